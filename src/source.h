@@ -15,8 +15,8 @@ typedef struct {
   int n;
   bool multiplex;   /* the events may take turns on the counters */
   bool all_threads; /* include other threads and children */
-  pid_t thread; /* with all_threads, for a per_thread source: the thread to
-                   count, along with all that it starts later; otherwise 0 */
+  pid_t thread;     /* with all_threads, for a per_thread source: the thread to
+                       count, along with all that it starts later; otherwise 0 */
 } request;
 
 /* Running totals of one event. Only the difference between two readings taken
@@ -63,5 +63,11 @@ typedef struct {
 
 /* In order of preference, ending in NULL. */
 extern const source *const sources[];
+
+/* NULL if there is none of that name. */
+const source *find_source(const char *name);
+
+/* The source that hosts this process, or NULL. */
+const source *hosting_source(void);
 
 #endif

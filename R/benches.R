@@ -1,0 +1,119 @@
+#' Compare the cache behaviour of expressions
+#'
+#' Evaluates each expression `nreps` times in the caller's frame, taking turns,
+#' and counts each evaluation as [system.cache()] does.
+#'
+#' @param ... Expressions, with or without names. For the methods: passed to
+#'   [graphics::boxplot()] by `plot()`, else not used.
+#' @inheritParams system.cache
+#' @param nreps Whole number: how many times to evaluate each expression.
+#' @param x A result of `cachebench()`.
+#' @inheritParams papi_output
+#' @return A list of class `cachebench`: for each expression, under its name or
+#'   its text, a matrix with a row for each evaluation and a column for each
+#'   count; `summarystats`, a matrix of `nreps` and the means (`Avg.L1` ...)
+#'   with a row for each expression; and `type`, a title. `as.data.frame()`
+#'   gives the [tidy counts][papi_output] with `expression` and `rep`.
+#' @examples
+#' m <- matrix(runif(1e4), 100)
+#' if (papi.avail("PAPI_L1_DCM")) {
+#'   x <- cachebench(rows = rowSums(m), columns = colSums(m), events = "data")
+#'   print(x)
+#'   plot(x)
+#' }
+#' @export
+cachebench <- function(..., type = "miss", events = "total", nreps = 10,
+                       threads = c("main", "all")) {
+  check_whole(nreps, "nreps", max = 1e6)
+  origins <- repeatable_dots(environment())
+  if (length(origins) == 0L) {
+    stop_papi("argument", "Give cachebench() at least one expression.")
+  }
+  names(origins) <- make.unique(c("summarystats", "type", names(origins)))[-2:0]
+  plan <- cache_plan(type, events, new_scope(threads))
+  outputs <- bench_outputs(plan, origins, nreps, cache_output)
+  samples <- lapply(outputs, output_matrix)
+  means <- do.call(rbind, lapply(samples, colMeans))
+  colnames(means) <- paste0("Avg.", if (anyDuplicated(substr(plan$labels, 1, 2))) {
+    sub(" ", ".", sub(" cache .*", "", plan$labels))
+  } else {
+    substr(plan$labels, 1L, 2L)
+  })
+  new_bench(
+    c(samples, list(summarystats = cbind(nreps = nreps, means),
+                    type = plan$title)),
+    outputs, "rep", "cachebench"
+  )
+}
+
+# For each origin, a list of `times` results that `as_output` made.
+bench_outputs <- function(plan, origins, times, as_output) {
+  sets <- list(open_plan(plan))
+  on.exit(close_sets(sets))
+  runs <- count_interleaved(sets, origins, times, gcFirst = TRUE, burnin = TRUE)
+  lapply(runs, lapply, as_output, plan = plan)
+}
+
+output_matrix <- function(outputs) do.call(rbind, lapply(outputs, unlist))
+
+# `key` names the column that numbers each expression's outputs.
+new_bench <- function(fields, outputs, key, class) {
+  counts <- bind_tables(Map(function(label, results) {
+    tables <- lapply(results, attr, "counts")
+    keys <- new_table(expression = rep(label, sum(vapply(tables, nrow, 0L))))
+    keys[[key]] <- rep(seq_along(tables), vapply(tables, nrow, 0L))
+    cbind(keys, bind_tables(tables))
+  }, names(outputs), outputs))
+  notes <- unlist(lapply(outputs, lapply, output_notes), use.names = FALSE)
+  structure(fields, counts = counts, notes = unique(as.character(notes)),
+            class = class)
+}
+
+#' Compare the floating-point work of functions
+#'
+#' Applies each function to each element of `data`, once, and counts each call
+#' as [system.flops()] does.
+#'
+#' @param ... Functions of one argument, with or without names. For the
+#'   methods: passed to [graphics::matplot()] by `plot()`, else not used.
+#' @param data A list of inputs, such as matrices of growing size.
+#' @inheritParams system.epc
+#' @param x A result of `flopsbench()`.
+#' @inheritParams papi_output
+#' @return A list of class `flopsbench`: for each function, a matrix with a row
+#'   for each input and the columns `real_time`, `proc_time`, `flpops`, `mflops`
+#'   and `n` (rows x columns of the input). `as.data.frame()` gives the [tidy
+#'   counts][papi_output] with `expression` and `input`.
+#' @examples
+#' inputs <- lapply(c(20, 40), function(n) matrix(runif(n^2), n))
+#' if (papi.avail("PAPI_FP_OPS")) {
+#'   x <- flopsbench(crossprod, solve, data = inputs)
+#'   print(x)
+#'   plot(x)
+#' }
+#' @export
+flopsbench <- function(..., data, threads = c("main", "all")) {
+  functions <- list(...)
+  if (!length(functions) || !all(vapply(functions, is.function, NA))) {
+    stop_papi("argument", "Give flopsbench() functions, and their inputs as ",
+              "`data = list(...)`.")
+  }
+  if (missing(data) || !is.list(data) || length(data) == 0L) {
+    stop_papi("argument", "`data` must be a list with at least one input.")
+  }
+  labels <- code_labels(as.list(substitute(list(...)))[-1L])
+  caller <- parent.frame()
+  origins <- unlist(lapply(functions, function(fun) {
+    lapply(data, function(input) {
+      list(code = quote(fun(input)),
+           env = list2env(list(fun = fun, input = input), parent = caller))
+    })
+  }), recursive = FALSE, use.names = FALSE)
+  outputs <- bench_outputs(flops_plan(new_scope(threads)), origins, 1L,
+                           flops_output)
+  outputs <- split(lapply(outputs, `[[`, 1L),
+                   factor(rep(labels, each = length(data)), labels))
+  n <- vapply(data, function(input) as.double(NROW(input)) * NCOL(input), 0)
+  new_bench(lapply(outputs, function(one) cbind(output_matrix(one), n = n)),
+            outputs, "input", "flopsbench")
+}

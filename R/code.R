@@ -1,0 +1,125 @@
+# The user's code: where it was written, and how to run it (again).
+#
+# A "frame" is an environment whose `expr` is a promise of that code. Forcing
+# it there costs the same however many functions have passed the frame on.
+
+promise_frame <- function(code, env) {
+  frame <- new.env(hash = FALSE, parent = emptyenv())
+  do.call(delayedAssign, list("expr", code, env, frame))
+  frame
+}
+
+# To be called as code_frame(expr) by a verb that has that argument.
+code_frame <- function(expr) {
+  if (missing(expr)) promise_frame(NULL, emptyenv()) else parent.frame()
+}
+
+home_of <- function(name, env) {
+  while (!identical(env, emptyenv()) && !exists(name, env, inherits = FALSE)) {
+    env <- parent.env(env)
+  }
+  env
+}
+
+is_dot_symbol <- function(code) {
+  is.symbol(code) && grepl("^[.][.][0-9]+$", as.character(code))
+}
+
+# The `code` and `env` that were passed for an argument of a running function,
+# or NULL if `symbol` is no such argument (any more).
+passed_for <- function(symbol, env) {
+  name <- as.character(symbol)
+  formal <- if (is_dot_symbol(symbol)) "..." else name
+  home <- home_of(formal, env)
+  frame <- Position(function(one) identical(one, home), sys.frames())
+  if (is.na(frame) || !formal %in% names(formals(sys.function(frame)))) {
+    return(NULL)
+  }
+  parent <- sys.parents()[frame]
+  caller <- if (parent < frame) {
+    sys.frame(parent)
+  } else {
+    do.call(parent.frame, list(), envir = home)
+  }
+  call <- match.call(sys.function(frame), sys.call(frame), FALSE, caller)
+  if (formal == "...") {
+    position <- as.integer(substring(name, 3L))
+    return(list(code = call$...[[position]], env = caller))
+  }
+  held <- held_by(symbol, home)
+  if (!name %in% names(call)) {
+    if (identical(held, formals(sys.function(frame))[[name]])) {
+      list(code = held, env = home)
+    }
+  } else if (is_dot_symbol(call[[name]]) || identical(held, call[[name]])) {
+    list(code = call[[name]], env = caller)
+  }
+}
+
+# A promise's code, or else the variable's value.
+held_by <- function(symbol, home) {
+  if (identical(home, globalenv())) {
+    eval(symbol, home)
+  } else {
+    do.call(substitute, list(symbol, home))
+  }
+}
+
+# Follows an argument back through the functions that passed it along, to the
+# `code` as it was written and the `env` it is to run in.
+origin_of <- function(symbol, env) {
+  origin <- list(code = symbol, env = env)
+  for (step in seq_len(sys.nframe() + 1L)) {
+    passed <- if (is.symbol(origin$code)) passed_for(origin$code, origin$env)
+    if (is.null(passed)) break
+    origin <- passed
+  }
+  origin
+}
+
+is_quotation <- function(code) {
+  is.expression(code) || (is.call(code) && deparse(code[[1L]])[1L] %in% c(
+    "quote", "expression", "base::quote", "base::expression"
+  ))
+}
+
+# If the origin is written as a quotation, or is a variable that holds one, the
+# origin of the quoted code; else NULL. A call that code merely returns is not
+# a quotation.
+unquoted <- function(origin) {
+  code <- origin$code
+  if (!is.symbol(code) && !is_quotation(code)) {
+    return(NULL)
+  }
+  value <- eval(code, origin$env)
+  if (is.symbol(code) && is.language(value)) {
+    held <- held_by(code, home_of(as.character(code), origin$env))
+    if (!identical(held, value) && !is_quotation(held)) value <- NULL
+  }
+  if (is.expression(value)) value <- as.call(c(as.name("{"), as.list(value)))
+  if (is.language(value)) list(code = value, env = origin$env)
+}
+
+# The origin of code that is to run more than once.
+repeatable <- function(symbol, env) {
+  origin <- origin_of(symbol, env)
+  unquoted(origin) %||% origin
+}
+
+# The same for each of the `...` in `env`, named by its name or its text.
+repeatable_dots <- function(env) {
+  written <- as.list(eval(quote(substitute(list(...))), env))[-1L]
+  origins <- lapply(paste0("..", seq_along(written), recycle0 = TRUE),
+                    function(dot) repeatable(as.name(dot), env))
+  names(origins) <- code_labels(written)
+  origins
+}
+
+code_labels <- function(written) {
+  texts <- vapply(written, function(code) {
+    paste(trimws(deparse(code, width.cutoff = 500L, nlines = 20L)),
+          collapse = " ")
+  }, "", USE.NAMES = FALSE)
+  given <- names(written) %||% character(length(written))
+  make.unique(ifelse(nzchar(given), given, texts))
+}

@@ -1,0 +1,99 @@
+# The table of counts that every result holds.
+
+new_counts <- function(event, count, source, method = "counted", share = 1,
+                       reason = NA_character_) {
+  new_table(
+    event = event, count = as.double(count), source = as.character(source),
+    method = as.character(method), share = as.double(share),
+    reason = as.character(reason)
+  )
+}
+
+gap_reasons <- c(
+  unscheduled = "it was never scheduled on a counter",
+  lost = "its counter could not be read, or ran backwards"
+)
+
+# Writes into a run what C found irregular about it.
+explain_trouble <- function(run) {
+  trouble <- run$trouble
+  counts <- run$counts
+  rows <- seq_along(trouble$kind)
+  scaled <- rows[trouble$kind == "scaled"]
+  gaps <- rows[trouble$kind %in% names(gap_reasons)]
+  counts$share[rows] <- trouble$share
+  counts$method[scaled] <- "scaled"
+  counts$method[gaps] <- NA
+  counts$reason[gaps] <- gap_reasons[trouble$kind[gaps]]
+  run$counts <- counts
+  run$notes <- c(run$notes, scaled_note(counts, scaled), left_out_note(trouble))
+  run["trouble"] <- list(NULL)
+  run
+}
+
+scaled_note <- function(counts, rows) {
+  if (length(rows)) {
+    paste0(
+      "Scaled, not exact: ", enumerate(counts$event[rows]), " had a counter ",
+      "for only part of the time, and the rest is extrapolated."
+    )
+  }
+}
+
+left_out_note <- function(trouble) {
+  others <- trouble$other_time
+  c(
+    if (others > 0) {
+      paste0(
+        "Other threads or child processes used ",
+        format_percent(others / (others + trouble$own_time), 2L),
+        " of the CPU time and were not counted. Use threads = \"all\" to ",
+        "count them."
+      )
+    },
+    if (trouble$refused > 0L) {
+      "Child processes that this user may not observe were not counted."
+    }
+  )
+}
+
+# One sentence for each reason why counts are missing.
+gap_notes <- function(counts) {
+  gaps <- which(is.na(counts$count) & !is.na(counts$reason))
+  vapply(unique(counts$reason[gaps]), function(reason) {
+    events <- unique(counts$event[gaps][counts$reason[gaps] == reason])
+    paste0("Not counted: ", enumerate(events), ", because ", reason, ".")
+  }, "", USE.NAMES = FALSE)
+}
+
+# Where each count came from, in a few words.
+provenance <- function(counts) {
+  how <- ifelse(counts$method %in% "estimated", ", estimated", "")
+  scaled <- counts$method %in% "scaled"
+  how[scaled] <- ifelse(
+    is.na(counts$share[scaled]), ", scaled",
+    paste0(", scaled from ", format_percent(counts$share[scaled], 2L))
+  )
+  ifelse(is.na(counts$count), "", paste0(counts$source, how))
+}
+
+# The latest counts of a set by thread, or NULL if no source follows threads.
+# Events of a socket or a device belong to no thread.
+thread_counts <- function(set) {
+  threads <- .Call(C_set_threads, set)
+  plan <- .Call(C_set_plan, set)
+  if (is_failure(threads) || length(threads$thread) == 0L) {
+    return(NULL)
+  }
+  each <- function(x) rep(x, each = length(plan$event))
+  table <- new_table(
+    pid = each(threads$pid), thread = each(threads$thread),
+    name = each(threads$name), event = plan$event, count = threads$count,
+    source = plan$source,
+    method = ifelse(threads$share %in% 1, "counted", "scaled"),
+    share = threads$share
+  )
+  table$method[is.na(table$count)] <- NA
+  table_rows(table, table$source != "os" &
+               !grepl(":::|:cpu=", table$event))
+}

@@ -1,0 +1,170 @@
+# From recipes to the formulas that this machine can count, and their values.
+
+times <- c("real_time", "proc_time")
+
+# Every way to compute a metric, best first: lists of `formula` (over events
+# and times only), `events` and `caveats`.
+alternatives <- function(metric) {
+  remember(paste("alternatives", metric), {
+    formulas <- recipes[[metric]]$formulas
+    caveats <- names(formulas) %||% character(length(formulas))
+    unlist(unname(Map(expand_formula, formulas, caveats)), recursive = FALSE)
+  })
+}
+
+expand_formula <- function(text, caveat) {
+  ways <- list(list(formula = str2lang(text), caveats = caveat[nzchar(caveat)]))
+  for (inner in intersect(all.vars(ways[[1L]]$formula), names(recipes))) {
+    ways <- unlist(lapply(ways, function(way) {
+      lapply(alternatives(inner), function(part) {
+        swap <- `names<-`(list(part$formula), inner)
+        list(formula = do.call(substitute, list(way$formula, swap)),
+             caveats = c(way$caveats, part$caveats))
+      })
+    }), recursive = FALSE)
+  }
+  lapply(ways, function(way) {
+    c(way, list(events = setdiff(all.vars(way$formula), times)))
+  })
+}
+
+metric_events <- function(metrics) {
+  as.character(unique(unlist(lapply(metrics, function(metric) {
+    lapply(alternatives(metric), `[[`, "events")
+  }))))
+}
+
+formula_text <- function(way) {
+  if (is.null(way)) NA_character_ else deparse1(way$formula, backtick = TRUE)
+}
+
+# Gives each metric, in order, its first alternative whose events are among
+# `available` and pass `fit` beside those taken so far; NULL if it has none.
+# Pure. The result is a list of `ways` and of the `events` they need.
+choose_ways <- function(metrics, available, fit = function(events) TRUE,
+                        events = character()) {
+  ways <- `names<-`(vector("list", length(metrics)), metrics)
+  for (metric in metrics) {
+    way <- Find(function(way) {
+      all(way$events %in% available) &&
+        (all(way$events %in% events) || fit(union(events, way$events)))
+    }, alternatives(metric))
+    ways[metric] <- list(way)
+    events <- union(events, way$events)
+  }
+  list(ways = ways, events = events)
+}
+
+# A plan that counts as many of `metrics` as fit, after the events in `first`.
+# Its `ways` are those of choose_ways(); `gaps` is a resolved table with the
+# `metric` that each row explains the absence of.
+metric_plan <- function(metrics, scope, first = character()) {
+  resolved <- resolve_events(union(first, metric_events(metrics)), scope)
+  rows <- function(events) table_rows(resolved, match(events, resolved$event))
+  available <- resolved$event[!is.na(resolved$source)]
+  chosen <- choose_ways(metrics, available,
+                        function(events) fits(rows(events), scope),
+                        intersect(first, available))
+  caveats <- unlist(lapply(chosen$ways, `[[`, "caveats"), use.names = FALSE)
+  plan <- new_plan(rows(union(first, chosen$events)), scope,
+                   as.character(unique(caveats)))
+  plan$ways <- chosen$ways
+  absent <- metrics[vapply(chosen$ways, is.null, NA)]
+  plan$gaps <- bind_tables(c(
+    list(cbind(rows(character()), metric = character())),
+    lapply(absent, metric_gap, resolved)
+  ))
+  plan
+}
+
+metric_gap <- function(metric, resolved) {
+  available <- resolved$event[!is.na(resolved$source)]
+  countable <- choose_ways(metric, available)$events
+  lacking <- c(countable, setdiff(metric_events(metric), available))[1L]
+  gap <- table_rows(resolved, match(lacking, resolved$event))
+  if (length(countable)) {
+    gap[c("source", "status", "reason", "fix")] <-
+      list(NA_character_, "conflict", no_room, "")
+  }
+  gap$metric <- metric
+  gap
+}
+
+# Raises the reason unless the plan has one of `metrics`.
+require_metric <- function(plan, metrics, what) {
+  gaps <- table_rows(plan$gaps, plan$gaps$metric %in% metrics)
+  if (nrow(gaps) < length(metrics)) {
+    return(plan)
+  }
+  crowded <- gaps$status %in% c("conflict", "busy")
+  if (any(crowded)) {
+    stop_conflict(list(status = "conflict", event = NA), gaps$event[crowded])
+  }
+  stop_unavailable(gaps, what)
+}
+
+# NA where there is no way, for a division by 0, and for a difference of counts
+# that came out negative.
+metric_values <- function(ways, run) {
+  inputs <- c(`names<-`(as.list(run$counts$count), run$counts$event),
+              run[times])
+  vapply(ways, function(way) {
+    value <- if (!is.null(way)) eval(way$formula, inputs, baseenv())
+    if (isTRUE(is.finite(value) && value >= 0)) value else NA_real_
+  }, 0)
+}
+
+# The result of a plan's `metrics`, under `labels`, with a note for each that
+# is derived or NA.
+metric_output <- function(plan, run, metrics, labels, ...) {
+  ways <- plan$ways[metrics]
+  values <- metric_values(ways, run)
+  formulas <- vapply(ways, formula_text, "", USE.NAMES = FALSE)
+  gap <- match(metrics, plan$gaps$metric)
+  plain <- vapply(ways, function(way) is.symbol(way$formula), NA)
+  events <- ifelse(plain, gsub("`", "", formulas, fixed = TRUE), NA_character_)
+  derived <- !plain & is.na(gap)
+  undefined <- derived & is.na(values) & !anyNA(run$counts$count)
+  run$notes <- c(
+    sprintf("%s = %s%s.", labels, formulas,
+            ifelse(undefined, ", which is negative or divides by 0", ""))[
+      derived
+    ],
+    run$notes,
+    gap_notes(new_counts(labels, NA, NA, NA, NA, plan$gaps$reason[gap]))
+  )
+  new_output(`names<-`(as.list(values), labels), run, unname(events),
+             formulas = formulas, ...)
+}
+
+#' Derived metrics
+#'
+#' Lists the ratios and sums that [papi.stat()] and the `system.*` functions
+#' report. Each has several formulas, because CPUs differ in their events; the
+#' first one that this machine can count is used.
+#'
+#' @return A data frame with a row for each metric: `metric`, `description`,
+#'   `unit`, `avail`, `formula` (the one used here, or else the best one) and
+#'   `reason` (why it is not available).
+#' @examples
+#' metrics <- papi.metrics()
+#' metrics[metrics$unit != "count", c("metric", "avail", "formula")]
+#' @export
+papi.metrics <- function() {
+  scope <- new_scope()
+  resolved <- resolve_events(metric_events(names(recipes)), scope)
+  available <- resolved$event[!is.na(resolved$source)]
+  fit <- function(events) {
+    fits(table_rows(resolved, match(events, resolved$event)), scope)
+  }
+  bind_tables(lapply(names(recipes), function(metric) {
+    way <- choose_ways(metric, available, fit)$ways[[1L]]
+    new_table(
+      metric = metric, description = recipes[[metric]]$description,
+      unit = recipes[[metric]]$unit, avail = !is.null(way),
+      formula = formula_text(way %||% alternatives(metric)[[1L]]),
+      reason = if (is.null(way)) metric_gap(metric, resolved)$reason else
+        NA_character_
+    )
+  }))
+}

@@ -1,0 +1,92 @@
+# Printing and plotting a papi_output.
+
+field_units <- c(
+  real_time = "s", proc_time = "s", gc_time = "s", ref = "cycles",
+  core = "cycles", mflops = "million/s", mflips = "million/s"
+)
+
+# A table of `label`, `value`, `unit`, `event` and `origin` for printing.
+output_rows <- function(x, digits) {
+  counts <- attr(x, "counts")
+  events <- attr(x, "events")[seq_along(x)]
+  value <- vapply(unclass(x), function(value) {
+    text <- if (is.numeric(value)) format_number(value, digits) else value
+    paste(text, collapse = " ")
+  }, "")
+  unit <- ifelse(names(x) %in% names(field_units), field_units[names(x)],
+                 event_units(events))
+  at <- match(events, counts$event)
+  origin <- ifelse(is.na(at), "", provenance(counts)[at])
+  formulas <- attr(x, "formulas")
+  for (row in which(is.na(at[seq_along(formulas)]) & !is.na(formulas))) {
+    used <- counts$event %in% all.vars(str2lang(formulas[row]))
+    origin[row] <- paste(unique(provenance(counts)[used]), collapse = "; ")
+  }
+  new_table(
+    label = names(x), value = value, unit = ifelse(value == "NA", "", unit),
+    event = ifelse(is.na(events) | events == names(x), "", events),
+    origin = ifelse(value == "NA" | !nzchar(origin), "",
+                    paste0("[", origin, "]"))
+  )
+}
+
+output_notes <- function(x) {
+  timeless <- "real_time" %in% names(x) && is.na(x[["real_time"]])
+  c(
+    attr(x, "notes"), gap_notes(attr(x, "counts")),
+    if (timeless) "Times and rates are NA: simulated code runs far slower."
+  )
+}
+
+#' @rdname papi_output
+#' @export
+print.papi_output <- function(x, digits = 5, ...) {
+  check_whole(digits, "digits", 1, 22)
+  rows <- output_rows(x, digits)
+  lines <- table_lines(rows, right = 2L)
+  excess <- max(nchar(lines), 0L) - 80L
+  if (excess > 0L) {
+    rows$label <- shorten(rows$label, max(24L, max(nchar(rows$label)) - excess))
+    lines <- table_lines(rows, right = 2L)
+  }
+  writeLines(c(lines, note_lines(output_notes(x))))
+  invisible(x)
+}
+
+# Horizontal bars with their values written beside them, the first on top.
+bar_chart <- function(values, labels, texts = format_number(values, 3L), ...) {
+  labels <- shorten(labels, 40L)
+  margin <- max(graphics::strwidth(labels, "inches")) + 0.4
+  old <- graphics::par(mai = replace(graphics::par("mai"), 2L, margin))
+  on.exit(graphics::par(old))
+  lengths <- rev(ifelse(is.na(values), 0, values))
+  settings <- utils::modifyList(list(
+    height = lengths, names.arg = rev(labels), horiz = TRUE, las = 1L,
+    col = "steelblue", border = NA, axes = FALSE,
+    xlim = c(0, 1.6 * max(lengths, 1e-9))
+  ), list(...))
+  middles <- do.call(graphics::barplot, settings)
+  graphics::text(lengths, middles, rev(texts), pos = 4L, xpd = TRUE)
+}
+
+#' @rdname papi_output
+#' @export
+plot.papi_output <- function(x, ...) {
+  rows <- output_rows(x, 3L)
+  counts <- attr(x, "counts")
+  if (inherits(x, "papi_cache")) {
+    bar_chart(unlist(x), names(x), paste(rows$value, rows$origin), ...)
+    return(invisible(x))
+  }
+  # Nanoseconds and counts do not share a scale.
+  timed <- nzchar(event_units(counts$event))
+  counts <- table_rows(counts, (!timed | all(timed)) &
+                         (!is.na(counts$count) | all(is.na(counts$count))))
+  origin <- provenance(counts)
+  bar_chart(counts$count, counts$event, paste0(
+    format_number(counts$count), sub("^ $", "", paste0(
+      " ", event_units(counts$event)
+    )), ifelse(nzchar(origin), paste0(" [", origin, "]"), "")
+  ), ...)
+  invisible(x)
+}

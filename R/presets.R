@@ -1,0 +1,131 @@
+# PAPI's presets, from libpapi where there is one.
+
+remembered <- new.env(parent = emptyenv())
+
+# For facts that cannot change while R runs.
+remember <- function(name, value) {
+  if (is.null(remembered[[name]])) remembered[[name]] <- value
+  remembered[[name]]
+}
+
+catalogue_table <- function(cells, columns) {
+  rows <- matrix(as.character(cells), nrow = length(columns))
+  do.call(new_table, `names<-`(asplit(rows, 1L), columns))
+}
+
+# A table of `event`, `desc` and `derivation`.
+presets <- function() {
+  remembered$presets %||% {
+    cells <- .Call(C_catalogue_presets)
+    if (is.null(cells)) {
+      builtin_presets()
+    } else {
+      remember("presets", catalogue_table(cells, c(
+        "event", "desc", "derivation"
+      )))
+    }
+  }
+}
+
+# Without PAPI the names stay valid, and those that another source can count
+# keep the labels that results are named by.
+builtin_presets <- function() {
+  sides <- c(D = "data ", I = "instruction ", T = "total ")
+  kinds <- c(M = "misses", H = "hits", A = "accesses", R = "reads",
+             W = "writes")
+  grid <- expand.grid(side = names(sides), level = 1:3, kind = names(kinds),
+                      stringsAsFactors = FALSE)
+  caches <- paste0("Level ", grid$level, " ", sides[grid$side], "cache ",
+                   kinds[grid$kind])
+  caches <- sub("total cache misses", "cache misses", caches, fixed = TRUE)
+  names(caches) <- paste0("L", grid$level, "_", grid$side, "C", grid$kind)
+  conditional <- "Conditional branch instructions"
+  scaled <- "Floating point operations; optimized to count scaled"
+  labels <- c(
+    caches,
+    TOT_INS = "Instructions completed", TOT_CYC = "Total cycles",
+    REF_CYC = "Reference clock cycles", LD_INS = "Load instructions",
+    SR_INS = "Store instructions",
+    LST_INS = "Load/store instructions completed",
+    BR_INS = "Branch instructions", BR_CN = conditional,
+    BR_UCN = "Unconditional branch instructions",
+    BR_TKN = paste(conditional, "taken"),
+    BR_NTK = paste(conditional, "not taken"),
+    BR_MSP = paste(conditional, "mispredicted"),
+    BR_PRC = paste(conditional, "correctly predicted"),
+    FP_INS = "Floating point instructions",
+    FP_OPS = "Floating point operations",
+    SP_OPS = paste(scaled, "single precision vector operations"),
+    DP_OPS = paste(scaled, "double precision vector operations"),
+    FMA_INS = "FMA instructions completed",
+    VEC_INS = "Vector/SIMD instructions (could include integer)",
+    VEC_SP = "Single precision vector/SIMD instructions",
+    VEC_DP = "Double precision vector/SIMD instructions"
+  )
+  others <- c(
+    paste0("L", 1:3, "_LDM"), paste0("L", 1:3, "_STM"),
+    paste0("CA_", c("SNP", "SHR", "CLN", "INV", "ITV")),
+    paste0(c("BRU", "FXU", "FPU", "LSU"), "_IDL"),
+    paste0("TLB_", c("DM", "IM", "TL", "SD")),
+    paste0("CSR_", c("FAL", "SUC", "TOT")),
+    paste0("MEM_", c("SCY", "RCY", "WCY")),
+    paste0(c("STL", "FUL"), "_ICY"), paste0(c("STL", "FUL"), "_CCY"),
+    paste0(c("INT", "SYC", "FML", "FAD", "FDV", "FSQ", "FNV"), "_INS"),
+    "BTAC_M", "PRF_DM", "HW_INT", "TOT_IIS", "RES_STL", "FP_STAL"
+  )
+  new_table(
+    event = paste0("PAPI_", c(names(labels), others)),
+    desc = c(labels, paste0("PAPI_", others)), derivation = ""
+  )
+}
+
+is_preset <- function(events) events %in% presets()$event
+
+# Presets go by their description, other events by their name.
+event_labels <- function(events) {
+  at <- match(events, presets()$event)
+  ifelse(is.na(at), events, presets()$desc[at])
+}
+
+event_units <- function(events) {
+  ifelse(grepl("^perf::(TASK|CPU)-CLOCK", events), "ns", "")
+}
+
+# A table of `component`, `description`, `reason` (why it is disabled, or ""),
+# `events` and `counters`.
+components <- function() {
+  table <- catalogue_table(.Call(C_catalogue_components), c(
+    "component", "description", "reason", "events", "counters"
+  ))
+  table$reason <- trimws(table$reason)
+  table$events <- as.integer(table$events)
+  table$counters <- pmax(as.integer(table$counters), 0L)
+  table
+}
+
+# A table of `event`, `desc`, `unit` and `component`, with or without a row for
+# each unit mask.
+native_events <- function(masks = FALSE) {
+  remember(paste("natives", masks), {
+    all <- components()
+    listed <- lapply(which(!nzchar(all$reason)), function(at) {
+      table <- catalogue_table(.Call(C_catalogue_natives, at, masks),
+                               c("event", "desc", "unit"))
+      table$component <- rep(all$component[at], nrow(table))
+      table
+    })
+    generic <- setdiff(.Call(C_machine_kernel_events), presets()$event)
+    generic <- union(generic, os_events)
+    words <- tolower(gsub("-", " ", sub("perf::", "", generic, fixed = TRUE)))
+    table <- bind_tables(c(list(new_table(
+      event = generic, desc = paste("The kernel's count of", words),
+      unit = event_units(generic), component = "perf_event"
+    )), listed))
+    table_rows(table, !duplicated(table$event))
+  })
+}
+
+os_events <- paste0("perf::", c(
+  "PAGE-FAULTS", "MINOR-FAULTS", "MAJOR-FAULTS", "CONTEXT-SWITCHES",
+  "TASK-CLOCK"
+))

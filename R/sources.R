@@ -1,0 +1,172 @@
+# Which source counts an event, found by trial.
+
+# How events are to be counted.
+new_scope <- function(threads = "main", multiplex = FALSE) {
+  threads <- check_choice(threads, "threads", c("main", "all"))
+  list(all_threads = threads == "all", multiplex = multiplex)
+}
+
+allowed_sources <- function() {
+  usable <- .Call(C_source_names)
+  option <- getOption("pbdPAPI.source")
+  if (is.null(option) || attr(usable, "hosted")) {
+    return(names(usable)[usable])
+  }
+  wanted <- if (is.character(option)) tolower(split_event_list(option))
+  if (!length(wanted) || !all(wanted %in% names(usable))) {
+    stop_argument(
+      "options(pbdPAPI.source)",
+      paste("NULL or some of", enumerate(quoted(names(usable)))), option
+    )
+  }
+  names(usable)[usable & names(usable) %in% wanted]
+}
+
+# A failure, or whether the events really were on the counters together.
+trial <- function(events, sources, scope) {
+  .Call(C_plan_trial, c(list(event = events, source = sources), scope))
+}
+
+# Only successes are kept: a failure may pass.
+known_sources <- new.env(parent = emptyenv())
+
+# Gives the name of the first source that counts `event`, or else the most
+# telling of their failures.
+find_source <- function(event, scope, sources) {
+  nested <- is_nested()
+  key <- paste(c(event, unlist(scope), sources), collapse = " ")
+  if (!nested && !is.null(known_sources[[key]])) {
+    return(known_sources[[key]])
+  }
+  failures <- list()
+  for (source in setdiff(sources, if (papi_omits(event, sources)) "perf")) {
+    outcome <- trial(event, source, scope)
+    if (!is_failure(outcome)) {
+      if (!nested) known_sources[[key]] <- source
+      return(source)
+    }
+    # The next source would need the same counters.
+    if (nested && outcome$status == "conflict") {
+      return(source)
+    }
+    if (outcome$status == "resource") stop_failure(outcome, event)
+    failures <- c(failures, list(outcome))
+  }
+  most_telling(failures)
+}
+
+# Where PAPI knows the CPU and leaves a preset out, the kernel's event of that
+# name cannot be trusted to mean it.
+papi_omits <- function(event, sources) {
+  defined <- nzchar(presets()$derivation)
+  "papi" %in% sources && any(defined) && event %in% presets()$event[!defined]
+}
+
+most_telling <- function(failures) {
+  statuses <- vapply(failures, `[[`, "", "status")
+  rank <- (statuses != "unknown") + (statuses == "busy")
+  if (length(failures)) failures[[which.max(rank)]] else list(status = "unknown")
+}
+
+# A table of `event` and `source`; where that is NA, `status` ("unknown",
+# "unavailable" or "busy"), `reason` and `fix` say why.
+resolve_events <- function(events, scope = new_scope()) {
+  sources <- allowed_sources()
+  found <- lapply(events, find_source, scope, sources)
+  served <- vapply(found, is.character, NA)
+  table <- new_table(event = events, source = NA_character_, status = "ok",
+                     reason = NA_character_, fix = NA_character_)
+  table$source[served] <- as.character(found[served])
+  if (!all(served)) {
+    causes <- if (in_simulation()) cause() else machine_causes()
+    why <- Map(explain_failure, events[!served], found[!served],
+               MoreArgs = list(causes = causes, sources = sources))
+    for (column in c("status", "reason", "fix")) {
+      table[[column]][!served] <- vapply(why, `[[`, "", column)
+    }
+  }
+  table
+}
+
+explain_failure <- function(event, failure, causes, sources) {
+  because <- function(reason, fix = "", status = "unavailable") {
+    list(status = status, reason = reason, fix = fix)
+  }
+  if (failure$status == "busy") {
+    return(because(failure$detail, status = "busy"))
+  }
+  if (failure$status == "unknown" && !may_exist(event, causes, sources)) {
+    return(because("there is no event of this name", status = "unknown"))
+  }
+  if (in_simulation()) {
+    return(because(failure$detail))
+  }
+  if (is_excluded(event, sources)) {
+    return(because(
+      "options(pbdPAPI.source) excludes the sources that count it",
+      "Allow them all with options(pbdPAPI.source = NULL)."
+    ))
+  }
+  if (!needs_hardware(event)) causes <- causes[causes$cause != "no_pmu", ]
+  if (nrow(causes)) {
+    because(causes$problem[1L], causes$fix[1L])
+  } else {
+    because(failure$detail %||% "no source counts it",
+            "papi.events(available = TRUE) lists what this machine counts.")
+  }
+}
+
+needs_hardware <- function(event) {
+  !grepl(":::|^perf::.*(FAULTS|CLOCK|SWITCHES|MIGRATIONS)", event)
+}
+
+is_excluded <- function(event, sources) {
+  usable <- .Call(C_source_names)
+  others <- setdiff(names(usable)[usable], sources)
+  length(sources) == 0L ||
+    (length(others) && is.character(find_source(event, new_scope(), others)))
+}
+
+# Without a working PAPI, a native name can be neither confirmed nor denied.
+may_exist <- function(event, causes, sources) {
+  if (is_preset(event) || event %in% native_events()$event ||
+        startsWith(event, "sim::")) {
+    return(TRUE)
+  }
+  blind <- !"papi" %in% sources ||
+    any(!causes$cause %in% c("no_pmu", "no_presets", "busy"))
+  blind && grepl("::|^[A-Z0-9_]+[:.]", event) &&
+    (grepl(":.*::|::.*:", event) || !length(nearest_events(event)))
+}
+
+# Raises the error for the first kind of trouble in a resolved table, if any.
+require_resolved <- function(resolved) {
+  for (event in resolved$event[resolved$status == "unknown"]) {
+    stop_unknown(event)
+  }
+  busy <- resolved$status == "busy"
+  if (any(busy)) {
+    failure <- list(status = "busy", event = NA,
+                    detail = resolved$reason[busy][1L])
+    stop_conflict(failure, resolved$event[busy])
+  }
+  absent <- table_rows(resolved, is.na(resolved$source))
+  if (nrow(absent)) stop_unavailable(absent)
+  resolved
+}
+
+# `what` names the quantity if the user did not ask for the events by name.
+stop_unavailable <- function(absent, what = NULL) {
+  events <- absent$event[absent$reason == absent$reason[1L]]
+  lines <- c(
+    paste0("Cannot count ", what %||% enumerate(events), ": ",
+           absent$reason[1L], "."),
+    absent$fix[1L], simulation_advice(absent$event, user_call_text())
+  )
+  stop_papi("unavailable", paste(lines[nzchar(lines)], collapse = "\n"),
+            data = list(events = absent$event))
+}
+
+is_available <- function(events) {
+  resolve_events(events)$status %in% c("ok", "busy")
+}

@@ -1,0 +1,65 @@
+metric_phrase <- function(metric, value, digits) {
+  unit <- recipes[[metric]]$unit
+  text <- format_number(value, digits)
+  if (unit == "share") {
+    what <- c(vector_share = "vectorised", branch_miss_rate = "of branches")
+    paste(format_percent(value, digits), if (metric %in% names(what)) {
+      what[[metric]]
+    } else if (endsWith(metric, "stall_share")) {
+      "of cycles"
+    } else {
+      "of accesses"
+    })
+  } else {
+    paste(text, sub("instructions", "instr.", sub("CPUs", "CPUs used", unit)))
+  }
+}
+
+# A table of `beside`, the field that a metric is a ratio of (NA if it is one of
+# several), and its `text`.
+metric_phrases <- function(x, digits) {
+  at <- which(!is.na(attr(x, "formulas")) & !is.na(unlist(x)))
+  beside <- vapply(attr(x, "formulas")[at], function(text) {
+    formula <- str2lang(text)
+    while (is.call(formula) && identical(formula[[1L]], as.name("/"))) {
+      formula <- formula[[2L]]
+    }
+    inputs <- all.vars(formula)
+    if (length(inputs) == 1L && inputs %in% names(x)) inputs else NA_character_
+  }, "")
+  new_table(
+    metric = names(x)[at], beside = beside,
+    text = as.character(Map(metric_phrase, names(x)[at], unlist(x)[at], digits))
+  )
+}
+
+#' @rdname papi.stat
+#' @export
+print.papi_stat <- function(x, digits = 3, ...) {
+  check_whole(digits, "digits", 1, 22)
+  rows <- output_rows(x, digits)
+  phrases <- metric_phrases(x, digits)
+  rows <- table_rows(rows, is.na(attr(x, "formulas")[seq_along(x)]) &
+                       !(rows$value == "NA" & endsWith(rows$label, "_time")))
+  # A second ratio of the same count gets a line of its own.
+  lines <- lapply(seq_len(nrow(rows)), function(at) {
+    texts <- phrases$text[phrases$beside %in% rows$label[at]]
+    blank <- character(max(length(texts) - 1L, 0L))
+    new_table(label = c(rows$label[at], blank), value = c(rows$value[at], blank),
+              unit = c(rows$unit[at], blank), origin = c(rows$origin[at], blank),
+              ratio = if (length(texts)) texts else "")
+  })
+  loose <- is.na(phrases$beside)
+  lines <- bind_tables(c(lines, list(new_table(
+    label = phrases$metric[loose], value = "", unit = "", origin = "",
+    ratio = phrases$text[loose]
+  ))))
+  writeLines(c(
+    table_lines(lines, right = 2L),
+    if (!is.null(attr(x, "reading"))) c("", wrap_lines(attr(x, "reading"))),
+    if (length(c(output_notes(x), attr(x, "unavailable")))) "",
+    note_lines(output_notes(x)), wrap_lines(attr(x, "unavailable")),
+    if (length(attr(x, "advice"))) advice_lines(attr(x, "advice"))
+  ))
+  invisible(x)
+}

@@ -1,0 +1,167 @@
+stat_software <- c("perf::TASK-CLOCK", "perf::PAGE-FAULTS",
+                   "perf::CONTEXT-SWITCHES")
+
+# Most telling first: those that come late are left out on a CPU with few
+# counters.
+stat_metrics <- c(
+  "cpus_used", "ipc", "branch_mpki", "l3_mpki", "l1d_mpki", "l2d_mpki",
+  "branch_miss_rate", "flop_rate", "vector_share", "l1d_miss_rate", "dtlb_mpki",
+  "resource_stall_share"
+)
+
+#' Why is this slow?
+#'
+#' `perf stat` for R. Evaluates `expr` once and counts the most useful events
+#' that fit on this machine's counters, with ratios beside the counts and the
+#' time spent in R's garbage collector. It never fails for lack of hardware:
+#' without counters it still reports CPU time, page faults and context
+#' switches, and says what is missing and why.
+#'
+#' A one-line reading is given only for at least 50 ms of work (or, under
+#' simulation, 10 million instructions), and only if one of these holds:
+#' garbage collection took 30% of the time; less than half a CPU was used; the
+#' rule of [system.cpuormem()] says memory bound; there were 10 branch misses
+#' per 1,000 instructions; or 2 instructions completed per counted cycle.
+#'
+#' @inheritParams system.epc
+#' @param events Character vector of [event names][papi.events] to count
+#'   instead of the default ones. Those that cannot be counted are `NA`.
+#' @param ... Must be empty; the arguments after it need their full names.
+#' @param threads String: count all threads and child processes (`"all"`), or
+#'   only the calling thread (`"main"`)?
+#' @param x A result of `papi.stat()`.
+#' @param digits Whole number: significant digits of times and ratios.
+#' @inheritSection system.epc What is counted
+#' @return A [papi_output] of class `papi_stat`: `real_time`, `proc_time` and
+#'   `gc_time` (seconds), one count for each event under its canonical name,
+#'   and each [metric][papi.metrics] that follows from them. The attribute
+#'   `reading` holds the one-line reading, if there is one.
+#' @examples
+#' x <- papi.stat(sort(runif(1e6)))
+#' x
+#' x$cpus_used
+#' as.data.frame(x)
+#' @export
+papi.stat <- function(expr, events = NULL, ..., gcFirst = TRUE, burnin = TRUE,
+                      threads = c("all", "main")) {
+  check_no_dots(...)
+  set <- counters_for(list("stat", events, threads),
+                      stat_plan(events, new_scope(threads)))
+  check_flag(burnin, "burnin")
+  if (check_flag(gcFirst, "gcFirst")) gc(FALSE)
+  gc_before <- gc.time()[3L]
+  run <- measure_threads(set, code_frame(expr), FALSE, burnin)
+  gc_time <- gc.time()[3L] - gc_before
+  plan <- .Call(C_set_plan, set)
+  stat_output(plan, run, gc_time, if (length(plan$absent)) user_call_text())
+}
+
+# Its `absent` names the events that simulation might supply.
+stat_plan <- function(events, scope) {
+  if (is.null(events)) {
+    first <- if (in_simulation()) "PAPI_TOT_INS" else stat_software
+    plan <- metric_plan(stat_metrics, scope, first)
+    gaps <- table_rows(plan$gaps, plan$gaps$metric != "vector_share")
+    plan$unavailable <- unavailable_line(gaps)
+    plan$absent <- if (is.null(plan$ways$ipc)) "PAPI_TOT_INS"
+    return(plan)
+  }
+  resolved <- resolve_events(check_some_events(events), scope)
+  require_resolved(table_rows(resolved, resolved$status == "unknown"))
+  plan <- new_plan(drop_overflow(resolved, scope), scope)
+  plan$ways <- choose_ways(ratio_metrics(), plan$event)$ways
+  plan$run$notes <- c(plan$run$notes, unique(unlist(
+    lapply(plan$ways, `[[`, "caveats"), use.names = FALSE
+  )))
+  plan$absent <- resolved$event[resolved$status == "unavailable"]
+  plan
+}
+
+ratio_metrics <- function() {
+  units <- vapply(recipes, `[[`, "", "unit")
+  grep("_(hit|access|read)_rate$", names(recipes)[units != "count"],
+       value = TRUE, invert = TRUE)
+}
+
+unavailable_line <- function(gaps) {
+  if (nrow(gaps) == 0L) {
+    return(NULL)
+  }
+  if ("ipc" %in% gaps$metric) {
+    return(paste0("Not available: instructions, cycles, cache misses, ",
+                  "branches and FLOPs, because ", gaps$reason[1L], "."))
+  }
+  reasons <- unique(gaps$reason)
+  paste0("Not available: ", paste(vapply(reasons, function(reason) {
+    paste0(enumerate(gaps$metric[gaps$reason == reason]), " (", reason, ")")
+  }, ""), collapse = "; "), ".")
+}
+
+stat_output <- function(plan, run, gc_time, call_text = NULL) {
+  ways <- plan$ways[!vapply(plan$ways, is.null, NA)]
+  values <- metric_values(ways, run)
+  # R times its collector in whole milliseconds.
+  run$gc_time <- min(round(gc_time, 3L), run$real_time)
+  counts <- `names<-`(run$counts$count, run$counts$event)
+  run$notes <- c(run$notes, dead_counter_note(run$counts))
+  n_fixed <- 3L + length(counts)
+  result <- new_output(
+    c(run[c(times, "gc_time")], as.list(counts), as.list(values)), run,
+    c(NA, NA, NA, names(counts), rep(NA, length(values))),
+    formulas = c(rep(NA, n_fixed), vapply(ways, formula_text, "",
+                                          USE.NAMES = FALSE)),
+    reading = stat_reading(run, values), unavailable = plan$unavailable,
+    advice = if (length(plan$absent)) simulation_advice(plan$absent, call_text)
+  )
+  `class<-`(result, c("papi_stat", "papi_output"))
+}
+
+# No real program runs for long without these.
+dead_counter_note <- function(counts) {
+  dead <- counts$event[counts$count %in% 0 & counts$event %in% c(
+    "PAPI_TOT_INS", "PAPI_TOT_CYC", "PAPI_BR_INS", "PAPI_BR_MSP",
+    "PAPI_L1_DCA", "PAPI_L1_DCM"
+  )]
+  if (length(dead) && any(counts$count > 1e7, na.rm = TRUE)) {
+    paste0(enumerate(dead), " read exactly 0, which is not plausible. ",
+           "papi.validate() tests whether this machine's counters work.")
+  }
+}
+
+stat_reading <- function(run, values) {
+  counts <- run$counts
+  instructions <- counts$count[match("PAPI_TOT_INS", counts$event)]
+  enough <- if (is.na(run$real_time)) instructions >= 1e7 else
+    run$real_time >= 0.05
+  if (!isTRUE(enough)) {
+    return(NULL)
+  }
+  time_reading(run, values) %||% if (isTRUE(instructions >= 1e7)) {
+    hardware_reading(values, !"estimated" %in% counts$method)
+  }
+}
+
+time_reading <- function(run, values) {
+  gc_share <- run$gc_time / run$real_time
+  if (isTRUE(gc_share >= 0.3)) {
+    paste("Garbage collection took", format_percent(gc_share, 2L),
+          "of the time: allocate fewer objects.")
+  } else if (isTRUE(values["cpus_used"] < 0.5) &&
+               !any(startsWith(run$notes, "Other threads"))) {
+    paste("On a CPU for only", format_percent(values[["cpus_used"]], 2L),
+          "of the time: the rest was waiting (I/O, sleep, other processes).")
+  }
+}
+
+hardware_reading <- function(values, cycles_counted) {
+  if (isTRUE(is_memory_bound(values))) {
+    paste("Memory bound:", memory_evidence(values))
+  } else if (isTRUE(values["branch_mpki"] >= 10)) {
+    paste("Hard-to-predict branches:",
+          format_number(values[["branch_mpki"]], 3L),
+          "misses per 1,000 instructions.")
+  } else if (cycles_counted && isTRUE(values["ipc"] >= 2)) {
+    paste0("The CPU runs freely, at ", format_number(values[["ipc"]], 2L),
+           " instructions per cycle: only fewer instructions will help.")
+  }
+}

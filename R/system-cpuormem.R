@@ -1,0 +1,75 @@
+# Misses per 1,000 instructions from which their typical latency (200, 50 and
+# 12 cycles) adds half a cycle to each instruction. Deepest level first.
+memory_bound_mpki <- c(l3_mpki = 2.5, l2_mpki = 10, l2d_mpki = 10,
+                       l1d_mpki = 40)
+# At this IPC the CPU is hiding that latency behind other work.
+memory_bound_ipc <- 1.5
+
+# The metric that decides, among named `values`; NA if there is none.
+deepest_mpki <- function(values) {
+  intersect(names(memory_bound_mpki), names(values)[!is.na(values)])[1L]
+}
+
+is_memory_bound <- function(values) {
+  level <- deepest_mpki(values)
+  if (is.na(level)) {
+    return(NA)
+  }
+  values[[level]] >= memory_bound_mpki[[level]] &&
+    !isTRUE(values["ipc"] >= memory_bound_ipc)
+}
+
+#' Compute bound or memory bound?
+#'
+#' Calls `expr` memory bound if it misses the cache often enough to stall, and
+#' the CPU does not hide that. Both must hold:
+#' * The deepest cache level that can be counted has, per 1,000 instructions,
+#'   at least 2.5 misses (L3), 10 (L2) or 40 (L1 data). At typical latencies of
+#'   200, 50 and 12 cycles, each adds half a cycle to every instruction.
+#' * If cycles can be counted, fewer than 1.5 instructions complete per cycle.
+#'
+#' It is a rule of thumb: a stream that the CPU prefetches can be limited by
+#' memory bandwidth with few misses.
+#'
+#' @inheritParams system.epc
+#' @return A [papi_output] with the counts that were used, and then
+#'   `Program Characterization`: `"compute bound"` or `"memory bound"`, or `NA`
+#'   if no instruction was counted. A note gives the figures behind it.
+#' @examples
+#' x <- runif(1e6)
+#' if (papi.avail("PAPI_L1_DCM")) system.cpuormem(x[sample(1e6)])
+#' @export
+system.cpuormem <- function(expr, gcFirst = TRUE, burnin = TRUE,
+                            threads = c("main", "all")) {
+  set <- counters_for(list("cpuormem", threads), {
+    scope <- new_scope(threads)
+    levels <- names(memory_bound_mpki)
+    deepest <- Find(function(level) !nrow(metric_plan(level, scope)$gaps),
+                    levels, nomatch = "l1d_mpki")
+    require_metric(metric_plan(c(deepest, "ipc"), scope), deepest,
+                   "cache misses per instruction")
+  })
+  run <- measure_threads(set, code_frame(expr), gcFirst, burnin)
+  values <- metric_values(.Call(C_set_plan, set)$ways, run)
+  bound <- c("compute bound", "memory bound")[1L + is_memory_bound(values)]
+  run$notes <- c(
+    if (is.na(bound)) "There are no counts of instructions to judge by." else
+      memory_evidence(values),
+    run$notes
+  )
+  counts <- `names<-`(as.list(run$counts$count), event_labels(run$counts$event))
+  new_output(c(counts, list("Program Characterization" = bound)), run,
+             c(run$counts$event, NA))
+}
+
+memory_evidence <- function(values) {
+  level <- deepest_mpki(values)
+  paste0(
+    format_number(values[[level]], 3L), " ", recipes[[level]]$description,
+    " per 1,000 instructions",
+    if (!is.na(values["ipc"])) {
+      paste0(", at ", format_number(values[["ipc"]], 2L),
+             " instructions per cycle")
+    }, "."
+  )
+}

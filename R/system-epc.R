@@ -1,0 +1,115 @@
+#' Count an event per cycle
+#'
+#' Evaluates `expr` once, as [system.time()] does, and counts one event along
+#' with the CPU's cycles.
+#'
+#' @section What is counted:
+#' Hardware events count work in user mode. By default only the calling thread
+#' is counted, and the result says so if other threads or child processes used
+#' at least 5% of the CPU time (and 5 ms). With `threads = "all"` the count
+#' covers every thread of R and of its child processes, whether they already
+#' exist (a threaded BLAS, OpenMP, a forked cluster) or start later
+#' (`mclapply()`, `system()`), and `proc_time` is the sum over them all.
+#'
+#' @section Burn-in:
+#' Measuring has a small cost of its own. Burn-in takes the least of four empty
+#' measurements off each count, never going below 0, before any ratio is
+#' computed. Times are left as measured.
+#'
+#' @section Without cycle counters:
+#' Where the CPU has no counter of reference cycles (AMD, Arm), `ref` is
+#' `proc_time` times the rate of the reference clock, and is marked as
+#' estimated. Where it has no counter of core cycles either (most virtual
+#' machines), `core` is `NA` and `epc` is `evt / ref`. Notes in the result say
+#' so, and `attr(x, "per")` is `"core"` or `"ref"`.
+#'
+#' @param expr The code to measure, evaluated in the caller's frame. Code
+#'   written as `quote(...)` or `expression(...)`, or a variable that holds
+#'   such code, is evaluated too. If missing, nothing is.
+#' @param event String: the [name of an event][papi.events], such as
+#'   `"PAPI_L1_DCM"`, `"instructions"` or `"page-faults"`.
+#' @param gcFirst Logical: collect garbage before measuring?
+#' @param burnin Logical: subtract the cost of an empty measurement?
+#' @param threads String: count the calling thread (`"main"`), or all threads
+#'   and child processes (`"all"`)?
+#' @return A [papi_output] with `real_time` and `proc_time` (elapsed and CPU
+#'   seconds), `ref` (reference cycles), `core` (core cycles), `evt` (the count
+#'   of the event) and `epc` (`evt / core`; 0 if `evt` is 0). An event that
+#'   this machine cannot count is an [error][papi_error] before `expr` runs.
+#' @seealso [papi.stat()] picks the events for you. [papi.diagnose()] tells
+#'   what this machine can count.
+#' @examples
+#' system.epc(numeric(1e7), "page-faults")
+#'
+#' m <- matrix(runif(1e6), 1000)
+#' if (papi.avail("PAPI_L1_DCM")) system.epc(apply(m, 1, sum), "PAPI_L1_DCM")
+#' @export
+system.epc <- function(expr, event, gcFirst = TRUE, burnin = TRUE,
+                       threads = c("main", "all")) {
+  if (missing(event)) check_some_events(name = "event")
+  set <- counters_for(list("epc", event, threads), epc_plan(event, threads))
+  run <- measure(set, code_frame(expr), gcFirst, burnin)
+  result <- .Call(C_epc_result, set, run)
+  if (!missing(threads)) attr(result, "threads") <- thread_counts(set)
+  if (is.na(.subset2(result, 6L))) explain_missing_epc(result) else result
+}
+
+epc_plan <- function(event, threads) {
+  if (length(event) > 1L) {
+    stop_papi("argument", "`event` must be one name, not ", length(event),
+              ". system.event() counts several events.")
+  }
+  event <- check_some_events(event, "event")
+  scope <- new_scope(threads)
+  roles <- c(event, "PAPI_TOT_CYC", "PAPI_REF_CYC")
+  resolved <- resolve_events(unique(roles), scope)
+  require_resolved(table_rows(resolved, 1L))
+  checked(trial(event, resolved$source[1L], scope), event)
+  # A second hardware source is not worth its cost for reference cycles.
+  origins <- resolved$source[match(roles[2:3], resolved$event)]
+  if (event != roles[3L] && !identical(origins[1L], origins[2L])) {
+    resolved$source[resolved$event == roles[3L]] <- NA
+  }
+  plan <- new_plan(drop_overflow(resolved, scope), scope)
+  rows <- match(roles, plan$run$counts$event)
+  counted <- roles %in% plan$event
+  hz <- if (counted[3L] || in_simulation()) NA_real_ else reference_hz()
+  if (!counted[3L]) plan$run <- derive_ref(plan$run, rows[3L], hz)
+  if (!counted[2L]) {
+    plan$run$notes <- c("core is NA, so epc is evt / ref.", plan$run$notes)
+  }
+  fields <- c("real_time", "proc_time", "ref", "core", "evt", "epc")
+  blank <- new_output(
+    `names<-`(vector("list", 6L), fields), plan$run,
+    c(NA, NA, rev(roles), NA), "papi_epc",
+    per = if (counted[2L]) "core" else "ref"
+  )
+  plan$epc <- list(blank = blank, rows = rows, hz = hz)
+  plan
+}
+
+derive_ref <- function(run, row, hz) {
+  if (is.na(hz)) {
+    if (is.na(run$counts$reason[row])) {
+      run$counts$reason[row] <- "the rate of the reference clock is not known"
+    }
+    return(run)
+  }
+  run$counts[row, c("source", "method", "share", "reason")] <-
+    list("os", "estimated", 1, NA_character_)
+  run$notes <- c(paste0(
+    "ref is derived: CPU time x ", format_number(hz / 1e9, 4L),
+    " GHz, the reference clock."
+  ), run$notes)
+  run
+}
+
+explain_missing_epc <- function(result) {
+  cycles <- result[[attr(result, "per")]]
+  if (identical(cycles, 0)) {
+    attr(result, "notes") <- c(
+      attr(result, "notes"), "epc is NA: events were counted, but no cycles."
+    )
+  }
+  result
+}

@@ -1,0 +1,75 @@
+#' Count several events
+#'
+#' Evaluates `expr` and counts each of `events`.
+#'
+#' A CPU has only a few counters ([system.ncounters()]). `fit` says what to do
+#' with more events than that:
+#' * `"once"`: raise a `papi_error_conflict` before `expr` runs.
+#' * `"rerun"`: evaluate `expr` once for each group of [papi.partition()], each
+#'   time from the same random seed. Counts are exact, but side effects repeat.
+#' * `"multiplex"`: evaluate `expr` once while the events take turns. Counts
+#'   are extrapolated and marked as scaled, so `expr` should run for a good
+#'   part of a second. An event that never had a turn is `NA`. The `papi`
+#'   source does not tell the share of time counted, so there a hardware count
+#'   of 0 is `NA` as well.
+#'
+#' @inheritParams system.epc
+#' @param events Character vector of [event names][papi.events].
+#' @param fit String: `"once"`, `"rerun"` or `"multiplex"`. See the details.
+#' @inheritSection system.epc What is counted
+#' @return A [papi_output] with one count for each event, in the order asked.
+#'   Presets are named by their description; any spelling of the event's name
+#'   works as an index too.
+#' @examples
+#' x <- system.event(numeric(1e7), c("page-faults", "task-clock"))
+#' x
+#' x[["page-faults"]]
+#' @export
+system.event <- function(expr, events, gcFirst = TRUE, burnin = TRUE,
+                         fit = c("once", "rerun", "multiplex"),
+                         threads = c("main", "all")) {
+  if (missing(events)) check_some_events()
+  fit <- if (missing(fit)) {
+    "once"
+  } else {
+    check_choice(fit, "fit", c("once", "rerun", "multiplex"))
+  }
+  frame <- code_frame(expr)
+  if (fit == "rerun") {
+    events <- check_some_events(events)
+    run <- rerun_events(frame, events, gcFirst, burnin, new_scope(threads))
+    return(counts_output(run, events))
+  }
+  set <- counters_for(
+    list("event", events, fit, threads),
+    event_plan(events, new_scope(threads, fit == "multiplex"))
+  )
+  run <- measure_threads(set, frame, gcFirst, burnin)
+  counts_output(run, .Call(C_set_plan, set)$event)
+}
+
+# Multiplexing costs exactness, so it is used only if the events need it.
+event_plan <- function(events, scope) {
+  exact <- replace(scope, "multiplex", FALSE)
+  resolved <- require_resolved(resolve_events(check_some_events(events), exact))
+  if (scope$multiplex && !fits(resolved, exact)) {
+    strict_plan(resolved$event, scope)
+  } else {
+    new_plan(resolved, exact)
+  }
+}
+
+rerun_events <- function(frame, events, gcFirst, burnin, scope) {
+  gcFirst <- check_flag(gcFirst, "gcFirst")
+  burnin <- check_flag(burnin, "burnin")
+  sets <- open_groups(require_resolved(resolve_events(events, scope)), scope)
+  on.exit(close_sets(sets))
+  if (length(sets) == 1L) {
+    return(measure_threads(sets[[1L]], frame, gcFirst, burnin))
+  }
+  run <- count_origin(sets, repeatable(quote(expr), frame), gcFirst, burnin)
+  run$notes <- c(run$notes, paste(
+    "The code ran", length(sets), "times, once for each group of events."
+  ))
+  run
+}

@@ -1,0 +1,53 @@
+# The one place where the user's code runs between two counter readings.
+
+burn_in_runs <- 4L
+
+# Nothing else may stand between these calls: it would be counted.
+run_window <- function(set, frame) {
+  failure <- .Call(C_window_open, set)
+  if (!is.null(failure)) {
+    return(failure)
+  }
+  frame$expr
+  .Call(C_window_close, set)
+}
+
+# Counts the code of `frame` (see code.R) with a stopped set. Gives a "run": a
+# list of `counts`, `real_time`, `proc_time` and `notes`.
+measure <- function(set, frame, gcFirst, burnin) {
+  force(set)
+  burns <- if (check_flag(burnin, "burnin")) burn_in_runs else 0L
+  if (check_flag(gcFirst, "gcFirst")) gc(FALSE)
+  run <- count_frame(set, frame, burns)
+  if (is.language(frame$expr)) {
+    quoted <- unquoted(origin_of(quote(expr), frame))
+    if (!is.null(quoted)) {
+      run <- count_frame(set, promise_frame(quoted$code, quoted$env), burns)
+    }
+  }
+  run
+}
+
+count_frame <- function(set, frame, burns) {
+  force(frame)
+  on.exit(.Call(C_window_release, set, frame))
+  failure <- .Call(C_window_claim, set, frame, burns)
+  while (burns > 0L && is.null(failure)) {
+    delayedAssign("expr", NULL, assign.env = empty_frame)
+    failure <- run_window(set, empty_frame)
+    burns <- burns - 1L
+  }
+  if (is.null(failure)) failure <- run_window(set, frame)
+  if (!is.null(failure)) stop_failure(failure, .Call(C_set_plan, set)$event)
+  run <- .Call(C_window_result, set)
+  if (is.null(run$trouble)) run else explain_trouble(run)
+}
+
+empty_frame <- new.env(hash = FALSE, parent = emptyenv())
+
+# measure(), with the run's `threads` too where there is a breakdown.
+measure_threads <- function(set, frame, gcFirst, burnin) {
+  run <- measure(set, frame, gcFirst, burnin)
+  if (.Call(C_set_plan, set)$all_threads) run$threads <- thread_counts(set)
+  run
+}

@@ -1,0 +1,120 @@
+/* The window around the user's code: claim, (open, close) once for each empty
+ * run and once more for real, result, release. Open and close allocate no R
+ * memory. */
+#include "entry.h"
+#include "handle.h"
+#include "r_values.h"
+
+#include <math.h>
+
+static handle *get_claimed(SEXP pointer) {
+  handle *const self = handle_get(pointer);
+  return self != NULL && self->window_owner != NULL &&
+                 !counter_set_inherited(self->set)
+             ? self
+             : NULL;
+}
+
+static SEXP unclaimed_failure(SEXP pointer) {
+  return state_failure_value(handle_get(pointer) ? "inherited" : "closed");
+}
+
+/* Empty runs are much cheaper on counters that keep running, and attaching to
+ * every thread is too slow to be part of the measured time. */
+SEXP window_claim(SEXP pointer, SEXP frame, SEXP burns) {
+  handle *const self = handle_get(pointer);
+  if (self == NULL)
+    return state_failure_value("closed");
+  failure why;
+  if (handle_adopt(pointer, &why) != STATUS_OK)
+    return failure_value(&why);
+  if (self->window_owner != NULL || counter_set_running(self->set))
+    return state_failure_value("running");
+  self->burns_left = Rf_asInteger(burns);
+  self->armed = self->burns_left > 0 || counter_set_all_threads(self->set);
+  for (int i = 0; i < counter_set_size(self->set); i++)
+    self->overhead[i] = NAN;
+  if (self->armed && counter_set_start(self->set, &why) != STATUS_OK)
+    return failure_value(&why);
+  self->window_owner = frame;
+  return R_NilValue;
+}
+
+SEXP window_open(SEXP pointer) {
+  handle *const self = get_claimed(pointer);
+  if (self == NULL)
+    return unclaimed_failure(pointer);
+  if (self->burns_left == 0) {
+    handle_start_clocks(self);
+    self->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+  }
+  if (self->armed) {
+    counter_set_read(self->set, EDGE_OPENING);
+    return R_NilValue;
+  }
+  failure why;
+  return counter_set_start(self->set, &why) == STATUS_OK ? R_NilValue
+                                                         : failure_value(&why);
+}
+
+SEXP window_close(SEXP pointer) {
+  handle *const self = get_claimed(pointer);
+  if (self == NULL || !counter_set_running(self->set))
+    return unclaimed_failure(pointer);
+  if (self->armed)
+    counter_set_read(self->set, EDGE_CLOSING);
+  else
+    counter_set_stop(self->set);
+
+  if (self->burns_left > 0) {
+    self->burns_left--;
+    for (int i = 0; i < counter_set_size(self->set); i++) {
+      const tally empty = counter_set_tally(self->set, i, EVERY_THREAD);
+      self->overhead[i] = least_overhead(self->overhead[i], &empty);
+    }
+    return R_NilValue;
+  }
+  self->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - self->cpu_ns;
+  handle_stop_clocks(self);
+  if (self->armed)
+    counter_set_discard(self->set);
+  if (counter_set_all_threads(self->set) && self->split.others_ns > 0)
+    self->cpu_ns += self->split.others_ns;
+  return R_NilValue;
+}
+
+static SEXP seconds(const handle *self, int64_t ns) {
+  return Rf_ScalarReal(self->times_are_true ? 1e-9 * (double)ns : NA_REAL);
+}
+
+/* The plan's `run`, which is a list of `counts`, `real_time`, `proc_time`,
+ * `notes` and `trouble`, filled in. The first rows of `counts` are the set's
+ * events, and its second column their counts. */
+SEXP window_result(SEXP pointer) {
+  enum { COUNTS, REAL_TIME, PROC_TIME, NOTES, TROUBLE, COUNT_COLUMN = 1 };
+  const handle *const self = get_claimed(pointer);
+  if (self == NULL)
+    return unclaimed_failure(pointer);
+  SEXP blank = list_element(handle_kept(pointer, KEPT_PLAN), "run");
+  SEXP run = PROTECT(Rf_shallow_duplicate(blank));
+  SEXP table = SET_VECTOR_ELT(run, COUNTS,
+                              Rf_shallow_duplicate(VECTOR_ELT(blank, COUNTS)));
+  SEXP counts = SET_VECTOR_ELT(table, COUNT_COLUMN,
+                               Rf_duplicate(VECTOR_ELT(table, COUNT_COLUMN)));
+  SET_VECTOR_ELT(run, TROUBLE, handle_counts(self, REAL(counts)));
+  SET_VECTOR_ELT(run, REAL_TIME, seconds(self, self->real_ns));
+  SET_VECTOR_ELT(run, PROC_TIME, seconds(self, self->cpu_ns));
+  UNPROTECT(1);
+  return run;
+}
+
+/* Runs on every way out of a window, and cannot fail. */
+SEXP window_release(SEXP pointer, SEXP frame) {
+  handle *const self = get_claimed(pointer);
+  if (self != NULL && self->window_owner == frame) {
+    if (counter_set_running(self->set))
+      counter_set_discard(self->set);
+    self->window_owner = NULL;
+  }
+  return R_NilValue;
+}

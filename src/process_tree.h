@@ -1,0 +1,37 @@
+/* The threads and descendants of this process, and what they have used. */
+#ifndef PBDPAPI_PROCESS_TREE_H
+#define PBDPAPI_PROCESS_TREE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/resource.h>
+#include <sys/types.h>
+
+enum { THREAD_NAME_SIZE = 16 };
+
+typedef struct {
+  pid_t process;
+  pid_t id;
+  char name[THREAD_NAME_SIZE];
+} thread_info;
+
+typedef struct {
+  int64_t cpu_ns;
+  int64_t minor_faults;
+  int64_t major_faults;
+  int64_t switches;
+} usage;
+
+pid_t calling_thread(void);
+
+/* Lists the threads of this process and its descendants, the calling one
+ * first. The caller frees the list. NULL, with errno set, on failure. */
+thread_info *list_threads(int *n);
+
+void usage_add(usage *sum, const struct rusage *more);
+
+/* The total of all descendants, ended or not. getrusage() alone would miss a
+ * worker that has delivered its result but has not been waited for yet. */
+usage descendants_usage(void);
+
+#endif

@@ -1,0 +1,4 @@
+library(testthat)
+library(pbdPAPI)
+
+test_check("pbdPAPI")

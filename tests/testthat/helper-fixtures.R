@@ -1,0 +1,116 @@
+# Compiles a C file of fixtures/ once, and gives the path of the library.
+fixture_library <- function(name) {
+  folder <- file.path(tempdir(), "fixtures")
+  library <- file.path(folder, paste0(name, ".so"))
+  if (!file.exists(library)) {
+    dir.create(folder, showWarnings = FALSE)
+    config <- function(what) {
+      system2(file.path(R.home("bin"), "R"), c("CMD", "config", what),
+              stdout = TRUE)
+    }
+    source <- testthat::test_path("fixtures", paste0(name, ".c"))
+    status <- system(paste(
+      config("CC"), config("--cppflags"), "-O2 -fPIC -shared -pthread",
+      shQuote(source), "-o", shQuote(library), "-ldl"
+    ))
+    stopifnot(status == 0L)
+  }
+  library
+}
+
+# Defines the workloads of fixtures/workloads.c in `env`. They are compiled and
+# have run once, so that a call costs no page beyond those it is asked for.
+define_workloads <- function(library, env) {
+  dll <- dyn.load(library)
+  for (name in c("touch_pages", "spin", "nap", "touch_in_new_thread",
+                 "pool_start", "limit_descriptors")) {
+    assign(name, compiler::cmpfun(local({
+      routine <- getNativeSymbolInfo(name, dll)$address
+      function(n) .Call(routine, n)
+    })), env)
+  }
+  pool_routine <- getNativeSymbolInfo("pool_touch", dll)$address
+  env$pool_touch <- compiler::cmpfun(function(n, exit = FALSE) {
+    .Call(pool_routine, n, exit)
+  })
+  env$touch_pages(1L)
+  env$spin(0)
+}
+
+if (Sys.info()[["sysname"]] == "Linux") {
+  define_workloads(fixture_library("workloads"), environment())
+}
+
+# Evaluates `code` in a fresh R that has the package attached and the workloads
+# defined. `vars` is a list of variables for it; `env` sets its environment.
+in_fresh_r <- function(code, env = character(), vars = list()) {
+  testthat::skip_if_not_installed("callr")
+  define <- define_workloads
+  environment(define) <- baseenv()
+  callr::r(
+    function(code, vars, define, library) {
+      library(pbdPAPI)
+      define(library, globalenv())
+      list2env(vars, globalenv())
+      eval(code, globalenv())
+    },
+    list(substitute(code), vars, define, fixture_library("workloads")),
+    env = c(callr::rcmd_safe_env(), env), timeout = 120
+  )
+}
+
+# The `env` that puts the stand-in PMU under a process. Named arguments are its
+# settings, such as counters = 2. `cpu_model` is the CPU that libpfm sees:
+# "unknown", or one of its PMU names.
+standin <- function(..., cpu_model = NULL) {
+  skip_without_perf()
+  settings <- vapply(list(...), as.character, "")
+  names(settings) <- sprintf("STANDIN_%s", toupper(names(settings)))
+  preload <- c(Sys.getenv("LD_PRELOAD"), fixture_library("standin_pmu"))
+  c(
+    LD_PRELOAD = paste(preload[nzchar(preload)], collapse = ":"), settings,
+    if (identical(cpu_model, "unknown")) {
+      c(LIBPFM_DISABLED_PMUS = paste0(
+        "amd64,ix86arch,nhm,wsm,snb,ivb,hsw,bdw,bdx,skl,skx,clx,icl,icx,spr,",
+        "emr,gnr,adl,arm"
+      ))
+    } else if (!is.null(cpu_model)) {
+      c(LIBPFM_FORCE_PMU = cpu_model)
+    }
+  )
+}
+
+# The stand-in, with presets that the real libpapi serves: those of this CPU if
+# it has the common ones, else those of Skylake.
+papi_standin <- function(...) {
+  skip_without_papi()
+  listed <- presets()$event[nzchar(presets()$derivation)]
+  if (all(common_presets %in% listed)) {
+    return(standin(...))
+  }
+  skip_unless_x86()
+  standin(..., cpu_model = "skl")
+}
+
+common_presets <- c("PAPI_TOT_INS", "PAPI_BR_INS", "PAPI_BR_MSP", "PAPI_L1_DCM",
+                    "PAPI_L2_DCM", "PAPI_L2_ICM", "PAPI_TLB_DM")
+
+no_pmu <- function() standin(hw_errno = 2L)
+
+open_descriptors <- function() length(list.files("/proc/self/fd"))
+
+# The sources that can count page faults on this machine.
+working_sources <- function() {
+  Filter(function(source) {
+    withr::with_options(list(pbdPAPI.source = source),
+                        papi.avail("page-faults"))
+  }, c("papi", "perf", "os"))
+}
+
+expect_near <- function(actual, expected, within) {
+  testthat::expect(
+    length(actual) > 0L && isTRUE(all(abs(actual - expected) <= within)),
+    sprintf("%s is not within %s of %s.", toString(actual), toString(within),
+            toString(expected))
+  )
+}
