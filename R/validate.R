@@ -1,0 +1,180 @@
+#' Check counters against workloads whose true counts are known
+#'
+#' Counters can mislead: CPUs differ in what an event means, and some
+#' hypervisors open a counter that always reads 0. This runs small native
+#' kernels through the same measuring path as [system.event()], each event in a
+#' set of its own, and compares the mean count with the true one.
+#'
+#' | Events | Workload | True count | Within |
+#' |---|---|---|---|
+#' | `TOT_INS` | a loop | 2,000,000 | 1% |
+#' | `TOT_CYC` | a chain of dependent additions | 2,000,000 | 20% |
+#' | `REF_CYC` | the same | CPU time x the reference clock | 10% |
+#' | `BR_INS` | regular branches | 2,500,000 | 1% |
+#' | `BR_CN`, `BR_PRC` | the same | 2,000,000 | 1% |
+#' | `BR_TKN`, `BR_UCN` | the same | 500,000 | 1% |
+#' | `BR_NTK` | the same | 1,500,000 | 1% |
+#' | `BR_MSP` | 200,000 random branches | 100,000 | 15% |
+#' | `LD_INS` | loads and stores | 1,000,000 | 5% |
+#' | `SR_INS` | the same | 500,000 | 5% |
+#' | `LST_INS` | the same | 1,500,000 | 5% |
+#' | `FP_OPS`, `DP_OPS`, `FP_INS` | scalar doubles | 400,000 | 2% |
+#' | `FP_OPS`, `DP_OPS` | vectors of 2 doubles | 800,000 | 2% |
+#' | `FP_OPS`, `DP_OPS` | fused multiply-adds (FMA) | 1,600,000 | 2% |
+#' | `SP_OPS` | vectors of 4 floats | 1,600,000 | 2% |
+#' | `L1_DCM`, `L1_LDM`, `L1_TCM` | a walk over 8 x the cache | 200,000 | 20% |
+#' | `page-faults`, `minor-faults` | new pages | 1,000 | 1% |
+#' | `context-switches` | short sleeps | 20 | 15% |
+#' | `task-clock` | spinning on the thread's CPU clock | 3,000,000 ns | 10% |
+#'
+#' Some events must pass a second test. `PAPI_TOT_CYC` over the CPU time must be
+#' a clock of 0.2 to 8 GHz. `PAPI_BR_MSP` must stay under 1% of the branches of
+#' a regular pattern. L1 misses must stay under 10% of a walk inside the cache.
+#'
+#' The verdict is `"warn"` where a count is exact by another well-known
+#' definition: `PAPI_BR_TKN` within 1% of 1,000,000 (all taken branches),
+#' `PAPI_BR_CN` or `PAPI_BR_PRC` with the jumps, a vector instruction or an FMA
+#' as one operation.
+#'
+#' The kernels for instructions, cycles, branches, loads, stores and FLOPs are
+#' assembly for x86-64 and arm64. Elsewhere those events are `"unavailable"`.
+#'
+#' @param events Character vector of [event names][papi.events], or `NULL` for
+#'   all that have a kernel.
+#' @param runs Whole number: how often to measure each kernel, after one run to
+#'   warm up. Under [papi.simulate()], where counts repeat, the default is 2.
+#' @return A data frame of class `papi_validation` with a row for each event and
+#'   workload:
+#'   * `event`, and the `expected` count;
+#'   * `mean`, `low` and `high`: of the runs' counts;
+#'   * `error`: how far `mean` is above `expected`, in percent;
+#'   * `verdict`: `"pass"`, `"warn"`, `"fail"` or `"unavailable"`;
+#'   * `source`, and a `note` that explains the verdict;
+#'   * `workload`, and the `tolerance` in percent.
+#'
+#'   If `PAPI_BR_TKN` is among the events, the attribute `branches` has such
+#'   rows for the total, conditional, taken and not-taken counts, which are
+#'   printed side by side.
+#' @seealso [papi.diagnose()] tells why events are unavailable.
+#' @examples
+#' checked <- papi.validate(c("PAPI_BR_TKN", "page-faults"), runs = 10)
+#' checked
+#' plot(checked)
+#' @export
+papi.validate <- function(events = NULL, runs = 100) {
+  if (missing(runs) && in_simulation()) runs <- 2L
+  runs <- check_whole(runs, "runs", max = 1e5)
+  checks <- validation_checks()
+  checked_events <- vapply(checks, `[[`, "", "event")
+  events <- if (is.null(events)) {
+    unique(checked_events)
+  } else {
+    check_some_events(events)
+  }
+  compared <- if ("PAPI_BR_TKN" %in% events) branch_kinds
+  resolved <- resolve_events(union(events, compared))
+  require_resolved(table_rows(resolved, resolved$status != "unavailable"))
+
+  checks <- c(
+    checks[checked_events %in% resolved$event],
+    known_count(setdiff(events, checked_events), workload(NA_character_, NA, 1),
+                NA_real_, NA_real_)
+  )
+  rows <- run_checks(checks, resolved, runs)
+  in_order <- function(wanted) {
+    table_rows(rows, order(match(rows$event, wanted), na.last = NA))
+  }
+  structure(
+    in_order(events), runs = runs,
+    branches = if (length(compared)) in_order(compared),
+    class = c("papi_validation", "data.frame")
+  )
+}
+
+branch_kinds <- c(total = "PAPI_BR_INS", conditional = "PAPI_BR_CN",
+                  taken = "PAPI_BR_TKN", "not taken" = "PAPI_BR_NTK")
+
+run_checks <- function(checks, resolved, runs) {
+  report <- slow_progress(length(checks))
+  bind_tables(lapply(seq_along(checks), function(at) {
+    check <- checks[[at]]
+    report(at, check$event)
+    event <- table_rows(resolved, resolved$event == check$event)
+    obstacle <- check_obstacle(check, event)
+    if (is.null(obstacle)) {
+      run_check(check, event, runs)
+    } else {
+      unavailable_row(check, obstacle)
+    }
+  }))
+}
+
+# Gives a function to call before each step. It is silent for `patience` seconds
+# after the start and after each line.
+slow_progress <- function(steps, patience = 3) {
+  now <- function() proc.time()[["elapsed"]]
+  last <- now()
+  function(step, label) {
+    if (now() - last >= patience) {
+      inform_papi("Validating ", label, " (", step, " of ", steps, ")")
+      last <<- now()
+    }
+  }
+}
+
+# Why a check cannot run, or NULL.
+check_obstacle <- function(check, event, kernels = .Call(C_kernel_names)) {
+  kernel <- check$workload$kernel
+  if (is.na(event$source)) {
+    event$reason
+  } else if (is.na(kernel)) {
+    "it can be counted, but there is no workload with a known count for it"
+  } else if (kernel %in% kernels) {
+    NULL
+  } else if ("instructions" %in% kernels) {
+    paste("this CPU has no", check$workload$label, "instructions")
+  } else {
+    "its kernel is written for x86-64 and arm64 only"
+  }
+}
+
+run_check <- function(check, event, runs) {
+  set <- open_plan(new_plan(event, new_scope()))
+  on.exit(close_sets(list(set)))
+  measured <- measure_workload(set, check$workload, runs)
+  control <- if (!is.null(check$control)) {
+    measure_workload(set, check$control$workload, runs)
+  }
+  gaps <- c(measured$gaps, control$gaps)
+  if (length(gaps)) {
+    return(unavailable_row(check, gaps[1L]))
+  }
+  measured$control_counts <- control$counts
+  measured$source <- event$source
+  judge(check, measured)
+}
+
+# The `counts` of the runs, their mean `cpu_time`, the reasons for `gaps` among
+# them, and `notes`.
+measure_workload <- function(set, workload, runs) {
+  buffer <- raw(workload$lines * workload$line_size)
+  code <- call(".Call", C_kernel_run, workload$kernel, workload$rounds, buffer,
+               workload$line_size)
+  once <- function(run) {
+    frame <- promise_frame(code, baseenv())
+    result <- measure(set, frame, gcFirst = FALSE, burnin = TRUE)
+    if (!frame$expr) {
+      stop_papi("unavailable", "The system refused to run the workload \"",
+                workload$label, "\". Is it short of memory?")
+    }
+    result
+  }
+  results <- lapply(0:runs, once)[-1L]
+  counts <- bind_tables(lapply(results, `[[`, "counts"))
+  list(
+    counts = counts$count, gaps = counts$reason[is.na(counts$count)],
+    cpu_time = mean(vapply(results, `[[`, 0, "proc_time")),
+    notes = sprintf("%s, not counted",
+                    intersect(c("scaled", "estimated"), counts$method))
+  )
+}
