@@ -1,0 +1,95 @@
+# A Cortex-A57: libpfm knows it, and the emulator counts instructions and cycles
+# (one each per instruction). Its other events open and read 0.
+
+test_that("this is an ordinary user, with no network device", {
+  expect_identical(Sys.info()[["effective_user"]], "guest")
+  expect_identical(list.files("/sys/class/net"), "lo")
+})
+
+test_that("a loop of 2,000,000 instructions is counted within 0.05%", {
+  first <- count_loop()
+  later <- count_loop()
+  report("loop, first measurement", first$evt)
+  report("loop, second measurement", later$evt)
+  for (result in list(first, later)) {
+    expect_lte(abs(result$evt - 2e6), 1000)
+    expect_lte(abs(result$core - 2e6), 1000)
+    expect_identical(result$epc, result$evt / result$core)
+    expect_identical(source_of(result, "PAPI_TOT_INS"), "papi")
+    expect_identical(source_of(result, "PAPI_TOT_CYC"), "papi")
+  }
+})
+
+test_that("an empty expression reads at most 50 instructions", {
+  empty <- function(burnin) {
+    vapply(1:20, function(run) {
+      system.epc(NULL, "PAPI_TOT_INS", gcFirst = FALSE, burnin = burnin)$evt
+    }, 0)
+  }
+  report("empty window before burn-in", stats::median(empty(FALSE)))
+  counts <- c(empty(TRUE), system.epc(NULL, "PAPI_TOT_INS")$evt)
+  report("empty window after burn-in, worst of 21", max(counts))
+  expect_lte(max(counts), 50)
+})
+
+test_that("papi.validate passes what counts and fails what reads 0", {
+  result <- suppressMessages(papi.validate(runs = 2))
+  print(result)
+  counting <- result$event %in% c("PAPI_TOT_INS", "PAPI_TOT_CYC") |
+    startsWith(result$event, "perf::")
+  expect_identical(unique(result$verdict[counting]), "pass")
+  silent <- result[!counting & papi.avail(result$event), ]
+  expect_gte(nrow(silent), 3L)
+  expect_identical(unique(silent$mean), 0)
+  expect_identical(unique(silent$verdict), "fail")
+})
+
+test_that("every arm64 kernel runs the instructions that it is written with", {
+  per_round <- c(instructions = 2, branches = 9, random_branches = 6.5,
+                 memory = 10, dependent_adds = 102, scalar = 6, vector = 6,
+                 vector_single = 6, fma = 6)
+  for (kernel in names(per_round)) {
+    count <- system.event(.Call(C_kernel_run, kernel, 1e5, raw(), 64L),
+                          "PAPI_TOT_INS", gcFirst = FALSE)[[1L]]
+    expect_equal(count / 1e5, per_round[[kernel]], tolerance = 0.02)
+  }
+})
+
+test_that("seven events conflict, and partition and rerun resolve it", {
+  events <- c("PAPI_TOT_INS", "PAPI_BR_MSP", "PAPI_L1_DCM", "PAPI_L1_ICM",
+              "PAPI_L2_DCM", "PAPI_LD_INS", "PAPI_SR_INS")
+  expect_error(system.event(stop("it ran"), events),
+               class = "papi_error_conflict")
+  groups <- papi.partition(events)
+  expect_length(groups, 2L)
+  expect_setequal(unlist(groups), events)
+  counts <- as.data.frame(
+    system.event(.Call(loop_routine), events, gcFirst = FALSE, fit = "rerun")
+  )
+  expect_identical(counts$event, events)
+  expect_false(anyNA(counts$count))
+  expect_lte(abs(counts$count[1L] - 2e6), 1000)
+})
+
+test_that("a measurement nested in another leaves both right", {
+  inner <- NULL
+  outer <- system.epc({
+    .Call(loop_routine)
+    inner <- count_loop()
+  }, "PAPI_TOT_INS", gcFirst = FALSE)
+  expect_lte(abs(inner$evt - 2e6), 1000)
+  expect_gt(outer$evt, 4e6)
+})
+
+test_that("forked workers are counted with threads = \"all\"", {
+  forked <- function(loops) {
+    system.event(
+      parallel::mclapply(1:2, function(worker) {
+        for (i in seq_len(loops)) .Call(loop_routine)
+      }, mc.cores = 2L),
+      "PAPI_TOT_INS", threads = "all"
+    )[[1L]]
+  }
+  forked(0L)
+  expect_equal(forked(100L) - forked(0L), 4e8, tolerance = 0.02)
+})

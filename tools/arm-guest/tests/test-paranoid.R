@@ -1,0 +1,16 @@
+# perf_event_paranoid is 3, Debian's default: ordinary users get no counter.
+
+test_that("the diagnosis and the error name the paranoid level", {
+  causes <- diagnosed_causes()
+  expect_identical(causes$cause, "paranoid")
+  expect_match(causes$problem, "perf_event_paranoid is 3")
+  expect_error(count_loop(), "perf_event_paranoid is 3",
+               class = "papi_error_unavailable")
+})
+
+test_that("the os source still counts", {
+  result <- papi.validate(c("page-faults", "context-switches", "task-clock"),
+                          runs = 3)
+  expect_identical(result$source, rep("os", 3L))
+  expect_identical(result$verdict, rep("pass", 3L))
+})
