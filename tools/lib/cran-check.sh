@@ -1,0 +1,30 @@
+# shellcheck shell=bash
+
+# cran_check FILTER: builds the tarball, with the test files that match FILTER,
+# and fails on any error or warning of R CMD check --as-cran. Needs $scratch.
+# shellcheck disable=SC2154
+cran_check() (
+  local file name build_options=() check_options=()
+  if ! Rscript -e 'library(rmarkdown)' >/dev/null 2>&1; then
+    build_options=(--no-build-vignettes)
+    check_options=(--ignore-vignettes)
+  fi
+  cd "$(mktemp -d "$scratch/check.XXXXXX")" || exit
+  copy_package pbdPAPI
+  for file in pbdPAPI/tests/testthat/test-*.R; do
+    name=${file##*/test-}
+    [[ ${name%.R} =~ $1 ]] || rm "$file"
+  done
+  quietly R CMD build "${build_options[@]}" pbdPAPI
+
+  # The check asks CRAN and a time server unless it is told not to, and looks
+  # for cycles of dependencies in every repository that is set.
+  mkdir -p repository/src/contrib
+  touch repository/src/contrib/PACKAGES
+  echo "options(repos = c(CRAN = 'file://$PWD/repository'))" >profile.R
+  R_PROFILE_USER=$PWD/profile.R _R_CHECK_CRAN_INCOMING_REMOTE_=false \
+    _R_CHECK_SYSTEM_CLOCK_=false R CMD check --as-cran --no-manual \
+    "${check_options[@]}" pbdPAPI_*.tar.gz >log 2>&1 || true
+  grep -v -E '^\* (checking .* OK|using .*)$' log
+  grep -q -E '^Status: (OK|[0-9]+ NOTEs?)$' log
+)

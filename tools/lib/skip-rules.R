@@ -1,0 +1,77 @@
+# Which skips are fair on this machine. Each rule asks the machine, never the
+# package: a package that wrongly found nothing would skip its own tests.
+
+succeeds <- function(command) {
+  system(command, ignore.stdout = TRUE, ignore.stderr = TRUE) == 0L
+}
+
+has_command <- function(name) nzchar(Sys.which(name))
+
+has_header <- function(name) {
+  config <- function(what) {
+    system2(file.path(R.home("bin"), "R"), c("CMD", "config", what),
+            stdout = TRUE)
+  }
+  succeeds(paste0("echo '#include <", name, ">' | ", config("CC"), " ",
+                  config("CPPFLAGS"), " -E -"))
+}
+
+perf_counts <- function(event) {
+  succeeds(paste0("perf stat -x, -e ", event, ":u true 2>&1 | grep '^[1-9]'"))
+}
+
+is_x86 <- function() Sys.info()[["machine"]] == "x86_64"
+
+paranoid_level <- function() {
+  as.integer(readLines("/proc/sys/kernel/perf_event_paranoid"))
+}
+
+papi_is_wanted <- function() {
+  prefix <- Sys.getenv("PAPI_DIR")
+  if (nzchar(prefix)) prefix != "no" else has_header("papi.h")
+}
+
+can_simulate <- function() {
+  has_command("valgrind") && has_header("valgrind/callgrind.h")
+}
+
+# For a pattern of reasons: could the test have run? `name` is what the
+# pattern's first group matched.
+could_run <- list(
+  "^built without PAPI$" = function(name) papi_is_wanted(),
+  "^PAPI is disabled by perf_event_paranoid$" = function(name) {
+    paranoid_level() <= 2L
+  },
+  "^perf_event_open is not permitted$" = function(name) {
+    perf_counts("page-faults")
+  },
+  "^perf does not work$" = function(name) perf_counts("page-faults"),
+  "^no PMU$" = function(name) perf_counts("instructions"),
+  "^not x86-64$|on x86-64 only" = function(name) is_x86(),
+  "^no assembly kernels$|Linux on x86-64 or arm64" = function(name) {
+    Sys.info()[["machine"]] %in% c("x86_64", "aarch64")
+  },
+  "^CPUs 0 and 1 are not both usable$" = function(name) {
+    succeeds("taskset -c 0 true && taskset -c 1 true")
+  },
+  "^no threaded OpenBLAS$" = function(name) {
+    length(Sys.glob("/usr/lib/*/openblas-pthread")) > 0L
+  },
+  "AddressSanitizer" = function(name) !nzchar(Sys.getenv("ASAN_OPTIONS")),
+  "Capstone" = function(name) has_header("capstone/capstone.h"),
+  "[Vv]algrind|^built without simulation$" = function(name) can_simulate(),
+  "^no (callgrind_annotate|mpirun|pandoc)$" = has_command,
+  "^[{]?([[:alnum:].]+)[}]? (?:cannot be loaded|is not installed)" =
+    function(name) nzchar(system.file(package = name))
+)
+
+# NULL if a test may skip for this reason here, or else why not.
+objection_to_skip <- function(reason) {
+  for (pattern in names(could_run)) {
+    found <- regmatches(reason, regexec(pattern, reason, perl = TRUE))[[1L]]
+    if (length(found) > 0L) {
+      return(if (could_run[[pattern]](found[2L])) "this machine can run it")
+    }
+  }
+  "tools/lib/skip-rules.R has no rule for that reason"
+}

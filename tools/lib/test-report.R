@@ -1,0 +1,45 @@
+# Usage: Rscript test-report.R RESULTS SKIP_RULES
+#
+# Reports what the workers saved, and ends with the closing line.
+
+arguments <- commandArgs(trailingOnly = TRUE)
+rules <- new.env()
+sys.source(arguments[2L], rules)
+
+read_outcomes <- function(claim) {
+  saved <- file.path(claim, "outcomes.rds")
+  outcomes <- if (file.exists(saved)) readRDS(saved)
+  if (is.null(outcomes)) {
+    outcomes <- data.frame(
+      test = "(the whole file)", outcome = "failed",
+      detail = "R crashed or timed out, or the file has no test."
+    )
+  }
+  cbind(file = basename(claim), outcomes)
+}
+
+claims <- list.dirs(arguments[1L], recursive = FALSE)
+if (length(claims) == 0L) stop("No test file was run.", call. = FALSE)
+outcomes <- do.call(rbind, lapply(claims, read_outcomes))
+
+for (reason in unique(outcomes$detail[outcomes$outcome == "skipped"])) {
+  rows <- outcomes$outcome == "skipped" & outcomes$detail == reason
+  objection <- rules$objection_to_skip(reason)
+  if (is.null(objection)) {
+    cat(sprintf("Skipped %d: %s\n", sum(rows), reason))
+  } else {
+    outcomes$outcome[rows] <- "failed"
+    outcomes$detail[rows] <- sprintf("Skipped (%s), but %s.", reason, objection)
+  }
+}
+
+failed <- outcomes[outcomes$outcome == "failed", ]
+cat(sprintf(
+  "\nFAILED %s: %s\n  %s\n", failed$file, failed$test,
+  gsub("\n", "\n  ", failed$detail, fixed = TRUE)
+), sep = "")
+cat(sprintf(
+  "%d passed, %d failed, %d skipped\n", sum(outcomes$outcome == "passed"),
+  nrow(failed), sum(outcomes$outcome == "skipped")
+))
+quit(status = as.integer(nrow(failed) > 0L))

@@ -1,0 +1,34 @@
+# A first measurement. Run it with tools/quickstart.
+
+library(pbdPAPI)
+
+show <- function(code) {
+  cat("\n>", deparse(code, width.cutoff = 200L), "\n")
+  print(eval(code, globalenv()))
+}
+
+set.seed(1L)
+m <- matrix(runif(1e6), 1000L)
+cat("\nm is a 1000 x 1000 matrix of random numbers.\n")
+
+event <- if (papi.avail("PAPI_TOT_INS")) "PAPI_TOT_INS" else "page-faults"
+show(bquote(system.epc(sort(m), .(event))))
+
+cat("\nR stores a matrix by column, so walking its rows misses the cache.\n")
+by_row <- quote(system.epc(for (i in 1:1000) sum(m[i, ]), "PAPI_L1_DCM"))
+by_column <- quote(system.epc(for (i in 1:1000) sum(m[, i]), "PAPI_L1_DCM"))
+if (!papi.avail("PAPI_L1_DCM")) {
+  simulation <- papi.simulate.avail()
+  if (!simulation) {
+    cat("This machine can neither count nor simulate that: ",
+        attr(simulation, "reason"), ".\n", sep = "")
+    quit()
+  }
+  cat("This machine cannot count cache misses, so they are simulated.\n")
+  by_row <- call("papi.simulate", by_row)
+  by_column <- call("papi.simulate", by_column)
+}
+rows <- show(by_row)
+columns <- show(by_column)
+cat(sprintf("\nRows have %.1f times the L1 data cache misses of columns.\n",
+            rows$evt / columns$evt))
