@@ -121,5 +121,5 @@ code_labels <- function(written) {
           collapse = " ")
   }, "", USE.NAMES = FALSE)
   given <- names(written) %||% character(length(written))
-  make.unique(ifelse(nzchar(given), given, texts))
+  make.unique(replace(texts, nzchar(given), given[nzchar(given)]))
 }

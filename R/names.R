@@ -149,10 +149,10 @@ unknown_reason <- function(event) {
 
 stop_unknown <- function(event) {
   nearest <- nearest_events(event)
-  hint <- if (length(nearest)) {
-    paste0(" Did you mean ", enumerate(nearest, "or"), "?")
-  } else if (is_plausible_name(event) && grepl("[,;]", event)) {
+  hint <- if (is_plausible_name(event) && grepl("[,;]", event)) {
     " Give several events as a vector, c(\"a\", \"b\")."
+  } else if (length(nearest)) {
+    paste0(" Did you mean ", enumerate(nearest, "or"), "?")
   }
   stop_papi(
     "unknown_event", "Unknown event ", quoted(shorten(event)), ".", hint,

@@ -114,3 +114,12 @@ expect_near <- function(actual, expected, within) {
             toString(expected))
   )
 }
+
+# The strings that `code` draws.
+plotted_text <- function(code) {
+  file <- withr::local_tempfile()
+  withr::with_pdf(file, code, compress = FALSE, useKerning = FALSE)
+  drawn <- grep(" Tj$", readLines(file, warn = FALSE), value = TRUE,
+                useBytes = TRUE)
+  gsub("\\\\(.)", "\\1", sub("^[^(]*\\((.*)\\) Tj$", "\\1", drawn))
+}

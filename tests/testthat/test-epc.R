@@ -1,0 +1,149 @@
+test_that("20,000 fresh pages read 20,000 faults through each source", {
+  for (source in working_sources()) {
+    withr::local_options(pbdPAPI.source = source)
+    x <- system.epc(touch_pages(20000), "page-faults")
+    expect_near(x$evt, 20000, 20)
+    expect_identical(as.data.frame(x)$source[1], source)
+    expect_identical(system.epc(NULL, "page-faults")$evt, 0)
+    expect_identical(system.epc(event = "page-faults")$epc, 0)
+  }
+})
+
+test_that("the times are those of the expression", {
+  x <- system.epc({
+    spin(0.05)
+    Sys.sleep(0.1)
+  }, "task-clock", gcFirst = FALSE)
+  expect_near(x$proc_time, 0.055, 0.01)
+  expect_gte(x$real_time, 0.149)
+  expect_gte(x$evt, 0.045e9)
+})
+
+test_that("the real libpapi gives each of the six fields its right name", {
+  x <- in_fresh_r(env = papi_standin(), system.epc({
+    touch_pages(5000)
+    spin(0.1)
+    Sys.sleep(0.3)
+  }, "PAPI_L1_DCM"))
+  expect_named(x, c("real_time", "proc_time", "ref", "core", "evt", "epc"))
+  expect_near(x$evt, 5000, 10)
+  expect_gte(x$real_time, x$proc_time + 0.29)
+  expect_gte(x$proc_time, 0.1)
+  # The stand-in's cycles are nanoseconds on a CPU, stolen ones included.
+  expect_near(x$core / 1e9, x$proc_time, x$real_time - x$proc_time - 0.28)
+  expect_equal(x$ref, x$proc_time * hw.info()$clockrate * 1e6, tolerance = 0.05)
+  expect_identical(x$epc, x$evt / x$core)
+  counts <- as.data.frame(x)
+  expect_identical(counts$event, c("PAPI_L1_DCM", "PAPI_TOT_CYC",
+                                   "PAPI_REF_CYC"))
+  expect_identical(counts$source, c("papi", "papi", "os"))
+  expect_identical(counts$method, c("counted", "counted", "estimated"))
+  expect_output(print(x), "ref is derived")
+})
+
+test_that("a reference-cycle counter is used where there is one", {
+  skip_without_papi()
+  skip_unless_x86()
+  x <- in_fresh_r(system.epc(spin(0.05), "instructions"),
+                  standin(ref = 1, cpu_model = "skl"))
+  expect_identical(as.data.frame(x)$method, rep("counted", 3))
+  expect_equal(x$ref, x$core, tolerance = 0.05)
+  expect_length(attr(x, "notes"), 0)
+})
+
+test_that("the event may itself be a cycle event", {
+  x <- in_fresh_r(system.epc(spin(0.02), "cycles"), standin())
+  expect_identical(x$evt, x$core)
+  expect_identical(x$epc, 1)
+})
+
+test_that("with one counter, the event has it and core is NA", {
+  x <- in_fresh_r(system.epc(touch_pages(900), "instructions"),
+                  standin(counters = 1))
+  expect_near(x$evt, 900, 5)
+  expect_identical(x$core, NA_real_)
+  expect_output(print(x), "does not fit")
+})
+
+test_that("without a PMU, core is NA, and hardware events name the cause", {
+  found <- in_fresh_r(env = no_pmu(), list(
+    x = system.epc(touch_pages(1000), "page-faults"),
+    error = tryCatch(system.epc(stop("ran"), "PAPI_L1_DCM"), error = identity),
+    avail = papi.avail("PAPI_L1_DCM"), table = papi.avail(),
+    counters = system.ncounters()
+  ))
+  expect_identical(found$x$core, NA_real_)
+  expect_identical(found$x$epc, found$x$evt / found$x$ref)
+  expect_identical(attr(found$x, "per"), "ref")
+  expect_output(print(found$x), "epc is evt / ref")
+  expect_s3_class(found$error, "papi_error_unavailable")
+  expect_match(conditionMessage(found$error), "no PMU")
+  expect_false(found$avail)
+  expect_named(found$table, c("event", "avail", "desc"))
+  expect_gte(nrow(found$table), 108)
+  expect_false(any(found$table$avail))
+  expect_identical(found$counters, 0L)
+})
+
+test_that("a CPU unknown to libpfm is served by perf", {
+  x <- in_fresh_r(system.epc(touch_pages(3000), "PAPI_TOT_INS"),
+                  standin(cpu_model = "unknown"))
+  expect_near(x$evt, 3000, 5)
+  expect_identical(as.data.frame(x)$source[1:2], c("perf", "perf"))
+  expect_identical(x$epc, x$evt / x$core)
+})
+
+test_that("burn-in takes the window's cost off counts, never below 0", {
+  withr::local_options(pbdPAPI.source = "os")
+  empty <- function(burnin) {
+    replicate(200, system.epc(NULL, "task-clock", FALSE, burnin)$evt)
+  }
+  raw <- empty(FALSE)
+  burnt <- empty(TRUE)
+  expect_gt(min(raw), 0)
+  expect_identical(min(burnt), 0)
+  expect_lt(median(burnt), median(raw) / 2)
+})
+
+test_that("gcFirst collects once, and burn-in adds no collection", {
+  collections <- in_fresh_r({
+    n <- 0
+    suppressMessages(trace("gc", quote(n <<- n + 1), print = FALSE))
+    system.epc(NULL, "faults")
+    first <- n
+    system.epc(NULL, "faults", gcFirst = FALSE)
+    c(first, n)
+  })
+  expect_identical(collections, c(1, 1))
+})
+
+test_that("context switches are counted, as root and not", {
+  x <- system.event(nap(50), "context-switches", gcFirst = FALSE)
+  expect_near(x[[1]], 70, 25)
+})
+
+test_that("counts above 2^31 are exact doubles", {
+  x <- system.event(spin(2.2), "task-clock", gcFirst = FALSE)
+  expect_gt(x[[1]], 2^31)
+  expect_output(print(x), "[0-9],[0-9]{3},[0-9]{3},[0-9]{3}  ns")
+})
+
+test_that("bad arguments are refused before the code runs", {
+  bad <- list(NA, NA_character_, "", "  ", character(), 1, list("cs"), NULL,
+              c("cs", "faults"), sum)
+  for (event in bad) {
+    expect_error(system.epc(stop("ran"), event), class = "papi_error_argument")
+  }
+  expect_error(system.epc(stop("ran")), class = "papi_error_argument")
+  for (flag in list(NA, "yes", c(TRUE, TRUE), NULL, 2)) {
+    expect_error(system.epc(stop("ran"), "cs", gcFirst = flag), "gcFirst",
+                 class = "papi_error_argument")
+    expect_error(system.epc(stop("ran"), "cs", burnin = flag), "burnin",
+                 class = "papi_error_argument")
+  }
+  expect_error(system.epc(stop("ran"), "cs", threads = "some"),
+               class = "papi_error_argument")
+  withr::local_options(pbdPAPI.source = "magic")
+  expect_error(system.epc(stop("ran"), "cs"), "pbdPAPI.source",
+               class = "papi_error_argument")
+})

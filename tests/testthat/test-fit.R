@@ -1,0 +1,132 @@
+# The fewest groups, from the best split of every subset.
+brute_force <- function(n, fits) {
+  members <- function(mask) which(bitwAnd(mask, 2^(seq_len(n) - 1)) > 0)
+  masks <- seq_len(2^n - 1)
+  fitting <- masks[vapply(masks, function(mask) fits(members(mask)), NA)]
+  best <- c(0, rep(Inf, length(masks)))
+  for (mask in masks) {
+    parts <- fitting[bitwAnd(fitting, mask) == fitting]
+    best[mask + 1] <- 1 + min(best[mask - parts + 1])
+  }
+  best[2^n]
+}
+
+test_that("partitions are valid and as small as brute force finds", {
+  withr::local_seed(20)
+  for (case in 1:150) {
+    n <- sample(8, 1)
+    clash <- matrix(runif(n * n) < runif(1, 0, 0.4), n) & upper.tri(diag(n))
+    weight <- sample(3, n, TRUE)
+    room <- sample(3:7, 1)
+    fits <- function(group) {
+      sum(weight[group]) <= room && !any(clash[group, group])
+    }
+    groups <- partition_items(n, fits)$groups
+    expect_identical(sort(unlist(groups)), seq_len(n))
+    expect_true(all(vapply(groups, fits, NA)))
+    expect_equal(length(groups), brute_force(n, fits))
+  }
+})
+
+test_that("items that fit nowhere are reported", {
+  found <- partition_items(4, function(group) !3 %in% group)
+  expect_identical(found, list(groups = list(c(1L, 2L, 4L)), unfit = 3L))
+  expect_length(partition_items(2, function(group) FALSE)$groups, 0)
+})
+
+test_that("two counters split five presets into three exact groups", {
+  five <- common_presets[1:5]
+  found <- in_fresh_r(env = papi_standin(counters = 2), vars = list(e = five), {
+    draws <- NULL
+    rerun <- function(code) system.event(code, e, fit = "rerun")
+    list(
+      groups = papi.partition(e),
+      error = tryCatch(system.event(stop("ran"), e), error = identity),
+      rerun = system.event(touch_pages(4000), e, fit = "rerun"),
+      seeded = exists(".Random.seed"),
+      wrapped = local({
+        pages <- 4000
+        rerun(touch_pages(pages))
+      }),
+      draws = {
+        set.seed(1)
+        rerun(draws <- c(draws, runif(1)))
+        c(draws, runif(1))
+      }
+    )
+  })
+  expect_length(found$groups, 3)
+  expect_setequal(unlist(found$groups), five)
+  expect_s3_class(found$error, "papi_error_conflict")
+  expect_match(conditionMessage(found$error),
+               "PAPI_BR_MSP together with PAPI_TOT_INS.*rerun.*multiplex")
+  expect_identical(as.data.frame(found$rerun)$event, five)
+  expect_near(unlist(c(found$rerun, found$wrapped)), 4000, 4)
+  expect_false(found$seeded)
+  expect_identical(found$draws, withr::with_seed(1, runif(2))[c(1, 1, 1, 2)])
+})
+
+test_that("uncountable events are reported beside the groups", {
+  expect_warning(groups <- papi.partition(c("faults", "CSR_FAL", "cs")),
+                 "PAPI_CSR_FAL", class = "papi_warning")
+  expect_identical(groups[[1]], c("perf::PAGE-FAULTS", "perf::CONTEXT-SWITCHES"))
+  expect_identical(papi.ignored(groups)$event, "PAPI_CSR_FAL")
+  expect_error(papi.partition("nonesuch"), class = "papi_error_unknown_event")
+})
+
+test_that("multiplexed counts are marked, and an unproven 0 is NA", {
+  found <- in_fresh_r(env = papi_standin(counters = 2), {
+    count <- function(pages, n) {
+      events <- c("TOT_INS", "BR_INS", "BR_MSP")[seq_len(n)]
+      as.data.frame(system.event(touch_pages(pages), events, fit = "multi"))
+    }
+    count(0, 3)
+    list(count(5000, 3), count(5000, 2), count(0, 3))
+  })
+  expect_near(found[[1]]$count, 5000, 50)
+  expect_identical(found[[1]]$method, rep("scaled", 3))
+  expect_identical(found[[2]]$method, rep("counted", 2))
+  expect_identical(found[[3]]$count, rep(NA_real_, 3))
+})
+
+# The stand-in's counters exist on CPU 0 alone, so moving takes them away.
+moving <- quote({
+  on_cpu <- function(cpu, seconds) {
+    parallel::mcaffinity(cpu + 1)
+    spin(seconds)
+  }
+  on_cpu(0, 0)
+  half <- system.event({
+    on_cpu(0, 0.1)
+    on_cpu(1, 0.1)
+  }, "cycles")
+  set <- papi.eventset("cycles")
+  papi.start(set)
+  spin(0.01)
+  list(half = half, set = tryCatch(papi.stop(set), papi_warning = identity),
+       never = system.event(spin(0.02), "cycles"))
+})
+
+test_that("time off the counter is scaled and marked, and never on it is NA", {
+  skip_without_two_cpus()
+  for (env in list(standin(cpu = 0), standin(cpu = 0, cpu_model = "unknown"))) {
+    found <- in_fresh_r(eval(code), env, list(code = moving))
+    half <- as.data.frame(found$half)
+    expect_identical(half$method, "scaled")
+    expect_near(half$share, 0.5, 0.15)
+    expect_near(half$count, 0.24e9, 0.05e9)
+    expect_output(print(found$half), "scaled from")
+    expect_identical(found$never[[1]], NA_real_)
+    expect_output(print(found$never), "never scheduled")
+    expect_match(conditionMessage(found$set), "never scheduled")
+  }
+})
+
+test_that("perf counts both types of core of a hybrid CPU", {
+  skip_without_two_cpus()
+  found <- in_fresh_r(eval(code), standin(hybrid = 1, cpu_model = "unknown"),
+                      list(code = moving))
+  expect_near(found$half[[1]], 0.24e9, 0.05e9)
+  expect_gt(as.data.frame(found$half)$share, 0.99)
+  expect_gt(found$never[[1]], 0.019e9)
+})

@@ -1,0 +1,56 @@
+test_that("presets are named by description, and indexed by any name", {
+  x <- in_fresh_r(env = standin(), {
+    system.event(touch_pages(1234), c("L1_DCM", "task-clock", "instructions"))
+  })
+  expect_s3_class(x, "papi_output")
+  expect_named(x, c("Level 1 data cache misses", "perf::TASK-CLOCK",
+                    "Instructions completed"))
+  expect_near(x$PAPI_L1_DCM, 1234, 5)
+  expect_identical(x[["l1_dcm"]], x$`Level 1 data cache misses`)
+  expect_identical(x$Level, x[[1]])
+  expect_null(x$nothing)
+  part <- x[c("tot_ins", "task-clock")]
+  expect_s3_class(part, "papi_output")
+  expect_identical(part, x[3:2])
+  expect_identical(as.data.frame(part)$event,
+                   c("PAPI_TOT_INS", "perf::TASK-CLOCK"))
+  expect_identical(as.data.frame(part)$count, unname(unlist(part)))
+  expect_identical(x[], x)
+  expect_length(x[0], 0)
+  expect_error(x["cycles"], class = "papi_error_argument")
+  expect_output(print(x[1]), "^Level 1 data cache misses  1,23.  PAPI_L1_DCM")
+})
+
+test_that("printing keeps to 80 columns and to `digits`", {
+  x <- system.epc(spin(0.01), "faults", gcFirst = FALSE)
+  x$real_time <- 1.23456789
+  lines <- capture.output(print(x, digits = 3))
+  expect_match(lines[1], " 1.23  s$")
+  expect_lte(max(nchar(lines)), 80)
+  expect_error(print(x, digits = NA), class = "papi_error_argument")
+  expect_identical(format_number(c(2^53, NA, 1234.5678, 1e-9)),
+                   c("9,007,199,254,740,992", "NA", "1,234.6", "1e-09"))
+})
+
+test_that("a plot shows each count with its source", {
+  x <- system.event(touch_pages(1000), c("faults", "task-clock"))
+  text <- plotted_text(plot(x))
+  expect_true("perf::PAGE-FAULTS" %in% text)
+  expect_match(text, "^1,00. \\[(papi|perf|os)\\]$", all = FALSE)
+})
+
+test_that("papiexport writes source that restores the objects", {
+  result <- system.event(touch_pages(10), "faults", gcFirst = FALSE)
+  other <- 1:3
+  file <- withr::local_tempfile()
+  papiexport(result, "other", sum = 1 + 2, file = file)
+  restored <- new.env()
+  source(file, restored)
+  expect_identical(mget(c("result", "other", "sum"), restored),
+                   list(result = result, other = other, sum = 3))
+  expect_output(papiexport(other), "other <-\n1:3")
+  expect_error(papiexport(nonesuch), class = "papi_error_argument")
+  expect_error(papiexport(), class = "papi_error_argument")
+  expect_error(papiexport(other, file = file.path(file, "x", "y")),
+               class = "papi_error_file")
+})
