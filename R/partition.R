@@ -31,8 +31,9 @@ open_groups <- function(resolved, scope) {
 #'
 #' A CPU has few counters, and some events need particular ones. This finds as
 #' few groups as it can by trying events on this machine: first in pairs, then
-#' as whole groups, placing the most constrained events first. Every group
-#' that it returns was opened, started and scheduled.
+#' as whole groups, placing the most constrained events first. Beyond 24
+#' events it tries only a sample of the pairs, to stay quick. Every group that
+#' it returns was opened, started and scheduled.
 #'
 #' @param events Character vector of at most 500 countable [event
 #'   names][papi.events].

@@ -20,8 +20,9 @@ be counted at all are in no group: a warning names them, and
 \description{
 A CPU has few counters, and some events need particular ones. This finds as
 few groups as it can by trying events on this machine: first in pairs, then
-as whole groups, placing the most constrained events first. Every group
-that it returns was opened, started and scheduled.
+as whole groups, placing the most constrained events first. Beyond 24
+events it tries only a sample of the pairs, to stay quick. Every group that
+it returns was opened, started and scheduled.
 }
 \examples{
 papi.partition(c("page-faults", "task-clock", "context-switches"))

@@ -28,6 +28,17 @@ test_that("partitions are valid and as small as brute force finds", {
   }
 })
 
+test_that("a long list takes few tests, and free items open no group", {
+  tests <- 0
+  groups <- partition_items(400, function(group) {
+    tests <<- tests + 1
+    sum(group <= 360) <= 4
+  })$groups
+  expect_length(groups, 90)
+  expect_identical(sort(unlist(groups)), 1:400)
+  expect_lt(tests, 6 * 400)
+})
+
 test_that("items that fit nowhere are reported", {
   found <- partition_items(4, function(group) !3 %in% group)
   expect_identical(found, list(groups = list(c(1L, 2L, 4L)), unfit = 3L))

@@ -1,0 +1,34 @@
+# The cost of a measurement, of an event set, and of loading the package.
+library(pbdPAPI)
+script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))
+source(file.path(dirname(script), "harness.R"))
+
+event <- "perf::PAGE-FAULTS"
+bare_time <- timer(system.time(NULL, gcFirst = FALSE), 5000)
+compare("system.epc, no gc, no burn-in",
+        timer(system.epc(NULL, event, gcFirst = FALSE, burnin = FALSE), 5000),
+        bare_time, 1.5)
+compare("system.epc, no gc",
+        timer(system.epc(NULL, event, gcFirst = FALSE), 5000), bare_time, 5)
+compare("system.epc", timer(system.epc(NULL, event), 1),
+        timer(system.time(NULL), 1), 1.05, rounds = 101L)
+
+events <- c("perf::PAGE-FAULTS", "perf::TASK-CLOCK")
+program <- build_peer("peer_counters")
+in_c <- function(operation, n) {
+  function() as.double(system2(program, c(operation, n, events), stdout = TRUE))
+}
+set <- papi.eventset(events)
+compare("papi.start + papi.stop", timer({
+  papi.start(set)
+  papi.stop(set)
+}, 10000), in_c("start-stop", 10000), 1.3)
+invisible(papi.start(set))
+compare("papi.read", timer(papi.read(set), 50000), in_c("read", 50000), 1.5)
+close(set)
+
+rscript <- function(code) {
+  timer(system2(file.path(R.home("bin"), "Rscript"), c("-e", shQuote(code))), 1)
+}
+compare("library(pbdPAPI)", rscript("library(pbdPAPI)"),
+        rscript("invisible(NULL)"), 1.1, rounds = 31L)

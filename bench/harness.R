@@ -1,0 +1,57 @@
+# What the benchmarks share: timing an operation and its peer in turns.
+
+bench_folder <- function() {
+  dirname(sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)))
+}
+
+seconds_of <- function(code) {
+  start <- Sys.time()
+  code
+  as.double(Sys.time()) - as.double(start)
+}
+
+# A function that runs `code` n times in a compiled loop, and gives the seconds
+# that one run took.
+timer <- function(code, n) {
+  loop <- compiler::cmpfun(eval(
+    bquote(function() for (i in seq_len(.(n))) .(substitute(code))),
+    parent.frame()
+  ))
+  function() seconds_of(loop()) / n
+}
+
+# Builds a C peer against the same libpapi, and gives the program's path.
+build_peer <- function(name) {
+  program <- file.path(tempdir(), name)
+  prefix <- Sys.getenv("PAPI_DIR")
+  flags <- if (nzchar(prefix)) {
+    paste0(c("-I", "-L", "-Wl,-rpath,"),
+           shQuote(file.path(prefix, c("include", "lib", "lib"))))
+  }
+  source <- file.path(bench_folder(), paste0(name, ".c"))
+  stopifnot(system2("cc", c("-O2", shQuote(source), "-o", program, flags,
+                            "-lpapi")) == 0L)
+  program
+}
+
+# `ours` and `peer` are functions that give a cost. They take turns, so that the
+# machine's drift hits both alike; the ratio is the median over the rounds.
+compare <- function(label, ours, peer, limit = NA, rounds = 15L) {
+  ours()
+  peer()
+  costs <- vapply(seq_len(rounds), function(round) {
+    if (round %% 2L) c(ours(), peer()) else rev(c(peer(), ours()))
+  }, c(0, 0))
+  ratio <- stats::median(costs[1L, ] / costs[2L, ])
+  verdict <- if (is.na(limit)) "" else
+    sprintf("%s %gx", if (ratio <= limit) "within" else "OVER", limit)
+  cat(sprintf("%-42s %10s %10s %6.2fx  %s\n", label,
+              format_seconds(stats::median(costs[1L, ])),
+              format_seconds(stats::median(costs[2L, ])), ratio, verdict))
+  invisible(ratio)
+}
+
+format_seconds <- function(seconds) {
+  step <- 1L + (seconds < 1) + (seconds < 1e-3)
+  paste(signif(seconds * 1000^(step - 1L), 3L), c("s", "ms", "us")[step])
+}
