@@ -56,10 +56,10 @@ papi.events <- function(pattern = NULL, ..., available = NULL, masks = TRUE) {
                            matches(pattern, listed$desc))
   }
   canonical <- vapply(listed$event, function(event) {
-    if (is_preset(event) || grepl(":::", event)) event else canonical_name(event)
+    if (grepl("^PAPI_|:::", event)) event else canonical_name(event)
   }, "", USE.NAMES = FALSE)
   resolved <- resolve_events(canonical)
-  listed$unit <- ifelse(nzchar(listed$unit), listed$unit, event_units(canonical))
+  listed$unit[event_units(canonical) == "ns"] <- "ns"
   listed$unit[!nzchar(listed$unit)] <- "count"
   resolved$reason[resolved$status == "unknown"] <- "it needs a unit mask"
   avail <- resolved$status %in% c("ok", "busy")

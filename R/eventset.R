@@ -79,7 +79,8 @@ papi.remove <- function(set, events) {
   events <- check_events(events)
   if (!all(events %in% held)) {
     stop_papi("argument", "The set does not hold ",
-              enumerate(setdiff(events, held)), ". names(set) lists its events.")
+              enumerate(setdiff(events, held)),
+              ". names(set) lists its events.")
   }
   set_events(set, setdiff(held, events))
 }

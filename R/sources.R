@@ -63,9 +63,9 @@ papi_omits <- function(event, sources) {
 }
 
 most_telling <- function(failures) {
+  failures <- c(failures, list(list(status = "unknown")))
   statuses <- vapply(failures, `[[`, "", "status")
-  rank <- (statuses != "unknown") + (statuses == "busy")
-  if (length(failures)) failures[[which.max(rank)]] else list(status = "unknown")
+  failures[[which.max((statuses != "unknown") + (statuses == "busy"))]]
 }
 
 # A table of `event` and `source`; where that is NA, `status` ("unknown",

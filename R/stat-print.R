@@ -45,9 +45,9 @@ print.papi_stat <- function(x, digits = 3, ...) {
   lines <- lapply(seq_len(nrow(rows)), function(at) {
     texts <- phrases$text[phrases$beside %in% rows$label[at]]
     blank <- character(max(length(texts) - 1L, 0L))
-    new_table(label = c(rows$label[at], blank), value = c(rows$value[at], blank),
-              unit = c(rows$unit[at], blank), origin = c(rows$origin[at], blank),
-              ratio = if (length(texts)) texts else "")
+    cells <- lapply(rows[c("label", "value", "unit", "origin")],
+                    function(column) c(column[at], blank))
+    do.call(new_table, c(cells, list(ratio = if (length(texts)) texts else "")))
   })
   loose <- is.na(phrases$beside)
   lines <- bind_tables(c(lines, list(new_table(

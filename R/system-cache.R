@@ -53,8 +53,8 @@ cache_plan <- function(type, events, scope) {
       "Cache")[match(events, c("total", "data", "instruction"), 4L)],
     cache_kinds[[type]]
   )
-  plan <- require_metric(metric_plan(metrics, scope), metrics,
-                         sub("^([A-Z])([a-z])", "\\L\\1\\2", title, perl = TRUE))
+  what <- sub("^([A-Z])([a-z])", "\\L\\1\\2", title, perl = TRUE)
+  plan <- require_metric(metric_plan(metrics, scope), metrics, what)
   c(plan, list(labels = labels, title = title))
 }
 

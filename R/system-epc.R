@@ -47,9 +47,11 @@
 system.epc <- function(expr, event, gcFirst = TRUE, burnin = TRUE,
                        threads = c("main", "all")) {
   if (missing(event)) check_some_events(name = "event")
-  set <- counters_for(list("epc", event, threads), epc_plan(event, threads))
-  run <- measure(set, code_frame(expr), gcFirst, burnin)
-  result <- .Call(C_epc_result, set, run)
+  key <- list("epc", event, if (!missing(threads)) threads)
+  set <- .Call(C_plan_lookup, plan_cache$entries, key)
+  if (is.null(set)) set <- counters_for(key, epc_plan(event, threads))
+  result <- .Call(C_epc_result, set,
+                  measure(set, code_frame(expr), gcFirst, burnin))
   if (!missing(threads)) attr(result, "threads") <- thread_counts(set)
   if (is.na(.subset2(result, 6L))) explain_missing_epc(result) else result
 }

@@ -15,9 +15,17 @@ run_window <- function(set, frame) {
 # Counts the code of `frame` (see code.R) with a stopped set. Gives a "run": a
 # list of `counts`, `real_time`, `proc_time` and `notes`.
 measure <- function(set, frame, gcFirst, burnin) {
-  force(set)
-  burns <- if (check_flag(burnin, "burnin")) burn_in_runs else 0L
-  if (check_flag(gcFirst, "gcFirst")) gc(FALSE)
+  # Here and below, each call of a closure such as force() would add a
+  # twentieth to the cost of a measurement.
+  set
+  plain <- is.logical(gcFirst) && length(gcFirst) == 1L && !is.na(gcFirst) &&
+    is.logical(burnin) && length(burnin) == 1L && !is.na(burnin)
+  if (!plain) {
+    gcFirst <- check_flag(gcFirst, "gcFirst")
+    burnin <- check_flag(burnin, "burnin")
+  }
+  burns <- if (burnin) burn_in_runs else 0L
+  if (gcFirst) gc(FALSE)
   run <- count_frame(set, frame, burns)
   if (is.language(frame$expr)) {
     quoted <- unquoted(origin_of(quote(expr), frame))
@@ -29,7 +37,7 @@ measure <- function(set, frame, gcFirst, burnin) {
 }
 
 count_frame <- function(set, frame, burns) {
-  force(frame)
+  frame
   on.exit(.Call(C_window_release, set, frame))
   failure <- .Call(C_window_claim, set, frame, burns)
   while (burns > 0L && is.null(failure)) {

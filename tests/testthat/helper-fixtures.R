@@ -49,7 +49,7 @@ in_fresh_r <- function(code, env = character(), vars = list()) {
   environment(define) <- baseenv()
   callr::r(
     function(code, vars, define, library) {
-      library(pbdPAPI)
+      library("pbdPAPI")
       define(library, globalenv())
       list2env(vars, globalenv())
       eval(code, globalenv())

@@ -122,7 +122,8 @@ test_that("counting starts and stops by name", {
   papi.start(c("faults", "cs"))
   touch_pages(20000)
   expect_error(papi.start("faults"), class = "papi_error_state")
-  expect_error(papi.stop("faults"), "still counting", class = "papi_error_state")
+  expect_error(papi.stop("faults"), "still counting",
+               class = "papi_error_state")
   x <- papi.stop(c("cs", "faults"))
   expect_s3_class(x, "papi_output")
   expect_named(x, c("perf::CONTEXT-SWITCHES", "perf::PAGE-FAULTS"))

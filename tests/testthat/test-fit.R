@@ -80,7 +80,8 @@ test_that("two counters split five presets into three exact groups", {
 test_that("uncountable events are reported beside the groups", {
   expect_warning(groups <- papi.partition(c("faults", "CSR_FAL", "cs")),
                  "PAPI_CSR_FAL", class = "papi_warning")
-  expect_identical(groups[[1]], c("perf::PAGE-FAULTS", "perf::CONTEXT-SWITCHES"))
+  expect_identical(groups[[1]],
+                   c("perf::PAGE-FAULTS", "perf::CONTEXT-SWITCHES"))
   expect_identical(papi.ignored(groups)$event, "PAPI_CSR_FAL")
   expect_error(papi.partition("nonesuch"), class = "papi_error_unknown_event")
 })

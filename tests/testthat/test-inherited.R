@@ -24,8 +24,8 @@ test_that("the rate verbs keep their fields and formulas", {
   use <- found$use
   expect_named(use, c("real_time", "proc_time", "ins", "ipc", "utilization"))
   expect_equal(use$ipc, use$ins / as.data.frame(use)$count[2])
-  expect_equal(use$utilization, use$ins /
-                 (found$info$clockrate * 1e6 * use$real_time * found$info$ncpus))
+  cycles <- found$info$clockrate * 1e6 * use$real_time * found$info$ncpus
+  expect_equal(use$utilization, use$ins / cycles)
 })
 
 test_that("system.cache names and derives its counts", {
@@ -46,7 +46,8 @@ test_that("system.cache names and derives its counts", {
   expect_true("L3 cache misses" %in% plotted_text(plot(found[[1]])))
   expect_error(system.cache(stop("ran"), events = "l1"),
                class = "papi_error_argument")
-  expect_error(system.cache(stop("ran"), "write"), class = "papi_error_argument")
+  expect_error(system.cache(stop("ran"), "write"),
+               class = "papi_error_argument")
 })
 
 test_that("with nothing countable, each verb is an error before the code", {
