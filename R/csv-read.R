@@ -1,0 +1,155 @@
+# The tidy table from CSV, also after a spreadsheet has saved it again.
+
+# Columns whose type does not depend on what their values look like.
+text_columns <- c("event", "source", "method", "reason", "expression", "region",
+                  "host", "name", "file", "function", "label", "path", "parent")
+double_columns <- c("count", "share")
+integer_columns <- c("rank", "rep", "input", "iteration", "step", "line", "pid",
+                     "thread", "depth")
+
+parse_csv <- function(text, file, dec) {
+  found <- find_header(text, file)
+  cells <- csv_body(found, file)
+  dec <- dec %||% decimal_mark(cells, found$sep, file)
+  columns <- Map(csv_column, cells, names(cells),
+                 MoreArgs = list(dec = dec, rows = attr(cells, "rows"),
+                                 file = file))
+  structure(columns, class = "data.frame",
+            row.names = .set_row_names(length(columns[[1L]])))
+}
+
+# Finds the first line that names the column `event`, which also shows the
+# separator. Gives `sep`, the number of that line, and the `lines` from it on.
+find_header <- function(text, file) {
+  text <- gsub("\r\n?", "\n", text, perl = TRUE, useBytes = TRUE)
+  lines <- `Encoding<-`(
+    strsplit(text, "\n", fixed = TRUE, useBytes = TRUE)[[1L]], "UTF-8"
+  )
+  for (sep in c(",", ";", "\t", "|")) {
+    name <- "[ \u00a0\"]*event[ \u00a0\"]*"
+    pattern <- sprintf("(^%1$s[%2$s]|[%2$s]%1$s([%2$s]|$))", name, sep)
+    at <- grep(pattern, utils::head(lines, 100L), ignore.case = TRUE)[1L]
+    if (!is.na(at)) {
+      return(list(sep = sep, at = at, lines = lines[at:length(lines)]))
+    }
+  }
+  stop_reading(file, "it is neither JSON nor a table whose header has the ",
+               "column `event`. Give a file from papi.save().")
+}
+
+# The columns as text, without blank rows and columns. The attribute `rows`
+# numbers the rows as a spreadsheet does.
+csv_body <- function(found, file) {
+  read <- function(reader, ...) {
+    connection <- textConnection(found$lines, encoding = "bytes")
+    on.exit(close(connection))
+    tryCatch(
+      reader(connection, sep = found$sep, quote = "\"", comment.char = "",
+             blank.lines.skip = FALSE, ...),
+      warning = function(warning) {
+        stop_reading(file, "a quotation mark is not closed. Was it cut short?")
+      }
+    )
+  }
+  widths <- stats::na.omit(read(utils::count.fields))
+  cells <- read(scan, what = rep(list(""), max(widths)), fill = TRUE,
+                strip.white = TRUE, na.strings = character(), quiet = TRUE,
+                encoding = "UTF-8")
+  header <- unguard_text(trim_cells(vapply(cells, `[`, "", 1L)))
+  filled <- lapply(cells, function(column) nzchar(trim_cells(column)))
+  repeated <- Reduce(`&`, lapply(cells, function(column) column == column[1L]))
+  kept <- which(Reduce(`|`, filled) & !repeated)
+  named <- nzchar(header)
+  for (column in filled[!named]) {
+    for (row in intersect(which(column), kept)) {
+      stop_reading(file, "row ", found$at + row - 1L, " has a value in a ",
+                   "column without a name. Name the column or remove it.")
+    }
+  }
+  known <- tolower(header) %in% c(text_columns, double_columns, integer_columns)
+  header[known] <- tolower(header[known])
+  for (twice in header[named & duplicated(header)]) {
+    stop_reading(file, "it has two columns named ", quoted(twice), ".")
+  }
+  # Spreadsheets may drop empty cells at the end of a row, but no count.
+  needed <- max(which(header %in% c("event", "count", "source")))
+  for (row in kept[widths[kept] < needed | !filled[[match("event", header)]][kept]]) {
+    stop_reading(file, "row ", found$at + row - 1L, " lacks its event, count ",
+                 "or source. Remove totals and remarks from the table.")
+  }
+  structure(lapply(cells[named], `[`, kept), names = header[named],
+            rows = found$at + kept - 1L)
+}
+
+trim_cells <- function(x) trimws(x, whitespace = "[ \t\u00a0]")
+
+is_blank_cell <- function(x) toupper(x) %in% c("", "NA", "N/A", "#N/A")
+
+# Which cells are numbers, if `dec` is the decimal mark?
+reads_as_number <- function(x, dec) {
+  group <- sprintf("[%s '\u2019\u00a0\u202f]", setdiff(c(".", ","), dec))
+  whole <- sprintf("([0-9]+|[1-9][0-9]{0,2}(%s[0-9]{2,3})*%s[0-9]{3})", group,
+                   group)
+  grepl(sprintf(
+    "^[-+]?((%1$s([%2$s][0-9]*)?|[%2$s][0-9]+)([eE][-+]?[0-9]+)? ?%%?|Inf|NaN)$",
+    whole, dec
+  ), x, perl = TRUE)
+}
+
+# The mark that the numbers show. Where they do not, a table with commas between
+# its columns has decimal points, as papi.save() wrote it.
+decimal_mark <- function(cells, sep, file) {
+  values <- unlist(cells[!names(cells) %in% text_columns], use.names = FALSE)
+  values <- trim_cells(grep("[.,]", values, value = TRUE))
+  point <- reads_as_number(values, ".")
+  comma <- reads_as_number(values, ",")
+  shown <- c("." = any(point & !comma), "," = any(comma & !point))
+  open <- values[point & comma & (sep != "," | grepl(",", values, fixed = TRUE))]
+  if (all(shown)) {
+    stop_reading(file, "it mixes decimal points (", values[point & !comma][1L],
+                 ") and commas (", values[comma & !point][1L], "). Use one.")
+  }
+  if (!any(shown) && length(open)) {
+    stop_reading(file, "the mark in ", quoted(open[1L]), " may set off ",
+                 "decimals or thousands. Name the decimal mark with ",
+                 "dec = \",\" or dec = \".\".")
+  }
+  if (shown[[","]]) "," else "."
+}
+
+csv_column <- function(cells, name, dec, rows, file) {
+  trimmed <- trim_cells(cells)
+  blank <- is_blank_cell(trimmed)
+  numeric <- name %in% c(double_columns, integer_columns)
+  if (!name %in% text_columns) {
+    wrong <- !blank & !reads_as_number(trimmed, dec)
+    if (!numeric && all(blank | toupper(trimmed) %in% c("TRUE", "FALSE"))) {
+      return(as.logical(toupper(trimmed)))
+    }
+    if (!any(wrong)) {
+      return(csv_numbers(replace(trimmed, blank, NA), name, dec, file))
+    }
+    for (at in if (name %in% double_columns) which(wrong)) {
+      stop_reading(file, "row ", rows[at], " has ", quoted(shorten(cells[at])),
+                   " in the column `", name, "`, which must hold numbers.")
+    }
+  }
+  if (name %in% c("event", "source", "method")) cells <- trimmed
+  absent <- trimmed == "NA" |
+    (blank & name %in% c("source", "method", "reason"))
+  replace(unguard_text(cells), absent, NA)
+}
+
+csv_numbers <- function(cells, name, dec, file) {
+  plain <- chartr(dec, ".", gsub(sprintf("[^-+0-9A-Za-z%s]", dec), "", cells))
+  values <- as.numeric(plain) / ifelse(endsWith(cells, "%") %in% TRUE, 100, 1)
+  rounded <- grepl("[eE]", plain) & values >= 1e11 & values < 2^53 &
+    nchar(gsub("[eE].*|[^0-9]", "", plain)) <= log10(abs(values))
+  if (name == "count" && any(rounded)) {
+    warn_papi("Counts in ", quoted(file), " such as ", cells[rounded][1L],
+              " look rounded by a spreadsheet. Show all digits in that column ",
+              "before saving, or use .json.")
+  }
+  whole <- all(values == round(values) & abs(values) < 2^31, na.rm = TRUE)
+  if (name %in% integer_columns && whole) as.integer(values) else values
+}

@@ -1,0 +1,115 @@
+format_version <- 1L
+
+#' Save and load results
+#'
+#' `papi.save()` writes any result of this package. The file appears whole or
+#' not at all. `papi.load()` reads it, and never evaluates anything in it.
+#'
+#' @section Formats:
+#' * `.json` is lossless: `papi.load()` gives the object that was saved. The
+#'   file also shows the tidy table, the machine and the versions, and carries
+#'   a format version. Reading it needs the package jsonlite.
+#' * `.csv` is the tidy table, `as.data.frame(x)`. Text that a spreadsheet would
+#'   take for a formula gets an apostrophe in front, which `papi.load()`
+#'   removes. The file may have been saved again by a spreadsheet, with
+#'   semicolons or tabs, decimal commas, another encoding, or blank and title
+#'   rows.
+#' * `papi.load()` also reads the JSON files that PAPI's region API
+#'   (`PAPI_hl_region_begin`) writes for C and Fortran programs.
+#'
+#' @param x A result of this package, or a data frame.
+#' @param file String: a path. For `papi.save()` it ends in `.json` or `.csv`.
+#'   `papi.load()` goes by the content, and merges a folder that has one file
+#'   for each rank.
+#' @param dec `NULL`, `"."` or `","`: the decimal mark of a CSV file. It is
+#'   needed only if the file leaves open what `1,234` means.
+#' @param machine Flag: add the attribute `saved_on`, a list that describes the
+#'   machine and the versions with which a JSON file was saved? `papi.save()`
+#'   writes it back, and [papi.compare()] points out differences in it.
+#' @return `papi.save()` gives the path, invisibly. `papi.load()` gives the saved
+#'   object, or for a CSV or PAPI file a data frame of [tidy
+#'   counts][papi_output].
+#' @examples
+#' x <- system.event(numeric(1e6), "page-faults")
+#' file <- tempfile(fileext = ".csv")
+#' papi.save(x, file)
+#' papi.load(file)
+#'
+#' if (requireNamespace("jsonlite", quietly = TRUE)) {
+#'   file <- papi.save(x, tempfile(fileext = ".json"))
+#'   identical(papi.load(file), x)
+#' }
+#' @export
+papi.save <- function(x, file) {
+  if (missing(x) || missing(file)) {
+    stop_papi("argument", "Give papi.save() a result and a file name.")
+  }
+  if (inherits(x, "papi_eventset")) {
+    stop_papi("argument", "An event set holds open counters, which cannot be ",
+              "saved. Save its counts: papi.save(as.data.frame(set), file).")
+  }
+  if (!is_result(x)) stop_argument("x", "a result or a data frame", x)
+  lines <- switch(tolower(tools::file_ext(check_string(file, "file"))),
+    json = result_json(x),
+    csv = csv_lines(flat_table(x) %||% stop_papi(
+      "argument", "This result has no table. Save it as .json."
+    )),
+    stop_argument("file", "a path that ends in .json or .csv", file)
+  )
+  write_text(lines, file)
+}
+
+is_result <- function(x) {
+  is.data.frame(x) || any(grepl("^papi_|^(cache|flops)bench$", class(x)))
+}
+
+write_text <- function(lines, file) {
+  force(lines)
+  write_atomically(file, function(path) {
+    connection <- file(path, "wb")
+    on.exit(close(connection))
+    writeLines(lines, connection, useBytes = TRUE)
+  })
+}
+
+# as.data.frame(x) with a plain vector in each column, or NULL if it has none.
+flat_table <- function(x) {
+  table <- tryCatch(as.data.frame(x), error = function(error) NULL)
+  if (length(table)) {
+    table[] <- lapply(table, function(column) {
+      if (is.list(column) || is.array(column)) {
+        vapply(if (is.null(dim(column))) column else asplit(column, 1L),
+               toString, "")
+      } else {
+        column
+      }
+    })
+    table
+  }
+}
+
+# What counts depend on, besides the code.
+this_machine <- function() {
+  remember("this machine", list(
+    host = Sys.info()[["nodename"]],
+    cpu = proc_values(cpuinfo(), "(model name|cpu|CPU part)")[1L],
+    arch = R.version$arch,
+    os = paste(Sys.info()[c("sysname", "release")], collapse = " "),
+    R = as.character(getRversion()),
+    pbdPAPI = getNamespaceVersion("pbdPAPI")[[1L]],
+    PAPI = .Call(C_catalogue_version) %||% NA_character_
+  ))
+}
+
+result_json <- function(x) {
+  saved_on <- attr(x, "saved_on") %||%
+    c(this_machine(), time = format(Sys.time(), "%FT%TZ", tz = "UTC"))
+  attr(x, "saved_on") <- NULL
+  table <- flat_table(x)
+  json_object(c(
+    format = json_values("pbdPAPI"), version = json_values(format_version),
+    kind = json_values(class(x)[1L]), saved_on = json_record(saved_on, 1L),
+    table = if (is.null(table)) "null" else json_rows(table, 1L),
+    object = encode_node(x, 1L)
+  ), 0L)
+}
