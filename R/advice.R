@@ -1,8 +1,57 @@
 # What to try where events cannot be counted.
 
+install_valgrind <- paste(
+  "(Debian, Ubuntu: apt-get install valgrind; Fedora, RHEL: dnf install",
+  "valgrind valgrind-devel)"
+)
+
+# Why `events`, or anything at all, cannot be simulated, as a clause with its
+# remedy. NULL if they can.
+simulation_obstacle <- function(events = NULL) {
+  known <- .Call(C_simulate_events)
+  built <- .Call(C_simulate_obstacle, FALSE)
+  if (!is.null(built)) {
+    remedy <- if (grepl("headers", built, fixed = TRUE)) {
+      paste0("; install Valgrind ", install_valgrind, ", then pbdPAPI again")
+    }
+    return(paste0(built, remedy))
+  }
+  paths <- strsplit(Sys.getenv("PATH"), ":", fixed = TRUE)[[1L]]
+  if (!any(file.access(file.path(paths, "valgrind"), 1L) == 0L)) {
+    return(paste("Valgrind is not on the PATH; install it", install_valgrind))
+  }
+  absent <- Filter(
+    function(package) length(find.package(package, quiet = TRUE)) == 0L,
+    c("processx", "rlang")
+  )
+  if (length(absent) > 0L) {
+    return(paste0(
+      "an R package is missing; run install.packages(", deparse(absent), ")"
+    ))
+  }
+  if (!all(events %in% known$event)) {
+    lacking <- enumerate(setdiff(events, known$event))
+    return(paste("the simulated machine does not model", lacking))
+  }
+  .Call(C_simulate_obstacle, any(known$flops[known$event %in% events]))
+}
+
 # Sentences on simulating `events` with the call `call_text`, if that helps.
 simulation_advice <- function(events, call_text) {
-  character()
+  known <- .Call(C_simulate_events)
+  modelled <- known$event %in% events
+  if (in_simulation() || !any(modelled)) {
+    return(character())
+  }
+  only_flops <- all(known$flops[modelled])
+  obstacle <- simulation_obstacle(if (only_flops) known$event[modelled])
+  if (is.null(obstacle)) {
+    paste0("To count on a simulated processor instead:\n",
+           "  papi.simulate(", call_text, ")")
+  } else {
+    paste0("papi.simulate() could count on a simulated processor, but ",
+           obstacle, ".")
+  }
 }
 
 # The text of the outermost call into the package that is still running with

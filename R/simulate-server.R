@@ -1,0 +1,71 @@
+# The worker's side. It runs under callgrind, loads packages, and forks for each
+# call, so that every call starts from the same state and leaves nothing behind.
+
+call_files <- function(directory) {
+  names <- c("packages", "job", "out", "error", "conditions", "outcome")
+  structure(as.list(file.path(directory, "call", names)), names = names)
+}
+
+write_bytes <- function(bytes, path, mode = "wb") {
+  connection <- file(path, mode)
+  on.exit(close(connection))
+  writeBin(bytes, connection)
+}
+
+# Takes one command a line, and answers each with one line.
+serve_simulations <- function(directory) {
+  .Call(C_simulate_follow_parent)
+  files <- call_files(directory)
+  commands <- file("stdin", "r")
+  while (length(command <- readLines(commands, 1L)) > 0L) {
+    signal <- 0L
+    if (command == "load") {
+      load_packages(readRDS(files$packages))
+    } else {
+      signal <- .Call(C_simulate_fork, files$out, files$error)
+      if (is.null(signal)) serve_call(files)
+    }
+    cat("\npbdPAPI finished", signal, "\n")
+  }
+}
+
+serve_call <- function(files) {
+  on.exit(.Call(C_simulate_end_child))
+  outcome <- run_job(files, function(job) apply_settings(job$settings))
+  closeAllConnections()
+  if (isNamespaceLoaded("grDevices")) grDevices::graphics.off()
+  unfinished <- paste0(files$outcome, ".part")
+  write_bytes(outcome, unfinished)
+  file.rename(unfinished, files$outcome)
+}
+
+# Returns the serialized `value` and `visible`, or `error`.
+run_job <- function(files, prepare) {
+  frames <- list()
+  pass_on <- function(condition) {
+    if (inherits(condition, "error") ||
+      (inherits(condition, "warning") && getOption("warn") >= 2L)) {
+      return()
+    }
+    written <- file.size(c(files$out, files$error))
+    bytes <- serialize_with(list(condition, written), frames)
+    write_bytes(c(writeBin(length(bytes), raw()), bytes), files$conditions, "ab")
+    if (inherits(condition, "message")) tryInvokeRestart("muffleMessage")
+    if (inherits(condition, "warning")) tryInvokeRestart("muffleWarning")
+  }
+  outcome <- tryCatch(
+    {
+      job <- readRDS(files$job)
+      prepare(job)
+      parcel <- unpack_code(job$bytes, job$n_frames)
+      frames <- parcel$frames
+      rm(job)
+      withCallingHandlers(
+        withVisible(eval(parcel$code, parcel$env)),
+        condition = pass_on
+      )
+    },
+    error = function(error) list(error = error)
+  )
+  serialize_with(outcome, frames)
+}

@@ -1,0 +1,192 @@
+# The caller's side of the workers: starting, reusing and ending them.
+
+# Workers differ in their models and caches. The latest used comes first.
+worker_pool <- new.env()
+max_workers <- 3L
+
+own_workers <- function() {
+  worker_pool[[as.character(Sys.getpid())]]
+}
+
+set_own_workers <- function(workers) {
+  worker_pool[[as.character(Sys.getpid())]] <- workers
+}
+
+end_worker <- function(worker) {
+  set_own_workers(Filter(function(one) !identical(one, worker), own_workers()))
+  worker$process$kill()
+  unlink(worker$directory, recursive = TRUE)
+}
+
+end_workers <- function() {
+  for (worker in own_workers()) end_worker(worker)
+}
+
+start_worker <- function(machine, packages) {
+  directory <- tempfile("simulation-", tempdir(check = TRUE))
+  launch <- simulation_command(directory, machine$models, machine$cache)
+  variables <- c(launch$env, TMPDIR = directory, R_TESTS = "")
+  serve <- paste0(
+    "loadNamespace('pbdPAPI', lib.loc = commandArgs(TRUE)[1])",
+    "$serve_simulations(commandArgs(TRUE)[2])"
+  )
+  process <- keeping_seed(processx::process$new(
+    launch$command,
+    c(
+      launch$args, "--vanilla", "--no-echo", "-e", serve,
+      "--args", packages$libraries[["pbdPAPI"]], directory
+    ),
+    env = c(variables_except(names(variables)), variables),
+    stdin = "|", stdout = "|", stderr = file.path(directory, "startup")
+  ))
+  list2env(list(
+    process = process, directory = directory, machine = machine,
+    packages = packages[c("attached", "paths")], stamps = character(),
+    launched_with = unclass(Sys.getenv()), fixed = names(variables)
+  ))
+}
+
+variables_except <- function(names) {
+  variables <- unclass(Sys.getenv())
+  variables[!names(variables) %in% names]
+}
+
+is_current <- function(worker, packages) {
+  shared <- intersect(names(worker$stamps), names(packages$stamps))
+  worker$process$is_alive() && dir.exists(worker$directory) &&
+    identical(worker$packages, packages[c("attached", "paths")]) &&
+    identical(worker$stamps[shared], packages$stamps[shared])
+}
+
+# Unless the models were asked for `exactly`, a warm worker with more will do.
+can_simulate <- function(worker, machine) {
+  has <- worker$machine$models
+  if (!machine$exactly) has <- bitwAnd(has, machine$models)
+  has == machine$models && identical(worker$machine$cache, machine$cache)
+}
+
+# The worker leaves the pool while it is in use, as a handler of a relayed
+# condition may start another simulation.
+take_worker <- function(machine, packages) {
+  for (worker in own_workers()) {
+    if (!is_current(worker, packages)) end_worker(worker)
+  }
+  workers <- own_workers()
+  found <- Position(function(one) can_simulate(one, machine), workers)
+  if (is.na(found)) {
+    return(start_worker(machine, packages))
+  }
+  set_own_workers(workers[-found])
+  workers[[found]]
+}
+
+return_worker <- function(worker) {
+  unlink(file.path(worker$directory, "call"), recursive = TRUE)
+  unlink(list.files(dump_directory(worker$directory), full.names = TRUE))
+  set_own_workers(c(worker, own_workers()))
+  for (spare in own_workers()[-seq_len(max_workers)]) end_worker(spare)
+}
+
+# Sends a command and calls `meanwhile` until it is done. Returns the signal
+# that ended the call's process, or NA if the worker itself has gone.
+command_worker <- function(worker, command, meanwhile) {
+  process <- worker$process
+  try(process$write_input(paste0(command, "\n")), silent = TRUE)
+  repeat {
+    process$poll_io(100L)
+    alive <- process$is_alive()
+    answer <- grep("^pbdPAPI finished ", process$read_output_lines(),
+      value = TRUE
+    )
+    if (length(answer) > 0L || !alive) {
+      return(as.integer(substring(answer[1L], 18L)))
+    }
+    meanwhile()
+  }
+}
+
+worker_log <- function(worker) {
+  paths <- file.path(worker$directory, c("valgrind.log", "startup"))
+  lines <- unlist(lapply(paths[file.exists(paths)], readLines, warn = FALSE))
+  lines <- grep("L3 cache found|^[=0-9 ]*$", lines, value = TRUE, invert = TRUE)
+  paste(c("", utils::tail(lines, 12L)), collapse = "\n")
+}
+
+load_in_worker <- function(worker, packages, meanwhile) {
+  new <- setdiff(names(packages$stamps), names(worker$stamps))
+  if (length(new) == 0L) {
+    return()
+  }
+  files <- call_files(worker$directory)
+  saveRDS(packages, files$packages, compress = FALSE)
+  if (is.na(command_worker(worker, "load", meanwhile))) {
+    stop_papi(
+      "unavailable",
+      "R and the packages in use could not be started under Valgrind. ",
+      "A newer Valgrind, or fewer attached packages, may help.",
+      worker_log(worker)
+    )
+  }
+  worker$stamps <- c(worker$stamps, packages$stamps[new])
+}
+
+describe_ending <- function(signal) {
+  if (is.na(signal)) {
+    "was killed"
+  } else if (signal == 0L) {
+    "exited, as it does on quit(),"
+  } else if (signal == 4L) {
+    "met an instruction that Valgrind does not know, such as AVX-512,"
+  } else {
+    paste("was ended by signal", signal)
+  }
+}
+
+# Returns the `value` and `visible`, or the `error`, of packed code. Any other
+# way out of here ends the worker, with all that it started.
+run_in_worker <- function(packed, machine, timeout) {
+  packages <- session_packages(packed)
+  worker <- take_worker(machine, packages)
+  progress <- new_progress()
+  outcome <- NULL
+  on.exit({
+    progress$clear()
+    if (is.null(outcome)) end_worker(worker) else return_worker(worker)
+  })
+  files <- call_files(worker$directory)
+  dir.create(dirname(files$job))
+  relay <- new_relay(files, packed$frames)
+  began <- proc.time()[["elapsed"]]
+  meanwhile <- function() {
+    relay(progress$clear)
+    seconds <- proc.time()[["elapsed"]] - began
+    if (seconds > timeout) {
+      stop_papi(
+        "state",
+        "The simulation was stopped at its `timeout` of ", format(timeout),
+        " s. Simulated code is many times slower: give it a smaller input, ",
+        "or more time."
+      )
+    }
+    progress$show(seconds)
+  }
+
+  load_in_worker(worker, packages, meanwhile)
+  job <- list(
+    bytes = packed$bytes, n_frames = length(packed$frames),
+    settings = session_settings(worker$launched_with, worker$fixed)
+  )
+  saveRDS(job, files$job, compress = FALSE)
+  signal <- command_worker(worker, "run", meanwhile)
+  relay(progress$clear)
+  if (!file.exists(files$outcome)) {
+    stop_papi(
+      "state",
+      "The simulated R ", describe_ending(signal), " before the code had ",
+      "finished. The next call starts a new one.", worker_log(worker)
+    )
+  }
+  bytes <- readBin(files$outcome, "raw", file.size(files$outcome))
+  outcome <- unserialize_with(bytes, packed$frames)
+  outcome
+}

@@ -1,0 +1,160 @@
+#' Count on a simulated processor
+#'
+#' Evaluates `code` in a second R that runs under Valgrind's callgrind. There,
+#' every counting function of this package has instructions, loads, stores,
+#' cache misses, branches and floating-point operations, on any machine, and
+#' the same counts each time. Results name their source as `simulated`.
+#'
+#' Simulated code runs tens of times slower than usual, and the first call
+#' takes a few seconds to start. Cycles are an estimate. Times and rates are
+#' `NA`. What the model lacks, such as a middle cache level or a TLB, is
+#' unavailable; the last cache level is counted as `PAPI_L3_*`.
+#'
+#' @section What travels:
+#' The variables and functions that `code` uses go with it, as do attached
+#' packages, library paths, the working directory, environment variables, plain
+#' options and the random seed. The value, output, messages, warnings and errors
+#' come back. **Assignments do not come back**, nor does the advanced seed or a
+#' plot on the default device, and nothing is left for the next call.
+#'
+#' Every call starts afresh, so its first run of a function pays for loading
+#' and compiling it. Run it once or twice inside `code` to leave that out.
+#'
+#' @section Compiled code:
+#' Packages, also from `pkgload::load_all()`, and shared objects from
+#' [dyn.load()] are loaded for you. External pointers and connections cannot
+#' travel, so call `Rcpp::sourceCpp()` and their kin inside `code`.
+#'
+#' @section Threads and children:
+#' Threads share one simulated core, and are counted with `threads = "all"`.
+#' BLAS and OpenMP are set to one thread. Child processes are never counted,
+#' but a forked child can take measurements of its own.
+#'
+#' @param code An expression, which usually calls a counting function.
+#' @param events A character vector of the events that `code` will count. The
+#'   parts of the simulator that they do not need are left off, which is faster.
+#'   With `NULL`, a single call such as `system.flops(...)` gets what it needs,
+#'   and other code gets everything. For `papi.simulate.avail()`, events that
+#'   must all be available.
+#' @param cache `"standard"`, `"host"` for this machine's caches, or a list
+#'   with any of `l1i`, `l1d` and `ll` (last level), each a numeric vector
+#'   `c(size, ways, line)` in bytes, or the named part of one. The standard is
+#'   32 KiB and 8 ways at the first level, 8 MiB and 16 ways at the last, and
+#'   lines of 64 bytes.
+#' @param timeout A number: the seconds after which to give up with an error.
+#' @return `papi.simulate()` returns the value of `code`.
+#'
+#'   `papi.simulate.avail()` returns `TRUE` if Valgrind and all else that is
+#'   needed is installed, and otherwise `FALSE` with the attribute `reason`.
+#'   It starts nothing.
+#' @examples
+#' papi.simulate.avail()
+#' \donttest{
+#' if (papi.simulate.avail()) {
+#'   m <- matrix(runif(250000), 500)
+#'   papi.simulate(system.event(apply(m, 1, sum), "PAPI_L1_DCM"))
+#' }
+#' }
+#' @export
+papi.simulate <- function(code, events = NULL, cache = "standard",
+                          timeout = Inf) {
+  if (missing(code)) {
+    stop_papi(
+      "argument",
+      "`code` is missing. Give the code to simulate, as in ",
+      "papi.simulate(system.flops(x %*% x))."
+    )
+  }
+  require_simulation()
+  promise <- promise_of(rlang::enquo0(code))
+  simulate_code(promise$code, promise$env, events, cache, timeout)
+}
+
+#' @rdname papi.simulate
+#' @export
+papi.simulate.avail <- function(events = NULL) {
+  reason <- simulation_obstacle(
+    if (!is.null(events)) check_simulated_events(events)
+  )
+  if (is.null(reason)) TRUE else structure(FALSE, reason = reason)
+}
+
+check_simulated_events <- function(events) {
+  events <- check_events(events, repeats = TRUE)
+  others <- setdiff(events, .Call(C_simulate_events)$event)
+  for (event in others[!is_preset(others) & !grepl("::", others)]) {
+    stop_unknown(event)
+  }
+  events
+}
+
+require_simulation <- function(events = NULL) {
+  reason <- simulation_obstacle(events)
+  if (!is.null(reason)) {
+    stop_papi("unavailable", "Cannot simulate: ", reason, ".")
+  }
+}
+
+# papi.simulate() for code that is already quoted.
+simulate_code <- function(code, env, events = NULL, cache = "standard",
+                          timeout = Inf) {
+  if (!is.numeric(timeout) || length(timeout) != 1L || !isTRUE(timeout > 0)) {
+    stop_argument("timeout", "a positive number of seconds", timeout)
+  }
+  geometry <- cache_geometry(cache)
+  if (!is.null(events)) events <- check_simulated_events(events)
+  require_simulation(events)
+  if (in_simulation()) {
+    if (!identical(cache, "standard") && any(geometry != simulated_cache())) {
+      stop_papi(
+        "state",
+        "A running simulation cannot change its caches. ",
+        "Give `cache` to the outer papi.simulate()."
+      )
+    }
+    return(eval(code, env))
+  }
+
+  packed <- pack_code(code, env)
+  machine <- list(cache = geometry, exactly = !is.null(events))
+  machine$models <- if (machine$exactly) {
+    models_for(events)
+  } else {
+    models_for_code(code, packed$names)
+  }
+  outcome <- run_in_worker(packed, machine, timeout)
+  if (!is.null(outcome$error)) stop(without_own_call(outcome$error))
+  if (outcome$visible) outcome$value else invisible(outcome$value)
+}
+
+# What one plain call of a verb needs. `names` are all that the code can reach:
+# if another of the package's functions is among them, it may count anything.
+models_for_code <- function(code, names) {
+  verb <- intersect(names, getNamespaceExports("pbdPAPI"))
+  if (length(verb) != 1L || !is.call(code) || sum(names == verb) > 1L ||
+    sum(all.names(code) == verb) != 1L || !verb %in% all.names(code[[1L]])) {
+    return(all_models)
+  }
+  switch(verb,
+    system.flops = ,
+    system.flips = models_for("PAPI_FP_OPS"),
+    system.cache = models_for("PAPI_L1_DCM"),
+    system.event = models_for_argument(code, verb, "events"),
+    system.epc = bitwOr(
+      models_for_argument(code, verb, "event"), models_for("PAPI_TOT_CYC")
+    ),
+    all_models
+  )
+}
+
+# A mistake in the call is for the verb itself to report.
+models_for_argument <- function(code, verb, argument) {
+  tryCatch(
+    {
+      given <- match.call(getExportedValue("pbdPAPI", verb), code)[[argument]]
+      stopifnot(all(all.names(given) == "c"))
+      models_for(check_events(eval(given, baseenv())))
+    },
+    error = function(error) all_models
+  )
+}
