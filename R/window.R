@@ -2,8 +2,12 @@
 
 burn_in_runs <- 4L
 
-# Nothing else may stand between these calls: it would be counted.
+# Nothing else may stand between these calls: it would be counted. So the
+# routine is looked up, `frame` forced and `failure` made before they start.
 run_window <- function(set, frame) {
+  C_window_close <- C_window_close # nolint: object_name_linter.
+  force(frame)
+  failure <- NULL
   failure <- .Call(C_window_open, set)
   if (!is.null(failure)) {
     return(failure)

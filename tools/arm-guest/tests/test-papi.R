@@ -26,7 +26,9 @@ test_that("an empty expression reads at most 50 instructions", {
       system.epc(NULL, "PAPI_TOT_INS", gcFirst = FALSE, burnin = burnin)$evt
     }, 0)
   }
-  report("empty window before burn-in", stats::median(empty(FALSE)))
+  window <- stats::median(empty(FALSE))
+  report("empty window before burn-in", window)
+  expect_lte(window, 3000)
   counts <- c(empty(TRUE), system.epc(NULL, "PAPI_TOT_INS")$evt)
   report("empty window after burn-in, worst of 21", max(counts))
   expect_lte(max(counts), 50)
@@ -49,9 +51,9 @@ test_that("every arm64 kernel runs the instructions that it is written with", {
                  memory = 10, dependent_adds = 102, scalar = 6, vector = 6,
                  vector_single = 6, fma = 6)
   for (kernel in names(per_round)) {
-    count <- system.event(.Call(C_kernel_run, kernel, 1e5, raw(), 64L),
+    count <- system.event(.Call(C_kernel_run, kernel, 1e6, raw(), 64L),
                           "PAPI_TOT_INS", gcFirst = FALSE)[[1L]]
-    expect_equal(count / 1e5, per_round[[kernel]], tolerance = 0.02)
+    expect_equal(count / 1e6, per_round[[kernel]], tolerance = 0.005)
   }
 })
 
@@ -68,7 +70,7 @@ test_that("seven events conflict, and partition and rerun resolve it", {
   )
   expect_identical(counts$event, events)
   expect_false(anyNA(counts$count))
-  expect_lte(abs(counts$count[1L] - 2e6), 1000)
+  expect_equal(counts$count[1L], 2e6, tolerance = 0.001)
 })
 
 test_that("a measurement nested in another leaves both right", {
