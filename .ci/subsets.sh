@@ -2,6 +2,6 @@
 # The test files that legs other than "tests" run again, as filters. The whole
 # suite is too slow to run once for each.
 
-counting_tests='.'
-quick_tests='.'
-sanitizer_tests='.'
+counting_tests='^(diagnose|epc|eventset|fit|inherited|perf-stat|stat|threads|validate)$'
+quick_tests='^(epc|names|output|validate)$'
+sanitizer_tests='^(epc|eventset|fit|simulate-parser|threads|validate|window)$'
