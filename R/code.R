@@ -66,29 +66,50 @@ held_by <- function(symbol, home) {
 }
 
 # Follows an argument back through the functions that passed it along, to the
-# `code` as it was written and the `env` it is to run in.
+# `code` as it was written and the `env` it is to run in. `caller` is the frame
+# in which the argument itself was written.
 origin_of <- function(symbol, env) {
   origin <- list(code = symbol, env = env)
+  caller <- NULL
   for (step in seq_len(sys.nframe() + 1L)) {
     passed <- if (is.symbol(origin$code)) passed_for(origin$code, origin$env)
     if (is.null(passed)) break
     origin <- passed
+    if (is.null(caller) && !is_dot_symbol(origin$code)) caller <- origin$env
   }
-  origin
+  c(origin, list(caller = caller %||% origin$env))
+}
+
+calls <- function(code, functions) {
+  is.call(code) && sub("^base::", "", deparse(code[[1L]])[1L]) %in% functions
 }
 
 is_quotation <- function(code) {
-  is.expression(code) || (is.call(code) && deparse(code[[1L]])[1L] %in% c(
-    "quote", "expression", "base::quote", "base::expression"
-  ))
+  is.expression(code) || calls(code, c("quote", "bquote", "expression"))
 }
 
-# If the origin is written as a quotation, or is a variable that holds one, the
-# origin of the quoted code; else NULL. A call that code merely returns is not
-# a quotation.
+# A variable, or a part of one such as the X[[i]] that lapply() passes.
+is_lookup <- function(code) {
+  is.symbol(code) || (calls(code, c("[[", "[", "$", "(")) && all(vapply(
+    as.list(code)[-1L], function(part) is.atomic(part) || is_lookup(part), NA
+  )))
+}
+
+# The frame that called lapply() and its kin, if `env` is one of theirs.
+outside_base <- function(env) {
+  while (identical(parent.env(env), .BaseNamespaceEnv)) {
+    above <- do.call(parent.frame, list(), envir = env)
+    if (identical(above, env)) break
+    env <- above
+  }
+  env
+}
+
+# If the origin is written as a quotation, or looks one up, the origin of the
+# quoted code; else NULL. A call that code merely returns is not a quotation.
 unquoted <- function(origin) {
   code <- origin$code
-  if (!is.symbol(code) && !is_quotation(code)) {
+  if (!is_lookup(code) && !is_quotation(code)) {
     return(NULL)
   }
   value <- eval(code, origin$env)
@@ -97,7 +118,7 @@ unquoted <- function(origin) {
     if (!identical(held, value) && !is_quotation(held)) value <- NULL
   }
   if (is.expression(value)) value <- as.call(c(as.name("{"), as.list(value)))
-  if (is.language(value)) list(code = value, env = origin$env)
+  if (is.language(value)) list(code = value, env = outside_base(origin$caller))
 }
 
 # The origin of code that is to run more than once.
@@ -109,6 +130,9 @@ repeatable <- function(symbol, env) {
 # The same for each of the `...` in `env`, named by its name or its text.
 repeatable_dots <- function(env) {
   written <- as.list(eval(quote(substitute(list(...))), env))[-1L]
+  if (!all(nzchar(as.character(written)))) {
+    stop_papi("argument", "An expression is empty. Remove the extra comma.")
+  }
   origins <- lapply(paste0("..", seq_along(written), recycle0 = TRUE),
                     function(dot) repeatable(as.name(dot), env))
   names(origins) <- code_labels(written)

@@ -50,7 +50,7 @@ stop_failure <- function(failure, events = character()) {
     busy = stop_conflict(failure, events),
     stop_papi(
       "unavailable", "Cannot count ", enumerate(culprits), ": ", detail, ".",
-      data = list(events = culprits)
+      data = list(events = culprits, status = failure$status)
     )
   )
 }

@@ -80,14 +80,14 @@ start_by_name <- function(events, threads) {
 #' @rdname papi.start
 #' @export
 papi.read <- function(set) {
-  counts <- .Call(C_set_read, set)
+  counts <- .Call(C_set_read, if (!missing(set)) set)
   if (is.double(counts)) counts else irregular_counts(set, counts)
 }
 
 #' @rdname papi.start
 #' @export
 papi.reset <- function(set) {
-  checked(.Call(C_set_reset, set))
+  checked(.Call(C_set_reset, if (!missing(set)) set))
   invisible(set)
 }
 

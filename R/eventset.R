@@ -36,13 +36,6 @@ papi.eventset <- function(events = character(), threads = c("main", "all")) {
 
 new_eventset <- function(plan) `class<-`(open_plan(plan), "papi_eventset")
 
-# Some conflicts show only when counters start. While another measurement runs
-# they are left for papi.start(), since it may have ended by then.
-verified <- function(plan) {
-  if (!is_nested()) checked(.Call(C_plan_trial, plan), plan$event)
-  plan
-}
-
 plan_of <- function(set) {
   plan <- if (!missing(set) && inherits(set, "papi_eventset")) {
     .Call(C_set_plan, set)

@@ -98,7 +98,14 @@ require_metric <- function(plan, metrics, what) {
   }
   crowded <- gaps$status %in% c("conflict", "busy")
   if (any(crowded)) {
-    stop_conflict(list(status = "conflict", event = NA), gaps$event[crowded])
+    stop_papi(
+      "conflict", "Cannot count ", what, ": its events do not fit on the free ",
+      "counters together. ", if (is_nested()) {
+        "Stop the measurement that is already running."
+      } else {
+        "Count those in papi.metrics() with system.event(fit = \"rerun\")."
+      }
+    )
   }
   stop_unavailable(gaps, what)
 }

@@ -154,6 +154,10 @@ stop_unknown <- function(event) {
   } else if (length(nearest)) {
     paste0(" Did you mean ", enumerate(nearest, "or"), "?")
   }
+  blind <- if (is.null(hint) && !in_simulation()) papi_cause(counter_facts())
+  if (NROW(blind) && blind$cause != "no_presets") {
+    hint <- paste0(" Native events cannot be looked up: ", blind$problem, ".")
+  }
   stop_papi(
     "unknown_event", "Unknown event ", quoted(shorten(event)), ".", hint,
     "\npapi.events(\"pattern\") searches names and descriptions.",

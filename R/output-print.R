@@ -74,10 +74,14 @@ bar_chart <- function(values, labels, texts = format_number(values, 3L), ...) {
 plot.papi_output <- function(x, ...) {
   rows <- output_rows(x, 3L)
   counts <- attr(x, "counts")
-  if (inherits(x, "papi_cache")) {
-    bar_chart(unlist(x), names(x), paste(rows$value, rows$origin), ...)
+  counted <- attr(x, "events")[!is.na(attr(x, "events"))]
+  if (inherits(x, "papi_cache") || length(counted) == 0L) {
+    numeric <- vapply(x, is.numeric, NA)
+    bar_chart(unlist(.subset(x, numeric)), names(x)[numeric],
+              paste(rows$value, rows$unit, rows$origin)[numeric], ...)
     return(invisible(x))
   }
+  counts <- table_rows(counts, counts$event %in% counted)
   # Nanoseconds and counts do not share a scale.
   timed <- nzchar(event_units(counts$event))
   counts <- table_rows(counts, (!timed | all(timed)) &

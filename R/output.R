@@ -27,6 +27,8 @@ counts_output <- function(run, events, ...) {
 #'
 #' @param x A `papi_output`.
 #' @param i,name Positions, names or event names.
+#' @param value A replacement. It is printed with no source, and
+#'   `as.data.frame()` keeps giving what was measured.
 #' @param digits Whole number: significant digits of times and ratios. Counts
 #'   are printed in full.
 #' @param row.names,optional Not used.
@@ -88,6 +90,7 @@ element_names <- function(x, i) {
 #' @export
 `[[.papi_output` <- function(x, i, ...) {
   if (is.character(i) && !all(i %in% names(x))) i <- element_names(x, i)
+  if (is.numeric(i) && isTRUE(i[1L] > length(x))) x[i[1L]]
   .subset2(x, i)
 }
 
@@ -95,6 +98,37 @@ element_names <- function(x, i) {
 #' @export
 `$.papi_output` <- function(x, name) {
   .subset2(x, name) %||% x[[name]] %||% .subset2(x, name, exact = FALSE)
+}
+
+# After an assignment, only the values that are still as measured keep their
+# event and formula.
+realign <- function(new, old) {
+  at <- match(names(new), names(old))
+  same <- as.logical(Map(identical, unclass(new), unclass(old)[at]))
+  attr(new, "events") <- attr(old, "events")[replace(at, !same, NA)]
+  attr(new, "formulas") <- attr(old, "formulas")[replace(at, !same, NA)]
+  new
+}
+
+#' @rdname papi_output
+#' @export
+`[<-.papi_output` <- function(x, i, value) {
+  if (!missing(i)) i <- element_names(x, i)
+  realign(NextMethod(), x)
+}
+
+#' @rdname papi_output
+#' @export
+`[[<-.papi_output` <- function(x, i, value) {
+  i <- element_names(x, i)
+  realign(NextMethod(), x)
+}
+
+#' @rdname papi_output
+#' @export
+`$<-.papi_output` <- function(x, name, value) { # nolint: object_name_linter.
+  x[[name]] <- value
+  x
 }
 
 #' @rdname papi_output
@@ -119,6 +153,7 @@ as.data.frame.papi_output <- function(x, row.names = NULL, optional = FALSE,
 #' if (as.data.frame(x)$source != "os") papi.threads(x)
 #' @export
 papi.threads <- function(x) {
+  if (missing(x)) x <- NULL
   if (!inherits(x, c("papi_output", "papi_eventset"))) {
     stop_argument("x", "a result or an event set", x)
   }

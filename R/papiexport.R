@@ -30,6 +30,10 @@ papiexport <- function(..., file = NULL) {
         ...elt(at)
     )
   }
+  if (any(vapply(objects, inherits, NA, "papi_eventset"))) {
+    stop_papi("argument", "An event set cannot be written. Export ",
+              "as.data.frame(set) instead.")
+  }
   write <- function(path) {
     dump(names(objects), path, envir = list2env(objects))
   }

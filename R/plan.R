@@ -40,7 +40,7 @@ fits <- function(resolved, scope) {
   !is_failure(outcome) && (outcome || nrow(resolved) == 1L)
 }
 
-no_room <- "it does not fit on the counters beside the other events"
+no_room <- "the other events leave no counter free"
 
 # Takes the source from each event that does not fit beside those before it.
 drop_overflow <- function(resolved, scope) {
@@ -56,6 +56,13 @@ drop_overflow <- function(resolved, scope) {
     }
   }
   resolved
+}
+
+# Some failures show only when counters start. While another measurement runs
+# they are left for the real start, since it may have ended by then.
+verified <- function(plan) {
+  if (!is_nested()) checked(.Call(C_plan_trial, plan), plan$event)
+  plan
 }
 
 open_plan <- function(plan) checked(.Call(C_set_open, plan), plan$event)

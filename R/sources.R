@@ -80,7 +80,8 @@ resolve_events <- function(events, scope = new_scope()) {
   if (!all(served)) {
     causes <- if (in_simulation()) cause() else machine_causes()
     why <- Map(explain_failure, events[!served], found[!served],
-               MoreArgs = list(causes = causes, sources = sources))
+               MoreArgs = list(causes = causes, scope = scope,
+                               sources = sources))
     for (column in c("status", "reason", "fix")) {
       table[[column]][!served] <- vapply(why, `[[`, "", column)
     }
@@ -88,7 +89,7 @@ resolve_events <- function(events, scope = new_scope()) {
   table
 }
 
-explain_failure <- function(event, failure, causes, sources) {
+explain_failure <- function(event, failure, causes, scope, sources) {
   because <- function(reason, fix = "", status = "unavailable") {
     list(status = status, reason = reason, fix = fix)
   }
@@ -101,11 +102,16 @@ explain_failure <- function(event, failure, causes, sources) {
   if (in_simulation()) {
     return(because(failure$detail))
   }
-  if (is_excluded(event, sources)) {
+  if (is_excluded(event, scope, sources)) {
     return(because(
-      "options(pbdPAPI.source) excludes the sources that count it",
+      paste0(if (failure$status != "unknown") {
+        paste0(sources[1L], " cannot (", failure$detail, "), and ")
+      }, "options(pbdPAPI.source) excludes the sources that can"),
       "Allow them all with options(pbdPAPI.source = NULL)."
     ))
+  }
+  if (grepl(":(period|freq|cpu)=", event) && grepl("=", failure$detail)) {
+    return(because(failure$detail))
   }
   if (!needs_hardware(event)) causes <- causes[causes$cause != "no_pmu", ]
   if (nrow(causes)) {
@@ -120,11 +126,11 @@ needs_hardware <- function(event) {
   !grepl(":::|^perf::.*(FAULTS|CLOCK|SWITCHES|MIGRATIONS)", event)
 }
 
-is_excluded <- function(event, sources) {
+is_excluded <- function(event, scope, sources) {
   usable <- .Call(C_source_names)
   others <- setdiff(names(usable)[usable], sources)
   length(sources) == 0L ||
-    (length(others) && is.character(find_source(event, new_scope(), others)))
+    (length(others) && is.character(find_source(event, scope, others)))
 }
 
 # Without a working PAPI, a native name can be neither confirmed nor denied.

@@ -4,9 +4,11 @@ stat_software <- c("perf::TASK-CLOCK", "perf::PAGE-FAULTS",
 # Most telling first: those that come late are left out on a CPU with few
 # counters.
 stat_metrics <- c(
-  "cpus_used", "ipc", "branch_mpki", "l3_mpki", "l1d_mpki", "l2d_mpki",
-  "branch_miss_rate", "flop_rate", "vector_share", "l1d_miss_rate", "dtlb_mpki",
-  "resource_stall_share"
+  cpus_used = "CPUs used", ipc = "IPC", branch_mpki = "branch misses",
+  l3_mpki = "L3 misses", l1d_mpki = "L1 misses", l2d_mpki = "L2 misses",
+  branch_miss_rate = "branches", flop_rate = "FLOPs",
+  vector_share = "vector FLOPs", l1d_miss_rate = "L1 accesses",
+  dtlb_mpki = "TLB misses", resource_stall_share = "stalls"
 )
 
 #' Why is this slow?
@@ -46,21 +48,42 @@ papi.stat <- function(expr, events = NULL, ..., gcFirst = TRUE, burnin = TRUE,
                       threads = c("all", "main")) {
   check_no_dots(...)
   set <- counters_for(list("stat", events, threads),
-                      stat_plan(events, new_scope(threads)))
+                      affordable_stat_plan(events, new_scope(threads)))
   check_flag(burnin, "burnin")
   if (check_flag(gcFirst, "gcFirst")) gc(FALSE)
+  own_before <- sum(proc.time()[1:2])
   gc_before <- gc.time()[3L]
   run <- measure_threads(set, code_frame(expr), FALSE, burnin)
   gc_time <- gc.time()[3L] - gc_before
+  in_children <- run$proc_time - (sum(proc.time()[1:2]) - own_before)
+  if (isTRUE(in_children > max(0.02, 0.1 * run$proc_time))) {
+    run$notes <- c(run$notes, "gc_time leaves out child processes.")
+  }
   plan <- .Call(C_set_plan, set)
   stat_output(plan, run, gc_time, if (length(plan$absent)) user_call_text())
+}
+
+# Hundreds of threads can use up the descriptors, of which `os` needs none.
+affordable_stat_plan <- function(events, scope) {
+  tryCatch(verified(stat_plan(events, scope)), papi_error = function(error) {
+    if (!is.null(events) || !identical(error$status, "resource")) stop(error)
+    old <- options(pbdPAPI.source = "os")
+    on.exit(options(old))
+    plan <- metric_plan("cpus_used", scope, stat_software)
+    plan$unavailable <- paste(
+      "Not available: hardware events, because there are too many threads for",
+      "the limit on file descriptors. Raise it (ulimit -n), or use threads =",
+      "\"main\"."
+    )
+    plan
+  })
 }
 
 # Its `absent` names the events that simulation might supply.
 stat_plan <- function(events, scope) {
   if (is.null(events)) {
     first <- if (in_simulation()) "PAPI_TOT_INS" else stat_software
-    plan <- metric_plan(stat_metrics, scope, first)
+    plan <- metric_plan(names(stat_metrics), scope, first)
     gaps <- table_rows(plan$gaps, plan$gaps$metric != "vector_share")
     plan$unavailable <- unavailable_line(gaps)
     plan$absent <- if (is.null(plan$ways$ipc)) "PAPI_TOT_INS"
@@ -93,7 +116,8 @@ unavailable_line <- function(gaps) {
   }
   reasons <- unique(gaps$reason)
   paste0("Not available: ", paste(vapply(reasons, function(reason) {
-    paste0(enumerate(gaps$metric[gaps$reason == reason]), " (", reason, ")")
+    paste0(enumerate(stat_metrics[gaps$metric[gaps$reason == reason]], "and",
+                     Inf), " (", reason, ")")
   }, ""), collapse = "; "), ".")
 }
 
@@ -103,7 +127,7 @@ stat_output <- function(plan, run, gc_time, call_text = NULL) {
   # R times its collector in whole milliseconds.
   run$gc_time <- min(round(gc_time, 3L), run$real_time)
   counts <- `names<-`(run$counts$count, run$counts$event)
-  run$notes <- c(run$notes, dead_counter_note(run$counts))
+  run$notes <- c(run$notes, dead_counter_note(run$counts), clock_note(run))
   n_fixed <- 3L + length(counts)
   result <- new_output(
     c(run[c(times, "gc_time")], as.list(counts), as.list(values)), run,
@@ -114,6 +138,14 @@ stat_output <- function(plan, run, gc_time, call_text = NULL) {
     advice = if (length(plan$absent)) simulation_advice(plan$absent, call_text)
   )
   `class<-`(result, c("papi_stat", "papi_output"))
+}
+
+clock_note <- function(run) {
+  clock <- run$counts$count[run$counts$event == "perf::TASK-CLOCK"] / 1e9
+  if (isTRUE(clock > 1.5 * run$proc_time + 0.02)) {
+    paste("The task clock exceeds proc_time, which leaves out background",
+          "processes and time that a hypervisor took.")
+  }
 }
 
 # No real program runs for long without these.
@@ -147,7 +179,7 @@ time_reading <- function(run, values) {
     paste("Garbage collection took", format_percent(gc_share, 2L),
           "of the time: allocate fewer objects.")
   } else if (isTRUE(values["cpus_used"] < 0.5) &&
-               !any(startsWith(run$notes, "Other threads"))) {
+               !any(grepl("^(Other threads|The task clock)", run$notes))) {
     paste("On a CPU for only", format_percent(values[["cpus_used"]], 2L),
           "of the time: the rest was waiting (I/O, sleep, other processes).")
   }

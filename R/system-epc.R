@@ -10,6 +10,8 @@
 #' covers every thread of R and of its child processes, whether they already
 #' exist (a threaded BLAS, OpenMP, a forked cluster) or start later
 #' (`mclapply()`, `system()`), and `proc_time` is the sum over them all.
+#' A process that outlives its parent, as one from `system(wait = FALSE)` does,
+#' is missing from `proc_time` and from the counts of the `os` source.
 #'
 #' @section Burn-in:
 #' Measuring has a small cost of its own. Burn-in takes the least of four empty
@@ -24,8 +26,9 @@
 #' so, and `attr(x, "per")` is `"core"` or `"ref"`.
 #'
 #' @param expr The code to measure, evaluated in the caller's frame. Code
-#'   written as `quote(...)` or `expression(...)`, or a variable that holds
-#'   such code, is evaluated too. If missing, nothing is.
+#'   written as `quote(...)` or `expression(...)`, or a variable or list
+#'   element that holds such code, is evaluated too; code that a function
+#'   returns is not. If missing, the measurement is empty.
 #' @param event String: the [name of an event][papi.events], such as
 #'   `"PAPI_L1_DCM"`, `"instructions"` or `"page-faults"`.
 #' @param gcFirst Logical: collect garbage before measuring?
@@ -99,9 +102,8 @@ derive_ref <- function(run, row, hz) {
   }
   run$counts[row, c("source", "method", "share", "reason")] <-
     list("os", "estimated", 1, NA_character_)
-  run$notes <- c(paste0(
-    "ref is derived: CPU time x ", format_number(hz / 1e9, 4L),
-    " GHz, the reference clock."
+  run$notes <- c(sprintf(
+    "ref is derived: CPU time x the reference clock of %.0f MHz.", hz / 1e6
   ), run$notes)
   run
 }

@@ -35,6 +35,11 @@ measure <- function(set, frame, gcFirst, burnin) {
     quoted <- unquoted(origin_of(quote(expr), frame))
     if (!is.null(quoted)) {
       run <- count_frame(set, promise_frame(quoted$code, quoted$env), burns)
+    } else if (!is.object(frame$expr)) {
+      run$notes <- c(run$notes, paste(
+        "The code returned R code, which was not run. To measure that, put it",
+        "in a variable first."
+      ))
     }
   }
   run

@@ -27,9 +27,10 @@ compare("papi.partition, 100 : 10 events",
         timer(papi.partition(natives[1:100]), 1),
         timer(papi.partition(natives[1:10]), 1), rounds = 5L)
 
-faults <- function(n) sprintf("perf::PAGE-FAULTS:u=1:period=%d", seq_len(n))
-count <- function(events) timer(system.event(NULL, events, FALSE), 200)
-compare("system.event, 60 : 6 events", count(faults(60)), count(faults(6)), 12)
+count <- function(n) {
+  timer(system.event(NULL, natives[seq_len(n)], FALSE, fit = "multiplex"), 50)
+}
+compare("system.event, 80 : 8 events", count(80), count(8), 12)
 
 dyn.load(build_fixture("workloads"))
 among <- function(threads) {

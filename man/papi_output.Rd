@@ -7,6 +7,9 @@
 \alias{[.papi_output}
 \alias{[[.papi_output}
 \alias{$.papi_output}
+\alias{[<-.papi_output}
+\alias{[[<-.papi_output}
+\alias{$<-.papi_output}
 \alias{as.data.frame.papi_output}
 \title{Results of measurements}
 \usage{
@@ -20,6 +23,12 @@
 
 \method{$}{papi_output}(x, name)
 
+\method{[}{papi_output}(x, i) <- value
+
+\method{[[}{papi_output}(x, i) <- value
+
+\method{$}{papi_output}(x, name) <- value
+
 \method{as.data.frame}{papi_output}(x, row.names = NULL, optional = FALSE, ...)
 }
 \arguments{
@@ -31,6 +40,9 @@ are printed in full.}
 \item{...}{For \code{plot()}, passed to \code{\link[graphics:barplot]{graphics::barplot()}}; else not used.}
 
 \item{i, name}{Positions, names or event names.}
+
+\item{value}{A replacement. It is printed with no source, and
+\code{as.data.frame()} keeps giving what was measured.}
 
 \item{row.names, optional}{Not used.}
 }

@@ -13,8 +13,9 @@ system.cpuormem(
 }
 \arguments{
 \item{expr}{The code to measure, evaluated in the caller's frame. Code
-written as \code{quote(...)} or \code{expression(...)}, or a variable that holds
-such code, is evaluated too. If missing, nothing is.}
+written as \code{quote(...)} or \code{expression(...)}, or a variable or list
+element that holds such code, is evaluated too; code that a function
+returns is not. If missing, the measurement is empty.}
 
 \item{gcFirst}{Logical: collect garbage before measuring?}
 

@@ -15,8 +15,9 @@ system.event(
 }
 \arguments{
 \item{expr}{The code to measure, evaluated in the caller's frame. Code
-written as \code{quote(...)} or \code{expression(...)}, or a variable that holds
-such code, is evaluated too. If missing, nothing is.}
+written as \code{quote(...)} or \code{expression(...)}, or a variable or list
+element that holds such code, is evaluated too; code that a function
+returns is not. If missing, the measurement is empty.}
 
 \item{events}{Character vector of \link[=papi.events]{event names}.}
 
@@ -59,6 +60,8 @@ at least 5\% of the CPU time (and 5 ms). With \code{threads = "all"} the count
 covers every thread of R and of its child processes, whether they already
 exist (a threaded BLAS, OpenMP, a forked cluster) or start later
 (\code{mclapply()}, \code{system()}), and \code{proc_time} is the sum over them all.
+A process that outlives its parent, as one from \code{system(wait = FALSE)} does,
+is missing from \code{proc_time} and from the counts of the \code{os} source.
 }
 
 \examples{

@@ -14,8 +14,9 @@ system.idle(
 }
 \arguments{
 \item{expr}{The code to measure, evaluated in the caller's frame. Code
-written as \code{quote(...)} or \code{expression(...)}, or a variable that holds
-such code, is evaluated too. If missing, nothing is.}
+written as \code{quote(...)} or \code{expression(...)}, or a variable or list
+element that holds such code, is evaluated too; code that a function
+returns is not. If missing, the measurement is empty.}
 
 \item{events}{String: the units, as \code{"float"} (\code{PAPI_FPU_IDL}), \code{"int"}
 (\code{PAPI_FXU_IDL}), \code{"numeric"} (both), \code{"branch"} (\code{PAPI_BRU_IDL}),

@@ -100,6 +100,14 @@ status papi_find_event(const char *name, papi_event *found, failure *why) {
     return fail(why, STATUS_UNAVAILABLE, NO_EVENT,
                 "it is a level or a fraction, not a running count");
 
+  if (found->on_cpu && strcasestr(name, ":cpu=") != NULL)
+    return fail(why, STATUS_UNAVAILABLE, NO_EVENT,
+                "cpu= would miss what the thread does elsewhere: leave it out");
+  /* Nothing would handle the overflow signal, and it would kill R. */
+  if (strcasestr(name, ":period") != NULL || strcasestr(name, ":freq=") != NULL)
+    return fail(why, STATUS_UNAVAILABLE, NO_EVENT,
+                "period= and freq= are for sampling: use papi.profile()");
+
   const kernel_event *const generic = find_kernel_event(name, true);
   const bool in_kernel =
       found->on_cpu && strchr(name, ':') != NULL &&

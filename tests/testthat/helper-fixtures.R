@@ -123,3 +123,9 @@ plotted_text <- function(code) {
                 useBytes = TRUE)
   gsub("\\\\(.)", "\\1", sub("^[^(]*\\((.*)\\) Tj$", "\\1", drawn))
 }
+
+# Matches a printout wherever its lines were wrapped.
+expect_printed <- function(x, pattern) {
+  text <- gsub(" +", " ", paste(utils::capture.output(x), collapse = " "))
+  testthat::expect_match(text, pattern)
+}

@@ -38,7 +38,7 @@ test_that("the real libpapi gives each of the six fields its right name", {
                                    "PAPI_REF_CYC"))
   expect_identical(counts$source, c("papi", "papi", "os"))
   expect_identical(counts$method, c("counted", "counted", "estimated"))
-  expect_output(print(x), "ref is derived")
+  expect_printed(x, "ref is derived")
 })
 
 test_that("a reference-cycle counter is used where there is one", {
@@ -62,7 +62,7 @@ test_that("with one counter, the event has it and core is NA", {
                   standin(counters = 1))
   expect_near(x$evt, 900, 5)
   expect_identical(x$core, NA_real_)
-  expect_output(print(x), "does not fit")
+  expect_printed(x, "no counter free")
 })
 
 test_that("without a PMU, core is NA, and hardware events name the cause", {
@@ -75,7 +75,7 @@ test_that("without a PMU, core is NA, and hardware events name the cause", {
   expect_identical(found$x$core, NA_real_)
   expect_identical(found$x$epc, found$x$evt / found$x$ref)
   expect_identical(attr(found$x, "per"), "ref")
-  expect_output(print(found$x), "epc is evt / ref")
+  expect_printed(found$x, "epc is evt / ref")
   expect_s3_class(found$error, "papi_error_unavailable")
   expect_match(conditionMessage(found$error), "no PMU")
   expect_false(found$avail)

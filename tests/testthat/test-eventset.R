@@ -170,7 +170,7 @@ test_that("what cannot be counted is skipped with one warning", {
   expect_identical(found[[3]]$event,
                    c("TOT_INZ", "PAPI_BR_MSP", "PAPI_CSR_FAL", "cs=instant"))
   expect_match(found[[3]]$reason[1], "nearest: PAPI_TOT_INS")
-  expect_match(found[[3]]$reason[2], "does not fit")
+  expect_match(found[[3]]$reason[2], "no counter free")
   expect_match(found[[4]], "Skipped", all = FALSE)
   expect_identical(nrow(papi.ignored(papi.eventset())), 0L)
 })

@@ -127,9 +127,9 @@ test_that("time off the counter is scaled and marked, and never on it is NA", {
     expect_identical(half$method, "scaled")
     expect_near(half$share, 0.5, 0.15)
     expect_near(half$count, 0.24e9, 0.05e9)
-    expect_output(print(found$half), "scaled from")
+    expect_printed(found$half, "scaled from")
     expect_identical(found$never[[1]], NA_real_)
-    expect_output(print(found$never), "never scheduled")
+    expect_printed(found$never, "never scheduled")
     expect_match(conditionMessage(found$set), "never scheduled")
   }
 })

@@ -82,7 +82,7 @@ test_that("cpuormem follows its documented rule", {
   })
   expect_identical(found[[1]][[length(found[[1]])]], "memory bound")
   expect_identical(found[[2]]$`Program Characterization`, NA_character_)
-  expect_output(print(found[[1]]), "per 1,000 instructions")
+  expect_printed(found[[1]], "per 1,000 instructions")
 })
 
 test_that("cachebench runs in the caller's frame, exactly nreps times", {
@@ -122,7 +122,7 @@ test_that("flopsbench applies each function to each input", {
                    c("real_time", "proc_time", "flpops", "mflops", "n"))
   expect_identical(unname(x$once[, "n"]), c(1000, 500))
   expect_near(x$twice[, "flpops"], c(2000, 1000), 20)
-  expect_output(print(x), "twice .* 2,0")
+  expect_printed(x, "twice .* 2,0")
   expect_true("MFLOP/s" %in% plotted_text(plot(x)))
   expect_error(flopsbench(1, data = list(1)), class = "papi_error_argument")
   expect_error(flopsbench(sum), class = "papi_error_argument")

@@ -51,6 +51,9 @@ test_that("qualifiers reach PAPI, but not those that would read a false 0", {
   expect_near(x[[1]], 1000, 5)
   expect_error(system.event(NULL, "cs:u=1"), "always read 0",
                class = "papi_error_unavailable")
+  for (qualifier in c("period=10", "freq=1000", "cpu=0")) {
+    expect_false(papi.avail(paste0("faults:", qualifier)))
+  }
 })
 
 test_that("the labels for a build without PAPI are PAPI's own", {

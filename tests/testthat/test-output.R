@@ -21,6 +21,19 @@ test_that("presets are named by description, and indexed by any name", {
   expect_output(print(x[1]), "^Level 1 data cache misses  1,23.  PAPI_L1_DCM")
 })
 
+test_that("assignments do not shift counts to other events", {
+  x <- system.event(touch_pages(200), c("faults", "task-clock"), FALSE)
+  clock <- x[[2]]
+  x[[1]] <- NULL
+  expect_null(x[["faults"]])
+  expect_identical(x[["task-clock"]], clock)
+  x$`task-clock` <- 1
+  x["extra"] <- 2
+  expect_identical(capture.output(x),
+                   c("perf::TASK-CLOCK  1", "extra             2"))
+  expect_error(x[[9]], class = "papi_error_argument")
+})
+
 test_that("printing keeps to 80 columns and to `digits`", {
   x <- system.epc(spin(0.01), "faults", gcFirst = FALSE)
   x$real_time <- 1.23456789

@@ -4,7 +4,7 @@ test_that("without hardware it reports what there is, and why not more", {
     expect_near(x[["page-faults"]], 20000, 100)
     expect_equal(x$cpus_used, x$proc_time / x$real_time)
     expect_null(x$ipc)
-    expect_output(print(x), "Not available: instructions.*(no PMU|seccomp)")
+    expect_printed(x, "Not available: instructions.*(no PMU|seccomp)")
   }
 })
 
@@ -16,7 +16,7 @@ test_that("it fills the counters, and prints ratios beside counts", {
   expect_identical(x$ipc, x$PAPI_TOT_INS / x$PAPI_TOT_CYC)
   lines <- capture.output(print(x))
   expect_match(lines, "^PAPI_TOT_INS .* per cycle$", all = FALSE)
-  expect_match(paste(lines, collapse = " "), "l1d_mpki.*does not fit")
+  expect_match(paste(lines, collapse = " "), "L1 misses.*no counter free")
   expect_lte(max(nchar(lines)), 80)
   expect_output(print(x["ipc"]), "ipc .* per cycle")
 })
@@ -27,18 +27,35 @@ test_that("chosen events are counted or NA, with the ratios they allow", {
   })
   expect_equal(x$branch_miss_rate, 1, tolerance = 0.01)
   expect_identical(x$PAPI_CSR_FAL, NA_real_)
-  expect_output(print(x), "% of branches")
+  expect_printed(x, "% of branches")
   expect_error(papi.stat(stop("ran"), "nonesuch"),
                class = "papi_error_unknown_event")
   expect_error(papi.stat(stop("ran"), gcfirst = FALSE), "gcfirst",
                class = "papi_error_argument")
 })
 
+test_that("it says what its times leave out, and outlasts a descriptor limit", {
+  found <- in_fresh_r(env = standin(), {
+    collect <- function(i) for (k in 1:4) gc()
+    forked <- papi.stat(parallel::mclapply(1:2, collect, mc.cores = 2))
+    pool_start(128)
+    limit_descriptors(300)
+    list(forked, papi.stat(pool_touch(100), threads = "all"))
+  })
+  expect_printed(found[[1]], "gc_time leaves out")
+  expect_near(found[[2]][["faults"]], 13000, 500)
+  expect_printed(found[[2]], "ulimit")
+  run <- list(counts = new_counts("perf::TASK-CLOCK", 1e9, "perf"),
+              proc_time = 0.1)
+  expect_match(clock_note(run), "background")
+  expect_null(clock_note(modifyList(run, list(proc_time = 0.95))))
+})
+
 test_that("a reading is given only where the numbers support it", {
   collecting <- papi.stat(for (i in 1:5) gc())
   expect_gt(collecting$gc_time, 0.5 * collecting$real_time)
   expect_match(attr(collecting, "reading"), "Garbage collection")
-  expect_output(print(papi.stat(Sys.sleep(0.1))), "waiting")
+  expect_printed(papi.stat(Sys.sleep(0.1)), "waiting")
   expect_null(attr(papi.stat(), "reading"))
   expect_identical(papi.stat()$gc_time, 0)
 

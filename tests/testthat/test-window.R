@@ -44,12 +44,18 @@ test_that("quoted code is run, but a call that code returns is not", {
   expect_near(faults(several), 1400, 10)
   expect_near(wrapper(code), 700, 10)
   expect_near(wrapper(touch_pages(pages)), 700, 10)
+  stored <- list(a = code)
+  expect_near(faults(stored$a), 700, 10)
+  expect_near(sapply(stored, function(one) faults(one)), 700, 10)
+  expect_near(lapply(stored, system.event, "faults")$a[[1]], 700, 10)
+  expect_output(print(system.event(str2lang("a + b"), "faults")), "not run")
   ran <- FALSE
   delayedAssign("lazy", str2lang("ran <- TRUE"))
   faults(parse(text = "ran <- TRUE"))
   wrapper(parse(text = "ran <- TRUE"))
   faults(identity(quote(ran <- TRUE)))
   faults(lazy)
+  faults(parse(text = "ran <- TRUE")[[1]])
   expect_false(ran)
 })
 
