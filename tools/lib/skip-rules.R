@@ -32,7 +32,8 @@ papi_is_wanted <- function() {
 }
 
 can_simulate <- function() {
-  has_command("valgrind") && has_header("valgrind/callgrind.h")
+  has_command("valgrind") && has_header("valgrind/callgrind.h") &&
+    !grepl("libasan", Sys.getenv("LD_PRELOAD"), fixed = TRUE)
 }
 
 # For a pattern of reasons: could the test have run? `name` is what the
@@ -41,6 +42,12 @@ could_run <- list(
   "^built without PAPI$" = function(name) papi_is_wanted(),
   "^PAPI is disabled by perf_event_paranoid$" = function(name) {
     paranoid_level() <= 2L
+  },
+  "^PAPI does not know this CPU$" = function(name) {
+    succeeds("papi_command_line perf::PAGE-FAULTS | grep 'Successfully added'")
+  },
+  "^the hard limit on descriptors is below ([0-9]+)$" = function(name) {
+    succeeds(paste("ulimit -S -n", name))
   },
   "^perf_event_open is not permitted$" = function(name) {
     perf_counts("page-faults")
@@ -57,7 +64,6 @@ could_run <- list(
   "^no threaded OpenBLAS$" = function(name) {
     length(Sys.glob("/usr/lib/*/openblas-pthread")) > 0L
   },
-  "AddressSanitizer" = function(name) !nzchar(Sys.getenv("ASAN_OPTIONS")),
   "Capstone" = function(name) has_header("capstone/capstone.h"),
   "[Vv]algrind|^built without simulation$" = function(name) can_simulate(),
   "^no (callgrind_annotate|mpirun|pandoc)$" = has_command,
