@@ -1,15 +1,15 @@
-# Finding and calling the routine is R's own work, and is rightly counted. It is
-# done as at the prompt, where it takes some 600 instructions, and once in
-# advance, when it takes more.
-assign("loop_routine", getNativeSymbolInfo("loop", dyn.load("loop.so"))$address,
-       globalenv())
-at_prompt <- function(code) eval(substitute(code), globalenv())
-at_prompt(.Call(loop_routine))
+routines <- dyn.load("loop.so")
+loop_routine <- getNativeSymbolInfo("loop", routines)$address
+empty_routine <- getNativeSymbolInfo("nothing", routines)$address
 
-count_loop <- function() {
-  eval(quote(system.epc(.Call(loop_routine), "PAPI_TOT_INS", gcFirst = FALSE)),
-       globalenv())
-}
+# Calling a routine is R's own work, and is rightly counted. It takes some 600
+# instructions in byte code, 1,100 when interpreted, and more the first time.
+count_routine <- compiler::cmpfun(function(routine) {
+  .Call(routine)
+  system.epc(.Call(routine), "PAPI_TOT_INS", gcFirst = FALSE)
+}, options = list(optimize = 3L))
+
+count_loop <- function() count_routine(loop_routine)
 
 source_of <- function(result, event) {
   counts <- as.data.frame(result)

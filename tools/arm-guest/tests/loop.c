@@ -2,6 +2,11 @@
 #include <Rinternals.h>
 
 SEXP loop(void);
+SEXP nothing(void);
+
+SEXP nothing(void) {
+  return R_NilValue;
+}
 
 SEXP loop(void) {
 #ifdef __aarch64__

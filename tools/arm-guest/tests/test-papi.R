@@ -20,6 +20,12 @@ test_that("a loop of 2,000,000 instructions is counted within 0.05%", {
   }
 })
 
+test_that("without R's call of it, the loop is counted all but exactly", {
+  alone <- count_loop()$evt - count_routine(empty_routine)$evt
+  report("loop less an empty routine", alone)
+  expect_lte(abs(alone - 2e6), 50)
+})
+
 test_that("an empty expression reads at most 50 instructions", {
   empty <- function(burnin) {
     vapply(1:20, function(run) {
