@@ -103,10 +103,12 @@ test_that("with no PMU, taken branches are unavailable and the rest goes on", {
 })
 
 test_that("the stand-in's counters are caught lying", {
-  skip_without_kernels()
+  skip_without_papi()
+  # Not every CPU has a preset for taken branches; Skylake has.
+  skip_unless_x86()
   result <- in_fresh_r(
     papi.validate(c("PAPI_BR_TKN", "PAPI_TOT_INS"), runs = 3),
-    papi_standin(counters = 2)
+    standin(counters = 2, cpu_model = "skl")
   )
   expect_identical(result$verdict, c("fail", "fail"))
   expect_identical(result$source, c("papi", "papi"))
