@@ -1,17 +1,21 @@
 # Usage: Rscript .ci/lint.R FILE...
 
-# The tests see these and their helpers, so lintr must see them too.
+# Tests and benchmarks see these and their helpers, so lintr must see them too.
 library(pbdPAPI)
 library(testthat)
-helpers <- attach(NULL, name = "test helpers")
-patterns <- c("tests/testthat/helper*.R", "tools/*/tests/helper*.R")
-for (file in Sys.glob(patterns)) {
+helpers <- new.env(parent = asNamespace("pbdPAPI"))
+withr::with_envvar(
+  c(TESTTHAT = "true"),
+  invisible(source_test_helpers("tests/testthat", helpers))
+)
+for (file in c("bench/harness.R", "tools/arm-guest/tests/helper-guest.R")) {
   for (statement in parse(file)) {
     if (identical(statement[[1L]], quote(`<-`)) && is.name(statement[[2L]])) {
-      assign(as.character(statement[[2L]]), function(...) NULL, helpers)
+      helpers[[as.character(statement[[2L]])]] <- function(...) NULL
     }
   }
 }
+attach(helpers, warn.conflicts = FALSE)
 
 n_found <- 0L
 for (file in commandArgs(trailingOnly = TRUE)) {

@@ -2,7 +2,7 @@ routines <- dyn.load("loop.so")
 loop_routine <- getNativeSymbolInfo("loop", routines)$address
 empty_routine <- getNativeSymbolInfo("nothing", routines)$address
 
-# Calling a routine is R's own work, and is rightly counted. It takes some 600
+# Calling a routine is R's own work, and is rightly counted. It takes some 750
 # instructions in byte code, 1,100 when interpreted, and more the first time.
 count_routine <- compiler::cmpfun(function(routine) {
   .Call(routine)
