@@ -15,8 +15,11 @@ event <- if (papi.avail("PAPI_TOT_INS")) "PAPI_TOT_INS" else "page-faults"
 show(bquote(system.epc(sort(m), .(event))))
 
 cat("\nR stores a matrix by column, so walking its rows misses the cache.\n")
-by_row <- quote(system.epc(apply(m, 1, sum), "PAPI_L1_DCM"))
-by_column <- quote(system.epc(apply(m, 2, sum), "PAPI_L1_DCM"))
+# Compiled now, or the counts would include R's compiler.
+sum_rows <- compiler::cmpfun(function(m) for (i in 1:1000) sum(m[i, ]))
+sum_columns <- compiler::cmpfun(function(m) for (i in 1:1000) sum(m[, i]))
+by_row <- quote(system.epc(sum_rows(m), "PAPI_L1_DCM"))
+by_column <- quote(system.epc(sum_columns(m), "PAPI_L1_DCM"))
 if (!papi.avail("PAPI_L1_DCM")) {
   simulation <- papi.simulate.avail()
   if (!simulation) {

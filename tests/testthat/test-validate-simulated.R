@@ -3,7 +3,7 @@
 test_that("taken branches pass under simulation", {
   skip_without_simulation()
   skip_without_kernels()
-  result <- papi.simulate(papi.validate("PAPI_BR_TKN"))
+  result <- suppressMessages(papi.simulate(papi.validate("PAPI_BR_TKN")))
   expect_identical(result$verdict, "pass")
   expect_identical(result$source, "simulated")
   expect_equal(attr(result, "branches")$mean / c(2.5e6, 2e6, 5e5, 1.5e6),
