@@ -59,13 +59,10 @@ output_matrix <- function(outputs) do.call(rbind, lapply(outputs, unlist))
 # `key` names the column that numbers each expression's outputs.
 new_bench <- function(fields, outputs, key, class) {
   counts <- bind_tables(Map(function(label, results) {
-    tables <- lapply(results, attr, "counts")
-    keys <- new_table(expression = rep(label, sum(vapply(tables, nrow, 0L))))
-    keys[[key]] <- rep(seq_along(tables), vapply(tables, nrow, 0L))
-    cbind(keys, bind_tables(tables))
+    cbind(expression = label, numbered_counts(lapply(results, attr, "counts"), key))
   }, names(outputs), outputs))
-  notes <- unlist(lapply(outputs, lapply, output_notes), use.names = FALSE)
-  structure(fields, counts = counts, notes = unique(as.character(notes)),
+  structure(fields, counts = counts,
+            notes = distinct_notes(lapply(outputs, lapply, output_notes)),
             class = class)
 }
 

@@ -2,7 +2,8 @@
 
 # Columns whose type does not depend on what their values look like.
 text_columns <- c("event", "source", "method", "reason", "expression", "region",
-                  "host", "name", "file", "function", "label", "path", "parent")
+                  "host", "name", "file", "function", "label", "path", "parent",
+                  "platform")
 double_columns <- c("count", "share")
 integer_columns <- c("rank", "rep", "input", "iteration", "step", "line", "pid",
                      "thread", "depth")

@@ -55,11 +55,3 @@ sum_region_calls <- function(table, instant) {
                reason = ifelse(lost, gap_reasons[["lost"]], NA))
   )
 }
-
-# Numbers the distinct rows of a table, in the order of their first appearance.
-group_rows <- function(table) {
-  Reduce(function(group, column) {
-    pair <- paste(group, match(column, column))
-    match(pair, unique(pair))
-  }, table, rep(1L, nrow(table)))
-}

@@ -35,14 +35,66 @@ count_origin <- function(sets, origin, gcFirst, burnin) {
 }
 
 # For each origin, a list of `times` runs. The origins take turns, so that a
-# drift in the machine's state hits them alike.
-count_interleaved <- function(sets, origins, times, gcFirst, burnin) {
+# drift in the machine's state hits them alike. Without `gcFirst`, each run's
+# `gc` tells whether the collector ran. `on_round` gets each round's number.
+count_interleaved <- function(sets, origins, times, gcFirst, burnin,
+                              on_round = identity) {
+  collected <- if (gcFirst) function() NA else collector_watch()
   rounds <- lapply(seq_len(times), function(round) {
-    lapply(origins, count_origin, sets = sets, gcFirst = gcFirst,
-           burnin = burnin)
+    on.exit(on_round(round))
+    lapply(origins, function(origin) {
+      collected()
+      run <- count_origin(sets, origin, gcFirst, burnin)
+      run$gc <- collected()
+      run
+    })
   })
   runs <- lapply(seq_along(origins), function(at) lapply(rounds, `[[`, at))
   `names<-`(runs, names(origins))
+}
+
+# A function that tells whether R has collected garbage since its last call.
+# gc.time() misses collections of under a millisecond, but each one takes the
+# bait, whose finalizer R runs within 1,024 turns of a loop.
+collector_watch <- function() {
+  taken <- TRUE
+  take <- function(bait) taken <<- TRUE
+  function() {
+    for (turn in seq_len(1100L)) NULL
+    if (!taken) {
+      return(FALSE)
+    }
+    taken <<- FALSE
+    reg.finalizer(new.env(hash = FALSE, parent = emptyenv()), take)
+    TRUE
+  }
+}
+
+# R compiles a function on its second call.
+warm_up_runs <- 2L
+
+# R would compile a loop at top level anew in each evaluation, and count that.
+with_compiled_loops <- function(origin) {
+  loops <- any(c("for", "while", "repeat") %in% all.names(origin$code))
+  if (loops && compiler::enableJIT(-1L) > 0L) {
+    origin$code <- call("(", compiler::compile(origin$code, origin$env,
+                                               list(suppressAll = TRUE)))
+  }
+  origin
+}
+
+run_origin <- function(origin) promise_frame(origin$code, origin$env)$expr
+
+# The counts of many runs of the same sets, with the number of each under `key`.
+numbered_counts <- function(tables, key) {
+  numbers <- rep(seq_along(tables), vapply(tables, nrow, 0L))
+  cbind(`names<-`(new_table(numbers), key), bind_tables(tables))
+}
+
+# The notes of many runs. Of those that differ only in a figure, the first.
+distinct_notes <- function(notes) {
+  notes <- as.character(unique(unlist(notes)))
+  notes[!duplicated(gsub("[0-9.,]+%", "", notes))]
 }
 
 close_sets <- function(sets) {

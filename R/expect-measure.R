@@ -1,0 +1,93 @@
+# Counts that are steady enough to test.
+
+gate_runs <- 3L
+
+# Counts in the order of `events`: on this machine, else simulated, else NA with
+# a reason. The attributes `left_out` and `caveat` qualify them.
+gate_counts <- function(origin, events, scope) {
+  resolved <- resolve_events(events, scope)
+  require_resolved(table_rows(resolved, resolved$status == "unknown"))
+  here <- !is.na(resolved$source)
+  parts <- list(
+    if (any(here)) least_counts(origin, events[here], scope),
+    if (!all(here)) simulated_gate_counts(origin, table_rows(resolved, !here), scope)
+  )
+  counts <- bind_tables(parts)
+  structure(
+    table_rows(counts, match(events, counts$event)),
+    left_out = unique(unlist(lapply(parts, attr, "left_out"))),
+    caveat = unique(unlist(lapply(parts, attr, "caveat")))
+  )
+}
+
+simulated_gate_counts <- function(origin, absent, scope) {
+  gaps <- function(rows, why) {
+    new_counts(absent$event[rows], NA, NA, NA, NA, paste0(
+      absent$reason[rows], ", and it cannot be simulated: ", sub("[.]$", "", why)
+    ))
+  }
+  obstacles <- vapply(absent$event, function(event) {
+    attr(papi.simulate.avail(event), "reason") %||% ""
+  }, "")
+  able <- !nzchar(obstacles)
+  if (!any(able)) {
+    return(gaps(!able, obstacles))
+  }
+  events <- absent$event[able]
+  code <- as.call(list(least_counts_of, origin$code, events, scope))
+  counts <- tryCatch(
+    simulate_code(code, origin$env, events),
+    papi_error_unavailable = function(error) gaps(able, conditionMessage(error))
+  )
+  structure(bind_tables(list(counts, gaps(!able, obstacles[!able]))),
+            left_out = attr(counts, "left_out"), caveat = attr(counts, "caveat"))
+}
+
+least_counts_of <- function(code, events, scope) {
+  least_counts(list(code = substitute(code), env = parent.frame()), events, scope)
+}
+
+# Whatever disturbs a run only adds to its counts.
+least_counts <- function(origin, events, scope) {
+  sets <- open_groups(require_resolved(resolve_events(events, scope)), scope)
+  on.exit(close_sets(sets))
+  runs <- keeping_seed(steady_runs(sets, with_compiled_loops(origin)))
+  counts <- bind_tables(lapply(runs, `[[`, "counts"))
+  scaled <- counts$method %in% "scaled"
+  counts[scaled, c("count", "method", "reason")] <-
+    list(NA, NA, "it had a counter for only part of the time")
+  least <- order(counts$count)
+  left_out <- lapply(runs, function(run) {
+    grep("not counted", run$notes, value = TRUE)
+  })
+  structure(
+    table_rows(counts, least[!duplicated(counts$event[least])]),
+    left_out = if (all(lengths(left_out) > 0L)) left_out[[1L]],
+    caveat = if (all(vapply(runs, `[[`, NA, "gc"))) {
+      paste("Every run collected garbage, whose cost depends on all that is in",
+            "memory. A smaller input is steadier.")
+    }
+  )
+}
+
+steady_runs <- function(sets, origin) {
+  reseed <- function() {
+    set.seed(1L, "Mersenne-Twister", "Inversion", "Rejection")
+  }
+  count <- function(number) {
+    reseed()
+    count_interleaved(sets, list(origin), 1L, FALSE, TRUE)[[1L]][[1L]]
+  }
+  for (number in seq_len(warm_up_runs)) {
+    reseed()
+    run_origin(origin)
+  }
+  runs <- lapply(seq_len(gate_runs), count)
+  # An emptied heap may have room for a whole run.
+  for (attempt in 1:2) {
+    if (!all(vapply(runs, `[[`, NA, "gc"))) break
+    gc(FALSE)
+    runs <- c(runs, list(count()))
+  }
+  runs
+}

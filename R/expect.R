@@ -1,0 +1,128 @@
+#' Performance tests that do not flake
+#'
+#' Expectations for testthat. `expect_counts()` fails if `expr` exceeds a
+#' budget. `expect_counts_stable()` fails if it has become costlier than its
+#' recorded baseline, and `papi.accept()` makes the new counts the baseline.
+#'
+#' `expr` is evaluated five to seven times, each from the same fixed random
+#' seed: twice to warm up, and then counted. The least count stands. Events are
+#' counted on this machine if it can, and otherwise by [papi.simulate()], from
+#' where assignments do not come back. With `options(pbdPAPI.source =
+#' "simulated")` they are simulated everywhere. What cannot be counted exactly
+#' is a skip that gives the reason.
+#'
+#' @section Baselines:
+#' The first run records `tests/testthat/_counts/NAME.csv`; commit that file.
+#' Under `R CMD check` and on CI (where the variable `CI` is true) the record
+#' would be lost, so a missing baseline is a skip there.
+#'
+#' A baseline holds for one source and platform: architecture, R version and
+#' operating system, and for hardware events other than instructions the CPU
+#' too. On another platform the test adds a baseline to the file and skips once.
+#'
+#' A count outside the tolerance is written to `NAME.new.csv`. A rise fails. A
+#' fall passes with a message, so that you can lock the gain in.
+#'
+#' @param expr An expression.
+#' @param max Named numeric vector: the most that each [event][papi.events] may
+#'   count.
+#' @param name String of letters, digits, spaces, `.`, `_` and `-` that names
+#'   the baseline. For `papi.accept()`, any number of names, or `NULL` for all.
+#' @param events Character vector of [event names][papi.events].
+#' @param tolerance Number from 0 to below 1: the share by which a count may
+#'   rise, so 0.02 for 2%.
+#' @inheritParams system.epc
+#' @param path String: the folder of the tests, or `NULL` to find it from the
+#'   package's folder or from the folder of the tests.
+#' @return The expectations give the [tidy counts][papi_output], and
+#'   `papi.accept()` the names that it accepted, all invisibly.
+#' @examples
+#' if (requireNamespace("testthat", quietly = TRUE)) {
+#'   testthat::test_that("sum() needs no memory", {
+#'     x <- runif(1e5)
+#'     expect_counts(sum(x), max = c("page-faults" = 100))
+#'   })
+#'
+#'   tests <- tempfile()
+#'   dir.create(tests)
+#'   writeLines(
+#'     'testthat::test_that("sum() is stable", {
+#'        pbdPAPI::expect_counts_stable(sum(1:9), "sum", "page-faults")
+#'      })',
+#'     file.path(tests, "test-sum.R")
+#'   )
+#'   testthat::test_dir(tests, reporter = "summary")
+#'   papi.accept(path = tests)
+#' }
+#' @export
+expect_counts <- function(expr, max = c(PAPI_TOT_INS = 1e6),
+                          threads = c("main", "all")) {
+  origin <- gate_origin(missing(expr), environment())
+  if (!is.numeric(max) || is.null(names(max)) || !isTRUE(all(max >= 0))) {
+    stop_argument("max", "named budgets, such as c(PAPI_TOT_INS = 1e6)", max)
+  }
+  events <- check_some_events(names(max), "names(max)")
+  if (length(events) != length(max)) {
+    stop_papi("argument", "Each name in `max` must be that of one event.")
+  }
+  counts <- gate_counts(origin, events, new_scope(threads))
+  over <- which(counts$count > max)
+  conclude_gate(counts, if (length(over)) {
+    c(paste0("`", origin$label, "` is over its budget."), sprintf(
+      "%s: %s, budget %s (%s) [%s]", events, format_count(counts$count),
+      format_count(max), format_change(counts$count / max - 1), provenance(counts)
+    )[over])
+  })
+}
+
+#' @rdname expect_counts
+#' @export
+expect_counts_stable <- function(expr, name, events = "PAPI_TOT_INS",
+                                 tolerance = 0.02, threads = c("main", "all")) {
+  origin <- gate_origin(missing(expr), environment())
+  files <- baseline_files(if (!missing(name)) name, testthat::test_path())
+  events <- check_some_events(events)
+  if (!is_number(tolerance) || tolerance < 0 || tolerance >= 1) {
+    stop_argument("tolerance", "a share below 1, such as 0.02 for 2%", tolerance)
+  }
+  scope <- new_scope(threads)
+  known <- read_baseline(files$baseline)
+  counts <- gate_counts(origin, events, scope)
+  now <- baseline_rows_of(counts, scope)
+  old <- known$count[match_baseline(now, known)]
+  unchecked <- record_missing(table_rows(now, is.na(old)), known, files)
+  risen <- which(now$count > old * (1 + tolerance))
+  fallen <- which(now$count < old * (1 - tolerance))
+  propose_baseline(table_rows(now, c(risen, fallen)), files)
+  changes <- sprintf(
+    "%s: old %s, new %s (%s) [%s]", now$event, format_count(old),
+    format_count(now$count), format_change(now$count / old - 1), now$source
+  )
+  accept <- paste0("papi.accept(", quoted(name), ")")
+  if (length(fallen) && !length(risen)) {
+    inform_papi("`", origin$label, "` has become cheaper.\n",
+                paste0(changes[fallen], "\n", collapse = ""),
+                "Keep the gain with pbdPAPI::", accept, ".")
+  }
+  conclude_gate(counts, if (length(risen)) {
+    c(paste0("`", origin$label, "` rose by more than ", format_percent(tolerance),
+             " over its baseline."), changes[risen],
+      paste0("If that is intended, run pbdPAPI::", accept, "."))
+  }, unchecked)
+}
+
+gate_origin <- function(absent, frame) {
+  need_package("testthat", "A performance test")
+  if (absent) stop_papi("argument", "`expr` is missing. Give the code to count.")
+  origin <- repeatable(quote(expr), frame)
+  c(origin, label = shorten(code_labels(list(origin$code))))
+}
+
+# A failure in what was counted outweighs a gap, and a gap is never a pass.
+conclude_gate <- function(counts, failure, unchecked = NULL) {
+  gaps <- c(gap_notes(counts), attr(counts, "left_out"), unchecked)
+  if (is.null(failure) && length(gaps)) testthat::skip(paste(gaps, collapse = " "))
+  testthat::expect(is.null(failure),
+                   paste(c(failure, attr(counts, "caveat")), collapse = "\n"))
+  invisible(plain_frame(counts))
+}

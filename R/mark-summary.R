@@ -1,0 +1,137 @@
+#' Ratios, samples and plots of a comparison
+#'
+#' Methods for the result of [papi.mark()].
+#'
+#' The intervals assume no distribution and use no random numbers. The samples
+#' are cut into at most 10 consecutive blocks, so that a drift of the machine
+#' widens the interval, and order statistics of the blocks' medians bound the
+#' median. A ratio's interval runs from the least to the greatest quotient of
+#' two such bounds. A difference is noise if that interval includes 1.
+#'
+#' @param object,x A result of [papi.mark()], or some of its rows.
+#' @param relative Flag: give ratios to `baseline` instead of medians?
+#' @param baseline The name or position of the expression to divide by. In a
+#'   sweep, ratios are taken within each combination.
+#' @param level Number from 0.5 to 0.99: the confidence of the intervals.
+#' @param samples Flag: give every iteration instead of the medians?
+#' @param measures Character vector: the columns to plot, out of `real_time`,
+#'   `proc_time` and the events. By default, time and the first five events.
+#' @inheritParams papi_output
+#' @param ... For `plot()`, passed to [graphics::boxplot()], or for a sweep to
+#'   [graphics::matplot()]; else not used.
+#' @return `summary()` gives a data frame with a row for each expression,
+#'   combination and `measure` (time or event): `median`, `lower`, `upper` and
+#'   `source`. With `relative = TRUE` the bounds are those of `ratio`, and
+#'   `verdict` is `"baseline"`, `"more"`, `"less"`, `"same"` (no sample
+#'   differs), `"noise"`, or `"unknown"` if there are too few iterations.
+#'
+#'   `as.data.frame()` gives the medians as [tidy counts][papi_output]. With
+#'   `samples = TRUE` it also has `iteration`, `gc` (did the garbage collector
+#'   run?), `real_time` and `proc_time`.
+#' @examples
+#' x <- papi.mark(small = numeric(1e3), large = numeric(5e6), check = FALSE,
+#'                iterations = 10)
+#' summary(x, relative = TRUE)
+#' head(as.data.frame(x, samples = TRUE))
+#' plot(x)
+#' @export
+summary.papi_mark <- function(object, relative = FALSE, baseline = 1L,
+                              level = 0.95, ...) {
+  check_no_dots(...)
+  relative <- check_flag(relative, "relative")
+  if (!is_number(level) || level < 0.5 || level > 0.99) {
+    stop_argument("level", "a number from 0.5 to 0.99", level)
+  }
+  keys <- attr(object, "keys")
+  values <- mark_values(object)
+  group <- group_rows(values[c(keys, "measure")])
+  # Two intervals that each hold at this level hold together at `level`.
+  bounds <- median_bounds(values$value, group, if (relative) sqrt(level) else level)
+  table <- table_rows(values[c(keys, "measure", "source")], !duplicated(group))
+  if (relative) {
+    base <- baseline_rows(table, keys, baseline)
+    bounds <- cbind(bounds["median"], ratio_bounds(bounds, bounds[base, ]))
+    own <- which(base == seq_along(base))
+    bounds[own, c("lower", "upper", "verdict")] <- list(NA, NA, "baseline")
+  }
+  structure(cbind(table[c(keys, "measure")], bounds[names(bounds) != "constant"],
+                  table["source"]),
+            level = level, class = c("papi_mark_summary", "data.frame"))
+}
+
+# The samples of the rows that `x` still has, in their order.
+mark_samples <- function(x) {
+  samples <- attr(x, "samples")
+  keys <- attr(x, "keys")
+  if (is.null(samples) || !all(keys %in% names(x))) {
+    stop_argument("x", "a result of papi.mark() that still has its keys", x)
+  }
+  row <- match_rows(samples[keys], unclass(x)[keys])
+  table_rows(samples, order(row, na.last = NA))
+}
+
+# The samples as keys, `measure`, `value` and `source`, with time as a measure.
+mark_values <- function(x, clocks = "real_time") {
+  samples <- mark_samples(x)
+  if (nrow(samples) == 0L) stop_papi("argument", "The result has no rows.")
+  keys <- samples[attr(x, "keys")]
+  once <- samples$event == samples$event[1L]
+  timed <- lapply(clocks, function(clock) {
+    cbind(table_rows(keys, once), measure = clock, value = samples[[clock]][once],
+          source = "clock")
+  })
+  counted <- cbind(keys, measure = samples$event, value = samples$count,
+                   source = samples$source)
+  bind_tables(c(Filter(function(one) !all(is.na(one$value)), timed),
+                list(counted)))
+}
+
+baseline_rows <- function(table, keys, baseline) {
+  labels <- unique(table$expression)
+  label <- if (is_number(baseline) && baseline >= 1) labels[baseline] else baseline
+  if (!is_string(label) || !label %in% labels) {
+    stop_argument("baseline", paste(
+      "the position or name of one of", enumerate(quoted(shorten(labels)))
+    ), baseline)
+  }
+  wanted <- table[c(keys, "measure")]
+  wanted$expression <- label
+  match_rows(wanted, table[c(keys, "measure")])
+}
+
+#' @rdname summary.papi_mark
+#' @export
+as.data.frame.papi_mark <- function(x, row.names = NULL, optional = FALSE, ...,
+                                    samples = FALSE) {
+  table <- mark_samples(x)
+  if (check_flag(samples, "samples")) {
+    return(table)
+  }
+  keys <- table[attr(x, "keys")]
+  group <- group_rows(c(keys, table["event"]))
+  cbind(table_rows(keys, !duplicated(group)), median_counts(table, group))
+}
+
+plain_frame <- function(x) {
+  `attributes<-`(x, list(names = names(x), class = "data.frame",
+                         row.names = .row_names_info(x, 0L)))
+}
+
+# Rows keep their samples; a choice of columns is an ordinary data frame.
+#' @export
+`[.papi_mark` <- function(x, ...) {
+  part <- plain_frame(x)[...]
+  if (is.data.frame(part) && identical(names(part), names(x))) {
+    kept <- setdiff(names(attributes(x)), c("names", "row.names"))
+    for (name in kept) attr(part, name) <- attr(x, name)
+  }
+  part
+}
+
+# The samples of one result do not describe the rows of another.
+#' @export
+rbind.papi_mark <- function(..., deparse.level = 1) {
+  do.call(rbind, lapply(list(...), function(x) {
+    if (inherits(x, "papi_mark")) plain_frame(x) else x
+  }), quote = TRUE)
+}

@@ -1,0 +1,4 @@
+library(testthat)
+library(examplegate)
+
+test_check("examplegate")
