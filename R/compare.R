@@ -1,6 +1,6 @@
 # Columns that tell what was measured, and those that number its repeats.
-compared_keys <- c("expression", "region", "file", "line", "function",
-                   "workload", "input", "rank", "step")
+compared_keys <- c("expression", "region", "path", "name", "file", "line",
+                   "input", "rank", "step")
 repeat_keys <- c("rep", "iteration")
 
 #' Compare two results
@@ -16,7 +16,7 @@ repeat_keys <- c("rep", "iteration")
 #'   counts][papi_output], or paths for [papi.load()].
 #' @param by Character vector: the columns, besides `event`, by which to match
 #'   rows. With `NULL`, those that both have of `expression` (and swept
-#'   parameters), `region`, `file`, `line`, `function`, `workload`, `input`,
+#'   parameters), `path` or else `region`, `name`, `file`, `line`, `input`,
 #'   `rank` and `step`.
 #' @param x A result of `papi.compare()`.
 #' @param n Whole number: the most rows to show, by the size of their change.
@@ -95,7 +95,8 @@ natural_keys <- function(table) {
 
 comparison_keys <- function(before, after, by) {
   if (is.null(by)) {
-    return(intersect(natural_keys(before), natural_keys(after)))
+    keys <- intersect(natural_keys(before), natural_keys(after))
+    return(setdiff(keys, if ("path" %in% keys) "region"))
   }
   shared <- setdiff(intersect(names(before), names(after)),
                     names(formals(new_counts))[-1L])
@@ -126,7 +127,8 @@ side_totals <- function(table, keys) {
     cbind(speaker[c(keys, "reason")], bounds,
           origin = replace(origin, is.na(speaker$source) | origin == "", NA)),
     summed = anyDuplicated(sample) > 0L,
-    over = setdiff(intersect(c(natural_keys(table), "thread"), names(table)), keys)
+    over = setdiff(intersect(c(natural_keys(table), "thread", "stack"), names(table)),
+                   c(keys, if ("path" %in% keys) "region"))
   )
 }
 

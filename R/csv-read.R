@@ -2,9 +2,9 @@
 
 # Columns whose type does not depend on what their values look like.
 text_columns <- c("event", "source", "method", "reason", "expression", "region",
-                  "host", "name", "file", "function", "label", "path", "parent",
+                  "host", "name", "file", "stack", "label", "path", "parent",
                   "platform")
-double_columns <- c("count", "share")
+double_columns <- c("count", "share", "total", "self", "seconds")
 integer_columns <- c("rank", "rep", "input", "iteration", "step", "line", "pid",
                      "thread", "depth")
 

@@ -1,7 +1,5 @@
 # Counts that are steady enough to test.
 
-gate_runs <- 3L
-
 # Counts in the order of `events`: on this machine, else simulated, else NA with
 # a reason. The attributes `left_out` and `caveat` qualify them.
 gate_counts <- function(origin, events, scope) {
@@ -9,7 +7,7 @@ gate_counts <- function(origin, events, scope) {
   require_resolved(table_rows(resolved, resolved$status == "unknown"))
   here <- !is.na(resolved$source)
   parts <- list(
-    if (any(here)) least_counts(origin, events[here], scope),
+    if (any(here)) native_gate_counts(origin, table_rows(resolved, here), scope),
     if (!all(here)) simulated_gate_counts(origin, table_rows(resolved, !here), scope)
   )
   counts <- bind_tables(parts)
@@ -18,6 +16,10 @@ gate_counts <- function(origin, events, scope) {
     left_out = unique(unlist(lapply(parts, attr, "left_out"))),
     caveat = unique(unlist(lapply(parts, attr, "caveat")))
   )
+}
+
+native_gate_counts <- function(origin, resolved, scope) {
+  least_counts(open_groups(require_resolved(resolved), scope), origin, 3L)
 }
 
 simulated_gate_counts <- function(origin, absent, scope) {
@@ -43,19 +45,24 @@ simulated_gate_counts <- function(origin, absent, scope) {
             left_out = attr(counts, "left_out"), caveat = attr(counts, "caveat"))
 }
 
+# Runs in the simulation, where all events fit and planning would be slow.
 least_counts_of <- function(code, events, scope) {
-  least_counts(list(code = substitute(code), env = parent.frame()), events, scope)
+  resolved <- new_table(event = events, source = "simulated", reason = NA)
+  origin <- list(code = substitute(code), env = parent.frame())
+  least_counts(list(open_plan(new_plan(resolved, scope))), origin, 2L)
 }
 
-# Whatever disturbs a run only adds to its counts.
-least_counts <- function(origin, events, scope) {
-  sets <- open_groups(require_resolved(resolve_events(events, scope)), scope)
+# Whatever disturbs a run only adds to its counts. Closes the sets.
+least_counts <- function(sets, origin, times) {
+  force(sets)
   on.exit(close_sets(sets))
-  runs <- keeping_seed(steady_runs(sets, with_compiled_loops(origin)))
+  runs <- keeping_seed(steady_runs(sets, with_compiled_loops(origin), times))
   counts <- bind_tables(lapply(runs, `[[`, "counts"))
   scaled <- counts$method %in% "scaled"
-  counts[scaled, c("count", "method", "reason")] <-
-    list(NA, NA, "it had a counter for only part of the time")
+  if (any(scaled)) {
+    counts[scaled, c("count", "method", "reason")] <-
+      list(NA, NA, "it had a counter for only part of the time")
+  }
   least <- order(counts$count)
   left_out <- lapply(runs, function(run) {
     grep("not counted", run$notes, value = TRUE)
@@ -70,7 +77,7 @@ least_counts <- function(origin, events, scope) {
   )
 }
 
-steady_runs <- function(sets, origin) {
+steady_runs <- function(sets, origin, times) {
   reseed <- function() {
     set.seed(1L, "Mersenne-Twister", "Inversion", "Rejection")
   }
@@ -82,7 +89,7 @@ steady_runs <- function(sets, origin) {
     reseed()
     run_origin(origin)
   }
-  runs <- lapply(seq_len(gate_runs), count)
+  runs <- lapply(seq_len(times), count)
   # An emptied heap may have room for a whole run.
   for (attempt in 1:2) {
     if (!all(vapply(runs, `[[`, NA, "gc"))) break

@@ -4,7 +4,7 @@
 #' budget. `expect_counts_stable()` fails if it has become costlier than its
 #' recorded baseline, and `papi.accept()` makes the new counts the baseline.
 #'
-#' `expr` is evaluated five to seven times, each from the same fixed random
+#' `expr` is evaluated four to seven times, each from the same fixed random
 #' seed: twice to warm up, and then counted. The least count stands. Events are
 #' counted on this machine if it can, and otherwise by [papi.simulate()], from
 #' where assignments do not come back. With `options(pbdPAPI.source =

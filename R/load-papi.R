@@ -29,7 +29,7 @@ region_call <- function(region, thread) {
     event = names(events), count = vapply(events, region_value, 0),
     thread = as.numeric(thread), region = region[["name"]],
     calls = region_value(region[["region_count"]] %||% 1),
-    real_time = region_value(region[["real_time_nsec"]] %||% NA) / 1e9
+    seconds = region_value(region[["real_time_nsec"]] %||% NA) / 1e9
   )
 }
 
@@ -49,7 +49,7 @@ sum_region_calls <- function(table, instant) {
   lost <- !instant[first] & total(as.numeric(table$count < 0)) > 0
   cbind(
     new_table(thread = table$thread[first], region = table$region[first],
-              calls = total(table$calls), real_time = total(table$real_time)),
+              calls = total(table$calls), seconds = total(table$seconds)),
     new_counts(table$event[first], replace(count, lost, NA), "papi",
                method = NA, share = NA,
                reason = ifelse(lost, gap_reasons[["lost"]], NA))

@@ -173,7 +173,8 @@ plot_sweep <- function(part, along, title, ...) {
     x = steps, y = medians, type = "b", lty = 1L, pch = 19L, col = colours,
     xlab = along, ylab = "", main = title,
     log = paste0(log_axis(steps, "x"), log_y),
-    ylim = range(medians, if (!nzchar(log_y)) 0, na.rm = TRUE)
+    ylim = range(medians, if (!nzchar(log_y)) c(0, all(medians %in% 0)),
+                 na.rm = TRUE)
   ), list(...)))
   graphics::legend("topleft", part$series[!duplicated(part$group)],
                    col = colours, lty = 1L, pch = 19L, bty = "n")

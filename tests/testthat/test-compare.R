@@ -1,0 +1,82 @@
+counts_of <- function(..., source = "papi") {
+  data.frame(..., source = source)
+}
+
+test_that("known counts give their difference, also from a file", {
+  touch <- function(pages) system.event(touch_pages(pages), "page-faults")
+  touch(1L)
+  touch(1L)
+  file <- papi.save(touch(1000L), withr::local_tempfile(fileext = ".csv"))
+  changes <- papi.compare(file, touch(1500L))
+  expect_near(changes$difference, 500, 5)
+  expect_near(changes$change, 0.5, 0.01)
+  expect_output(print(changes), "PAGE-FAULTS +1,0.. +1,5.. +\\+(50|49)")
+  withr::local_pdf(NULL)
+  expect_identical(plot(changes), changes)
+})
+
+test_that("rows are matched by key, and gaps are NA with a reason", {
+  changes <- papi.compare(
+    counts_of(region = c("a", "b", "c", "z"), event = "cycles",
+              count = c(100, 0, 5, 0)),
+    counts_of(region = c("d", "b", "a", "z"), event = "PAPI_TOT_CYC",
+              count = c(1, 7, 90, 0))
+  )
+  expect_identical(changes$region, c("a", "b", "c", "z", "d"))
+  expect_identical(changes$change, c(-0.1, Inf, NA, 0, NA))
+  expect_identical(changes$reason[c(3L, 5L)],
+                   c("`after` has no count", "`before` has no count"))
+  expect_output(print(changes, n = 2), "from 0.*3 more rows")
+  withr::local_pdf(NULL)
+  expect_silent(plot(changes))
+})
+
+test_that("ranks are summed if one side has none, and a gap spoils the sum", {
+  whole <- counts_of(event = "PAPI_TOT_INS", count = 10)
+  ranks <- counts_of(rank = 0:1, event = "PAPI_TOT_INS", count = c(5, 15))
+  expect_identical(papi.compare(whole, ranks)$change, 1)
+  expect_output(print(papi.compare(whole, ranks)), "summed over rank")
+  expect_identical(papi.compare(ranks, ranks, by = character())$before, 20)
+  ranks$count[2L] <- NA
+  expect_identical(papi.compare(whole, ranks)$after, NA_real_)
+})
+
+test_that("simulated and counted numbers give no change", {
+  changes <- papi.compare(
+    counts_of(event = "PAPI_L1_DCM", count = 10),
+    counts_of(event = "PAPI_L1_DCM", count = 20, source = "simulated")
+  )
+  expect_identical(c(changes$after, changes$change), c(20, NA))
+  expect_output(print(changes), "only one of the counts is simulated")
+})
+
+test_that("repeats tell a change from noise", {
+  mark <- function(pages) {
+    papi.mark(f = touch_pages(n * pages), sweep = list(n = 1:2), iterations = 10,
+              events = "page-faults")
+  }
+  changes <- papi.compare(mark(100L), mark(150L))
+  expect_identical(changes$n, 1:2)
+  expect_identical(changes$verdict, c("more", "more"))
+  noisy <- function(shift) counts_of(rep = 1:10, event = "cycles", count = 1:10 + shift)
+  expect_identical(papi.compare(noisy(0), noisy(1))$verdict, "noise")
+})
+
+test_that("another machine is pointed out", {
+  skip_if_not_installed("jsonlite")
+  x <- counts_of(event = "PAPI_TOT_INS", count = 1)
+  elsewhere <- structure(x, saved_on = replace(this_machine(), "arch", "vax"))
+  file <- papi.save(elsewhere, withr::local_tempfile(fileext = ".json"))
+  expect_output(print(papi.compare(file, x)), "arch\\s+vax\\s+against")
+})
+
+test_that("what cannot be compared is refused", {
+  x <- counts_of(event = "PAPI_TOT_INS", count = 1)
+  for (call in expression(
+    papi.compare(x), papi.compare(x, 1), papi.compare(x, mtcars),
+    papi.compare(x, x, by = "rank"),
+    papi.compare(x, counts_of(event = "PAPI_TOT_CYC", count = 1))
+  )) {
+    expect_error(eval(call), class = "papi_error_argument")
+  }
+})

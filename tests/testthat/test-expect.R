@@ -1,0 +1,128 @@
+# A scratch folder of tests, outside R CMD check and CI.
+local_tests <- function(frame = parent.frame()) {
+  folder <- withr::local_tempdir(.local_envir = frame)
+  dir.create(file.path(folder, "tests", "testthat"), recursive = TRUE)
+  withr::local_dir(file.path(folder, "tests", "testthat"), frame)
+  withr::local_envvar(CI = NA, `_R_CHECK_PACKAGE_NAME_` = NA, .local_envir = frame)
+}
+
+skip_reason <- function(code) {
+  tryCatch({
+    force(code)
+    "it was not skipped"
+  }, skip = conditionMessage)
+}
+
+gate <- function(pages, ...) {
+  expect_counts_stable(touch_pages(pages), "my pages", "page-faults", ...)
+}
+
+test_that("a budget passes below its limit and fails above it", {
+  counts <- expect_counts(touch_pages(500L), c("page-faults" = 510))
+  expect_near(counts$count, 500, 2)
+  expect_failure(expect_counts(touch_pages(500L), c("page-faults" = 400)),
+                 "PAGE-FAULTS: 50[0-2], budget 400 \\(\\+25")
+})
+
+test_that("every run has the same seed, and the user's is left alone", {
+  withr::local_seed(99L, .rng_kind = "L'Ecuyer-CMRG")
+  seed <- .Random.seed
+  drawn <- NULL
+  expect_counts(drawn <- c(drawn, runif(1)), c("page-faults" = 1e4))
+  expect_length(unique(drawn), 1L)
+  expect_identical(.Random.seed, seed)
+})
+
+test_that("a baseline is recorded, guards, and moves only when accepted", {
+  local_tests()
+  expect_message(gate(1000L), "Recorded a baseline")
+  recorded <- readLines("_counts/my-pages.csv")
+  expect_success(gate(1010L))
+  expect_failure(gate(1050L), "old 1,00[0-2], new 1,05[0-2] \\(\\+(5|4[.]9)")
+  expect_failure(gate(1050L), "papi.accept(\"my pages\")", fixed = TRUE)
+  expect_identical(readLines("_counts/my-pages.csv"), recorded)
+  withr::with_dir("../..", expect_message(papi.accept("my pages"), "Accepted"))
+  expect_success(gate(1050L))
+  expect_error(papi.accept("my pages"), class = "papi_error_state")
+
+  expect_message(gate(500L), "cheaper")
+  expect_success(gate(1100L, tolerance = 0.1))
+  expect_message(papi.accept(), "no change")
+  expect_identical(list.files("_counts"), "my-pages.csv")
+})
+
+test_that("another source, architecture or R is not compared", {
+  local_tests()
+  suppressMessages(gate(100L))
+  own <- papi.load("_counts/my-pages.csv")
+  for (other in list(
+    transform(own, source = "simulated"),
+    transform(own, platform = sub(R.version$arch, "vax", platform)),
+    transform(own, platform = sub("R [0-9.]+", "R 3.0.0", platform))
+  )) {
+    papi.save(other, "_counts/my-pages.csv")
+    expect_match(skip_reason(gate(300L)), "Not compared: the baseline is from")
+    expect_identical(nrow(papi.load("_counts/my-pages.csv")), 2L)
+    expect_failure(gate(400L), "old 30[0-2]")
+  }
+})
+
+test_that("a missing baseline is no pass where its record would be lost", {
+  local_tests()
+  withr::local_envvar(CI = "true")
+  expect_match(skip_reason(gate(100L)), "there was no baseline")
+  writeLines(c("event,count", "PAPI_TOT_INS,1"), "_counts/my-pages.csv")
+  expect_error(gate(100L), "Repair the file", class = "papi_error_file")
+})
+
+test_that("what cannot be counted is a skip, unless the rest fails", {
+  local_tests()
+  withr::local_options(pbdPAPI.source = "os")
+  expect_match(skip_reason(expect_counts(stop("ran"), c(PAPI_TLB_DM = 1))),
+               "Not counted: PAPI_TLB_DM, because .* cannot be simulated")
+  expect_match(skip_reason(expect_counts_stable(1, "tlb", "PAPI_TLB_DM")),
+               "Not counted")
+  expect_false(dir.exists("_counts"))
+  expect_failure(expect_counts(touch_pages(50L),
+                               c(PAPI_TLB_DM = 1, "page-faults" = 1)))
+})
+
+test_that("work on other threads is counted, or else a skip", {
+  skip_without_perf()
+  work <- function() touch_in_new_thread(20000L)
+  budget <- c("page-faults" = 1000)
+  expect_match(skip_reason(expect_counts(work(), budget)), "Other threads")
+  expect_failure(expect_counts(work(), budget, threads = "all"))
+})
+
+test_that("instructions are counted on hardware where there is some", {
+  counts <- in_fresh_r(expect_counts(touch_pages(300L), c(PAPI_TOT_INS = 310)),
+                       standin())
+  expect_near(counts$count, 300, 2)
+  expect_true(counts$source %in% c("papi", "perf"))
+})
+
+test_that("without hardware, instructions are simulated", {
+  skip_without_simulation()
+  withr::local_options(pbdPAPI.source = "os")
+  x <- runif(1e5)
+  counts <- expect_counts(sum(x), c(instructions = 3e6, "page-faults" = 100))
+  expect_identical(counts$source, c("simulated", "os"))
+  expect_gt(counts$count[1L], length(x))
+  expect_failure(expect_counts(sum(x), c(PAPI_TOT_INS = 1e5)), "simulated")
+})
+
+test_that("bad arguments are refused before the code runs", {
+  local_tests()
+  for (call in expression(
+    expect_counts(), expect_counts(stop(), 1e6), expect_counts(stop(), c(a = NA)),
+    expect_counts(stop(), c("cycles, instructions" = 1)),
+    expect_counts_stable(stop()), expect_counts_stable(stop(), "../up"),
+    expect_counts_stable(stop(), "a", tolerance = 2)
+  )) {
+    expect_error(eval(call), class = "papi_error_argument")
+  }
+  expect_error(expect_counts(stop(), c(PAPI_NOPE = 1)),
+               class = "papi_error_unknown_event")
+  expect_error(papi.accept(), class = "papi_error_file")
+})
