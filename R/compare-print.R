@@ -10,7 +10,7 @@ is_whole_comparison <- function(x) {
 # The `n` rows that changed most, in their order.
 largest_changes <- function(x, n) {
   rows <- utils::head(order(-abs(x$change)), check_whole(n, "n"))
-  table_rows(plain_frame(x), sort(rows))
+  table_rows(plain_table(x), sort(rows))
 }
 
 comparison_labels <- function(x, width) {

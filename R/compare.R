@@ -69,7 +69,7 @@ compared_side <- function(x, name) {
   if (!is.numeric(table[["count"]]) || is.null(table[["event"]]) || !nrow(table)) {
     stop_argument(name, "a result with events and counts, or its file", x)
   }
-  table <- plain_frame(table)
+  table <- plain_table(table)
   table[] <- lapply(table, function(column) {
     if (is.factor(column)) as.character(column) else column
   })

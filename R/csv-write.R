@@ -3,7 +3,7 @@
 # Text that a spreadsheet would take for a formula, or a reader for NA, gets an
 # apostrophe in front. So does such text behind apostrophes, so that it can be
 # undone.
-guarded_text <- "'*([[:space:]]*[-=+@]|[\t\r]|NA$)"
+guarded_text <- "'*([[:space:]]*[-=+@]|[\t\r]| *NA *$)"
 
 guard_text <- function(x) sub(paste0("^(", guarded_text, ")"), "'\\1", x)
 

@@ -124,5 +124,5 @@ conclude_gate <- function(counts, failure, unchecked = NULL) {
   if (is.null(failure) && length(gaps)) testthat::skip(paste(gaps, collapse = " "))
   testthat::expect(is.null(failure),
                    paste(c(failure, attr(counts, "caveat")), collapse = "\n"))
-  invisible(plain_frame(counts))
+  invisible(plain_table(counts))
 }

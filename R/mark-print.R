@@ -48,7 +48,7 @@ block_lines <- function(keys, columns, left = character()) {
 print.papi_mark <- function(x, ...) {
   keys <- attr(x, "keys")
   if (nrow(x) == 0L || !all(keys %in% names(x))) {
-    print(plain_frame(x))
+    print(plain_table(x))
     return(invisible(x))
   }
   samples <- mark_samples(x)
@@ -83,7 +83,7 @@ print.papi_mark_summary <- function(x, ...) {
     return(NextMethod())
   }
   for (measure in unique(x$measure)) {
-    part <- table_rows(plain_frame(x), x$measure == measure)
+    part <- table_rows(plain_table(x), x$measure == measure)
     writeLines(c(
       paste0(measure, " [", toString(unique(stats::na.omit(part$source))), "]"),
       summary_lines(part, seq_len(at[1L] - 1L), attr(x, "level")), ""

@@ -112,15 +112,10 @@ as.data.frame.papi_mark <- function(x, row.names = NULL, optional = FALSE, ...,
   cbind(table_rows(keys, !duplicated(group)), median_counts(table, group))
 }
 
-plain_frame <- function(x) {
-  `attributes<-`(x, list(names = names(x), class = "data.frame",
-                         row.names = .row_names_info(x, 0L)))
-}
-
 # Rows keep their samples; a choice of columns is an ordinary data frame.
 #' @export
 `[.papi_mark` <- function(x, ...) {
-  part <- plain_frame(x)[...]
+  part <- plain_table(x)[...]
   if (is.data.frame(part) && identical(names(part), names(x))) {
     kept <- setdiff(names(attributes(x)), c("names", "row.names"))
     for (name in kept) attr(part, name) <- attr(x, name)
@@ -132,6 +127,6 @@ plain_frame <- function(x) {
 #' @export
 rbind.papi_mark <- function(..., deparse.level = 1) {
   do.call(rbind, lapply(list(...), function(x) {
-    if (inherits(x, "papi_mark")) plain_frame(x) else x
+    if (inherits(x, "papi_mark")) plain_table(x) else x
   }), quote = TRUE)
 }

@@ -48,7 +48,7 @@ budget. \code{expect_counts_stable()} fails if it has become costlier than its
 recorded baseline, and \code{papi.accept()} makes the new counts the baseline.
 }
 \details{
-\code{expr} is evaluated five to seven times, each from the same fixed random
+\code{expr} is evaluated four to seven times, each from the same fixed random
 seed: twice to warm up, and then counted. The least count stands. Events are
 counted on this machine if it can, and otherwise by \code{\link[=papi.simulate]{papi.simulate()}}, from
 where assignments do not come back. With \code{options(pbdPAPI.source = "simulated")} they are simulated everywhere. What cannot be counted exactly

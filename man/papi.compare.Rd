@@ -23,7 +23,7 @@ papi.compare(before, after, by = NULL)
 
 \item{by}{Character vector: the columns, besides \code{event}, by which to match
 rows. With \code{NULL}, those that both have of \code{expression} (and swept
-parameters), \code{region}, \code{file}, \code{line}, \code{function}, \code{workload}, \code{input},
+parameters), \code{path} or else \code{region}, \code{name}, \code{file}, \code{line}, \code{input},
 \code{rank} and \code{step}.}
 }
 \value{

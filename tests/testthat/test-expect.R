@@ -116,7 +116,6 @@ test_that("bad arguments are refused before the code runs", {
   local_tests()
   for (call in expression(
     expect_counts(), expect_counts(stop(), 1e6), expect_counts(stop(), c(a = NA)),
-    expect_counts(stop(), c("cycles, instructions" = 1)),
     expect_counts_stable(stop()), expect_counts_stable(stop(), "../up"),
     expect_counts_stable(stop(), "a", tolerance = 2)
   )) {

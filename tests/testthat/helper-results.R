@@ -1,0 +1,30 @@
+# One result of each kind. `label` names what was measured, where a kind has
+# names. fixtures/format-1/ holds these as format version 1 saved them.
+results_of_every_kind <- function(label = "work", pages = 20L) {
+  work <- function() touch_pages(pages)
+  events <- c("page-faults", "task-clock")
+  named <- `names<-`(list(quote(work())), label)
+  mark <- do.call(papi.mark, c(named, list(
+    events = events, iterations = 2, sweep = list(size = c(0.5, 2))
+  )))
+  on.exit(papi.regions(reset = TRUE))
+  papi.regions(reset = TRUE)
+  for (step in 1:2) papi.region(label, papi.region("inner", work()), steps = TRUE)
+  list(
+    event = system.event(work(), events, gcFirst = FALSE),
+    stat = papi.stat(work(), c(events, "PAPI_TLB_DM"), gcFirst = FALSE),
+    mark = mark, summary = summary(mark, relative = TRUE),
+    comparison = papi.compare(mark, mark), regions = papi.regions(),
+    validation = papi.validate("page-faults", runs = 2)
+  )
+}
+
+# The kinds that need hardware events.
+hardware_results <- function() {
+  in_fresh_r({
+    options(pbdPAPI.source = "perf")
+    list(cache = system.cache(touch_pages(20L)),
+         epc = system.epc(touch_pages(20L), "page-faults"),
+         cachebench = cachebench(touch_pages(20L), nreps = 2, events = "data"))
+  }, standin())
+}

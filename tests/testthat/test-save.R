@@ -1,0 +1,133 @@
+skip_if_not_installed("jsonlite")
+
+through <- function(x, ending = ".json", ...) {
+  papi.load(papi.save(x, withr::local_tempfile(fileext = ending)), ...)
+}
+
+random_text <- function(n) {
+  pieces <- c("a", "Z", " ", "\"", "'", "\\", "\n", "\t", "\001", ",", ";", "=",
+              "-", "@", "NA", "1", "\u00e9", "\u4e2d", "\U0001F600", "{", "null")
+  vapply(seq_len(n), function(at) {
+    paste(sample(pieces, sample(4L, 1L), TRUE), collapse = "")
+  }, "")
+}
+
+random_doubles <- function(n) {
+  sample(c(
+    2^53, 2^53 - 1, NA, NaN, Inf, -Inf, 0, 0.1, 5e-324, .Machine$double.xmax,
+    stats::rnorm(n) * 10^sample(-300:300, n, TRUE), round(stats::runif(n), 6L),
+    round(stats::runif(n) * 2^53)
+  ), n)
+}
+
+random_data <- function(depth = 0L) {
+  n <- sample(0:4, 1L)
+  x <- switch(sample(if (depth < 3L) 10L else 8L, 1L),
+    random_doubles(n), sample(c(NA, -3:3, .Machine$integer.max), n),
+    sample(c(NA, TRUE, FALSE), n, TRUE),
+    sample(c(random_text(4L), NA, "", rawToChar(as.raw(c(97, 255)))), n),
+    as.raw(sample(0:255, n)), factor(random_text(n)),
+    matrix(random_doubles(2L * n), n, 2L, dimnames = list(NULL, c("a", "b"))),
+    data.frame(a = random_doubles(n), b = random_text(n))[sample(n), ],
+    c(replicate(n, random_data(depth + 1L), FALSE), list(NULL)),
+    structure(list(), inner = random_data(depth + 1L))
+  )
+  if (stats::runif(1L) < 0.3) names(x) <- random_text(length(x))
+  x
+}
+
+test_that("every kind of result comes back identical", {
+  withr::local_seed(1L)
+  for (trial in 1:3) {
+    label <- paste0("x", random_text(1L), "x")
+    for (x in results_of_every_kind(label, sample(100L, 1L))) {
+      expect_identical(through(x), x)
+      table <- as.data.frame(x)
+      if (!is.null(table[["event"]])) {
+        kept <- intersect(c("expression", "region", "event", "count"), names(table))
+        expect_equal(through(x, ".csv")[kept], table[kept], tolerance = 1e-15,
+                     ignore_attr = TRUE)
+      }
+    }
+  }
+})
+
+test_that("so do the kinds that need hardware events", {
+  for (x in hardware_results()) expect_identical(through(x), x)
+})
+
+test_that("any plain data comes back identical", {
+  withr::local_seed(2L)
+  for (trial in 1:20) {
+    x <- structure(replicate(10L, random_data(), FALSE), class = "papi_any")
+    expect_true(identical(through(x), x))
+  }
+  doubles <- data.frame(count = random_doubles(5000L))
+  expect_true(identical(through(doubles), doubles))
+})
+
+test_that("a call is kept, and never evaluated", {
+  witness <- withr::local_tempfile()
+  for (call in list(
+    call("file.create", witness), quote(x), str2lang("function(a, b = 1) a[, b]"),
+    call("f", a = c(b = 0.1 + 0.2), quote(m[, 1]), list(1L))
+  )) {
+    x <- structure(data.frame(a = 1), call = call)
+    expect_identical(through(x), x)
+  }
+  expect_false(file.exists(witness))
+  x <- structure(data.frame(a = 1), call = as.call(list(sum, globalenv())))
+  expect_identical(attr(through(x), "call"), quote(`<function>`(`<environment>`)))
+})
+
+test_that("format version 1 is still read, and still written", {
+  files <- list.files(test_path("fixtures", "format-1"), full.names = TRUE)
+  kinds <- sub("[.]json$", "", basename(files))
+  expect_true(all(names(results_of_every_kind()) %in% kinds))
+  for (file in files) {
+    x <- papi.load(file, machine = TRUE)
+    expect_output(print(x))
+    again <- papi.save(x, withr::local_tempfile(fileext = ".json"))
+    expect_identical(jsonlite::read_json(again)[c("version", "saved_on", "object")],
+                     jsonlite::read_json(file)[c("version", "saved_on", "object")])
+  }
+  regions <- as.data.frame(papi.load(files[kinds == "regions"]))
+  expect_identical(unique(regions$path), c("work", "work/inner"))
+  expect_match(as.data.frame(papi.load(files[kinds == "stat"]))$reason[3L], "no PMU")
+})
+
+test_that("other tools see the table, the machine and the versions", {
+  x <- system.event(touch_pages(10L), "page-faults", gcFirst = FALSE)
+  seen <- jsonlite::fromJSON(papi.save(x, withr::local_tempfile(fileext = ".JSON")))
+  expect_equal(seen$table[1:3], as.data.frame(x)[1:3])
+  expect_identical(seen$saved_on$R, as.character(getRversion()))
+  expect_identical(attr(through(x, machine = TRUE), "saved_on")$arch, R.version$arch)
+})
+
+test_that("text in a CSV is no formula, and comes back as it was", {
+  withr::local_seed(3L)
+  region <- c("=cmd()", "+1", "-x", "@a", "\t=a", " =a", "'=a", "NA", "007", NA,
+              random_text(300L))
+  x <- data.frame(region = region, event = "PAPI_TOT_INS", count = 2^53 - 1)
+  file <- papi.save(x, withr::local_tempfile(fileext = ".csv"))
+  expect_false(any(grepl("^\\s*[-=+@]", utils::read.csv(file)$region)))
+  expect_identical(papi.load(file), x)
+})
+
+test_that("a write that fails leaves the old file and nothing else", {
+  folder <- withr::local_tempdir()
+  file <- papi.save(data.frame(a = 1), file.path(folder, "x.json"))
+  expect_error(papi.save(structure(data.frame(a = 2), f = sum), file),
+               "not plain data", class = "papi_error_argument")
+  expect_error(write_atomically(file, function(path) {
+    writeLines("half", path)
+    stop("the disk is full")
+  }), "disk is full", class = "papi_error_file")
+  expect_identical(papi.load(file), data.frame(a = 1))
+  expect_identical(list.files(folder, all.files = TRUE, no.. = TRUE), "x.json")
+
+  expect_error(papi.save(data.frame(a = 1), file.path(folder, "no", "x.csv")),
+               class = "papi_error_file")
+  expect_error(papi.save(data.frame(a = 1), file.path(folder, "x.rds")), ".json or")
+  expect_error(papi.save(1, file), class = "papi_error_argument")
+})
