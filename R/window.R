@@ -6,7 +6,7 @@ burn_in_runs <- 4L
 # routine is looked up, `frame` forced and `failure` made before they start.
 run_window <- function(set, frame) {
   C_window_close <- C_window_close # nolint: object_name_linter.
-  force(frame)
+  frame
   failure <- NULL
   failure <- .Call(C_window_open, set)
   if (!is.null(failure)) {
@@ -22,9 +22,7 @@ measure <- function(set, frame, gcFirst, burnin) {
   # Here and below, each call of a closure such as force() would add a
   # twentieth to the cost of a measurement.
   set
-  plain <- is.logical(gcFirst) && length(gcFirst) == 1L && !is.na(gcFirst) &&
-    is.logical(burnin) && length(burnin) == 1L && !is.na(burnin)
-  if (!plain) {
+  if (!.Call(C_window_flags_are_plain, gcFirst, burnin)) {
     gcFirst <- check_flag(gcFirst, "gcFirst")
     burnin <- check_flag(burnin, "burnin")
   }

@@ -370,7 +370,7 @@ static void stop_blocks(counter_set *set, bool keep) {
     stop_groups(&set->blocks[b], 0, keep);
   set->running = false;
   counter_set **link = running_sets();
-  while (*link != set)
+  while (*link != NULL && *link != set)
     link = &(*link)->next_running;
   *link = set->next_running;
   if (set->all_threads)

@@ -18,6 +18,7 @@ SEXP set_threads(SEXP pointer);
 SEXP set_close(SEXP pointer);
 
 /* entry_window.c */
+SEXP window_flags_are_plain(SEXP gc_first, SEXP burnin);
 SEXP window_claim(SEXP pointer, SEXP frame, SEXP burns);
 SEXP window_open(SEXP pointer);
 SEXP window_close(SEXP pointer);

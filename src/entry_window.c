@@ -19,6 +19,15 @@ static SEXP unclaimed_failure(SEXP pointer) {
   return state_failure_value(handle_get(pointer) ? "inherited" : "closed");
 }
 
+static bool is_flag(SEXP value) {
+  return TYPEOF(value) == LGLSXP && XLENGTH(value) == 1 &&
+         LOGICAL(value)[0] != NA_LOGICAL;
+}
+
+SEXP window_flags_are_plain(SEXP gc_first, SEXP burnin) {
+  return Rf_ScalarLogical(is_flag(gc_first) && is_flag(burnin));
+}
+
 /* Empty runs are much cheaper on counters that keep running, and attaching to
  * every thread is too slow to be part of the measured time. */
 SEXP window_claim(SEXP pointer, SEXP frame, SEXP burns) {

@@ -140,7 +140,7 @@ static void recover_crowd(crowd *all) {
 
 static void leave_crowd(lane *self) {
   lane **link = &self->crowd->members;
-  while (*link != self)
+  while (*link != NULL && *link != self)
     link = &(*link)->next;
   *link = self->next;
   self->next = NULL;
