@@ -6,7 +6,7 @@ papi.load <- function(file, dec = NULL, machine = FALSE) {
   if (!is.null(dec)) dec <- check_choice(dec, "dec", c(".", ","))
   machine <- check_flag(machine, "machine")
   if (dir.exists(file)) {
-    stop_reading(file, "it is a folder. Name a file in it.")
+    return(load_directory(file, dec))
   }
   load_file(file, dec, machine)
 }

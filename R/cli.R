@@ -1,0 +1,99 @@
+# The R side of exec/rpapi.
+
+cli_refuse <- function(error) {
+  # A reader such as `head` may stop reading when it likes.
+  if (!grepl("SIGPIPE", conditionMessage(error), fixed = TRUE)) {
+    cat("rpapi: ", conditionMessage(error), "\n", sep = "", file = stderr())
+  }
+  quit("no", 2L, FALSE)
+}
+
+cli_main <- function() {
+  settings <- take_settings()
+  status <- tryCatch(cli_run(settings, commandArgs(trailingOnly = TRUE)),
+                     error = cli_refuse)
+  quit("no", status, FALSE)
+}
+
+cli_run <- function(settings, args) {
+  simulate <- nzchar(settings$simulate)
+  if (settings$command %in% c("stat", "profile")) {
+    settings$script <- check_script(args[1L])
+    return(launch_script(settings[c("command", "script", "events", "output")],
+                         args[-1L], simulate))
+  }
+  if (length(settings$events) && settings$command != "validate") {
+    stop_papi("argument", "-e is for stat, profile and validate.")
+  }
+  if (nzchar(settings$output)) check_output_file(settings$output)
+  code <- switch(settings$command,
+    list = if (length(args)) call("papi.events", args) else
+      quote(papi.events(available = TRUE)),
+    diagnose = quote(papi.diagnose()),
+    validate = call("papi.validate", settings$events)
+  )
+  result <- if (simulate) simulate_code(code, topenv()) else eval(code)
+  if (settings$command == "list") writeLines(event_list_lines(result)) else
+    print(result)
+  if (nzchar(settings$output)) papi.save(result, settings$output)
+  as.integer(settings$command == "validate" && any(result$verdict == "fail"))
+}
+
+event_list_lines <- function(events) {
+  if (nrow(events) == 0L) {
+    return("No event matches.")
+  }
+  table_lines(list(
+    c("event", events$event),
+    c("source", ifelse(events$avail, events$source, "-")),
+    c("description",
+      shorten(events$desc, max(67L - max(nchar(events$event)), 20L)))
+  ))
+}
+
+is_result_file <- function(path) {
+  grepl("[.](json|csv)$", path, ignore.case = TRUE) && !dir.exists(path)
+}
+
+check_output_file <- function(file) {
+  if (!is_result_file(file)) {
+    stop_argument("-o", "a file that ends in .json or .csv", file)
+  }
+  check_writable(path.expand(file))
+}
+
+# The `file` that -o means for this process, and whether it is `quiet`. The path
+# is absolute, since the script may change its directory.
+output_target <- function(output, place) {
+  if (!nzchar(output)) {
+    return(NULL)
+  }
+  output <- path.expand(output)
+  per_rank <- endsWith(output, "/") || dir.exists(output) ||
+    !grepl("[.][[:alpha:]]{1,4}$", basename(output))
+  if (per_rank) {
+    dir.create(output, showWarnings = FALSE, recursive = TRUE)
+    output <- file.path(output, rank_file_name(place$rank))
+  } else if (isTRUE(place$ranks > 1L) || isTRUE(place$rank > 0L)) {
+    stop_papi("argument", "Every rank would write ", quoted(output), ". Give ",
+              "-o a folder, for one file per rank.")
+  }
+  check_output_file(output)
+  list(file = file.path(normalizePath(dirname(output)), basename(output)),
+       quiet = isTRUE(place$rank > 0L))
+}
+
+# The file comes first: the terminal may be gone.
+cli_report <- function(run, target) {
+  failure <- if (!is.null(target)) {
+    tryCatch(papi.save(run, target$file), error = identity)
+  }
+  unsaved <- inherits(failure, "error")
+  sink(type = "message")
+  if (unsaved || !isTRUE(target$quiet)) {
+    options(width = 80L)
+    cat(paste0(c("", utils::capture.output(print(run))), "\n"), sep = "",
+        file = stderr())
+  }
+  if (unsaved) cat("rpapi:", conditionMessage(failure), "\n", file = stderr())
+}

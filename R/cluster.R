@@ -1,0 +1,158 @@
+#' Count on the workers of a cluster
+#'
+#' Counts on every worker of a `parallel` cluster while `expr` runs here, on the
+#' master. Clusters of future and parallelly are such clusters too. The workers
+#' need this package, and must be idle before and after `expr`.
+#'
+#' Counts include receiving tasks and sending results. A worker that has died
+#' by the end gets `NA` counts, with a warning. If its death makes `expr` fail,
+#' the error is a `papi_error_state` whose `counts` holds the table, and whose
+#' `parent` is the original error.
+#'
+#' @param cl A cluster, as from [parallel::makeCluster()].
+#' @param expr The code to evaluate, once, in the caller's frame. Assign inside
+#'   it to keep its value.
+#' @param events Character vector of [event names][papi.events], which every
+#'   worker must be able to count. By default CPU time, page faults and, where a
+#'   worker can count them, instructions and cycles.
+#' @param ... Must be empty; the arguments after it need their full names.
+#' @param threads String: count all threads and child processes of each worker
+#'   (`"all"`), or only its main thread (`"main"`), whose counters the worker's
+#'   own regions and measurements can share?
+#' @return A [papi_ranks] table. `rank` is the worker's position in `cl`.
+#' @examples
+#' cl <- parallel::makeCluster(2)
+#' counts <- papi.cluster(
+#'   cl, sums <- parallel::clusterApply(cl, c(1e6, 4e6), function(n) {
+#'     sum(runif(n))
+#'   })
+#' )
+#' parallel::stopCluster(cl)
+#' counts
+#' summary(counts)
+#' @export
+papi.cluster <- function(cl, expr, events = NULL, ...,
+                         threads = c("main", "all")) {
+  check_no_dots(...)
+  if (missing(cl) || !inherits(cl, "cluster") || length(cl) == 0L) {
+    stop_argument("cl", "a cluster from parallel::makeCluster()",
+                  if (!missing(cl)) cl)
+  }
+  if (!is.null(events)) events <- check_some_events(events)
+  request <- list(id = basename(tempfile("cluster")), events = events,
+                  scope = new_scope(threads), source = getOption("pbdPAPI.source"))
+  frame <- code_frame(expr)
+  workers <- list()
+  counts <- NULL
+  collect <- function() {
+    counts <<- counts %||% collect_workers(cl, workers, request)
+  }
+  on.exit(collect())
+  for (at in seq_along(cl)) workers[[at]] <- start_worker_count(cl, at, request)
+  withCallingHandlers(frame$expr, error = function(error) {
+    if (length(attr(collect(), "lost"))) stop_lost_workers(counts, error)
+  })
+  lost <- attr(collect(), "lost")
+  if (length(lost)) warn_papi(lost_workers_text(lost))
+  `attr<-`(counts, "lost", NULL)
+}
+
+start_worker_count <- function(cl, at, request) {
+  reply <- ask_worker(cl[at], "worker_begin", request)
+  if (is.null(reply)) {
+    stop_papi("state", "Worker ", at, " does not answer: it has died, or the ",
+              "cluster was stopped. Make a new cluster.")
+  }
+  if (inherits(reply, "papi_error")) {
+    reply$message <- paste0("On worker ", at, ": ", reply$message)
+    stop(reply)
+  }
+  if (inherits(reply, "error")) {
+    stop_papi("unavailable", "Worker ", at, " cannot count: ",
+              conditionMessage(reply), ". Install pbdPAPI on its machine.")
+  }
+  reply
+}
+
+collect_workers <- function(cl, workers, request) {
+  if (length(workers) == 0L) {
+    return(NULL)
+  }
+  replies <- lapply(seq_along(workers), function(at) {
+    ask_worker(cl[at], "worker_end", request)
+  })
+  lost <- which(!vapply(replies, inherits, NA, "papi_output"))
+  parts <- lapply(seq_along(workers), function(at) {
+    if (at %in% lost) {
+      rank_gap(at, workers[[at]]$host, "the worker died or did not answer",
+               workers[[at]]$events)
+    } else {
+      rank_part(replies[[at]], at, workers[[at]]$host)
+    }
+  })
+  structure(new_ranks(parts), lost = lost)
+}
+
+lost_workers_text <- function(lost) {
+  paste0(if (length(lost) > 1L) "Workers " else "Worker ", enumerate(lost),
+         " died or did not answer. The other workers' counts were kept.")
+}
+
+stop_lost_workers <- function(counts, error) {
+  stop_papi(
+    "state", lost_workers_text(attr(counts, "lost")), " They are in this ",
+    "error's `counts`. The code failed with: ", conditionMessage(error), "\n",
+    paste(rank_lines(counts, 8L), collapse = "\n"),
+    data = list(counts = `attr<-`(counts, "lost", NULL), parent = error)
+  )
+}
+
+# The value or error of one of the worker_ functions below; NULL from a dead
+# worker. Code that failed half way leaves unread results, which are skipped.
+ask_worker <- function(node, verb, request) {
+  tag <- paste(verb, request$id)
+  serve <- function(verb, request, tag, library) {
+    value <- tryCatch(
+      loadNamespace("pbdPAPI", c(.libPaths(), library))[[verb]](request),
+      error = identity
+    )
+    structure(list(value), pbdPAPI = tag)
+  }
+  environment(serve) <- baseenv()
+  library <- dirname(getNamespaceInfo("pbdPAPI", "path"))
+  reply <- tryCatch(
+    parallel::clusterCall(node, serve, verb, request, tag, library)[[1L]],
+    error = function(error) NULL
+  )
+  tryCatch({
+    while (!identical(attr(reply, "pbdPAPI"), tag)) {
+      stopifnot(isOpen(node[[1L]]$con))
+      reply <- unserialize(node[[1L]]$con)$value
+    }
+    reply[[1L]]
+  }, error = function(error) NULL)
+}
+
+worker_sets <- new.env(parent = emptyenv())
+
+worker_begin <- function(request) {
+  old <- options(pbdPAPI.source = request$source %||%
+                   getOption("pbdPAPI.source"))
+  on.exit(options(old))
+  plan <- if (is.null(request$events)) basic_plan(request$scope) else
+    strict_plan(request$events, request$scope)
+  reply <- list(host = Sys.info()[["nodename"]], events = plan$event)
+  force(worker_end) # loading it later would be counted
+  worker_sets[[request$id]] <- set <- new_eventset(plan)
+  checked(.Call(C_set_start, set), plan$event)
+  reply
+}
+
+worker_end <- function(request) {
+  set <- worker_sets[[request$id]]
+  value <- .Call(C_set_stop, set)
+  on.exit(.Call(C_set_close, set))
+  rm(list = request$id, envir = worker_sets)
+  run <- stopped_run(set, checked(value))
+  counts_output(run, run$counts$event)
+}

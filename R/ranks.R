@@ -1,0 +1,163 @@
+#' Counts of many processes
+#'
+#' [papi.gather()], [papi.cluster()] and [papi.load()] of a folder give one
+#' tidy table of class `papi_ranks`: `rank`, `host`, the keys of what was
+#' gathered (such as `region`, `path` and `step`), then `event`, `count`,
+#' `source`, `method` and `reason`. Ranks may have different regions and events.
+#' A rank that gave nothing has `NA` counts, with the reason.
+#'
+#' @param x,object A `papi_ranks` table.
+#' @param event String: the event to plot; by default the first.
+#' @param region String: the name or path of the region to plot. By default the
+#'   first that has time steps, or else the first rows of the table.
+#' @param row.names,optional Not used.
+#' @param ... For `plot()`, passed to [graphics::image()] or
+#'   [graphics::barplot()]; else not used.
+#' @return `summary()` adds up each rank's steps, and gives a data frame with a
+#'   row for each event and region or statement: `ranks` (how many counted it),
+#'   `min`, `mean`, `max`, `imbalance` (`max / mean`, so 1 is even), `max_rank`
+#'   and `source`. `plot()` draws ranks against steps or, without steps, a bar
+#'   for each rank.
+#' @examples
+#' folder <- tempfile()
+#' dir.create(folder)
+#' for (rank in 0:2) {
+#'   for (step in 1:4) {
+#'     papi.region("solve", numeric((rank + step) * 1e6), steps = TRUE)
+#'   }
+#'   papi.save(as.data.frame(papi.regions(reset = TRUE), steps = TRUE),
+#'             file.path(folder, paste0("rank-", rank, ".csv")))
+#' }
+#' ranks <- papi.load(folder)
+#' summary(ranks)
+#' plot(ranks, "page-faults")
+#' @name papi_ranks
+NULL
+
+# Binds tables whose columns may differ. What one lacks is NA.
+stack_tables <- function(tables, names = NULL) {
+  names <- names %||% unique(unlist(lapply(tables, names), use.names = FALSE))
+  sizes <- vapply(tables, function(table) length(.subset2(table, 1L)), 0L)
+  columns <- lapply(names, function(name) {
+    unlist(use.names = FALSE, lapply(seq_along(tables), function(at) {
+      column <- .subset2(tables[[at]], name) %||% rep(NA, sizes[at])
+      if (is.factor(column)) as.character(column) else column
+    }))
+  })
+  do.call(new_table, `names<-`(columns, names))
+}
+
+# The tidy counts of any result, by step where steps were kept.
+tidy_counts <- function(x) {
+  table <- if (inherits(x, "papi_regions") && is_region_tree(x)) {
+    as.data.frame(x, steps = TRUE)
+  } else if (is_result(x)) {
+    flat_table(x)
+  }
+  if (!all(c("event", "count", "source") %in% names(table))) {
+    stop_argument("x", "a result with counts, such as papi.regions()", x)
+  }
+  plain_table(table)
+}
+
+# What one process contributes to new_ranks().
+rank_part <- function(x, rank, host = Sys.info()[["nodename"]]) {
+  notes <- if (inherits(x, "papi_script")) {
+    c(attr(x$total, "notes"), attr(x$regions, "notes"),
+      if (isTRUE(x$status != 0L)) paste0("Exit status ", x$status, "."))
+  } else {
+    attr(x, "notes")
+  }
+  list(rank = rank, host = host, table = tidy_counts(x), notes = unique(notes))
+}
+
+rank_gap <- function(rank, host, reason, events = NA_character_) {
+  list(rank = rank, host = host, table = new_counts(events, NA, NA, NA, NA,
+                                                    reason))
+}
+
+new_ranks <- function(parts, notes = character()) {
+  ranks <- vapply(parts, function(part) as.integer(part$rank), 0L)
+  parts <- parts[order(ranks)]
+  ranks <- sort(ranks)
+  tables <- lapply(parts, `[[`, "table")
+  sizes <- vapply(tables, nrow, 0L)
+  table <- stack_tables(tables)
+  table$rank <- rep(ranks, sizes)
+  table$host <- rep(vapply(parts, `[[`, "", "host"), sizes)
+  for (name in c("method", "reason")) {
+    table[[name]] <- rep_len(as.character(table[[name]] %||% NA), nrow(table))
+  }
+  last <- c("event", "count", "source", "method", "reason")
+  keys <- setdiff(names(table), c("rank", "host", "share", last))
+  said <- lapply(parts, `[[`, "notes")
+  said[sizes == 0L] <- "Nothing was counted."
+  structure(table[c("rank", "host", keys, last)],
+            notes = c(notes, rank_notes(said, ranks)),
+            class = c("papi_ranks", "data.frame"))
+}
+
+rank_list <- function(ranks) {
+  paste(if (length(ranks) > 1L) "Ranks" else "Rank", enumerate(ranks))
+}
+
+# Each distinct note once, with the ranks that it is about.
+rank_notes <- function(notes, ranks) {
+  text <- as.character(unlist(notes))
+  groups <- split(rep(ranks, lengths(notes)), factor(text, unique(text)))
+  who <- vapply(groups, function(group) {
+    if (length(group) == length(ranks)) "" else paste0(rank_list(group), ": ")
+  }, "")
+  paste0(who, names(groups))
+}
+
+# The columns that say what a row is the count of, apart from rank and step.
+rank_keys <- function(x) {
+  keys <- intersect(c("part", "statement", "line", "code", "expression",
+                      "region", "path"), names(x))
+  keys[vapply(keys, function(key) !all(is.na(x[[key]])), NA)]
+}
+
+check_ranks <- function(x, name) {
+  if (!all(c("rank", "event", "count", "source") %in% names(x))) {
+    stop_argument(name, "a table with rank, event, count and source", x)
+  }
+  table_rows(x, !is.na(x$event))
+}
+
+#' @rdname papi_ranks
+#' @export
+summary.papi_ranks <- function(object, ...) {
+  x <- check_ranks(object, "object")
+  keys <- c(rank_keys(x), "event")
+  # Counts of a model are not to be averaged with those of a machine.
+  x$modelled <- x$source %in% "simulated"
+  x$modelled[is.na(x$source)] <- any(x$modelled)
+  group <- group_rows(x[c(keys, "modelled")])
+  cell <- group_rows(new_table(group = group, rank = x$rank))
+  sums <- as.vector(rowsum(as.double(x$count), cell))
+  first <- !duplicated(cell)
+  owner <- x$rank[first]
+  cells <- split(which(!is.na(sums)),
+                 factor(group[first], seq_len(max(group, 0L)))[!is.na(sums)])
+  over <- function(f) {
+    vapply(cells, function(at) if (length(at)) f(sums[at]) else NA_real_, 0)
+  }
+  sources <- vapply(split(x$source, group), function(source) {
+    toString(unique(source[!is.na(source)]))
+  }, "")
+  do.call(new_table, c(table_rows(x[keys], !duplicated(group)), list(
+    ranks = lengths(cells), min = over(min), mean = over(mean), max = over(max),
+    imbalance = over(function(n) if (max(n) > 0) max(n) / mean(n) else 1),
+    max_rank = vapply(cells, function(at) owner[at[which.max(sums[at])]][1L],
+                      owner[NA_integer_]),
+    source = replace(sources, !nzchar(sources), NA)
+  )))
+}
+
+#' @rdname papi_ranks
+#' @export
+as.data.frame.papi_ranks <- function(x, row.names = NULL, optional = FALSE,
+                                     ...) {
+  plain_table(x)
+}

@@ -1,0 +1,87 @@
+# Printing and plotting the counts of a script.
+
+# The event that best stands for the cost of a statement comes first.
+ranked_events <- function(counts) {
+  events <- unique(counts$event[!is.na(counts$count)])
+  events[order(match(events, c("perf::TASK-CLOCK", "PAPI_TOT_INS")))]
+}
+
+event_column <- function(rows) {
+  label <- shorten(sub("^perf::", "", rows$event[1L]), 18L)
+  if (event_units(rows$event[1L]) == "ns") {
+    c(paste(label, "ms"), sprintf("%.1f", rows$count / 1e6))
+  } else {
+    c(label, format_number(rows$count))
+  }
+}
+
+# The columns of `keys`, then one for each of `events`. `text` goes after column
+# `at`, shortened so that the lines fit.
+event_table_lines <- function(counts, events, keys, text, at) {
+  columns <- c(keys, lapply(events, function(event) {
+    event_column(table_rows(counts, counts$event == event))
+  }))
+  room <- 78L - max(nchar(table_lines(columns)))
+  columns <- append(columns, list(shorten(text, max(room, 12L))), at)
+  table_lines(columns, right = seq_along(columns)[-(at + 1L)])
+}
+
+statement_lines <- function(statements, most = 10L) {
+  events <- utils::head(ranked_events(statements), 3L)
+  events <- events[events != "perf::CONTEXT-SWITCHES" | length(events) < 3L]
+  if (length(events) == 0L) {
+    return(NULL)
+  }
+  first <- table_rows(statements, statements$event == events[1L])
+  top <- sort(utils::head(order(-first$count), most))
+  share <- 100 * first$count[top] / max(sum(first$count, na.rm = TRUE), 1)
+  shown <- table_rows(statements, statements$statement %in% first$statement[top])
+  c("", event_table_lines(
+    shown, events,
+    list(c("line", first$line[top]), c("%", sprintf("%.1f", share))),
+    c("statement", encodeString(first$code[top])), 1L
+  ), more_line(nrow(first) - most, "statements"))
+}
+
+script_heading <- function(x) {
+  stopped <- x$statements$line[x$statements$finished %in% FALSE]
+  paste0(
+    shorten(encodeString(basename(x$file)), 36L), ": ",
+    if (is.na(x$status)) "ended" else paste("exit status", x$status),
+    if (length(stopped)) paste0(", at line ", stopped[1L]),
+    if (isTRUE(x$ranks > 1L)) paste0(" (rank ", x$rank, " of ", x$ranks, ")")
+  )
+}
+
+#' @rdname papi.script
+#' @export
+print.papi_script <- function(x, ...) {
+  writeLines(c(script_heading(x), ""))
+  if (!is.null(x$total)) print(x$total)
+  writeLines(as.character(c(statement_lines(x$statements),
+                            note_lines(x$notes))))
+  if (NROW(x$regions)) {
+    events <- utils::head(ranked_events(as.data.frame(x$regions)), 2L)
+    regions <- table_rows(x$regions, x$regions$event %in% events)
+    notes <- setdiff(attr(x$regions, "notes"), attr(x$total, "notes"))
+    writeLines(c("", region_lines(regions, 20L),
+                 note_lines(c(notes, region_gap_notes(x$regions)))))
+  }
+  if (!is.null(x$profile)) {
+    writeLines("")
+    print(x$profile)
+  }
+  invisible(x)
+}
+
+#' @rdname papi.script
+#' @export
+plot.papi_script <- function(x, event = NULL, ...) {
+  event <- plotted_event(event, ranked_events(x$statements))
+  rows <- table_rows(x$statements, x$statements$event == event)
+  rows <- table_rows(rows, sort(utils::head(order(-rows$count), 20L)))
+  settings <- utils::modifyList(list(main = event_heading(rows)), list(...))
+  do.call(bar_chart, c(list(rows$count, paste0(rows$line, ": ", rows$code)),
+                       settings))
+  invisible(x)
+}

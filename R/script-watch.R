@@ -1,0 +1,222 @@
+# Inside the R that runs a script. R itself reads and evaluates the script; a
+# task callback reads the counters after each statement, and a finalizer
+# reports however R ends.
+
+setting_names <- c("command", "script", "events", "sampled", "source", "output",
+                   "result", "simulate", "package", "user_profile")
+setting_variables <- `names<-`(
+  paste0("RPAPI_", chartr("a-z", "A-Z", setting_names)), setting_names
+)
+
+# What the launcher asks for, as strings. They are taken out of the environment,
+# so that an R which the script starts is an ordinary one.
+take_settings <- function() {
+  settings <- `names<-`(as.list(Sys.getenv(setting_variables)), setting_names)
+  Sys.unsetenv(setting_variables)
+  for (name in c("events", "sampled", "source")) {
+    items <- split_event_list(settings[[name]])
+    settings[name] <- list(if (length(items)) items)
+  }
+  settings
+}
+
+watching <- new.env(parent = emptyenv())
+
+# Stands in for the user's profile: see inst/rpapi/startup.R.
+watch_script <- function() {
+  settings <- take_settings()
+  finish_startup(settings$user_profile)
+  watch <- tryCatch(prepare_watch(settings), error = function(error) {
+    if (!nzchar(settings$result)) cli_refuse(error)
+    saveRDS(error, settings$result)
+    quit("no", 2L, FALSE)
+  })
+  watching$watch <- watch # keeps its finalizer for the exit
+  listen_for_status(watch)
+  if (!watch$driven) {
+    addTaskCallback(statement_recorder(watch), name = "pbdPAPI")
+    begin_watch(watch)
+  }
+  invisible()
+}
+
+# What R does between its user profile and the script, so as not to count it.
+finish_startup <- function(profile) {
+  if (profile == "(unset)") {
+    Sys.unsetenv("R_PROFILE_USER")
+    profile <- c(".Rprofile", "~/.Rprofile")
+  } else {
+    Sys.setenv(R_PROFILE_USER = profile)
+  }
+  profile <- profile[file.access(profile, 4L) == 0L & !dir.exists(profile)]
+  if (length(profile)) source(profile[1L], print.eval = TRUE)
+  # The user's .First() must come before the default packages.
+  if (!exists(".First", globalenv(), mode = "function", inherits = FALSE)) {
+    baseenv()$.First.sys()
+  }
+  if (Sys.getenv("R_ENABLE_JIT") != "0") loadNamespace("compiler")
+}
+
+# R does not tell a finalizer the exit status. The Autoloads environment comes
+# before base on every search path, so quit() can be heard from there.
+listen_for_status <- function(watch) {
+  heard <- function(save = "default", status = 0, runLast = TRUE) {
+    watch$status <- suppressWarnings(as.integer(status))[1L] %% 256L
+    quit(save, status, runLast)
+  }
+  list2env(list(quit = heard, q = heard), as.environment("Autoloads"))
+  globalCallingHandlers(error = function(error) watch$status <- 1L)
+}
+
+prepare_watch <- function(settings) {
+  watch <- list2env(settings, parent = emptyenv())
+  watch$pid <- Sys.getpid()
+  watch$place <- job_place()
+  watch$profiled <- settings$command == "profile"
+  if (watch$profiled && !nzchar(settings$result)) {
+    watch$sampled <- settings$events # the -e of rpapi profile
+    watch$events <- NULL
+  }
+  watch$lines <- script_lines(settings$script)
+  watch$driven <- needs_driver(watch$lines, watch$profiled)
+  if (!is.null(settings$source)) options(pbdPAPI.source = settings$source)
+  watch$set <- new_eventset(script_plan(watch))
+  if (watch$profiled) {
+    if (length(watch$lines) == 0L) {
+      stop_papi("file", "Cannot profile ", quoted(settings$script), ": it is ",
+                "empty, or a pipe. Give a file with R code.")
+    }
+    event <- check_profile_event(watch$sampled %||% default_profile_event())
+    strict_plan(event, new_scope())
+  }
+  watch$target <- output_target(settings$output, watch$place)
+  watch
+}
+
+# A pipe can be read only once, and that is left to R.
+script_lines <- function(file) {
+  size <- file.size(file)
+  bytes <- if (isTRUE(size > 0)) readBin(normalizePath(file), "raw", size)
+  bom <- identical(bytes[1:3], as.raw(c(0xef, 0xbb, 0xbf)))
+  connection <- rawConnection(if (bom) bytes[-(1:3)] else as.raw(bytes))
+  on.exit(close(connection))
+  structure(readLines(connection, warn = FALSE), bom = bom)
+}
+
+# R's own reader refuses a byte-order mark, and keeps no line numbers. It is then
+# given inst/rpapi/driver.R to read instead. exec/rpapi follows the same rule.
+needs_driver <- function(lines, profiled) profiled || attr(lines, "bom")
+
+measures_itself <- function(lines) {
+  verbs <- grep(
+    "^papi[.](regions?|gather|save|load|compare|script|simulate|cluster)\\b",
+    getNamespaceExports("pbdPAPI"), value = TRUE, invert = TRUE
+  )
+  pattern <- paste0("^[^#]*(\\b(", paste0("\\Q", verbs, "\\E", collapse = "|"),
+                    ")\\s*\\(|pbdPAPI[.]events|PAPI_EVENTS)")
+  any(grepl(pattern, lines, perl = TRUE, useBytes = TRUE))
+}
+
+# Counters that follow all threads cannot be shared with other measurements. So
+# the script's regions borrow them, and a script that needs more gets them all.
+script_plan <- function(watch) {
+  scope <- new_scope("all")
+  spare <- is.null(watch$events) && !in_simulation() &&
+    (watch$profiled || measures_itself(watch$lines))
+  if (spare) {
+    plan <- stat_plan(stat_software, scope)
+    if (is_available("PAPI_TOT_INS")) {
+      plan$run$notes <- c(plan$run$notes, paste0(
+        "The hardware counters were left to the ",
+        if (watch$profiled) "profile." else "script's own measurements."
+      ))
+    }
+    return(plan)
+  }
+  region_lender$items <- chosen_region_events()
+  plan <- if (is.null(watch$events) && length(region_lender$items)) {
+    stat_plan(lenient_plan(region_lender$items, scope)$event, scope)
+  } else {
+    affordable_stat_plan(watch$events, scope)
+  }
+  if (length(plan$event) == 0L) {
+    require_resolved(resolve_events(plan$run$counts$event, scope))
+  }
+  if (!is.null(watch$events)) region_lender$items <- NULL
+  watch$lends <- TRUE
+  plan
+}
+
+begin_watch <- function(watch) {
+  if (isTRUE(watch$lends)) region_lender$set <- watch$set
+  reg.finalizer(watch, end_watch, onexit = TRUE)
+  if (watch$profiled) profile_begin(watch$sampled)
+  watch$clock <- start_cpu_clock()
+  script_clocks(watch)
+  checked(.Call(C_set_start, watch$set), .Call(C_set_plan, watch$set)$event)
+  watch$began <- script_clocks(watch)
+  watch$first <- .Call(C_set_read, watch$set)
+}
+
+# Finer than proc.time(), and it sees children that are still running.
+start_cpu_clock <- function() {
+  if (!in_simulation()) {
+    event <- new_table(event = "perf::TASK-CLOCK", source = "os", reason = NA)
+    papi.start(new_eventset(new_plan(event, new_scope("all"))))
+  }
+}
+
+script_clocks <- function(watch) {
+  cpu <- .Call(C_set_read, watch$clock)
+  c(real = as.double(Sys.time()),
+    cpu = if (is.double(cpu)) cpu[[1L]] / 1e9 else NA, gc = gc.time()[3L])
+}
+
+# Lists that a closure owns grow in place.
+statement_recorder <- function(watch) {
+  readings <- done <- list()
+  watch$recorded <- function() list(readings = readings, done = done)
+  function(code, ...) {
+    readings[[length(readings) + 1L]] <<- .Call(C_set_read, watch$set)
+    done[length(readings)] <<- list(code)
+    watch$status <- NULL
+    TRUE
+  }
+}
+
+parse_script <- function(watch) {
+  lines <- as.vector(watch$lines)
+  parse(text = lines, keep.source = TRUE,
+        srcfile = srcfilecopy(watch$script, lines, isFile = TRUE))
+}
+
+# See needs_driver().
+drive_script <- function() {
+  watch <- watching$watch
+  record <- statement_recorder(watch)
+  watch$statements <- tryCatch(parse_script(watch), error = identity)
+  begin_watch(watch)
+  if (inherits(watch$statements, "error")) {
+    stop(conditionMessage(watch$statements), call. = FALSE)
+  }
+  places <- attr(watch$statements, "srcref")
+  for (at in seq_along(places)) {
+    run_statement(watch$statements[at], places[[at]])
+    record(NULL)
+  }
+}
+
+# As a promise, the statement sees no frames: sys.nframe() is 0.
+run_statement <- function(statement, place) {
+  code <- structure(as.call(c(as.name("{"), as.list(statement))),
+                    srcref = list(place, place), srcfile = attr(place, "srcfile"))
+  do.call(delayedAssign, list("statement", code, globalenv(), environment()))
+  outcome <- withVisible(at_top_level(statement))
+  if (outcome$visible) {
+    shown <- list2env(list(x = outcome$value), parent = globalenv())
+    eval(if (isS4(shown$x)) quote(methods::show(x)) else quote(base::print(x)),
+         shown)
+  }
+}
+
+at_top_level <- function(statement) statement

@@ -1,0 +1,169 @@
+#' Count a whole script, unmodified
+#'
+#' Runs a script in a fresh R, as `Rscript` would, and counts it: in all, for
+#' each top-level statement, and for its [regions][papi.region]. All threads and
+#' child processes are counted; R's own start-up is not. A script that fails or
+#' quits still gives what was counted up to there.
+#'
+#' The command `rpapi`, in `system.file("exec", package = "pbdPAPI")`, does the
+#' same from a shell: see `rpapi --help`.
+#'
+#' A CPU has few counters. The script's regions therefore read those of the
+#' script, unless it chooses other events for them. By default, hardware events
+#' are left to the profile if there is one, and to the script if its text calls
+#' this package's other measuring functions.
+#'
+#' With a profile, or if the file begins with a byte-order mark, the script is
+#' parsed before any of it runs, and its warnings are shown at its end.
+#'
+#' @param file String: the path of an R script.
+#' @param args Character vector: its `commandArgs(trailingOnly = TRUE)`.
+#' @param events Character vector of [event names][papi.events]. By default
+#'   those of the environment variable `PAPI_EVENTS`, or else of [papi.stat()].
+#' @param ... For `papi.script()`, must be empty. For `plot()`, passed to
+#'   [graphics::barplot()].
+#' @param profile `TRUE`, or the name of an event: also take a line profile, as
+#'   `papi.profile()` does.
+#' @param simulate Flag: count on the processor of [papi.simulate()]?
+#' @param stdout,stderr Where the script's output goes: `""` for where that of
+#'   this R goes, `FALSE` for nowhere, or the path of a file.
+#' @param x A result of `papi.script()`.
+#' @param event String: the event to plot; by default the first.
+#' @param row.names,optional Not used.
+#' @return A list of class `papi_script`:
+#'   * `status`: the exit status.
+#'   * `total`: as from [papi.stat()]; `NULL` if R crashed or was killed.
+#'   * `statements`: a data frame with a row for each event and each statement
+#'     that was begun: `statement` (its number), `line`, `code`, `finished`,
+#'     `event`, `count`, `source`, `method` and `reason`.
+#'   * `regions`: as from [papi.regions()]. `profile`: the profile, or `NULL`.
+#'   * `file`, `args`, `notes`; `host` and, under a launcher, `rank`, `ranks`
+#'     (their number) and `job`.
+#'
+#'   `as.data.frame()` stacks the counts, with the column `part` saying
+#'   `"total"`, `"statement"` or `"region"`.
+#' @examples
+#' script <- tempfile(fileext = ".R")
+#' writeLines(c("x <- runif(1e6)", "y <- sort(x)", "summary(y)"), script)
+#' run <- papi.script(script)
+#' run
+#' run$status
+#' @export
+papi.script <- function(file, args = character(), events = NULL, ...,
+                        profile = FALSE, simulate = FALSE, stdout = "",
+                        stderr = "") {
+  check_no_dots(...)
+  if (missing(file)) stop_papi("argument", "Give papi.script() a file name.")
+  if (is.numeric(args) && !anyNA(args)) args <- exact_numbers(args)
+  if (!is.character(args) || anyNA(args)) {
+    stop_argument("args", "a character vector without NA", args)
+  }
+  profiled <- is_string(profile) || check_flag(profile, "profile")
+  result <- tempfile("script", tempdir(check = TRUE), ".rds")
+  on.exit(unlink(result))
+  settings <- list(
+    script = check_script(file), command = if (profiled) "profile" else "stat",
+    events = if (!is.null(events)) check_some_events(events),
+    sampled = if (is_string(profile)) check_some_events(profile, "profile"),
+    source = getOption("pbdPAPI.source"), result = result
+  )
+  status <- launch_script(settings, args, check_flag(simulate, "simulate"),
+                          check_stream(stdout, "stdout"),
+                          check_stream(stderr, "stderr"))
+  run <- if (file.exists(result)) readRDS(result) else unmeasured_script(file)
+  if (inherits(run, "error")) stop(run)
+  run[c("status", "args")] <- list(status, unname(args))
+  run
+}
+
+check_script <- function(file) {
+  file <- path.expand(check_string(file, "file"))
+  if (dir.exists(file) || file.access(file, 4L) != 0L) {
+    stop_papi("file", "Cannot read the script ", quoted(file),
+              ". Check its path and permissions.")
+  }
+  file
+}
+
+check_stream <- function(x, name) {
+  if (isFALSE(x) || identical(x, "")) {
+    return(x)
+  }
+  if (!is_string(x)) stop_argument(name, "\"\", FALSE or a path", x)
+  check_writable(path.expand(x))
+}
+
+# Found out before the script runs, which may take hours.
+check_writable <- function(file) {
+  place <- if (file.exists(file)) file else dirname(file)
+  if (dir.exists(file) || !dir.exists(dirname(file)) ||
+        file.access(place, 2L) != 0L) {
+    stop_papi("file", "Cannot write ", quoted(file), ". Name a file in a ",
+              "folder that exists and that you may write to.")
+  }
+  file
+}
+
+# Runs the script of `settings` (see take_settings()) and gives its exit status.
+launch_script <- function(settings, args, simulate, stdout = "", stderr = "") {
+  start <- list(command = file.path(R.home("bin"), "R"))
+  if (simulate) {
+    require_simulation(if (length(settings$events)) {
+      check_simulated_events(settings$events)
+    })
+    scratch <- tempfile("simulation", tempdir(check = TRUE))
+    on.exit(unlink(scratch, recursive = TRUE))
+    start <- simulation_command(scratch)
+  }
+  settings$package <- getNamespaceInfo("pbdPAPI", "path")
+  variables <- c(
+    start$env, R_LIBS = paste(.libPaths(), collapse = ":"),
+    R_TESTS = file.path(settings$package, "rpapi", "startup.R"),
+    `names<-`(vapply(settings, paste, "", collapse = ","),
+              setting_variables[names(settings)])
+  )
+  driven <- needs_driver(script_lines(settings$script),
+                         settings$command == "profile")
+  words <- c(
+    start$args, "--no-echo", "--no-restore", paste0("--file=", settings$script),
+    if (driven) c("-f", file.path(settings$package, "rpapi", "driver.R")),
+    if (length(args)) c("--args", args)
+  )
+  suppressWarnings(system2(
+    start$command, shQuote(words), stdout, stderr,
+    env = paste0(names(variables), "=", shQuote(variables))
+  ))
+}
+
+unmeasured_script <- function(file) {
+  new_script(file, notes = paste(
+    "Nothing was counted: R crashed or was killed before it could report."
+  ))
+}
+
+new_script <- function(file, status = NA_integer_, total = NULL,
+                       statements = NULL, regions = NULL, profile = NULL,
+                       notes = character(), place = job_place()) {
+  structure(c(list(
+    file = file, args = character(), status = status, total = total,
+    statements = statements, regions = regions, profile = profile, notes = notes
+  ), place), class = "papi_script")
+}
+
+#' @rdname papi.script
+#' @export
+as.data.frame.papi_script <- function(x, row.names = NULL, optional = FALSE,
+                                      ...) {
+  columns <- new_table(
+    part = character(), statement = NA_integer_, line = NA_integer_, code = "",
+    region = "", path = "", step = 0, event = "", count = 0, source = "",
+    method = "", reason = ""
+  )
+  parts <- list(
+    total = attr(x$total, "counts"), statement = x$statements,
+    region = if (NROW(x$regions)) as.data.frame(x$regions, steps = TRUE)
+  )
+  table <- stack_tables(c(list(columns), parts), names(columns))
+  table$part <- rep(names(parts), vapply(parts, NROW, 0L))
+  table
+}

@@ -1,0 +1,38 @@
+# papi.load() of 10,000 rank files, beside that of 1,000.
+# Usage: Rscript bench/merge.R
+
+library(pbdPAPI)
+script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))
+source(file.path(dirname(script), "harness.R"))
+
+program <- tempfile(fileext = ".R")
+writeLines("pbdPAPI::papi.region('work', invisible(runif(1e5)))", program)
+saved <- papi.save(papi.script(program), tempfile(fileext = ".json"))
+
+# The name of a file says which rank it is of.
+job <- function(n) {
+  folder <- tempfile()
+  dir.create(folder)
+  names <- sprintf("rank-%06d.json", seq_len(n) - 1L)
+  stopifnot(file.copy(saved, file.path(folder, names)))
+  folder
+}
+
+# Seconds, and the most that R's heap held above what it held before, in MB.
+cost <- function(folder) {
+  before <- sum(gc(reset = TRUE)[, 2L])
+  seconds <- seconds_of(ranks <- papi.load(folder))
+  c(seconds = seconds, heap = sum(gc()[, 6L]) - before,
+    table = as.numeric(utils::object.size(ranks)) / 2^20)
+}
+
+small <- job(1000L)
+large <- job(10000L)
+invisible(papi.load(job(10L)))
+costs <- sapply(c(small, small, large, small), cost)
+few <- apply(costs[, -3L], 1L, stats::median)
+ratio <- costs[, 3L] / few
+cat(sprintf("%-32s %10.1f %10.1f %6.2fx  %s 12x\n",
+            paste("10,000 / 1,000 files:", c("seconds", "peak MB", "table MB")),
+            costs[, 3L], few, ratio, ifelse(ratio <= 12, "within", "OVER")),
+    sep = "")

@@ -1,0 +1,7 @@
+# R runs this as R_TESTS: after it has read .Renviron, which may name a user
+# profile, and before it looks for that profile. Ours takes its place.
+invisible(Sys.setenv(
+  RPAPI_USER_PROFILE = Sys.getenv("R_PROFILE_USER", "(unset)"),
+  R_PROFILE_USER = file.path(Sys.getenv("RPAPI_PACKAGE"), "rpapi", "profile.R")
+))
+Sys.unsetenv("R_TESTS")

@@ -1,0 +1,162 @@
+quiet_script <- function(...) papi.script(..., stdout = FALSE, stderr = FALSE)
+
+test_that("a script is counted in all, by statement and by region", {
+  file <- local_script(
+    "touch_pages(10000L)", "# a comment",
+    "touch_in_new_thread(", "  20000L)",
+    "x <- numeric(5e6); x[1] <- 1",
+    "pbdPAPI::papi.region('phase', touch_pages(5000L))"
+  )
+  run <- quiet_script(file)
+  expect_identical(run$status, 0L)
+  rows <- faults_of(run$statements)
+  expect_equal(rows$line, c(1, 2, 4, 6, 6, 7))
+  expect_equal(rows$code[c(3L, 5L)], c("touch_in_new_thread( ...", "x[1] <- 1"))
+  expect_near(rows$count[c(2L, 3L, 5L)], c(10000, 20000, 0), 200)
+  expect_near(faults_of(run$regions)$total, 5000, 50)
+  expect_near(run$total[["page-faults"]], sum(rows$count), 1000)
+  expect_setequal(as.data.frame(run)$part, c("total", "statement", "region"))
+  printed <- capture.output(print(run))
+  expect_match(printed, "^ +2 +touch_pages.* 10,0[0-9]{2}$", all = FALSE)
+  expect_lte(max(nchar(printed)), 80L)
+  withr::local_pdf(NULL)
+  expect_invisible(plot(run))
+  skip_if_not_installed("jsonlite")
+  saved <- papi.save(run, withr::local_tempfile(fileext = ".json"))
+  expect_identical(papi.load(saved), run)
+})
+
+test_that("a script cannot tell rpapi from Rscript", {
+  file <- local_script(
+    name = "it's a $cript \"\u00e9\".R",
+    "commandArgs()", "invisible(2)", "sys.nframe()", "search()", "ls()",
+    "getOption('mine')", "compiler::enableJIT(-1)", "exists('.Random.seed')",
+    "Sys.getenv('R_PROFILE_USER')", "grep('RPAPI', names(Sys.getenv()))",
+    "warning('careful')", "quit(status = 3)", "1"
+  )
+  profile <- withr::local_tempfile(lines = "options(mine = 7)")
+  environ <- withr::local_tempfile(lines = paste0("R_PROFILE_USER=", profile))
+  args <- c("a b", "$HOME", "'\"", "\u00fc", "", "--help", "-o", "*")
+  env <- c(R_ENVIRON_USER = environ)
+  plain <- run_command(rscript_path(), c(file, args), env)
+  counted <- rpapi("stat", file, args, env = env)
+  expect_match(plain$stdout, "[1] 7", fixed = TRUE)
+  expect_identical(counted$stdout, plain$stdout)
+  expect_identical(counted$status, 3L)
+  expect_true(startsWith(counted$stderr, plain$stderr))
+  expect_match(counted$stderr, "exit status 3, at line 13")
+
+  output <- withr::local_tempfile()
+  withr::local_envvar(env)
+  run <- papi.script(file, args, stdout = output, stderr = FALSE)
+  expect_identical(readLines(output), strsplit(plain$stdout, "\n")[[1L]])
+  expect_identical(run$status, 3L)
+})
+
+test_that("a script that fails still gives its counts", {
+  run <- quiet_script(local_script("{touch_pages(9000L); stop('no')}", "1"))
+  expect_identical(run$status, 1L)
+  expect_equal(faults_of(run$statements)$finished, c(TRUE, FALSE))
+  expect_near(faults_of(run$statements)$count[2L], 9000, 500)
+
+  run <- quiet_script(local_script("touch_pages(9000L)", "1 +* 2"))
+  expect_identical(run$status, 1L)
+  expect_near(faults_of(run$statements)$count[2L], 9000, 90)
+
+  run <- quiet_script(local_script("options(error = expression(NULL))",
+                                   "stop()", "touch_pages(9000L)"))
+  expect_equal(faults_of(run$statements)$line, c(1, 2, 4))
+
+  run <- quiet_script(local_script("tools::pskill(Sys.getpid(), 9L)"))
+  expect_gt(run$status, 0L)
+  expect_output(print(run), "Nothing was counted")
+  expect_equal(nrow(as.data.frame(run)), 0L)
+})
+
+test_that("a byte-order mark and CRLF change nothing", {
+  file <- local_script("touch_pages(9000L)", "sys.nframe()", "invisible(1)",
+                       "nchar('a", "b')")
+  text <- charToRaw(paste0(readLines(file), "\r\n", collapse = ""))
+  for (mark in list(raw(), as.raw(c(0xef, 0xbb, 0xbf)))) {
+    writeBin(c(mark, text), file)
+    table <- withr::local_tempfile(fileext = ".csv")
+    run <- rpapi("stat", "-e", "page-faults", "-o", table, file)
+    expect_identical(run$stdout, "NULL\n[1] 0\n[1] 3\n")
+    rows <- papi.load(table)
+    expect_near(rows$count[rows$line %in% 2], 9000, 90)
+  }
+})
+
+test_that("regions and measurements in a script work with few counters", {
+  withr::local_envvar(papi_standin(counters = 4L))
+  opened <- "length(list.files('/proc/self/fd'))"
+  run <- quiet_script(local_script(
+    paste("before <-", opened),
+    "pbdPAPI::papi.region('a', {",
+    paste0("  stopifnot(", opened, " == before)"), "  touch_pages(5000L)", "})"
+  ))
+  expect_identical(run$status, 0L)
+  expect_near(run$regions$total[run$regions$event == "PAPI_TOT_INS"], 5000, 50)
+
+  run <- quiet_script(local_script(
+    "x <- pbdPAPI::system.event(touch_pages(5000L), 'PAPI_TOT_INS')",
+    "stopifnot(abs(x[[1]] - 5000) < 50)"
+  ))
+  expect_identical(run$status, 0L)
+  expect_false(any(startsWith(as.data.frame(run)$event, "PAPI_")))
+  expect_match(attr(run$total, "notes"), "left to the script", all = FALSE)
+})
+
+test_that("scaled readings are scaled back before they are subtracted", {
+  scaled <- function(count, share) {
+    list(count = count, trouble = list(kind = "scaled", share = share))
+  }
+  counts <- reading_differences(
+    list(0, 100, scaled(400, 0.5), scaled(800, 0.25)), new_counts("e", NA, "perf")
+  )
+  expect_equal(counts$count, c(100, 200, NA))
+  expect_equal(counts$method, c("counted", "scaled", NA))
+})
+
+test_that("a script can be simulated", {
+  skip_without_simulation()
+  file <- withr::local_tempfile(lines = c(
+    "x <- seq_len(2e5) + 0.5", "y <- x * x", "quit(status = 4)"
+  ))
+  run <- rpapi("stat", "--simulate", "-e", "PAPI_TOT_INS", "-o",
+               table <- withr::local_tempfile(fileext = ".csv"), file)
+  expect_identical(run$status, 4L)
+  rows <- papi.load(table)
+  expect_equal(unique(rows$source), "simulated")
+  # A product takes a few instructions for each element.
+  expect_near(rows$count[rows$line %in% 2] / 2e5, 7, 6)
+})
+
+test_that("bad requests are refused before the script runs", {
+  file <- local_script("cat('ran')")
+  expect_error(papi.script(tempdir()), class = "papi_error_file")
+  expect_error(papi.script(file, NA), class = "papi_error_argument")
+  expect_error(papi.script(file, events = "nonsense"),
+               class = "papi_error_unknown_event")
+  for (args in list(
+    character(), "frobnicate", "stat", c("stat", "-e"), c("stat", "-x", file),
+    c("stat", "missing.R"), c("stat", "-e", "nonsense", file),
+    c("stat", "-o", file.path(file, "x.json"), file)
+  )) {
+    run <- rpapi(args)
+    expect_identical(run[c("status", "stdout")], list(status = 2L, stdout = ""))
+    expect_match(run$stderr, "^rpapi: ")
+  }
+})
+
+test_that("the other commands work, also through a link", {
+  link <- withr::local_tempfile()
+  file.symlink(rpapi_path(), link)
+  expect_match(rpapi("--help")$stdout, "^Usage: rpapi stat")
+  expect_match(run_command(link, c("list", "page-faults"))$stdout,
+               "perf::PAGE-FAULTS +(papi|perf|os)")
+  expect_match(rpapi("diagnose")$stdout, "perf::TASK-CLOCK|task-clock|CPU")
+  run <- rpapi("validate", "-e", "page-faults")
+  expect_match(run$stdout, "PAGE-FAULTS.*pass")
+  expect_identical(run$status, 0L)
+})
