@@ -7,8 +7,8 @@ baseline_files <- function(name, tests) {
   if (!is_string(name) || !validEnc(name) || endsWith(name, ".new") ||
         !grepl("^[A-Za-z0-9][A-Za-z0-9._ -]{0,59}$", name, perl = TRUE)) {
     stop_argument("name", paste(
-      "a string of up to 60 letters, digits, spaces, \".\", \"_\" and \"-\" that",
-      "does not end in \".new\""
+      "a string of up to 60 letters, digits, spaces, \".\", \"_\" and \"-\"",
+      "that does not end in \".new\""
     ), name)
   }
   stem <- file.path(tests, "_counts", chartr(" ", "-", name))
@@ -17,11 +17,12 @@ baseline_files <- function(name, tests) {
 
 read_baseline <- function(file) {
   if (!file.exists(file)) {
-    return(new_table(event = character(), count = double(), source = character(),
-                     platform = character()))
+    return(new_table(event = character(), count = double(),
+                     source = character(), platform = character()))
   }
   table <- load_file(file)
-  if (!is.data.frame(table) || !all(c("count", baseline_keys) %in% names(table)) ||
+  if (!is.data.frame(table) ||
+        !all(c("count", baseline_keys) %in% names(table)) ||
         anyNA(table$count) || anyDuplicated(table[baseline_keys])) {
     stop_reading(file, "a baseline needs one count for each event, source and ",
                  "platform. Repair the file, or delete it to record it again.")
@@ -31,7 +32,8 @@ read_baseline <- function(file) {
 
 # Puts `rows` into a baseline, in an order that keeps its diffs small.
 write_baseline <- function(rows, known, file) {
-  table <- bind_tables(list(rows, table_rows(known, is.na(match_baseline(known, rows)))))
+  others <- table_rows(known, is.na(match_baseline(known, rows)))
+  table <- bind_tables(list(rows, others))
   sorted <- order(table$platform, table$source, table$event, method = "radix")
   dir.create(dirname(file), showWarnings = FALSE)
   write_text(csv_lines(table_rows(table, sorted)), file)
@@ -43,14 +45,16 @@ match_baseline <- function(rows, known) {
 
 # The measured counts, with all that they depend on besides the code.
 baseline_rows_of <- function(counts, scope) {
-  counts <- table_rows(counts, !is.na(counts$count) & is.null(attr(counts, "left_out")))
+  counts <- table_rows(counts,
+                       !is.na(counts$count) & is.null(attr(counts, "left_out")))
   machine <- this_machine()
   native <- counts$source != "simulated"
-  by_cpu <- native & needs_hardware(counts$event) & counts$event != "PAPI_TOT_INS"
+  by_cpu <- native & needs_hardware(counts$event) &
+    counts$event != "PAPI_TOT_INS"
   # pkgload compiles without optimisation; a simulation installs the package.
-  from_source <- any(vapply(setdiff(loadedNamespaces(), "pbdPAPI"),
-                            is_development_namespace, NA))
-  system <- sub("([0-9]+([.][0-9]+)?).*", "\\1", utils::osVersion %||% "unknown")
+  from_source <- length(packages_from_source()) > 0L
+  system <- sub("([0-9]+([.][0-9]+)?).*", "\\1",
+                utils::osVersion %||% "unknown")
   new_table(
     event = counts$event, count = counts$count, source = counts$source,
     platform = paste0(
@@ -70,16 +74,17 @@ record_missing <- function(rows, known, files) {
   write_baseline(rows, known, files$baseline)
   others <- table_rows(known, known$event %in% rows$event)
   describe <- function(table) {
-    enumerate(unique(paste0(table$source, " (", table$platform, ")")), most = 3L)
+    enumerate(unique(paste0(table$source, " (", table$platform, ")")),
+              most = 3L)
   }
   recorded <- paste0("Recorded a baseline of ", enumerate(rows$event), " in ",
                      files$baseline, ".")
-  passing <- nzchar(Sys.getenv("_R_CHECK_PACKAGE_NAME_")) ||
+  throwaway <- nzchar(Sys.getenv("_R_CHECK_PACKAGE_NAME_")) ||
     isTRUE(as.logical(Sys.getenv("CI")))
   if (nrow(others)) {
     paste0("Not compared: the baseline is from ", describe(others),
            ", and this count from ", describe(rows), ". ", recorded)
-  } else if (passing) {
+  } else if (throwaway) {
     paste("Not compared: there was no baseline.", recorded, "Commit that file.")
   } else {
     inform_papi(recorded, " Commit that file.")
@@ -117,7 +122,10 @@ papi.accept <- function(name = NULL, path = NULL) {
     write_baseline(change$rows, change$known, change$files$baseline)
     unlink(change$files$proposal)
   }
-  inform_papi(if (length(name)) paste0("Accepted ", enumerate(quoted(name)), ".") else
-    "There is no change to accept.")
+  if (length(name)) {
+    inform_papi("Accepted ", enumerate(quoted(name)), ".")
+  } else {
+    inform_papi("There is no change to accept.")
+  }
   invisible(name)
 }

@@ -63,7 +63,8 @@ print.flopsbench <- function(x, digits = 5, ...) {
   writeLines(c(
     matrix_lines(labels, do.call(rbind, unname(unclass(x))), digits),
     sources_line(attr(x, "counts")),
-    note_lines(grep("vectorised", attr(x, "notes"), value = TRUE, invert = TRUE))
+    note_lines(grep("vectorised", attr(x, "notes"), value = TRUE,
+                    invert = TRUE))
   ))
   invisible(x)
 }

@@ -34,11 +34,11 @@ cachebench <- function(..., type = "miss", events = "total", nreps = 10,
   outputs <- bench_outputs(plan, origins, nreps, cache_output)
   samples <- lapply(outputs, output_matrix)
   means <- do.call(rbind, lapply(samples, colMeans))
-  colnames(means) <- paste0("Avg.", if (anyDuplicated(substr(plan$labels, 1, 2))) {
-    sub(" ", ".", sub(" cache .*", "", plan$labels))
-  } else {
-    substr(plan$labels, 1L, 2L)
-  })
+  levels <- substr(plan$labels, 1L, 2L)
+  if (anyDuplicated(levels)) {
+    levels <- sub(" ", ".", sub(" cache .*", "", plan$labels))
+  }
+  colnames(means) <- paste0("Avg.", levels)
   new_bench(
     c(samples, list(summarystats = cbind(nreps = nreps, means),
                     type = plan$title)),
@@ -59,7 +59,8 @@ output_matrix <- function(outputs) do.call(rbind, lapply(outputs, unlist))
 # `key` names the column that numbers each expression's outputs.
 new_bench <- function(fields, outputs, key, class) {
   counts <- bind_tables(Map(function(label, results) {
-    cbind(expression = label, numbered_counts(lapply(results, attr, "counts"), key))
+    cbind(expression = label,
+          numbered_counts(lapply(results, attr, "counts"), key))
   }, names(outputs), outputs))
   structure(fields, counts = counts,
             notes = distinct_notes(lapply(outputs, lapply, output_notes)),

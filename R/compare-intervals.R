@@ -13,7 +13,8 @@ median_bounds <- function(values, group, level) {
     # The median lies below the k-th of n samples with binomial probability.
     k <- sum(stats::pbinom(seq_len(n) - 1L, n, 0.5) <= (1 - level) / 2)
     middle <- stats::median(x)
-    c(middle, if (k > 0L) range(medians[c(k, n + 1L - k)], middle) else c(NA, NA),
+    c(middle,
+      if (k > 0L) range(medians[c(k, n + 1L - k)], middle) else c(NA, NA),
       all(x == x[1L]))
   }, numeric(4L))
   new_table(median = bounds[1L, ], lower = bounds[2L, ], upper = bounds[3L, ],
@@ -28,7 +29,8 @@ ratio_bounds <- function(new, old) {
   verdict[verdict %in% "noise" & new$constant & old$constant] <- "same"
   new_table(
     ratio = quotient(new$median, old$median),
-    lower = quotient(new$lower, old$upper), upper = quotient(new$upper, old$lower),
+    lower = quotient(new$lower, old$upper),
+    upper = quotient(new$upper, old$lower),
     verdict = replace(as.character(verdict), is.na(verdict), "unknown")
   )
 }

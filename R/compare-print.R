@@ -30,15 +30,19 @@ print.papi_comparison <- function(x, n = 40L, ...) {
     change = c("change", format_change(shown$change)),
     verdict = if (!is.null(shown[["verdict"]])) c("", shown$verdict)
   )
-  sources <- function(column) paste(unique(stats::na.omit(column)), collapse = "; ")
+  sources <- function(column) {
+    paste(unique(stats::na.omit(column)), collapse = "; ")
+  }
+  verdicts <- shown[["verdict"]][is.na(shown$reason)]
   writeLines(c(
-    block_lines(comparison_labels(shown, 24L), Filter(length, columns), "verdict"),
-    if (nrow(x) > n) paste("...", nrow(x) - n, "more rows with smaller changes"),
+    block_lines(comparison_labels(shown, 24L), Filter(length, columns),
+                "verdict"),
+    if (nrow(x) > n) paste("...", nrow(x) - n, "more rows that changed less"),
     wrap_lines(paste0("Source before: ", sources(x$source_before), ". After: ",
                       sources(x$source_after), ".")),
     note_lines(c(
       sprintf("NA where %s.", unique(stats::na.omit(shown$reason))),
-      verdict_notes[names(verdict_notes) %in% shown$verdict[is.na(shown$reason)]],
+      verdict_notes[names(verdict_notes) %in% verdicts],
       attr(x, "notes")
     ))
   ))

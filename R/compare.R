@@ -66,7 +66,8 @@ compared_side <- function(x, name) {
   } else if (is_result(x)) {
     flat_table(x)
   }
-  if (!is.numeric(table[["count"]]) || is.null(table[["event"]]) || !nrow(table)) {
+  if (!is.numeric(table[["count"]]) || is.null(table[["event"]]) ||
+        !nrow(table)) {
     stop_argument(name, "a result with events and counts, or its file", x)
   }
   table <- plain_table(table)
@@ -127,7 +128,8 @@ side_totals <- function(table, keys) {
     cbind(speaker[c(keys, "reason")], bounds,
           origin = replace(origin, is.na(speaker$source) | origin == "", NA)),
     summed = anyDuplicated(sample) > 0L,
-    over = setdiff(intersect(c(natural_keys(table), "thread", "stack"), names(table)),
+    over = setdiff(intersect(c(natural_keys(table), "thread", "stack"),
+                             names(table)),
                    c(keys, if ("path" %in% keys) "region"))
   )
 }

@@ -74,7 +74,8 @@ csv_body <- function(found, file) {
   }
   # Spreadsheets may drop empty cells at the end of a row, but no count.
   needed <- max(which(header %in% c("event", "count", "source")))
-  for (row in kept[widths[kept] < needed | !filled[[match("event", header)]][kept]]) {
+  for (row in kept[widths[kept] < needed |
+                     !filled[[match("event", header)]][kept]]) {
     stop_reading(file, "row ", found$at + row - 1L, " lacks its event, count ",
                  "or source. Remove totals and remarks from the table.")
   }
@@ -91,10 +92,9 @@ reads_as_number <- function(x, dec) {
   group <- sprintf("[%s '\u2019\u00a0\u202f]", setdiff(c(".", ","), dec))
   whole <- sprintf("([0-9]+|[1-9][0-9]{0,2}(%s[0-9]{2,3})*%s[0-9]{3})", group,
                    group)
-  grepl(sprintf(
-    "^[-+]?((%1$s([%2$s][0-9]*)?|[%2$s][0-9]+)([eE][-+]?[0-9]+)? ?%%?|Inf|NaN)$",
-    whole, dec
-  ), x, perl = TRUE)
+  digits <- sprintf("(%1$s([%2$s][0-9]*)?|[%2$s][0-9]+)", whole, dec)
+  grepl(sprintf("^[-+]?(%s([eE][-+]?[0-9]+)? ?%%?|Inf|NaN)$", digits), x,
+        perl = TRUE)
 }
 
 # The mark that the numbers show. Where they do not, a table with commas between
@@ -105,7 +105,8 @@ decimal_mark <- function(cells, sep, file) {
   point <- reads_as_number(values, ".")
   comma <- reads_as_number(values, ",")
   shown <- c("." = any(point & !comma), "," = any(comma & !point))
-  open <- values[point & comma & (sep != "," | grepl(",", values, fixed = TRUE))]
+  open <- values[point & comma &
+                   (sep != "," | grepl(",", values, fixed = TRUE))]
   if (all(shown)) {
     stop_reading(file, "it mixes decimal points (", values[point & !comma][1L],
                  ") and commas (", values[comma & !point][1L], "). Use one.")
@@ -130,7 +131,7 @@ csv_column <- function(cells, name, dec, rows, file) {
     if (!any(wrong)) {
       return(csv_numbers(replace(trimmed, blank, NA), name, dec, file))
     }
-    for (at in if (name %in% double_columns) which(wrong)) {
+    for (at in if (numeric) which(wrong)) {
       stop_reading(file, "row ", rows[at], " has ", quoted(shorten(cells[at])),
                    " in the column `", name, "`, which must hold numbers.")
     }

@@ -5,10 +5,11 @@
 gate_counts <- function(origin, events, scope) {
   resolved <- resolve_events(events, scope)
   require_resolved(table_rows(resolved, resolved$status == "unknown"))
-  here <- !is.na(resolved$source)
+  here <- table_rows(resolved, !is.na(resolved$source))
+  absent <- table_rows(resolved, is.na(resolved$source))
   parts <- list(
-    if (any(here)) native_gate_counts(origin, table_rows(resolved, here), scope),
-    if (!all(here)) simulated_gate_counts(origin, table_rows(resolved, !here), scope)
+    if (nrow(here)) native_gate_counts(origin, here, scope),
+    if (nrow(absent)) simulated_gate_counts(origin, absent, scope)
   )
   counts <- bind_tables(parts)
   structure(
@@ -25,7 +26,8 @@ native_gate_counts <- function(origin, resolved, scope) {
 simulated_gate_counts <- function(origin, absent, scope) {
   gaps <- function(rows, why) {
     new_counts(absent$event[rows], NA, NA, NA, NA, paste0(
-      absent$reason[rows], ", and it cannot be simulated: ", sub("[.]$", "", why)
+      absent$reason[rows], ", and it cannot be simulated: ",
+      sub("[.]$", "", why)
     ))
   }
   obstacles <- vapply(absent$event, function(event) {
@@ -37,12 +39,28 @@ simulated_gate_counts <- function(origin, absent, scope) {
   }
   events <- absent$event[able]
   code <- as.call(list(least_counts_of, origin$code, events, scope))
+  install_optimised(packages_from_source())
   counts <- tryCatch(
     simulate_code(code, origin$env, events),
     papi_error_unavailable = function(error) gaps(able, conditionMessage(error))
   )
   structure(bind_tables(list(counts, gaps(!able, obstacles[!able]))),
-            left_out = attr(counts, "left_out"), caveat = attr(counts, "caveat"))
+            left_out = attr(counts, "left_out"),
+            caveat = attr(counts, "caveat"))
+}
+
+packages_from_source <- function() {
+  Filter(is_development_namespace, setdiff(loadedNamespaces(), "pbdPAPI"))
+}
+
+# R CMD INSTALL would reuse the objects that pkgload compiled with -O0, whose
+# counts are not those of the installed package.
+install_optimised <- function(packages) {
+  flags <- Sys.getenv("MAKEFLAGS", NA)
+  on.exit(Sys.unsetenv("MAKEFLAGS"))
+  if (!is.na(flags)) on.exit(Sys.setenv(MAKEFLAGS = flags))
+  Sys.setenv(MAKEFLAGS = "-B")
+  for (package in packages) development_library(package)
 }
 
 # Runs in the simulation, where all events fit and planning would be slow.

@@ -47,8 +47,7 @@
 #'   dir.create(tests)
 #'   writeLines(
 #'     'testthat::test_that("sum() is stable", {
-#'        pbdPAPI::expect_counts_stable(sum(1:9), "sum", "page-faults")
-#'      })',
+#'        pbdPAPI::expect_counts_stable(sum(1:9), "sum", "page-faults") })',
 #'     file.path(tests, "test-sum.R")
 #'   )
 #'   testthat::test_dir(tests, reporter = "summary")
@@ -70,7 +69,8 @@ expect_counts <- function(expr, max = c(PAPI_TOT_INS = 1e6),
   conclude_gate(counts, if (length(over)) {
     c(paste0("`", origin$label, "` is over its budget."), sprintf(
       "%s: %s, budget %s (%s) [%s]", events, format_count(counts$count),
-      format_count(max), format_change(counts$count / max - 1), provenance(counts)
+      format_count(max), format_change(counts$count / max - 1),
+      provenance(counts)
     )[over])
   })
 }
@@ -83,7 +83,8 @@ expect_counts_stable <- function(expr, name, events = "PAPI_TOT_INS",
   files <- baseline_files(if (!missing(name)) name, testthat::test_path())
   events <- check_some_events(events)
   if (!is_number(tolerance) || tolerance < 0 || tolerance >= 1) {
-    stop_argument("tolerance", "a share below 1, such as 0.02 for 2%", tolerance)
+    stop_argument("tolerance", "a share below 1, such as 0.02 for 2%",
+                  tolerance)
   }
   scope <- new_scope(threads)
   known <- read_baseline(files$baseline)
@@ -105,7 +106,8 @@ expect_counts_stable <- function(expr, name, events = "PAPI_TOT_INS",
                 "Keep the gain with pbdPAPI::", accept, ".")
   }
   conclude_gate(counts, if (length(risen)) {
-    c(paste0("`", origin$label, "` rose by more than ", format_percent(tolerance),
+    c(paste0("`", origin$label, "` rose by more than ",
+             format_percent(tolerance),
              " over its baseline."), changes[risen],
       paste0("If that is intended, run pbdPAPI::", accept, "."))
   }, unchecked)
@@ -113,7 +115,7 @@ expect_counts_stable <- function(expr, name, events = "PAPI_TOT_INS",
 
 gate_origin <- function(absent, frame) {
   need_package("testthat", "A performance test")
-  if (absent) stop_papi("argument", "`expr` is missing. Give the code to count.")
+  if (absent) stop_papi("argument", "`expr` is missing. Give code to count.")
   origin <- repeatable(quote(expr), frame)
   c(origin, label = shorten(code_labels(list(origin$code))))
 }
@@ -121,7 +123,9 @@ gate_origin <- function(absent, frame) {
 # A failure in what was counted outweighs a gap, and a gap is never a pass.
 conclude_gate <- function(counts, failure, unchecked = NULL) {
   gaps <- c(gap_notes(counts), attr(counts, "left_out"), unchecked)
-  if (is.null(failure) && length(gaps)) testthat::skip(paste(gaps, collapse = " "))
+  if (is.null(failure) && length(gaps)) {
+    testthat::skip(paste(gaps, collapse = " "))
+  }
   testthat::expect(is.null(failure),
                    paste(c(failure, attr(counts, "caveat")), collapse = "\n"))
   invisible(plain_table(counts))

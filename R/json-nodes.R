@@ -13,11 +13,15 @@ encode_node <- function(x, depth, code = FALSE) {
   if (code && (is.language(x) || is.pairlist(x))) {
     return(encode_code(x, depth))
   }
-  type <- typeof(x)
-  if (isS4(x) || !type %in% c(names(node_templates), "list", "raw")) {
+  if (isS4(x) || !typeof(x) %in% c(names(node_templates), "list", "raw")) {
     stop_papi("argument", "`x` holds ", describe_value(x), ", which is not ",
               "plain data and cannot be saved. Save as.data.frame(x) instead.")
   }
+  encode_vector(x, depth)
+}
+
+encode_vector <- function(x, depth) {
+  type <- typeof(x)
   extras <- attributes(x)
   rows <- if (type == "list" && .row_names_info(x) < 0L) -.row_names_info(x)
   if (!is.null(rows)) extras$row.names <- NULL
@@ -64,8 +68,8 @@ encode_code <- function(x, depth) {
     return(json_record(list(code = text)))
   }
   parts <- vapply(as.list(x), encode_node, "", depth + 2L, code = TRUE)
-  fields <- c(json_array(parts, depth + 1L),
-              names = if (!is.null(names(x))) json_array(json_strings(names(x))))
+  fields <- json_array(parts, depth + 1L)
+  if (!is.null(names(x))) fields["names"] <- json_array(json_strings(names(x)))
   names(fields)[1L] <- if (is.call(x)) "call" else typeof(x)
   json_object(fields, depth)
 }

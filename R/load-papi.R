@@ -21,6 +21,7 @@ papi_region_table <- function(document, file) {
 }
 
 region_call <- function(region, thread) {
+  if (!is_string(region[["name"]])) stop("a region has no name")
   # `cycles` is the time-stamp counter: a time, and not the event PAPI_TOT_CYC.
   events <- region[!names(region) %in% c(
     "name", "parent_region_id", "region_count", "cycles", "real_time_nsec"
@@ -36,7 +37,11 @@ region_call <- function(region, thread) {
 # After PAPI_hl_read() a value is an object, with the readings on the way.
 region_value <- function(value) {
   if (is.list(value)) value <- value[["region_value"]] %||% value[["total"]]
-  as.numeric(value)
+  number <- suppressWarnings(as.numeric(value))
+  if (length(number) != 1L || is.na(number) != is.na(value)) {
+    stop("a region has ", describe_value(value), " for a count")
+  }
+  number
 }
 
 # Readings of a level, such as a temperature, do not add up: the last is kept.

@@ -14,7 +14,8 @@ papi.load <- function(file, dec = NULL, machine = FALSE) {
 # Reads one file of any kind that papi.load() knows.
 load_file <- function(file, dec = NULL, machine = FALSE) {
   text <- read_text(file)
-  if (!grepl("^\\s*(\\{|\\[\\s*[]{[0-9])", text, perl = TRUE, useBytes = TRUE)) {
+  if (!grepl("^\\s*(\\{|\\[\\s*[]{[0-9])", text, perl = TRUE,
+             useBytes = TRUE)) {
     return(parse_csv(text, file, dec))
   }
   document <- parse_json_text(text, file)
@@ -37,7 +38,7 @@ or_damaged <- function(file, value) {
     if (inherits(condition, "papi_error")) stop(condition)
     stop_reading(file, "it is damaged (",
                  shorten(sub("\n.*", "", conditionMessage(condition))),
-                 "). Save it again.")
+                 "). Write it again.")
   }
   tryCatch(value, error = refuse, warning = refuse)
 }

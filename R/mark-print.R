@@ -38,7 +38,8 @@ block_lines <- function(keys, columns, left = character()) {
     used <- width(columns[[at]]) + if (overflows) 0L else used
   }
   lines <- lapply(split(columns, block), function(part) {
-    c("", table_lines(c(keys, part), length(keys) + which(!names(part) %in% left)))
+    c("",
+      table_lines(c(keys, part), length(keys) + which(!names(part) %in% left)))
   })
   unlist(lines, use.names = FALSE)[-1L]
 }
@@ -55,7 +56,8 @@ print.papi_mark <- function(x, ...) {
   timeless <- all(is.na(samples$real_time))
   shown <- setdiff(names(x), c(keys, "proc_time", if (timeless) "real_time"))
   columns <- Map(function(name, column) {
-    c(name, if (is.numeric(column)) format_measure(column, name) else paste(column))
+    c(name,
+      if (is.numeric(column)) format_measure(column, name) else paste(column))
   }, shown, unclass(x)[shown])
   partly <- unique(samples$event[is.na(samples$count)])
   writeLines(c(
@@ -96,7 +98,8 @@ print.papi_mark_summary <- function(x, ...) {
 summary_lines <- function(part, keys, level) {
   relative <- "verdict" %in% names(part)
   bound <- function(values) {
-    if (relative) format_number(values, 3L) else format_measure(values, part$measure)
+    if (relative) format_number(values, 3L) else
+      format_measure(values, part$measure)
   }
   interval <- paste(bound(part$lower), "to", bound(part$upper))
   columns <- list(
@@ -119,7 +122,8 @@ plot.papi_mark <- function(x, measures = NULL, ...) {
     if (any(other)) measures[other] <- check_events(measures[other], "measures")
   }
   measures <- measures %||% utils::head(known, 6L)
-  if (!is.character(measures) || !length(measures) || !all(measures %in% known)) {
+  if (!is.character(measures) || !length(measures) ||
+        !all(measures %in% known)) {
     stop_argument("measures", paste("some of", enumerate(known)), measures)
   }
   keys <- attr(x, "keys")
@@ -127,7 +131,8 @@ plot.papi_mark <- function(x, measures = NULL, ...) {
     is.numeric(values[[key]]) && length(unique(values[[key]])) > 1L
   }, keys)
   series <- key_columns(values[setdiff(keys, along)], 22L)
-  values$series <- do.call(paste, c(unname(lapply(series, trimws)), sep = ", "))[-1L]
+  values$series <- do.call(paste,
+                           c(unname(lapply(series, trimws)), sep = ", "))[-1L]
   values$group <- group_rows(values[setdiff(keys, along)])
   old <- graphics::par(mfrow = grDevices::n2mfrow(length(measures)), las = 1L,
                        mar = c(4, 5, 2, 2))

@@ -46,7 +46,8 @@ summary.papi_mark <- function(object, relative = FALSE, baseline = 1L,
   values <- mark_values(object)
   group <- group_rows(values[c(keys, "measure")])
   # Two intervals that each hold at this level hold together at `level`.
-  bounds <- median_bounds(values$value, group, if (relative) sqrt(level) else level)
+  bounds <- median_bounds(values$value, group,
+                          if (relative) sqrt(level) else level)
   table <- table_rows(values[c(keys, "measure", "source")], !duplicated(group))
   if (relative) {
     base <- baseline_rows(table, keys, baseline)
@@ -54,7 +55,8 @@ summary.papi_mark <- function(object, relative = FALSE, baseline = 1L,
     own <- which(base == seq_along(base))
     bounds[own, c("lower", "upper", "verdict")] <- list(NA, NA, "baseline")
   }
-  structure(cbind(table[c(keys, "measure")], bounds[names(bounds) != "constant"],
+  structure(cbind(table[c(keys, "measure")],
+                  bounds[names(bounds) != "constant"],
                   table["source"]),
             level = level, class = c("papi_mark_summary", "data.frame"))
 }
@@ -77,7 +79,8 @@ mark_values <- function(x, clocks = "real_time") {
   keys <- samples[attr(x, "keys")]
   once <- samples$event == samples$event[1L]
   timed <- lapply(clocks, function(clock) {
-    cbind(table_rows(keys, once), measure = clock, value = samples[[clock]][once],
+    cbind(table_rows(keys, once), measure = clock,
+          value = samples[[clock]][once],
           source = "clock")
   })
   counted <- cbind(keys, measure = samples$event, value = samples$count,
@@ -88,7 +91,8 @@ mark_values <- function(x, clocks = "real_time") {
 
 baseline_rows <- function(table, keys, baseline) {
   labels <- unique(table$expression)
-  label <- if (is_number(baseline) && baseline >= 1) labels[baseline] else baseline
+  label <- if (is_number(baseline) && baseline >= 1) labels[baseline] else
+    baseline
   if (!is_string(label) || !label %in% labels) {
     stop_argument("baseline", paste(
       "the position or name of one of", enumerate(quoted(shorten(labels)))

@@ -70,7 +70,8 @@ papi.mark <- function(..., events = NULL, iterations = NULL, check = TRUE,
   runs <- lapply(seq_len(nrow(grid)), function(row) {
     placed <- place_origins(origins, lapply(grid, `[[`, row), setup)
     mark_runs(counters$sets, placed, iterations, check, function(share) {
-      if (progress) utils::setTxtProgressBar(bar, (row - 1 + share) / nrow(grid))
+      done <- (row - 1 + share) / nrow(grid)
+      if (progress) utils::setTxtProgressBar(bar, done)
     })
   })
   keys <- do.call(new_table, c(
@@ -82,7 +83,8 @@ papi.mark <- function(..., events = NULL, iterations = NULL, check = TRUE,
 
 mark_origins <- function(frame) {
   written <- as.list(eval(quote(substitute(list(...))), frame))[-1L]
-  if (length(written) == 0L || any(vapply(written, identical, NA, substitute()))) {
+  if (length(written) == 0L ||
+        any(vapply(written, identical, NA, substitute()))) {
     stop_papi("argument", "Give papi.mark() at least one expression, and no ",
               "empty one. Is there a stray comma?")
   }
@@ -176,7 +178,8 @@ new_mark <- function(keys, runs, counters) {
       vapply(runs[[row]], `[[`, type, field)[counts$iteration]
     }
     cbind(row = row, counts, gc = of_runs("gc", NA),
-          real_time = of_runs("real_time", 0), proc_time = of_runs("proc_time", 0))
+          real_time = of_runs("real_time", 0),
+          proc_time = of_runs("proc_time", 0))
   }))
   samples <- table_rows(samples, order(samples$row, samples$iteration,
                                        match(samples$event, counters$events)))

@@ -26,8 +26,8 @@ format_version <- 1L
 #' @param machine Flag: add the attribute `saved_on`, a list that describes the
 #'   machine and the versions with which a JSON file was saved? `papi.save()`
 #'   writes it back, and [papi.compare()] points out differences in it.
-#' @return `papi.save()` gives the path, invisibly. `papi.load()` gives the saved
-#'   object, or for a CSV or PAPI file a data frame of [tidy
+#' @return `papi.save()` gives the path, invisibly. `papi.load()` gives the
+#'   saved object, or for a CSV or PAPI file a data frame of [tidy
 #'   counts][papi_output].
 #' @examples
 #' x <- system.event(numeric(1e6), "page-faults")

@@ -9,7 +9,9 @@ results_of_every_kind <- function(label = "work", pages = 20L) {
   )))
   on.exit(papi.regions(reset = TRUE))
   papi.regions(reset = TRUE)
-  for (step in 1:2) papi.region(label, papi.region("inner", work()), steps = TRUE)
+  for (step in 1:2) {
+    papi.region(label, papi.region("inner", work()), steps = TRUE)
+  }
   list(
     event = system.event(work(), events, gcFirst = FALSE),
     stat = papi.stat(work(), c(events, "PAPI_TLB_DM"), gcFirst = FALSE),

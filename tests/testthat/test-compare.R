@@ -52,13 +52,16 @@ test_that("simulated and counted numbers give no change", {
 
 test_that("repeats tell a change from noise", {
   mark <- function(pages) {
-    papi.mark(f = touch_pages(n * pages), sweep = list(n = 1:2), iterations = 10,
+    papi.mark(f = touch_pages(n * pages), sweep = list(n = 1:2),
+              iterations = 10,
               events = "page-faults")
   }
   changes <- papi.compare(mark(100L), mark(150L))
   expect_identical(changes$n, 1:2)
   expect_identical(changes$verdict, c("more", "more"))
-  noisy <- function(shift) counts_of(rep = 1:10, event = "cycles", count = 1:10 + shift)
+  noisy <- function(shift) {
+    counts_of(rep = 1:10, event = "cycles", count = 1:10 + shift)
+  }
   expect_identical(papi.compare(noisy(0), noisy(1))$verdict, "noise")
 })
 

@@ -3,7 +3,8 @@ local_tests <- function(frame = parent.frame()) {
   folder <- withr::local_tempdir(.local_envir = frame)
   dir.create(file.path(folder, "tests", "testthat"), recursive = TRUE)
   withr::local_dir(file.path(folder, "tests", "testthat"), frame)
-  withr::local_envvar(CI = NA, `_R_CHECK_PACKAGE_NAME_` = NA, .local_envir = frame)
+  withr::local_envvar(CI = NA, `_R_CHECK_PACKAGE_NAME_` = NA,
+                      .local_envir = frame)
 }
 
 skip_reason <- function(code) {
@@ -115,7 +116,8 @@ test_that("without hardware, instructions are simulated", {
 test_that("bad arguments are refused before the code runs", {
   local_tests()
   for (call in expression(
-    expect_counts(), expect_counts(stop(), 1e6), expect_counts(stop(), c(a = NA)),
+    expect_counts(), expect_counts(stop(), 1e6),
+    expect_counts(stop(), c(a = NA)),
     expect_counts_stable(stop()), expect_counts_stable(stop(), "../up"),
     expect_counts_stable(stop(), "a", tolerance = 2)
   )) {

@@ -32,8 +32,10 @@ test_that("a number that can be read in two ways is not guessed", {
   expect_error(load_lines(lines), "dec = ", class = "papi_error_file")
   expect_identical(load_lines(lines, dec = ".")$count, 1234)
   expect_identical(load_lines(lines, dec = ",")$count, 1.234)
-  expect_identical(load_lines(c("event,count", "PAPI_TOT_INS,1.234"))$count, 1.234)
-  expect_warning(load_lines(c("event,count", "PAPI_TOT_INS,1.23457E+11")), "rounded")
+  expect_identical(load_lines(c("event,count", "PAPI_TOT_INS,1.234"))$count,
+                   1.234)
+  expect_warning(load_lines(c("event,count", "PAPI_TOT_INS,1.23457E+11")),
+                 "rounded")
 })
 
 test_that("a broken CSV is refused with its row", {
@@ -75,7 +77,8 @@ test_that("a newer, damaged or foreign JSON file is refused", {
   }
   expect_error(load_lines("{\"a\": 1}"), "neither", class = "papi_error_file")
   expect_error(load_lines("[1, 2]"), "neither", class = "papi_error_file")
-  expect_error(edited("{\"double\": [1234567, null]}", "{\"code\": \"stop()\"}"),
+  expect_error(edited("{\"double\": [1234567, null]}",
+                      "{\"code\": \"stop()\"}"),
                "code in the place of data", class = "papi_error_file")
 })
 
@@ -87,7 +90,8 @@ test_that("the regions of a C program are read with their known counts", {
   expect_identical(faults$region, c("outer", "inner"))
   expect_identical(faults$count, c(2501, 1500))
   expect_identical(faults$calls, c(1, 3))
-  expect_identical(unique(regions$event), c("perf::PAGE-FAULTS", "perf::TASK-CLOCK"))
+  expect_identical(unique(regions$event),
+                   c("perf::PAGE-FAULTS", "perf::TASK-CLOCK"))
 
   on.exit(papi.regions(reset = TRUE))
   papi.regions(reset = TRUE)

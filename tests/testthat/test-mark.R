@@ -39,9 +39,11 @@ test_that("expressions take turns in the caller's frame, after two warm-ups", {
 
 test_that("results must agree, from the same seed", {
   withr::local_seed(1L)
-  expect_error(papi.mark(1, 2), "different results", class = "papi_error_argument")
+  expect_error(papi.mark(1, 2), "different results",
+               class = "papi_error_argument")
   expect_identical(nrow(papi.mark(runif(3), runif(3), iterations = 1)), 2L)
-  expect_error(papi.mark(1, 1L, check = identical), class = "papi_error_argument")
+  expect_error(papi.mark(1, 1L, check = identical),
+               class = "papi_error_argument")
   expect_error(papi.mark(NULL, 1), "different results")
 })
 
@@ -94,7 +96,8 @@ test_that("the intervals hold their level, and find a real difference", {
   verdicts <- function(factor, n) {
     group <- rep(1:200, each = n)
     bounds <- function(scale) {
-      median_bounds(scale * stats::rlnorm(200 * n, sdlog = 0.1), group, sqrt(0.95))
+      median_bounds(scale * stats::rlnorm(200 * n, sdlog = 0.1), group,
+                    sqrt(0.95))
     }
     ratio_bounds(bounds(factor), bounds(1))$verdict
   }
@@ -112,7 +115,8 @@ test_that("more events than counters are counted in more runs", {
     list(rerun = papi.mark(touch_pages(200L), events = events, iterations = 5),
          default = papi.mark(touch_pages(200L), iterations = 5))
   }, standin(counters = 2L))
-  expect_near(unlist(as.list(x$rerun)[c("PAPI_TOT_INS", "PAPI_L1_DCM")]), 200, 2)
+  expect_near(unlist(as.list(x$rerun)[c("PAPI_TOT_INS", "PAPI_L1_DCM")]), 200,
+              2)
   expect_near(x$rerun$branch_miss_rate, 1, 0.02)
   expect_match(attr(x$rerun, "notes"), "ran the code 2 times", all = FALSE)
   expect_near(x$default$PAPI_TOT_INS, 200, 2)

@@ -6,7 +6,8 @@ through <- function(x, ending = ".json", ...) {
 
 random_text <- function(n) {
   pieces <- c("a", "Z", " ", "\"", "'", "\\", "\n", "\t", "\001", ",", ";", "=",
-              "-", "@", "NA", "1", "\u00e9", "\u4e2d", "\U0001F600", "{", "null")
+              "-", "@", "NA", "1", "\u00e9", "\u4e2d", "\U0001F600", "{",
+              "null")
   vapply(seq_len(n), function(at) {
     paste(sample(pieces, sample(4L, 1L), TRUE), collapse = "")
   }, "")
@@ -44,7 +45,8 @@ test_that("every kind of result comes back identical", {
       expect_identical(through(x), x)
       table <- as.data.frame(x)
       if (!is.null(table[["event"]])) {
-        kept <- intersect(c("expression", "region", "event", "count"), names(table))
+        kept <- intersect(c("expression", "region", "event", "count"),
+                          names(table))
         expect_equal(through(x, ".csv")[kept], table[kept], tolerance = 1e-15,
                      ignore_attr = TRUE)
       }
@@ -69,7 +71,8 @@ test_that("any plain data comes back identical", {
 test_that("a call is kept, and never evaluated", {
   witness <- withr::local_tempfile()
   for (call in list(
-    call("file.create", witness), quote(x), str2lang("function(a, b = 1) a[, b]"),
+    call("file.create", witness), quote(x),
+    str2lang("function(a, b = 1) a[, b]"),
     call("f", a = c(b = 0.1 + 0.2), quote(m[, 1]), list(1L))
   )) {
     x <- structure(data.frame(a = 1), call = call)
@@ -77,7 +80,8 @@ test_that("a call is kept, and never evaluated", {
   }
   expect_false(file.exists(witness))
   x <- structure(data.frame(a = 1), call = as.call(list(sum, globalenv())))
-  expect_identical(attr(through(x), "call"), quote(`<function>`(`<environment>`)))
+  expect_identical(attr(through(x), "call"),
+                   quote(`<function>`(`<environment>`)))
 })
 
 test_that("format version 1 is still read, and still written", {
@@ -88,20 +92,24 @@ test_that("format version 1 is still read, and still written", {
     x <- papi.load(file, machine = TRUE)
     expect_output(print(x))
     again <- papi.save(x, withr::local_tempfile(fileext = ".json"))
-    expect_identical(jsonlite::read_json(again)[c("version", "saved_on", "object")],
-                     jsonlite::read_json(file)[c("version", "saved_on", "object")])
+    pinned <- c("version", "saved_on", "object")
+    expect_identical(jsonlite::read_json(again)[pinned],
+                     jsonlite::read_json(file)[pinned])
   }
   regions <- as.data.frame(papi.load(files[kinds == "regions"]))
   expect_identical(unique(regions$path), c("work", "work/inner"))
-  expect_match(as.data.frame(papi.load(files[kinds == "stat"]))$reason[3L], "no PMU")
+  expect_match(as.data.frame(papi.load(files[kinds == "stat"]))$reason[3L],
+               "no PMU")
 })
 
 test_that("other tools see the table, the machine and the versions", {
   x <- system.event(touch_pages(10L), "page-faults", gcFirst = FALSE)
-  seen <- jsonlite::fromJSON(papi.save(x, withr::local_tempfile(fileext = ".JSON")))
+  seen <-
+    jsonlite::fromJSON(papi.save(x, withr::local_tempfile(fileext = ".JSON")))
   expect_equal(seen$table[1:3], as.data.frame(x)[1:3])
   expect_identical(seen$saved_on$R, as.character(getRversion()))
-  expect_identical(attr(through(x, machine = TRUE), "saved_on")$arch, R.version$arch)
+  expect_identical(attr(through(x, machine = TRUE), "saved_on")$arch,
+                   R.version$arch)
 })
 
 test_that("text in a CSV is no formula, and comes back as it was", {
@@ -128,6 +136,7 @@ test_that("a write that fails leaves the old file and nothing else", {
 
   expect_error(papi.save(data.frame(a = 1), file.path(folder, "no", "x.csv")),
                class = "papi_error_file")
-  expect_error(papi.save(data.frame(a = 1), file.path(folder, "x.rds")), ".json or")
+  expect_error(papi.save(data.frame(a = 1), file.path(folder, "x.rds")),
+               ".json or")
   expect_error(papi.save(1, file), class = "papi_error_argument")
 })

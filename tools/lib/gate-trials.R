@@ -22,5 +22,5 @@ for (gate in c("compiled", rep("interpreted", as.integer(arguments[3L])))) {
     file.path(arguments[1L], "tests", "testthat", paste0("test-", gate, ".R")),
     reporter = "silent", env = new.env(parent = asNamespace("examplegate"))
   )
-  for (result in tests[[1L]]$results) writeLines(paste(gate, outcome_of(result)))
+  writeLines(paste(gate, vapply(tests[[1L]]$results, outcome_of, "")))
 }
