@@ -79,8 +79,7 @@ if (requireNamespace("testthat", quietly = TRUE)) {
   dir.create(tests)
   writeLines(
     'testthat::test_that("sum() is stable", {
-       pbdPAPI::expect_counts_stable(sum(1:9), "sum", "page-faults")
-     })',
+       pbdPAPI::expect_counts_stable(sum(1:9), "sum", "page-faults") })',
     file.path(tests, "test-sum.R")
   )
   testthat::test_dir(tests, reporter = "summary")

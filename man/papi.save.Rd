@@ -24,8 +24,8 @@ writes it back, and \code{\link[=papi.compare]{papi.compare()}} points out diffe
 \item{x}{A result of this package, or a data frame.}
 }
 \value{
-\code{papi.save()} gives the path, invisibly. \code{papi.load()} gives the saved
-object, or for a CSV or PAPI file a data frame of \link[=papi_output]{tidy counts}.
+\code{papi.save()} gives the path, invisibly. \code{papi.load()} gives the
+saved object, or for a CSV or PAPI file a data frame of \link[=papi_output]{tidy counts}.
 }
 \description{
 \code{papi.save()} writes any result of this package. The file appears whole or
