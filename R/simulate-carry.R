@@ -17,7 +17,9 @@ pack_code <- function(code, env) {
   while (length(scan$values) > 0L) scan_values(scan)
 
   frames <- Filter(function(one) !record_of(scan, one)$whole, scan$frames)
-  bindings_of <- function(one) as.list(record_of(scan, one)$bindings, TRUE)
+  bindings_of <- function(one) {
+    eapply(record_of(scan, one)$bindings, with_byte_code, all.names = TRUE)
+  }
   parcel <- list(
     code = code, env = env, frames = frames,
     parents = lapply(frames, parent.env),
@@ -28,6 +30,23 @@ pack_code <- function(code, env) {
     namespaces = unique(scan$namespaces), classes = unique(scan$classes),
     names = scan$names
   )
+}
+
+# Otherwise the count of a short function would mostly be that of compiling it,
+# and would depend on how often it had been called here.
+with_byte_code <- function(binding) {
+  if (typeof(binding[["value"]]) == "closure" && !isS4(binding$value) &&
+    compiler::enableJIT(-1L) > 0L && !is_package_function(binding$value)) {
+    binding$value <- tryCatch(
+      compiler::cmpfun(binding$value),
+      error = function(error) binding$value
+    )
+  }
+  binding
+}
+
+is_package_function <- function(fun) {
+  isNamespace(environment(fun)) && !is_namespace_copy(environment(fun))
 }
 
 # Fills `workspace`, and returns the `code`, its `env` and the `frames`.
@@ -56,11 +75,7 @@ unserialize_with <- function(bytes, frames) {
   unserialize(bytes, refhook = function(number) frames[[as.integer(number)]])
 }
 
-# No call stands behind these promises, so their origins are kept in the frame,
-# for verbs that run their code more than once.
 restore_bindings <- function(bindings, env) {
-  promises <- Filter(function(binding) binding$kind != "value", bindings)
-  if (length(promises) > 0L) assign(".carried_promises", promises, env)
   for (name in names(bindings)) {
     binding <- bindings[[name]]
     switch(binding$kind,
@@ -74,7 +89,7 @@ restore_bindings <- function(bindings, env) {
   }
 }
 
-# One call makes all of `...`, so a promise from elsewhere takes its frame along.
+# One call makes all of `...`, so a promise from elsewhere brings its frame.
 restore_dots <- function(promises) {
   envs <- lapply(promises, `[[`, "env")
   home <- Find(function(env) !identical(env, baseenv()), envs) %||% baseenv()
@@ -271,7 +286,7 @@ scan_values <- function(scan) {
 
 scan_closure <- function(scan, fun) {
   env <- environment(fun)
-  if (isNamespace(env) && !is_namespace_copy(env)) {
+  if (is_package_function(fun)) {
     scan$namespaces <- c(scan$namespaces, getNamespaceName(env))
   } else {
     code <- call("function", formals(fun), body(fun))

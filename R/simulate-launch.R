@@ -36,7 +36,7 @@ dump_directory <- function(directory) {
 }
 
 # Returns the `command`, its first `args` (R's own follow) and the variables to
-# add to its `env`. Creates `directory` for scratch files; the caller removes it.
+# add to its `env`. Creates `directory`, which the caller must remove.
 simulation_command <- function(directory, models = all_models,
                                cache = standard_cache) {
   dir.create(dump_directory(directory), recursive = TRUE, showWarnings = FALSE)

@@ -51,7 +51,8 @@ new_relay <- function(files, frames) {
 
 # A condition from the top level of the code would name the worker's eval().
 without_own_call <- function(condition) {
-  if (identical(conditionCall(condition), quote(eval(parcel$code, parcel$env)))) {
+  own <- quote(eval(parcel$code, parcel$env))
+  if (identical(conditionCall(condition), own)) {
     condition["call"] <- list(NULL)
   }
   condition

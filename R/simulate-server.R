@@ -12,9 +12,17 @@ write_bytes <- function(bytes, path, mode = "wb") {
   writeBin(bytes, connection)
 }
 
+# What is loaded and translated once here need not be in every fork.
+rehearse <- function() {
+  eapply(topenv(), force)
+  check_events("instructions")
+  compiler::cmpfun(function(x) for (i in x) if (i > 0) x[i] <- sum(x[[i]] + 1))
+}
+
 # Takes one command a line, and answers each with one line.
 serve_simulations <- function(directory) {
   .Call(C_simulate_follow_parent)
+  rehearse()
   files <- call_files(directory)
   commands <- file("stdin", "r")
   while (length(command <- readLines(commands, 1L)) > 0L) {
@@ -49,7 +57,8 @@ run_job <- function(files, prepare) {
     }
     written <- file.size(c(files$out, files$error))
     bytes <- serialize_with(list(condition, written), frames)
-    write_bytes(c(writeBin(length(bytes), raw()), bytes), files$conditions, "ab")
+    record <- c(writeBin(length(bytes), raw()), bytes)
+    write_bytes(record, files$conditions, "ab")
     if (inherits(condition, "message")) tryInvokeRestart("muffleMessage")
     if (inherits(condition, "warning")) tryInvokeRestart("muffleWarning")
   }

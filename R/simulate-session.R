@@ -136,12 +136,12 @@ locale_categories <- c("LC_CTYPE", "LC_COLLATE", "LC_TIME", "LC_MONETARY")
 session_settings <- function(launched_with, fixed) {
   variables <- unclass(Sys.getenv())
   before <- launched_with[names(variables)]
-  changed <- (is.na(before) | before != variables) & !names(variables) %in% fixed
+  changed <- is.na(before) | before != variables
   options <- Filter(is.atomic, options())
   list(
     directory = getwd(), seed = globalenv()$.Random.seed,
     options = options[!names(options) %in% c("echo", "device")],
-    variables = as.list(variables[changed]),
+    variables = as.list(variables[changed & !names(variables) %in% fixed]),
     unset = setdiff(names(launched_with), c(names(variables), fixed)),
     locale = vapply(locale_categories, Sys.getlocale, ""),
     jit = compiler::enableJIT(-1L), shared_objects = own_shared_objects()

@@ -17,8 +17,9 @@
 #' come back. **Assignments do not come back**, nor does the advanced seed or a
 #' plot on the default device, and nothing is left for the next call.
 #'
-#' Every call starts afresh, so its first run of a function pays for loading
-#' and compiling it. Run it once or twice inside `code` to leave that out.
+#' Your named functions arrive byte-compiled. Otherwise every call starts
+#' afresh, and pays for lazy loading and for compiling the loops and functions
+#' written in `code`. Run them twice there before measuring to leave that out.
 #'
 #' @section Compiled code:
 #' Packages, also from `pkgload::load_all()`, and shared objects from

@@ -6,12 +6,14 @@ rounds <- as.integer(c(commandArgs(TRUE), 5L)[[1L]])
 internal <- asNamespace("pbdPAPI")
 seconds <- function(expr) system.time(expr, gcFirst = FALSE)[["elapsed"]]
 
-# Bare callgrind is told from outside when to begin, as it has no package to ask.
+# Bare callgrind begins to simulate when a tiny library asks it to.
 bare <- function(code, measured = FALSE) {
   directory <- tempfile()
   on.exit(unlink(directory, recursive = TRUE))
   launch <- internal$simulation_command(directory)
-  if (measured) code <- sprintf("dyn.load('%s'); .C('begin'); %s", starter, code)
+  if (measured) {
+    code <- sprintf("dyn.load('%s'); .C('begin'); %s", starter, code)
+  }
   seconds(processx::run(
     launch$command, c(launch$args, "--vanilla", "--no-echo", "-e", code),
     env = c("current", launch$env)
@@ -31,7 +33,7 @@ invisible(processx::run(
   wd = tempdir()
 ))
 
-workload <- quote(for (i in 1:25) sort(runif(2e5)))
+workload <- quote(for (i in 1:10) sort(runif(2e5)))
 long <- bquote(identity(system.event(.(workload), "PAPI_L1_DCM", FALSE)))
 cold <- function(code) {
   internal$end_workers()

@@ -22,7 +22,7 @@ bool callgrind_is_running(void) {
   return false;
 }
 
-void callgrind_instrument(void) {}
+void callgrind_restart(void) {}
 
 void callgrind_dump(void (*collect)(void)) {
   (void)collect;
@@ -87,8 +87,9 @@ bool callgrind_is_running(void) {
   return RUNNING_ON_VALGRIND != 0;
 }
 
-void callgrind_instrument(void) {
+void callgrind_restart(void) {
   CALLGRIND_START_INSTRUMENTATION;
+  (void)VALGRIND_MONITOR_COMMAND("zero");
 }
 
 void callgrind_dump(void (*collect)(void)) {

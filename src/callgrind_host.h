@@ -9,8 +9,9 @@ const char *callgrind_obstacle(void);
 
 bool callgrind_is_running(void);
 
-/* Begins to simulate, with empty caches. Does nothing the second time. */
-void callgrind_instrument(void);
+/* Forgets what has been counted so far, which is much cheaper than a dump. The
+ * first call begins the simulation, with empty caches. */
+void callgrind_restart(void);
 
 /* Has callgrind write out and clear the counts of every thread, then runs
  * `collect` on the real processor, where it is neither counted nor seen by the

@@ -211,9 +211,15 @@ static void set_running(simulated_group *group, bool running) {
 
 static status start_group(void *group, reading *out, failure *why) {
   (void)why;
-  callgrind_instrument();
-  read_group(group, EDGE_OPENING, out);
+  const bool alone = deepest_running() == DECODE_NOTHING &&
+                     running_at_depth[DECODE_NOTHING] == 0;
+  if (alone)
+    report(group, out);
+  else
+    read_group(group, EDGE_OPENING, out);
   set_running(group, true);
+  if (alone)
+    callgrind_restart();
   return STATUS_OK;
 }
 

@@ -5,8 +5,10 @@ skip_without_simulation <- function(events = NULL) {
 
 # Builds and loads the workloads of known length, for the calling test.
 local_simulated_kernels <- function(frame = parent.frame()) {
+  # nolint start: object_usage_linter. These are in other helper files.
   skip_unless_x86()
   library <- fixture_library("simulated_kernels")
+  # nolint end
   dyn.load(library)
   withr::defer(dyn.unload(library), frame)
   invisible(library)

@@ -24,10 +24,17 @@ test_that("only the locals that the code reaches are carried", {
   expect_lt(length(parcel$packed$bytes), object.size(unused) / 10)
 })
 
+test_that("named functions arrive compiled", {
+  skip_if(compiler::enableJIT(-1L) == 0L, "the JIT compiler is off")
+  never_called <- as.function(alist(x = , x + 1))
+  expect_output(print(value_of(carry(never_called))), "<bytecode")
+})
+
 test_that("closures share the copied frame, and the original is untouched", {
   count <- 0
   tools <- list(bump = function() count <<- count + 1)
-  expect_identical(value_of(carry(c(tools$bump(), tools$bump(), count))), c(1, 2, 2))
+  parcel <- carry(c(tools$bump(), tools$bump(), count))
+  expect_identical(value_of(parcel), c(1, 2, 2))
   expect_identical(count, 0)
 })
 
@@ -69,7 +76,9 @@ test_that("arguments are evaluated on the other side, and only once", {
 })
 
 test_that("dots keep their names, expressions and frames", {
-  inner <- function(...) carry(list(list(...), substitute(list(...))[[2L]], ..2))
+  inner <- function(...) {
+    carry(list(list(...), substitute(list(...))[[2L]], ..2))
+  }
   outer <- function(...) {
     x <- "outer"
     inner(toupper(x), ..., last = 3)

@@ -17,7 +17,8 @@ test_that("an assembly loop has its known counts, nested or not", {
     loop <- simulated_counts(.C("known_loop", n), events)
     list(
       loop = loop, between_reads = between_reads,
-      enclosing = papi.stop(set) - before, empty = simulated_counts(NULL, events)
+      enclosing = papi.stop(set) - before,
+      empty = simulated_counts(NULL, events)
     )
   })
   expect_near(counts$loop / expected, 1, 0.001)
@@ -59,18 +60,31 @@ test_that("R's arithmetic and its BLAS have their known FLOPs", {
   expect_identical(flops$product$mflops, NA_real_)
 })
 
-test_that("rows miss the cache more than columns, the same in every call", {
+test_that("rows miss the cache more than columns", {
   skip_without_simulation()
   m <- matrix(seq_len(1e6) / 7, 1000)
-  events <- c("PAPI_TOT_INS", "PAPI_L1_DCM")
-  sums <- function(one) {
-    one <- compiler::cmpfun(one)
-    papi.simulate(simulated_counts(lapply(1:1000, one), events))
+  # Copying each row out would add the allocator's misses to both counts.
+  sums <- function(step, stride) {
+    for (first in 1L + step * 0:999) {
+      total <- 0
+      for (i in 0:999) total <- total + m[first + i * stride]
+    }
   }
-  by_row <- sums(function(i) sum(m[i, ]))
-  by_column <- replicate(2L, sums(function(i) sum(m[, i])))
-  expect_gt(by_row[["PAPI_L1_DCM"]], 3 * by_column["PAPI_L1_DCM", 1L])
-  expect_equal(by_column[[1L, 1L]], by_column[[1L, 2L]], tolerance = 0.001)
+  misses <- papi.simulate(c(
+    simulated_counts(sums(1L, 1000L), "PAPI_L1_DCM"),
+    simulated_counts(sums(1000L, 1L), "PAPI_L1_DCM")
+  ))
+  expect_gt(misses[[1L]], 1e6)
+  expect_gt(misses[[1L]], 3 * misses[[2L]])
+})
+
+test_that("separate calls count the same", {
+  skip_without_simulation()
+  x <- 1e4:1 / 7
+  counts <- replicate(3L, {
+    papi.simulate(simulated_counts(sort(x), "PAPI_TOT_INS", burnin = FALSE))
+  })
+  expect_near(counts / counts[[1L]], 1, 0.001)
 })
 
 test_that("the caches have the geometry that was asked for, and say so", {
@@ -79,7 +93,8 @@ test_that("the caches have the geometry that was asked for, and say so", {
   events <- c("PAPI_L1_DCM", "PAPI_L3_DCM")
   walk <- function(kib) {
     passes <- as.integer(2^18 / kib)
-    simulated_counts(.C("walk", kib * 1024L, passes), events) / (passes * kib * 16)
+    reads <- passes * kib * 16
+    simulated_counts(.C("walk", kib * 1024L, passes), events) / reads
   }
   standard <- papi.simulate(c(walk(64L), walk(4096L)[2L]))
   expect_equal(unname(standard), c(1, 0, 0), tolerance = 0.03)
@@ -93,7 +108,7 @@ test_that("the caches have the geometry that was asked for, and say so", {
     events = events, cache = list(L1D = 2^17, ll = c(ways = 4, size = 2^20))
   )
   expect_equal(unname(changed$shares), c(0, 0, 1), tolerance = 0.02)
-  expect_identical(changed$geometry["ll", ], c(size = 2^20, ways = 4, line = 64))
+  expect_identical(unname(changed$geometry["ll", ]), c(2^20, 4, 64))
   expect_match(
     gsub("\\s+", " ", paste(capture.output(changed$result), collapse = " ")),
     "L1 data 128 KiB 8-way 64 B lines; last level (L3) 1 MiB 4-way",

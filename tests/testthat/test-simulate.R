@@ -5,8 +5,11 @@ worker_ids <- function() {
 # A killed process may wait a moment to be reaped.
 ends_soon <- function(pid) {
   for (i in 1:200) {
-    status <- suppressWarnings(try(readLines(file.path("/proc", pid, "stat")), TRUE))
-    if (inherits(status, "try-error") || any(grepl(") Z ", status, fixed = TRUE))) {
+    status <- tryCatch(
+      readLines(file.path("/proc", pid, "stat")),
+      condition = function(gone) character()
+    )
+    if (all(grepl(") Z ", status, fixed = TRUE))) {
       return(TRUE)
     }
     Sys.sleep(0.05)
@@ -89,7 +92,8 @@ test_that("without Valgrind the error says how to install it", {
   withr::local_envvar(PATH = withr::local_tempdir())
   expect_false(papi.simulate.avail())
   error <- expect_error(papi.simulate(1), class = "papi_error_unavailable")
-  skip_if(!is.null(.Call(C_simulate_obstacle, FALSE)), "built without simulation")
+  unbuilt <- .Call(C_simulate_obstacle, FALSE)
+  skip_if(!is.null(unbuilt), unbuilt)
   expect_match(conditionMessage(error), "apt-get install valgrind")
   expect_match(simulation_advice("PAPI_TOT_INS", "f()"), "install valgrind")
 })
@@ -168,7 +172,9 @@ test_that("output and conditions arrive in order, with their classes", {
     ),
     error = identity
   ))
-  expect_identical(log, c("first", "message", "[1] 2", "warning", "news", "error"))
+  expect_identical(
+    log, c("first", "message", "[1] 2", "warning", "news", "error")
+  )
   expect_identical(error, classed("error"))
 })
 
@@ -218,7 +224,7 @@ test_that("a package loaded from source works, and nothing outlives R", {
   write("DESCRIPTION", "Package: fromsource", "Version: 1.0")
   write("NAMESPACE", "useDynLib(fromsource, c_answer)")
   write("R/hidden.R", "hidden <- function() .C(c_answer, 0L)[[1]]")
-  write("src/answer.c", "void c_answer(int *x) { *x = 42; }")
+  write("src/fromsource.c", "void c_answer(int *x) { *x = 42; }")
   write(
     "run.R", "library(pbdPAPI)",
     "pkgload::load_all(compile = FALSE, quiet = TRUE)",
@@ -232,7 +238,7 @@ test_that("a package loaded from source works, and nothing outlives R", {
       wd = directory, env = c("current", R_LIBS = paths, R_TESTS = "")
     )$stdout
   }
-  run(file.path(root, "src"), "R", "CMD", "SHLIB", "-o", "fromsource.so", "answer.c")
+  run(file.path(root, "src"), "R", "CMD", "SHLIB", "fromsource.c")
   printed <- strsplit(run(root, "Rscript", "run.R"), "\n")[[1L]]
   expect_identical(printed[1:2], c("42", "42"))
   expect_true(ends_soon(printed[[3L]]))
