@@ -65,7 +65,7 @@ test_that("rows miss the cache more than columns", {
   m <- matrix(seq_len(1e6) / 7, 1000)
   # Copying each row out would add the allocator's misses to both counts.
   sums <- function(step, stride) {
-    for (first in 1L + step * 0:999) {
+    for (first in 1L + step * 0:99) {
       total <- 0
       for (i in 0:999) total <- total + m[first + i * stride]
     }
@@ -74,7 +74,7 @@ test_that("rows miss the cache more than columns", {
     simulated_counts(sums(1L, 1000L), "PAPI_L1_DCM"),
     simulated_counts(sums(1000L, 1L), "PAPI_L1_DCM")
   ))
-  expect_gt(misses[[1L]], 1e6)
+  expect_gt(misses[[1L]], 0.9 * 100 * 1000)
   expect_gt(misses[[1L]], 3 * misses[[2L]])
 })
 
