@@ -1,6 +1,7 @@
 #include "counter_set.h"
 
 #include "fork_guard.h"
+#include "source_guard.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -38,6 +39,7 @@ struct counter_set {
   bool all_threads;
   bool multiplex;
   bool running;
+  bool watched;
   unsigned generation;
   uint32_t serial;
   counter_set *next_running;
@@ -229,9 +231,12 @@ counter_set *counter_set_open(const set_spec *spec, failure *why) {
   set->generation = fork_generation();
   static uint32_t n_opened;
   set->serial = ++n_opened;
-  if (!lay_out(set, spec))
-    (void)fail_out_of_memory(why);
-  else if (set->all_threads || open_groups(set, why) == STATUS_OK)
+  status result = lay_out(set, spec) ? STATUS_OK : fail_out_of_memory(why);
+  sources_enter();
+  if (result == STATUS_OK && !set->all_threads)
+    result = open_groups(set, why);
+  sources_leave();
+  if (result == STATUS_OK)
     return set;
   counter_set_close(set);
   return NULL;
@@ -242,7 +247,9 @@ void counter_set_close(counter_set *set) {
     return;
   if (set->running && !counter_set_inherited(set))
     counter_set_stop(set);
+  sources_enter();
   close_groups(set);
+  sources_leave();
   for (int b = 0; b < set->n_blocks; b++) {
     free_rows(&set->blocks[b]);
     free(set->blocks[b].events);
@@ -327,7 +334,7 @@ static bool has_rivals(const counter_set *set) {
   return n > 1 || (n == 1 && *running_sets() != NULL);
 }
 
-status counter_set_start(counter_set *set, failure *why) {
+static status start_set(counter_set *set, failure *why) {
   const bool contested = has_rivals(set);
   const int starved_before = contested ? count_starved() : 0;
   status result = set->all_threads ? open_groups(set, why) : STATUS_OK;
@@ -351,8 +358,16 @@ status counter_set_start(counter_set *set, failure *why) {
   return STATUS_OK;
 }
 
+status counter_set_start(counter_set *set, failure *why) {
+  sources_enter();
+  const status result = start_set(set, why);
+  sources_leave();
+  return result;
+}
+
 void counter_set_read(counter_set *set, edge side) {
   const bool closing = side == EDGE_CLOSING;
+  sources_enter();
   for (int b = 0; b < set->n_blocks; b++) {
     const block *const one = &set->blocks[closing ? b : set->n_blocks - 1 - b];
     for (int g = 0; g < one->n_groups; g++) {
@@ -363,9 +378,33 @@ void counter_set_read(counter_set *set, edge side) {
             row(one, closing ? one->closing : one->opening, group));
     }
   }
+  sources_leave();
+}
+
+void counter_set_watch(counter_set *set, bool watched) {
+  set->watched = watched;
+}
+
+void counter_set_peek(const counter_set *set, reading *sums) {
+  memset(sums, 0, (size_t)set->n * sizeof *sums);
+  for (int b = 0; b < set->n_blocks; b++) {
+    const block *const one = &set->blocks[b];
+    for (int group = 0; group < one->n_groups; group++) {
+      if (one->groups[group] == NULL)
+        continue;
+      /* A group leaves out events that belong to no thread. */
+      const reading *const opening = row(one, one->opening, group);
+      memcpy(one->scratch, opening, (size_t)one->n * sizeof *opening);
+      one->source->read(one->groups[group], EDGE_CLOSING, one->scratch);
+      for (int i = 0; i < one->n; i++)
+        reading_accumulate(&sums[one->positions[i]], &opening[i],
+                           &one->scratch[i]);
+    }
+  }
 }
 
 static void stop_blocks(counter_set *set, bool keep) {
+  sources_enter();
   for (int b = 0; b < set->n_blocks; b++)
     stop_groups(&set->blocks[b], 0, keep);
   set->running = false;
@@ -375,6 +414,7 @@ static void stop_blocks(counter_set *set, bool keep) {
   *link = set->next_running;
   if (set->all_threads)
     close_groups(set);
+  sources_leave();
 }
 
 void counter_set_stop(counter_set *set) {
@@ -382,7 +422,7 @@ void counter_set_stop(counter_set *set) {
 }
 
 void counter_set_discard(counter_set *set) {
-  stop_blocks(set, false);
+  stop_blocks(set, set->watched);
 }
 
 tally counter_set_tally(const counter_set *set, int event, int thread) {

@@ -41,6 +41,14 @@ void counter_set_stop(counter_set *set);
 /* Stops, but keeps the closing readings that were taken last. */
 void counter_set_discard(counter_set *set);
 
+/* A watched set takes closing readings even when it is discarded, so that code
+ * which fails still has a total. */
+void counter_set_watch(counter_set *set, bool watched);
+/* What each event of a running set has done since the opening readings. It
+ * changes no reading of the set, and is for a signal handler or another thread:
+ * see source_guard.h. */
+void counter_set_peek(const counter_set *set, reading *sums);
+
 /* What an event did between the latest opening and closing readings, in one
  * of the listed threads or in EVERY_THREAD. */
 tally counter_set_tally(const counter_set *set, int event, int thread);

@@ -1,5 +1,6 @@
 /* The interface between event sets and whatever does the counting. Sources use
- * no R API, and are called from R's main thread only. */
+ * no R API, and are called from R's main thread only, except that profiles and
+ * traces call `read` from a signal handler or a thread (source_guard.h). */
 #ifndef PBDPAPI_SOURCE_H
 #define PBDPAPI_SOURCE_H
 

@@ -1,0 +1,124 @@
+#' Find the lines and functions that cause an event
+#'
+#' Evaluates `expr` once and samples R's call stack, with source lines, every
+#' `period` events. Each sample is weighted by how far the counter has advanced
+#' since the one before, so the results are in events, not in samples.
+#'
+#' @section Methods:
+#' With the `"overflow"` method, the event itself sets off each sample. Where it
+#' cannot (the `os` source, derived presets, context switches, simulation), the
+#' `"timer"` method samples on CPU time. That tells apart stretches of code
+#' longer than the timer's interval; shorter ones share their events in
+#' proportion to their time.
+#'
+#' @section Lines:
+#' Only code that was parsed with `options(keep.source = TRUE)` has lines. That
+#' is the default at the console, but not under `Rscript`, where
+#' `source(file, keep.source = TRUE)` or [papi.script()] does it.
+#'
+#' @section Limits:
+#' The calling thread alone is counted and sampled. The stacks come from R's own
+#' profiler, so neither [Rprof()] nor a second profile can run at the same time.
+#'
+#' @inheritParams system.epc
+#' @param event String: the [name of an event][papi.events]. The default is
+#'   cycles where they can be counted, and else CPU time.
+#' @param period Whole number: the events (for CPU time, nanoseconds) between
+#'   samples. By default it starts short and grows until sampling takes about 1%
+#'   of the time. One that would swamp R is raised, with a message.
+#' @param ... Not used: later arguments need their full names.
+#' @return A [papi_profile]. If `expr` fails or is interrupted, the condition
+#'   goes on as usual, and `papi.last.profile()` returns what was sampled until
+#'   then.
+#' @seealso [papi.trace()] for counts over time.
+#' @examples
+#' script <- tempfile(fileext = ".R")
+#' writeLines(c(
+#'   "large <- function() numeric(3e7)",
+#'   "small <- function() numeric(1e7)"
+#' ), script)
+#' source(script, local = TRUE, keep.source = TRUE)
+#'
+#' p <- papi.profile(c(length(large()), length(small())), "page-faults")
+#' p
+#' summary(p)
+#' plot(p)
+#'
+#' try(papi.profile(stop(length(large())), "page-faults"))
+#' papi.last.profile()
+#' @export
+papi.profile <- function(expr, event = NULL, period = NULL, ...,
+                         gcFirst = TRUE) {
+  check_no_dots(...)
+  check_flag(gcFirst, "gcFirst")
+  frame <- code_frame(expr)
+  session <- new_profile_session(event, period)
+  run <- NULL
+  on.exit(if (is.null(run)) abandon_profile(session))
+  claim_sources(session, origin_of(quote(expr), frame))
+  if (gcFirst) gc(FALSE)
+  start_sampling(session)
+  run <- measure(session$set, frame, FALSE, FALSE)
+  profile <- finish_profile(session, run)
+  for (note in session$raised) inform_papi(note)
+  profile
+}
+
+#' @rdname papi.profile
+#' @export
+papi.last.profile <- function() {
+  profiling$last %||% stop_papi(
+    "state", "Nothing has been profiled yet. Call papi.profile() first."
+  )
+}
+
+profiling <- new.env(parent = emptyenv())
+
+abandon_profile <- function(session) {
+  if (is.null(session$file) || session$pid != Sys.getpid()) {
+    return(release_session(session))
+  }
+  run <- stopped_run(session$set, .Call(C_watched_counts, session$set))
+  run$notes <- c("The code did not run to its end.", run$notes)
+  finish_profile(session, run, complete = FALSE)
+  # A message could be caught in place of the error that is on its way.
+  if (interactive()) {
+    cat("papi.last.profile() has the profile up to here.\n", file = stderr())
+  }
+}
+
+# Profiles all that runs from here to profile_end(), which may be called from
+# any frame, or from a finalizer as R quits, and gives the profile.
+profile_begin <- function(event = NULL, period = NULL) {
+  session <- new_profile_session(event, period)
+  started <- FALSE
+  on.exit(if (!started) release_session(session))
+  start_sampling(session)
+  profiling$session <- session
+  started <- is.null(checked(.Call(C_set_start, session$set), session$event))
+  invisible()
+}
+
+profile_end <- function() {
+  session <- profiling$session
+  value <- .Call(C_set_stop, session$set)
+  if (is_failure(value)) {
+    stop_papi("state", "No profile was begun in this process.")
+  }
+  profiling$session <- NULL
+  finish_profile(session, stopped_run(session$set, value))
+}
+
+finish_profile <- function(session, run, complete = TRUE) {
+  on.exit(release_session(session))
+  sampled <- stop_sampling(session)
+  if (!is.null(session$asked) && sampled$period > session$asked &&
+        (sampled$overflow || is_time(session$event))) {
+    session$raised <- paste0(
+      "The period was raised from ", format_count(session$asked), " to ",
+      format_count(sampled$period), ", so that sampling would not swamp R."
+    )
+  }
+  recording <- read_recording(session$file, sampled$file_size, sampled$advance)
+  profiling$last <- new_profile(recording, sampled, run, session, complete)
+}
