@@ -74,11 +74,17 @@ papi.last.profile <- function() {
 
 profiling <- new.env(parent = emptyenv())
 
+# The run of a set that was stopped outside the window.
+watched_run <- function(set, value) {
+  stopped_run(`class<-`(set, "papi_eventset"), value)
+}
+
 abandon_profile <- function(session) {
+  on.exit(release_session(session))
   if (is.null(session$file) || session$pid != Sys.getpid()) {
-    return(release_session(session))
+    return()
   }
-  run <- stopped_run(session$set, .Call(C_watched_counts, session$set))
+  run <- watched_run(session$set, .Call(C_watched_counts, session$set))
   run$notes <- c("The code did not run to its end.", run$notes)
   finish_profile(session, run, complete = FALSE)
   # A message could be caught in place of the error that is on its way.
@@ -106,7 +112,7 @@ profile_end <- function() {
     stop_papi("state", "No profile was begun in this process.")
   }
   profiling$session <- NULL
-  finish_profile(session, stopped_run(session$set, value))
+  finish_profile(session, watched_run(session$set, value))
 }
 
 finish_profile <- function(session, run, complete = TRUE) {
