@@ -14,7 +14,8 @@ largest_changes <- function(x, n) {
 }
 
 comparison_labels <- function(x, width) {
-  key_columns(x[seq_len(match("event", names(x)))], width)
+  keys <- x[seq_len(match("event", names(x)))]
+  key_columns(Filter(function(column) !all(is.na(column)), keys), width)
 }
 
 #' @rdname papi.compare
@@ -64,7 +65,8 @@ plot.papi_comparison <- function(x, n = 20L, ...) {
   shown <- largest_changes(x, n)
   shown <- table_rows(shown, rev(seq_len(nrow(shown))))
   labels <- lapply(unname(comparison_labels(shown, 22L)), trimws)
-  labels <- shorten(do.call(paste, c(labels, sep = ", "))[-1L], 46L)
+  labels <- do.call(paste, c(labels, sep = ", "))[-1L]
+  labels <- shorten(gsub("^(, )+|(, )(, )+", "\\2", labels), 46L)
   margin <- min(max(graphics::strwidth(labels, "inches")) + 0.4,
                 0.6 * graphics::par("fin")[1L])
   old <- graphics::par(mai = replace(graphics::par("mai"), 2L, margin))

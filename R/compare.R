@@ -1,6 +1,6 @@
 # Columns that tell what was measured, and those that number its repeats.
-compared_keys <- c("expression", "region", "path", "name", "file", "line",
-                   "input", "rank", "step")
+compared_keys <- c("expression", "part", "statement", "region", "path", "name",
+                   "file", "line", "input", "rank", "step")
 repeat_keys <- c("rep", "iteration")
 
 #' Compare two results
@@ -16,8 +16,8 @@ repeat_keys <- c("rep", "iteration")
 #'   counts][papi_output], or paths for [papi.load()].
 #' @param by Character vector: the columns, besides `event`, by which to match
 #'   rows. With `NULL`, those that both have of `expression` (and swept
-#'   parameters), `path` or else `region`, `name`, `file`, `line`, `input`,
-#'   `rank` and `step`.
+#'   parameters), `part`, `statement`, `path` or else `region`, `name`, `file`,
+#'   `line`, `input`, `rank` and `step`.
 #' @param x A result of `papi.compare()`.
 #' @param n Whole number: the most rows to show, by the size of their change.
 #' @param ... For `plot()`, passed to [graphics::barplot()]; else not used.
@@ -40,6 +40,10 @@ papi.compare <- function(before, after, by = NULL) {
   }
   sides <- list(before = compared_side(before, "before"),
                 after = compared_side(after, "after"))
+  sides <- Map(matching_part, sides, rev(sides))
+  if (!nrow(sides$before) || !nrow(sides$after)) {
+    stop_papi("argument", "Only one of the results has regions.")
+  }
   keys <- c(comparison_keys(sides$before, sides$after, by), "event")
   totals <- lapply(sides, side_totals, keys)
   rows <- do.call(new_table, Map(c, totals$before[keys], totals$after[keys]))
@@ -86,6 +90,20 @@ compared_side <- function(x, name) {
   structure(table, saved_on = attr(x, "saved_on"))
 }
 
+# The parts of a script (total, statements, regions) count the same work, so a
+# result without parts meets just one of them.
+matching_part <- function(table, other) {
+  if (is.null(table[["part"]]) || !is.null(other[["part"]])) {
+    return(table)
+  }
+  part <- if (is.null(other[["region"]])) "total" else "region"
+  kept <- table_rows(table, table$part %in% part)
+  unused <- vapply(kept, function(column) all(is.na(column)), NA)
+  dropped <- c("part", intersect(names(kept)[unused], compared_keys))
+  structure(kept[setdiff(names(kept), dropped)],
+            saved_on = attr(table, "saved_on"))
+}
+
 # papi.mark() puts its swept parameters between `expression` and `event`.
 natural_keys <- function(table) {
   at <- seq_along(table)
@@ -97,7 +115,8 @@ natural_keys <- function(table) {
 comparison_keys <- function(before, after, by) {
   if (is.null(by)) {
     keys <- intersect(natural_keys(before), natural_keys(after))
-    return(setdiff(keys, if ("path" %in% keys) "region"))
+    return(setdiff(keys, c(if ("path" %in% keys) "region",
+                           if ("statement" %in% keys) "line")))
   }
   shared <- setdiff(intersect(names(before), names(after)),
                     names(formals(new_counts))[-1L])

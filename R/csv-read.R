@@ -3,10 +3,10 @@
 # Columns whose type does not depend on what their values look like.
 text_columns <- c("event", "source", "method", "reason", "expression", "region",
                   "host", "name", "file", "stack", "label", "path", "parent",
-                  "platform")
+                  "platform", "part", "code")
 double_columns <- c("count", "share", "total", "self", "seconds")
 integer_columns <- c("rank", "rep", "input", "iteration", "step", "line", "pid",
-                     "thread", "depth")
+                     "thread", "depth", "statement")
 
 parse_csv <- function(text, file, dec) {
   found <- find_header(text, file)

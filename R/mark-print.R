@@ -19,9 +19,11 @@ format_measure <- function(values, measure) {
 key_columns <- function(keys, width = 30L) {
   Map(function(name, column) {
     if (is.numeric(column)) {
-      format(c(name, format_number(column)), justify = "right")
+      text <- replace(format_number(column), is.na(column), "")
+      format(c(name, text), justify = "right")
     } else {
-      c(name, shorten(encodeString(paste(column)), width))
+      text <- replace(paste(column), is.na(column), "")
+      c(name, shorten(encodeString(text), width))
     }
   }, names(keys), keys)
 }

@@ -9,9 +9,8 @@ with_same_seed <- function(functions) {
     on.exit(if (identical(seed(), first)) rm(".Random.seed", pos = globalenv()))
   }
   first <- seed()
-  user <- globalenv()
   lapply(functions, function(run) {
-    if (!is.null(first)) user$.Random.seed <- first
+    if (!is.null(first)) list2env(list(.Random.seed = first), globalenv())
     run()
   })
 }

@@ -12,7 +12,12 @@ results_of_every_kind <- function(label = "work", pages = 20L) {
   for (step in 1:2) {
     papi.region(label, papi.region("inner", work()), steps = TRUE)
   }
+  folder <- withr::local_tempdir()
+  for (rank in 0:1) {
+    papi.save(papi.regions(), file.path(folder, sprintf("rank-%d.json", rank)))
+  }
   list(
+    ranks = papi.load(folder),
     event = system.event(work(), events, gcFirst = FALSE),
     stat = papi.stat(work(), c(events, "PAPI_TLB_DM"), gcFirst = FALSE),
     mark = mark, summary = summary(mark, relative = TRUE),
@@ -29,4 +34,12 @@ hardware_results <- function() {
          epc = system.epc(touch_pages(20L), "page-faults"),
          cachebench = cachebench(touch_pages(20L), nreps = 2, events = "data"))
   }, standin())
+}
+
+# The kind that needs a process of its own.
+script_result <- function() {
+  withr::local_dir(withr::local_tempdir())
+  writeLines(c("x <- numeric(1e5)", "y <- pbdPAPI::papi.region('fill', x + 1)"),
+             "job.R")
+  papi.script("job.R", events = "page-faults")
 }

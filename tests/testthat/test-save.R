@@ -58,6 +58,16 @@ test_that("so do the kinds that need hardware events", {
   for (x in hardware_results()) expect_identical(through(x), x)
 })
 
+test_that("so does a script, whose parts are never added up", {
+  skip_if_not_installed("processx")
+  x <- script_result()
+  expect_identical(through(x), x)
+  expect_equal(through(x, ".csv"), as.data.frame(x))
+  expect_identical(unique(papi.compare(x, x)$difference), 0)
+  expect_identical(papi.compare(x, x$total)$difference, 0)
+  expect_identical(papi.compare(x$regions, x)$difference, 0)
+})
+
 test_that("any plain data comes back identical", {
   withr::local_seed(2L)
   for (trial in 1:20) {
