@@ -77,11 +77,10 @@ if (requireNamespace("testthat", quietly = TRUE)) {
 
   tests <- tempfile()
   dir.create(tests)
-  writeLines(
-    'testthat::test_that("sum() is stable", {
-       pbdPAPI::expect_counts_stable(sum(1:9), "sum", "page-faults") })',
-    file.path(tests, "test-sum.R")
-  )
+  test <- quote(testthat::test_that("sum() is stable", {
+    pbdPAPI::expect_counts_stable(sum(1:9), "sum", "page-faults")
+  }))
+  writeLines(deparse(test), file.path(tests, "test-sum.R"))
   testthat::test_dir(tests, reporter = "summary")
   papi.accept(path = tests)
 }

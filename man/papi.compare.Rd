@@ -23,8 +23,8 @@ papi.compare(before, after, by = NULL)
 
 \item{by}{Character vector: the columns, besides \code{event}, by which to match
 rows. With \code{NULL}, those that both have of \code{expression} (and swept
-parameters), \code{path} or else \code{region}, \code{name}, \code{file}, \code{line}, \code{input},
-\code{rank} and \code{step}.}
+parameters), \code{part}, \code{statement}, \code{path} or else \code{region}, \code{name}, \code{file},
+\code{line}, \code{input}, \code{rank} and \code{step}.}
 }
 \value{
 A data frame of class \code{papi_comparison}: the columns of \code{by},

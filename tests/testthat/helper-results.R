@@ -43,3 +43,9 @@ script_result <- function() {
              "job.R")
   papi.script("job.R", events = "page-faults")
 }
+
+profile_result <- function() {
+  skip_without_perf()
+  work <- function() touch_pages(5000L)
+  papi.profile(work(), "page-faults", period = 500, gcFirst = FALSE)
+}

@@ -68,6 +68,13 @@ test_that("so does a script, whose parts are never added up", {
   expect_identical(papi.compare(x$regions, x)$difference, 0)
 })
 
+test_that("so does a profile", {
+  x <- profile_result()
+  expect_identical(through(x), x)
+  expect_equal(through(x, ".csv"), as.data.frame(x))
+  expect_near(sum(papi.compare(x, x)$before), 5000, 1000)
+})
+
 test_that("any plain data comes back identical", {
   withr::local_seed(2L)
   for (trial in 1:20) {
