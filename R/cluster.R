@@ -40,7 +40,8 @@ papi.cluster <- function(cl, expr, events = NULL, ...,
   }
   if (!is.null(events)) events <- check_some_events(events)
   request <- list(id = basename(tempfile("cluster")), events = events,
-                  scope = new_scope(threads), source = getOption("pbdPAPI.source"))
+                  scope = new_scope(threads),
+                  source = getOption("pbdPAPI.source"))
   frame <- code_frame(expr)
   workers <- list()
   counts <- NULL

@@ -35,7 +35,8 @@ statement_lines <- function(statements, most = 10L) {
   first <- table_rows(statements, statements$event == events[1L])
   top <- sort(utils::head(order(-first$count), most))
   share <- 100 * first$count[top] / max(sum(first$count, na.rm = TRUE), 1)
-  shown <- table_rows(statements, statements$statement %in% first$statement[top])
+  shown <- table_rows(statements,
+                      statements$statement %in% first$statement[top])
   c("", event_table_lines(
     shown, events,
     list(c("line", first$line[top]), c("%", sprintf("%.1f", share))),

@@ -103,8 +103,8 @@ script_lines <- function(file) {
   structure(readLines(connection, warn = FALSE), bom = bom)
 }
 
-# R's own reader refuses a byte-order mark, and keeps no line numbers. It is then
-# given inst/rpapi/driver.R to read instead. exec/rpapi follows the same rule.
+# R's own reader refuses a byte-order mark, and keeps no line numbers. It is
+# then given inst/rpapi/driver.R instead. exec/rpapi follows the same rule.
 needs_driver <- function(lines, profiled) profiled || attr(lines, "bom")
 
 measures_itself <- function(lines) {
@@ -209,7 +209,8 @@ drive_script <- function() {
 # As a promise, the statement sees no frames: sys.nframe() is 0.
 run_statement <- function(statement, place) {
   code <- structure(as.call(c(as.name("{"), as.list(statement))),
-                    srcref = list(place, place), srcfile = attr(place, "srcfile"))
+                    srcref = list(place, place),
+                    srcfile = attr(place, "srcfile"))
   do.call(delayedAssign, list("statement", code, globalenv(), environment()))
   outcome <- withVisible(at_top_level(statement))
   if (outcome$visible) {

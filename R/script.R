@@ -23,7 +23,7 @@
 #' @param ... For `papi.script()`, must be empty. For `plot()`, passed to
 #'   [graphics::barplot()].
 #' @param profile `TRUE`, or the name of an event: also take a line profile, as
-#'   `papi.profile()` does.
+#'   [papi.profile()] does.
 #' @param simulate Flag: count on the processor of [papi.simulate()]?
 #' @param stdout,stderr Where the script's output goes: `""` for where that of
 #'   this R goes, `FALSE` for nowhere, or the path of a file.

@@ -27,10 +27,10 @@ rscript_path <- function() file.path(R.home("bin"), "Rscript")
 
 # Ranks talk through shared memory, and to their launcher over loopback.
 mpirun <- function(n, ...) {
-  if (!nzchar(Sys.which("mpirun")) ||
-        !any(grepl("Open MPI", system2("mpirun", "--version", stdout = TRUE)))) {
-    testthat::skip("no Open MPI")
+  version <- if (nzchar(Sys.which("mpirun"))) {
+    system2("mpirun", "--version", stdout = TRUE)
   }
+  if (!any(grepl("Open MPI", version))) testthat::skip("no Open MPI")
   run_command("mpirun", c("--oversubscribe", "-np", n, ...), c(
     OMPI_ALLOW_RUN_AS_ROOT = "1", OMPI_ALLOW_RUN_AS_ROOT_CONFIRM = "1",
     OMPI_MCA_pml = "ob1", OMPI_MCA_btl = "^tcp,openib,ofi,uct",

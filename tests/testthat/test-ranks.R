@@ -11,7 +11,10 @@ local_rank_files <- function(counts, env = parent.frame()) {
 local_cluster <- function(env = parent.frame()) {
   withr::local_envvar(R_LIBS = paste(.libPaths(), collapse = ":"), R_TESTS = "")
   cl <- parallel::makeCluster(2L, master = "127.0.0.1")
-  withr::defer(for (at in 1:2) try(parallel::stopCluster(cl[at]), TRUE), env)
+  withr::defer(envir = env, for (at in 1:2) {
+    try(parallel::stopCluster(cl[at]), TRUE)
+    try(close(cl[[at]]$con), TRUE)
+  })
   parallel::clusterCall(cl, source, local_script())
   cl
 }
@@ -127,8 +130,9 @@ test_that("a dead worker does not cost the counts of the others", {
   expect_near(error$counts$count[2L], 40000, 400)
   expect_equal(parallel::clusterEvalQ(cl[2L], 42), list(42))
   expect_error(papi.cluster(cl, stop("ran")), "Worker 1 does not answer")
+  cl <- cl[2L]
   expect_warning(
-    x <- papi.cluster(cl[2L], try(parallel::clusterCall(cl[2L], work, 0L), TRUE)),
+    x <- papi.cluster(cl, try(parallel::clusterCall(cl, work, 0L), TRUE)),
     "died"
   )
   expect_match(x$reason, "died")

@@ -112,10 +112,27 @@ test_that("scaled readings are scaled back before they are subtracted", {
     list(count = count, trouble = list(kind = "scaled", share = share))
   }
   counts <- reading_differences(
-    list(0, 100, scaled(400, 0.5), scaled(800, 0.25)), new_counts("e", NA, "perf")
+    list(0, 100, scaled(400, 0.5), scaled(800, 0.25)),
+    new_counts("e", NA, "perf")
   )
   expect_equal(counts$count, c(100, 200, NA))
   expect_equal(counts$method, c("counted", "scaled", NA))
+})
+
+test_that("a profile finds the guilty lines of a script", {
+  file <- local_script(
+    "both <- function() {", "  touch_pages(60000L)", "  touch_pages(20000L)",
+    "}", "both()", "commandArgs(TRUE)", "quit(status = 5)"
+  )
+  run <- quiet_script(file, profile = "page-faults")
+  expect_identical(run$status, 5L)
+  lines <- summary(run$profile, "line")
+  expect_near(lines$total[match(paste0("script.R:", c(3, 4, 6)), lines$name)],
+              c(60000, 20000, 80000), 1600)
+  run <- rpapi("profile", "-e", "page-faults", file, "a b")
+  expect_identical(run[c("status", "stdout")],
+                   list(status = 5L, stdout = "NULL\n[1] \"a b\"\n"))
+  expect_match(run$stderr, "script.R:3 .*touch_pages\\(60000L\\)")
 })
 
 test_that("a script can be simulated", {
