@@ -40,7 +40,7 @@ statement_lines <- function(statements, most = 10L) {
   c("", event_table_lines(
     shown, events,
     list(c("line", first$line[top]), c("%", sprintf("%.1f", share))),
-    c("statement", encodeString(first$code[top])), 1L
+    c("statement", gsub("[[:cntrl:]]", " ", first$code[top])), 1L
   ), more_line(nrow(first) - most, "statements"))
 }
 

@@ -80,15 +80,18 @@ prepare_watch <- function(settings) {
   watch$lines <- script_lines(settings$script)
   watch$driven <- needs_driver(watch$lines, watch$profiled)
   if (!is.null(settings$source)) options(pbdPAPI.source = settings$source)
-  watch$set <- new_eventset(script_plan(watch))
   if (watch$profiled) {
     if (length(watch$lines) == 0L) {
       stop_papi("file", "Cannot profile ", quoted(settings$script), ": it is ",
                 "empty, or a pipe. Give a file with R code.")
     }
-    event <- check_profile_event(watch$sampled %||% default_profile_event())
-    strict_plan(event, new_scope())
+    watch$sampled <- check_profile_event(
+      watch$sampled %||% default_profile_event()
+    )
+    strict_plan(watch$sampled, new_scope())
+    if (in_simulation()) watch$events <- watch$events %||% watch$sampled
   }
+  watch$set <- new_eventset(script_plan(watch))
   watch$target <- output_target(settings$output, watch$place)
   watch
 }

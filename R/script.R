@@ -106,14 +106,16 @@ check_writable <- function(file) {
 
 # Runs the script of `settings` (see take_settings()) and gives its exit status.
 launch_script <- function(settings, args, simulate, stdout = "", stderr = "") {
+  lines <- script_lines(settings$script)
+  profiled <- settings$command == "profile"
   start <- list(command = file.path(R.home("bin"), "R"))
   if (simulate) {
-    require_simulation(if (length(settings$events)) {
-      check_simulated_events(settings$events)
-    })
+    events <- c(settings$events, settings$sampled)
+    if (length(events)) events <- check_simulated_events(events)
+    require_simulation(events)
     scratch <- tempfile("simulation", tempdir(check = TRUE))
     on.exit(unlink(scratch, recursive = TRUE))
-    start <- simulation_command(scratch)
+    start <- simulation_command(scratch, script_models(events, lines, profiled))
   }
   settings$package <- getNamespaceInfo("pbdPAPI", "path")
   variables <- c(
@@ -122,8 +124,7 @@ launch_script <- function(settings, args, simulate, stdout = "", stderr = "") {
     `names<-`(vapply(settings, paste, "", collapse = ","),
               setting_variables[names(settings)])
   )
-  driven <- needs_driver(script_lines(settings$script),
-                         settings$command == "profile")
+  driven <- needs_driver(lines, profiled)
   words <- c(
     start$args, "--no-echo", "--no-restore", paste0("--file=", settings$script),
     if (driven) c("-f", file.path(settings$package, "rpapi", "driver.R")),
@@ -133,6 +134,15 @@ launch_script <- function(settings, args, simulate, stdout = "", stderr = "") {
     start$command, shQuote(words), stdout, stderr,
     env = paste0(names(variables), "=", shQuote(variables))
   ))
+}
+
+# Each model slows the simulation. A profile's default event is cycles.
+script_models <- function(events, lines, profiled) {
+  if (measures_itself(lines) || nzchar(Sys.getenv("PAPI_EVENTS")) ||
+        (is.null(events) && !profiled)) {
+    return(all_models)
+  }
+  models_for(c(events, if (profiled) "PAPI_TOT_CYC"))
 }
 
 unmeasured_script <- function(file) {

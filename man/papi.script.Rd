@@ -40,7 +40,7 @@ papi.script(
 those of the environment variable \code{PAPI_EVENTS}, or else of \code{\link[=papi.stat]{papi.stat()}}.}
 
 \item{profile}{\code{TRUE}, or the name of an event: also take a line profile, as
-\code{papi.profile()} does.}
+\code{\link[=papi.profile]{papi.profile()}} does.}
 
 \item{simulate}{Flag: count on the processor of \code{\link[=papi.simulate]{papi.simulate()}}?}
 
