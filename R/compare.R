@@ -143,6 +143,8 @@ side_totals <- function(table, keys) {
                  !table$source %in% "simulated")
   speaker <- table_rows(table, worst[!duplicated(group[worst])])
   origin <- provenance(replace(speaker, "count", list(bounds$median)))
+  sampled <- speaker$method %in% "sampled" & nzchar(origin)
+  origin[sampled] <- paste0(origin[sampled], ", sampled")
   structure(
     cbind(speaker[c(keys, "reason")], bounds,
           origin = replace(origin, is.na(speaker$source) | origin == "", NA)),

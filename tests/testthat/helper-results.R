@@ -46,6 +46,8 @@ script_result <- function() {
 
 profile_result <- function() {
   skip_without_perf()
-  work <- function() touch_pages(5000L)
+  touch <- utils::removeSource(touch_pages)
+  source <- srcfilecopy("work.R", c("function() {", "  touch(5000L)", "}"))
+  work <- eval(parse(text = source$lines, srcfile = source)[[1L]])
   papi.profile(work(), "page-faults", period = 500, gcFirst = FALSE)
 }
