@@ -11,8 +11,9 @@ papi.last.profile()
 }
 \arguments{
 \item{expr}{The code to measure, evaluated in the caller's frame. Code
-written as \code{quote(...)} or \code{expression(...)}, or a variable that holds
-such code, is evaluated too. If missing, nothing is.}
+written as \code{quote(...)} or \code{expression(...)}, or a variable or list
+element that holds such code, is evaluated too; code that a function
+returns is not. If missing, the measurement is empty.}
 
 \item{event}{String: the \link[=papi.events]{name of an event}. The default is
 cycles where they can be counted, and else CPU time.}
