@@ -128,7 +128,9 @@ static problem cost_line(parser *p, const char *text) {
     if (!take_position(&text, i == 0 ? &p->address : &unused))
       return "a position is malformed";
   int64_t costs[N_COSTS] = {0};
-  if (!take_costs(p, text, costs))
+  /* A call's inclusive costs are not used. In a dump from a signal handler they
+   * are negative, and written as if they were not. */
+  if (p->next != NEXT_CALL && !take_costs(p, text, costs))
     return "a count is malformed";
 
   const next_line kind = p->next;

@@ -45,6 +45,7 @@ static struct {
   sampler_report report;
   double last_count;
   batch recent, longer;
+  int64_t last_end_ns;
 } self;
 
 static volatile sig_atomic_t sampling, forking;
@@ -104,7 +105,7 @@ static bool is_too_fast(batch *one, int size, int64_t start_ns, int64_t end_ns,
 /* Unless R is being swamped, a period lasts for a whole batch, so that it stays
  * a small part of the total. */
 static void pace(int64_t start_ns) {
-  const int64_t end_ns = clock_ns(CLOCK_MONOTONIC);
+  const int64_t end_ns = self.last_end_ns = clock_ns(CLOCK_MONOTONIC);
   if (is_too_fast(&self.recent, SHORT_BATCH, start_ns, end_ns, SWAMPING_GAP_NS,
                   SWAMPING_COST) ||
       is_too_fast(&self.longer, BATCH, start_ns, end_ns, self.spec.least_gap_ns,
@@ -139,8 +140,12 @@ static void on_trigger(int number, siginfo_t *info, void *context) {
   if (!sampling || forking || is_inherited() ||
       !pthread_equal(pthread_self(), self.thread))
     return;
-  const int saved_errno = errno;
   const int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+  /* A simulated sample may outlast the interval; the code must get its turn. */
+  if (!self.trigger.on_overflow &&
+      start_ns - self.last_end_ns < self.trigger.period / 2)
+    return;
+  const int saved_errno = errno;
   const bool is_backstop =
       self.trigger.on_overflow && info->si_code == SI_TIMER;
   if (counter_set_running(self.set) && self.report.n < CAPACITY)
