@@ -28,8 +28,8 @@
 papi.write.profile <- function(x, file, format = NULL) {
   check_profile(x)
   folded <- grepl("[.](folded|collapsed)$", check_string(file, "file"), TRUE)
-  format <- check_choice(format %||% if (folded) "folded" else "rprof", "format",
-                         c("rprof", "folded"))
+  format <- check_choice(format %||% if (folded) "folded" else "rprof",
+                         "format", c("rprof", "folded"))
   lines <- if (format == "folded") folded_lines(x) else rprof_lines(x)
   write_atomically(file, function(path) {
     writeLines(enc2utf8(lines), path, useBytes = TRUE)
@@ -54,8 +54,8 @@ equal_slices <- function(x, most) {
   sizes <- 10^floor(log10(least)) * c(1, 2, 5, 10)
   size <- sizes[sizes >= least][1L]
   middles <- (seq_len(round(total / size)) - 0.5) * size
-  list(size = size,
-       stack = x$samples$stack[findInterval(middles, ends, left.open = TRUE) + 1L])
+  sample <- findInterval(middles, ends, left.open = TRUE) + 1L
+  list(size = size, stack = x$samples$stack[sample])
 }
 
 # A line without a function belongs to the function around it, unless that has

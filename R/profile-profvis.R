@@ -73,12 +73,14 @@ relabel_script <- r"--(function(el, x, data) {
     el.querySelectorAll(selector).forEach(change);
   }
   function replace(node, pattern, text) {
-    var changed = node.textContent.replace(pattern, function() { return text; });
+    var changed =
+      node.textContent.replace(pattern, function() { return text; });
     if (changed !== node.textContent) node.textContent = changed;
   }
   function relabel() {
     each("td.infobox-title", function(title) {
-      if (title.textContent === "Memory") title.parentNode.style.display = "none";
+      if (title.textContent === "Memory")
+        title.parentNode.style.display = "none";
       if (!data.unit || !/otal time$/.test(title.textContent)) return;
       replace(title, / time$/, "");
       replace(title.nextSibling, /ms$/, " " + data.unit);

@@ -67,7 +67,7 @@ parse_stacks <- function(texts, files) {
   placed <- grepl("^[0-9]+#[0-9]+ ", distinct)
   file <- line <- rep(NA_integer_, length(distinct))
   file[placed] <- as.integer(sub("#.*", "", distinct[placed]))
-  line[placed] <- as.integer(sub("^[0-9]+#([0-9]+) .*", "\\1", distinct[placed]))
+  line[placed] <- as.integer(gsub("^[0-9]+#| .*", "", distinct[placed]))
   name <- sub("^([0-9]+#[0-9]+ )?\"", "", distinct)
   outward <- order(stack, -seq_along(stack))
   at <- match(pieces, distinct)[outward]

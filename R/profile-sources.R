@@ -68,7 +68,8 @@ users_function <- function(name, env) {
     }
     env <- parent.env(env)
   }
-  if (isNamespace(env) || startsWith(name, "..") || bindingIsActive(name, env)) {
+  if (isNamespace(env) || startsWith(name, "..") ||
+        bindingIsActive(name, env)) {
     return(NULL)
   }
   held <- list(held_by(as.name(name), env))

@@ -14,9 +14,9 @@
 #' @param ... For `plot()`, passed to [graphics::plot()]; else not used.
 #' @return A data frame of class `papi_trace`, with a row for each interval and
 #'   event: `start` and `time` (the seconds at which the interval began and
-#'   ended), `event`, `count`, `source` and `method`. `attr(x, "counts")` has the
-#'   totals, as a [table of counts][papi_output], and `attr(x, "notes")` any
-#'   remarks. `plot()` shows the rate of each event.
+#'   ended), `event`, `count`, `source` and `method`. `attr(x, "counts")` has
+#'   the totals, as a [table of counts][papi_output], and `attr(x, "notes")`
+#'   any remarks. `plot()` shows the rate of each event.
 #' @seealso [papi.profile()] for the lines that cause an event.
 #' @examples
 #' x <- papi.trace({
@@ -30,7 +30,8 @@ papi.trace <- function(expr, events = NULL, interval = 0.01, ...,
                        gcFirst = TRUE, threads = c("main", "all")) {
   check_no_dots(...)
   if (!is_number(interval) || interval < 0.001 || interval > 86400) {
-    stop_argument("interval", "a number of seconds from 0.001 to 86400", interval)
+    stop_argument("interval", "a number of seconds from 0.001 to 86400",
+                  interval)
   }
   events <- check_some_events(events %||% c("page-faults", "task-clock"))
   frame <- code_frame(expr)
@@ -50,14 +51,15 @@ papi.trace <- function(expr, events = NULL, interval = 0.01, ...,
 # another thread would find other numbers. Those of all threads it does not.
 trace_plan <- function(events, scope) {
   if (in_simulation()) {
-    stop_papi("unavailable", "Cannot trace under simulation, where time has no ",
-              "meaning. Use papi.profile() or papi.region() there.")
+    stop_papi("unavailable", "Cannot trace under simulation, where time has ",
+              "no meaning. Use papi.profile() or papi.region() there.")
   }
   resolved <- require_resolved(resolve_events(events, scope))
   private <- !scope$all_threads & resolved$source == "papi" &
     needs_hardware(events)
   generic <- function(event) {
-    is.character(find_source(event, scope, intersect("perf", allowed_sources())))
+    perf <- intersect("perf", allowed_sources())
+    is.character(find_source(event, scope, perf))
   }
   if (all(vapply(events[private], generic, NA))) {
     resolved$source[private] <- "perf"
@@ -115,7 +117,8 @@ print.papi_trace <- function(x, ...) {
       paste0("... ", format_count(nrow(x)), " rows, up to ",
              format_number(max(x$time), 3L), " s. They sum to:"),
       table_lines(list(levels(event), format_count(sums),
-                       event_units(levels(event)), paste0("[", origin, "]")), 2L)
+                       event_units(levels(event)), paste0("[", origin, "]")),
+                  right = 2L)
     ))
   }
   writeLines(note_lines(attr(x, "notes")))
@@ -134,7 +137,8 @@ plot.papi_trace <- function(x, ...) {
   on.exit(graphics::par(old))
   for (event in events) {
     rows <- table_rows(x, x$event == event)
-    rate <- rows$count / (rows$time - rows$start) / if (is_time(event)) 1e9 else 1
+    rate <- rows$count / (rows$time - rows$start)
+    if (is_time(event)) rate <- rate / 1e9
     do.call(graphics::plot, utils::modifyList(list(
       x = range(x$start, x$time), y = c(0, max(rate, 1, na.rm = TRUE)),
       type = "n", bty = "l", xlab = "seconds",

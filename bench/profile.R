@@ -1,4 +1,4 @@
-# What profiling adds to a workload, beside Rprof, and how it grows with samples.
+# What profiling adds to a workload, beside Rprof, and how that grows.
 # Usage: Rscript bench/profile.R [rounds]
 
 library(pbdPAPI)
@@ -13,7 +13,7 @@ work <- function(n = 300L) {
 after_gc <- function(run) {
   function() {
     gc(FALSE)
-    seconds_of(run())
+    seconds_of(run()) # nolint: object_usage_linter.
   }
 }
 profiled <- function(event = NULL, period = NULL, n = 300L) {

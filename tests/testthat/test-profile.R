@@ -30,7 +30,9 @@ test_that("a profile of time finds the function that burns it", {
 test_that("an error keeps the partial profile, and everything is restored", {
   skip_without_perf()
   papi.profile(NULL, "page-faults", gcFirst = FALSE)
-  handlers <- function() grep("^SigCgt", readLines("/proc/self/status"), value = TRUE)
+  handlers <- function() {
+    grep("^SigCgt", readLines("/proc/self/status"), value = TRUE)
+  }
   before <- list(handlers(), open_descriptors())
   expect_error(papi.profile(c(big(), stop("mine")), "page-faults", 100,
                             gcFirst = FALSE), "mine")
@@ -51,7 +53,8 @@ test_that("nested measurements, forks and deep recursion do no harm", {
   skip_without_perf()
   deep <- function(n) if (n == 0) small() else deep(n - 1)
   p <- papi.profile(gcFirst = FALSE, event = "page-faults", {
-    inner <- system.event(big(), c("page-faults", "task-clock"), gcFirst = FALSE)
+    inner <- system.event(big(), c("page-faults", "task-clock"),
+                          gcFirst = FALSE)
     child <- parallel::mccollect(parallel::mcparallel(c(small(), 7)))
     deep(300)
   })

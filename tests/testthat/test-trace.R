@@ -21,7 +21,9 @@ test_that("a trace sees inside C calls, and its intervals sum to the total", {
 test_that("nested counters and errors leave a trace and R intact", {
   skip_without_perf()
   x <- papi.trace(gcFirst = FALSE, events = "page-faults", interval = 0.001, {
-    for (i in 1:300) system.event(touch_pages(100L), "task-clock", gcFirst = FALSE)
+    for (i in 1:300) {
+      system.event(touch_pages(100L), "task-clock", gcFirst = FALSE)
+    }
   })
   expect_near(sum(x$count), 31500, 1500)
   before <- open_descriptors()
