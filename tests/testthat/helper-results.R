@@ -51,3 +51,8 @@ profile_result <- function() {
   work <- eval(parse(text = source$lines, srcfile = source)[[1L]])
   papi.profile(work(), "page-faults", period = 500, gcFirst = FALSE)
 }
+
+trace_result <- function() {
+  skip_without_perf()
+  papi.trace(spin(0.03), "page-faults", interval = 0.01)
+}

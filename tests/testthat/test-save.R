@@ -75,6 +75,13 @@ test_that("so does a profile", {
   expect_near(sum(papi.compare(x, x)$before), 5000, 1000)
 })
 
+test_that("so does a trace", {
+  x <- trace_result()
+  expect_identical(through(x), x)
+  expect_equal(through(x, ".csv"), plain_table(x))
+  expect_equal(papi.compare(x, x)$before, sum(as.data.frame(x)$count))
+})
+
 test_that("any plain data comes back identical", {
   withr::local_seed(2L)
   for (trial in 1:20) {
