@@ -46,9 +46,9 @@ script_result <- function() {
 
 profile_result <- function() {
   skip_without_perf()
-  touch <- utils::removeSource(touch_pages)
   source <- srcfilecopy("work.R", c("function() {", "  touch(5000L)", "}"))
-  work <- eval(parse(text = source$lines, srcfile = source)[[1L]])
+  work <- eval(parse(text = source$lines, srcfile = source)[[1L]],
+               list(touch = utils::removeSource(touch_pages)))
   papi.profile(work(), "page-faults", period = 500, gcFirst = FALSE)
 }
 
