@@ -23,7 +23,8 @@ static const int64_t SWAMPING_GAP_NS = 10000;
 static const double SWAMPING_COST = 0.6;
 static const int64_t LONGEST_PERIOD = INT64_C(1) << 50;
 
-/* A run of signals, and the time spent in handling them. */
+/* A run of signals, and the CPU time spent in handling them. Elapsed time would
+ * take a busy machine for a costly sampler. */
 typedef struct {
   int n;
   int64_t start_ns;
@@ -105,7 +106,7 @@ static bool is_too_fast(batch *one, int size, int64_t start_ns, int64_t end_ns,
 /* Unless R is being swamped, a period lasts for a whole batch, so that it stays
  * a small part of the total. */
 static void pace(int64_t start_ns) {
-  const int64_t end_ns = self.last_end_ns = clock_ns(CLOCK_MONOTONIC);
+  const int64_t end_ns = self.last_end_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
   if (is_too_fast(&self.recent, SHORT_BATCH, start_ns, end_ns, SWAMPING_GAP_NS,
                   SWAMPING_COST) ||
       is_too_fast(&self.longer, BATCH, start_ns, end_ns, self.spec.least_gap_ns,
@@ -140,7 +141,7 @@ static void on_trigger(int number, siginfo_t *info, void *context) {
   if (!sampling || forking || is_inherited() ||
       !pthread_equal(pthread_self(), self.thread))
     return;
-  const int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+  const int64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
   /* A simulated sample may outlast the interval; the code must get its turn. */
   if (!self.trigger.on_overflow &&
       start_ns - self.last_end_ns < self.trigger.period / 2)

@@ -5,11 +5,11 @@ test_that("simulated cache misses go to the line that strides", {
     "in_cache <- function(v) for (i in 1:30000) sum(v)"
   ))
   result <- papi.simulate(events = "PAPI_L1_DCM", {
+    compiler::enableJIT(0L) # compiling under the simulator is slow
     source(file, local = TRUE, keep.source = TRUE)
     m <- matrix(1, 1000, 1000)
     v <- numeric(200)
     both <- function() c(by_row(m), in_cache(v))
-    both()
     both()
     list(
       profile = papi.profile(both(), "PAPI_L1_DCM", gcFirst = FALSE),
