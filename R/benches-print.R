@@ -2,8 +2,15 @@ matrix_lines <- function(labels, values, digits) {
   columns <- lapply(colnames(values), function(name) {
     c(name, format_number(values[, name], digits))
   })
-  table_lines(c(list(c("", shorten(labels, 24L))), columns),
-              right = 1L + seq_along(columns))
+  labels <- c("", shorten(labels, 24L))
+  # Columns that do not fit go on in a block below.
+  widths <- 2L + vapply(columns, function(column) max(nchar(column)), 0L)
+  room <- 80L - max(nchar(labels))
+  per_block <- if (sum(widths) <= room) length(widths) else room %/% max(widths)
+  blocks <- split(columns, (seq_along(columns) - 1L) %/% max(per_block, 1L))
+  unlist(lapply(blocks, function(block) {
+    table_lines(c(list(labels), block), right = 1L + seq_along(block))
+  }), use.names = FALSE)
 }
 
 sources_line <- function(counts) {
@@ -76,15 +83,16 @@ plot.flopsbench <- function(x, ...) {
   timed <- !all(is.na(column("mflops")))
   order <- order(x[[1L]][, "n"])
   values <- if (timed) column("mflops") else column("flpops") / 1e6
-  colours <- chart_colours(length(x))
-  do.call(graphics::matplot, utils::modifyList(list(
+  settings <- utils::modifyList(list(
     x = x[[1L]][order, "n"], y = values[order, , drop = FALSE], type = "b",
-    lty = 1L, pch = 19L, col = colours, xlab = "Size of the input",
+    lty = 1L, pch = 19L, col = chart_colours(length(x)),
+    xlab = "Size of the input",
     ylim = c(0, max(values, 1e-6, na.rm = TRUE)),
     ylab = if (timed) "MFLOP/s" else "Million floating-point operations",
     sub = sources_line(attr(x, "counts"))
-  ), list(...)))
-  graphics::legend("topleft", shorten(names(x), 30L), col = colours, lty = 1L,
-                   pch = 19L, bty = "n")
+  ), list(...))
+  do.call(graphics::matplot, settings)
+  graphics::legend("topleft", shorten(names(x), 30L), col = settings$col,
+                   lty = settings$lty, pch = settings$pch, bty = "n")
   invisible(x)
 }

@@ -51,7 +51,11 @@ bench_outputs <- function(plan, origins, times, as_output) {
   sets <- list(open_plan(plan))
   on.exit(close_sets(sets))
   runs <- count_interleaved(sets, origins, times, gcFirst = TRUE, burnin = TRUE)
-  lapply(runs, lapply, as_output, plan = plan)
+  lapply(runs, function(repeats) {
+    uneven <- if (times > 1L) uneven_note(repeats)
+    repeats[[1L]]$notes <- c(repeats[[1L]]$notes, uneven)
+    lapply(repeats, as_output, plan = plan)
+  })
 }
 
 output_matrix <- function(outputs) do.call(rbind, lapply(outputs, unlist))

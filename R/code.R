@@ -9,6 +9,13 @@ promise_frame <- function(code, env) {
   frame
 }
 
+# The frame of an origin (see below) whose value is never to be run as code.
+final_frame <- function(origin) {
+  frame <- promise_frame(origin$code, origin$env)
+  frame$.final <- TRUE
+  frame
+}
+
 # To be called as code_frame(expr) by a verb that has that argument.
 code_frame <- function(expr) {
   if (missing(expr)) promise_frame(NULL, emptyenv()) else parent.frame()

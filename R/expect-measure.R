@@ -39,7 +39,6 @@ simulated_gate_counts <- function(origin, absent, scope) {
   }
   events <- absent$event[able]
   code <- as.call(list(least_counts_of, origin$code, events, scope))
-  install_optimised(packages_from_source())
   counts <- tryCatch(
     simulate_code(code, origin$env, events),
     papi_error_unavailable = function(error) gaps(able, conditionMessage(error))
@@ -47,20 +46,6 @@ simulated_gate_counts <- function(origin, absent, scope) {
   structure(bind_tables(list(counts, gaps(!able, obstacles[!able]))),
             left_out = attr(counts, "left_out"),
             caveat = attr(counts, "caveat"))
-}
-
-packages_from_source <- function() {
-  Filter(is_development_namespace, setdiff(loadedNamespaces(), "pbdPAPI"))
-}
-
-# R CMD INSTALL would reuse the objects that pkgload compiled with -O0, whose
-# counts are not those of the installed package.
-install_optimised <- function(packages) {
-  flags <- Sys.getenv("MAKEFLAGS", NA)
-  on.exit(Sys.unsetenv("MAKEFLAGS"))
-  if (!is.na(flags)) on.exit(Sys.setenv(MAKEFLAGS = flags))
-  Sys.setenv(MAKEFLAGS = "-B")
-  for (package in packages) development_library(package)
 }
 
 # Runs in the simulation, where all events fit and planning would be slow.

@@ -6,7 +6,7 @@ write_atomically <- function(file, write) {
   if (file.exists(file)) file <- normalizePath(file) # writes through links
   refuse <- function(condition) {
     stop_papi("file", "Cannot write ", quoted(file), ": ",
-              conditionMessage(condition), ".")
+              sub("[.]?$", ".", conditionMessage(condition)))
   }
   problem <- if (dir.exists(file)) {
     "it is a folder; name a file in it"
@@ -18,7 +18,8 @@ write_atomically <- function(file, write) {
   }
   # A device such as /dev/stdout must be written to, not replaced.
   if (grepl("^/(dev|proc)/", file) && !startsWith(file, "/dev/shm/")) {
-    tryCatch(write(file), warning = refuse, error = refuse)
+    failure <- tryCatch(write(file), warning = identity, error = identity)
+    if (inherits(failure, "condition")) refuse(failure)
     return(invisible(file))
   }
   if (!is.null(problem)) refuse(simpleCondition(problem))

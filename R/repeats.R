@@ -18,19 +18,26 @@ with_same_seed <- function(functions) {
 # One evaluation of an origin (see code.R) with each set, merged into one run.
 # Its times are the first evaluation's.
 count_origin <- function(sets, origin, gcFirst, burnin) {
-  burns <- if (burnin) burn_in_runs else 0L
+  if (length(sets) == 1L) {
+    return(measure(sets[[1L]], final_frame(origin), gcFirst, burnin))
+  }
   runs <- with_same_seed(lapply(sets, function(set) {
-    function() {
-      if (gcFirst) gc(FALSE)
-      count_frame(set, promise_frame(origin$code, origin$env), burns)
-    }
+    function() measure(set, final_frame(origin), gcFirst, burnin)
   }))
   run <- runs[[1L]]
-  if (length(runs) > 1L) {
-    run$counts <- bind_tables(lapply(runs, `[[`, "counts"))
-    run$notes <- unique(unlist(lapply(runs, `[[`, "notes")))
-  }
+  run$counts <- bind_tables(lapply(runs, `[[`, "counts"))
+  run$notes <- c(distinct_notes(lapply(runs, `[[`, "notes")), uneven_note(runs))
   run
+}
+
+# R evaluates a function's argument once, however often code uses it.
+uneven_note <- function(runs) {
+  seconds <- vapply(runs, `[[`, 0, "proc_time")
+  if (isTRUE(seconds[1L] > 10 * max(seconds[-1L], 1e-4))) {
+    paste("Later runs did far less work than the first, so their counts are",
+          "too low: a cached result, or an argument that R evaluates only",
+          "once, was not computed again.")
+  }
 }
 
 # For each origin, a list of `times` runs. The origins take turns, so that a

@@ -30,11 +30,18 @@ development_library <- function(name) {
   paths <- c(vapply(imports, development_library, ""), .libPaths())
   library <- tempfile("library-", tempdir(check = TRUE))
   dir.create(library)
+  # A clean build from a copy: the objects that pkgload compiled with -O0 would
+  # not count as the installed package does, and are the user's to keep.
+  sources <- tempfile("sources-")
+  on.exit(unlink(sources, recursive = TRUE))
+  dir.create(sources)
+  file.copy(list.files(getNamespaceInfo(namespace, "path"), full.names = TRUE),
+            sources, recursive = TRUE)
   installed <- keeping_seed(processx::run(
     file.path(R.home("bin"), "R"),
     c(
       "CMD", "INSTALL", "--no-docs", "--no-test-load", "--with-keep.source",
-      "-l", library, getNamespaceInfo(namespace, "path")
+      "--preclean", "-l", library, sources
     ),
     env = c("current", R_LIBS = paste(paths, collapse = ":"), R_TESTS = ""),
     error_on_status = FALSE, stderr_to_stdout = TRUE

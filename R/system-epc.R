@@ -53,8 +53,10 @@ system.epc <- function(expr, event, gcFirst = TRUE, burnin = TRUE,
   key <- list("epc", event, if (!missing(threads)) threads)
   set <- .Call(C_plan_lookup, plan_cache$entries, key)
   if (is.null(set)) set <- counters_for(key, epc_plan(event, threads))
+  # What code_frame() gives, without its two calls.
+  if (missing(expr)) expr <- NULL
   result <- .Call(C_epc_result, set,
-                  measure(set, code_frame(expr), gcFirst, burnin))
+                  measure(set, environment(), gcFirst, burnin))
   if (!missing(threads)) attr(result, "threads") <- thread_counts(set)
   if (is.na(.subset2(result, 6L))) explain_missing_epc(result) else result
 }

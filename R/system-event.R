@@ -7,6 +7,8 @@
 #' * `"once"`: raise a `papi_error_conflict` before `expr` runs.
 #' * `"rerun"`: evaluate `expr` once for each group of [papi.partition()], each
 #'   time from the same random seed. Counts are exact, but side effects repeat.
+#'   A function's argument inside a larger `expr` is still evaluated only once;
+#'   a note says so if later runs did far less work than the first.
 #' * `"multiplex"`: evaluate `expr` once while the events take turns. Counts
 #'   are extrapolated and marked as scaled, so `expr` should run for a good
 #'   part of a second. An event that never had a turn is `NA`. The `papi`

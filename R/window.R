@@ -1,6 +1,10 @@
 # The one place where the user's code runs between two counter readings.
+#
+# A bare symbol on a line forces that argument: each call of a closure such as
+# force() would add a twentieth to the cost of a measurement.
 
 burn_in_runs <- 4L
+empty_frame <- new.env(hash = FALSE, parent = emptyenv())
 
 # Nothing else may stand between these calls: it would be counted. So the
 # routine is looked up, `frame` forced and `failure` made before they start.
@@ -19,46 +23,43 @@ run_window <- function(set, frame) {
 # Counts the code of `frame` (see code.R) with a stopped set. Gives a "run": a
 # list of `counts`, `real_time`, `proc_time` and `notes`.
 measure <- function(set, frame, gcFirst, burnin) {
-  # Here and below, each call of a closure such as force() would add a
-  # twentieth to the cost of a measurement.
   set
+  frame
   if (!.Call(C_window_flags_are_plain, gcFirst, burnin)) {
     gcFirst <- check_flag(gcFirst, "gcFirst")
     burnin <- check_flag(burnin, "burnin")
   }
-  burns <- if (burnin) burn_in_runs else 0L
   if (gcFirst) gc(FALSE)
-  run <- count_frame(set, frame, burns)
-  if (is.language(frame$expr)) {
-    quoted <- unquoted(origin_of(quote(expr), frame))
-    if (!is.null(quoted)) {
-      run <- count_frame(set, promise_frame(quoted$code, quoted$env), burns)
-    } else if (!is.object(frame$expr)) {
-      run$notes <- c(run$notes, paste(
-        "The code returned R code, which was not run. To measure that, put it",
-        "in a variable first."
-      ))
-    }
+  burns <- if (burnin) burn_in_runs else 0L
+  on.exit(.Call(C_window_release, set, frame))
+  # NULL until the last window gives the run, unless one gives a failure.
+  run <- .Call(C_window_claim, set, frame, burns)
+  while (burns > 0L && is.null(run)) {
+    delayedAssign("expr", NULL, assign.env = empty_frame)
+    run <- run_window(set, empty_frame)
+    burns <- burns - 1L
+  }
+  if (is.null(run)) run <- run_window(set, frame)
+  if (is.object(run)) stop_failure(run, .Call(C_set_plan, set)$event)
+  on.exit()
+  if (!is.null(run$trouble)) run <- explain_trouble(run)
+  if (is.language(frame$expr)) measure_quoted(set, frame, burnin, run) else run
+}
+
+# Only the value tells a variable that holds code from one that holds data.
+measure_quoted <- function(set, frame, burnin, run) {
+  quoted <- if (is.null(frame$.final)) unquoted(origin_of(quote(expr), frame))
+  if (!is.null(quoted)) {
+    return(measure(set, final_frame(quoted), FALSE, burnin))
+  }
+  if (!is.object(frame$expr)) {
+    run$notes <- c(run$notes, paste(
+      "The code returned R code, which was not run. To measure that, put it in",
+      "a variable first."
+    ))
   }
   run
 }
-
-count_frame <- function(set, frame, burns) {
-  frame
-  on.exit(.Call(C_window_release, set, frame))
-  failure <- .Call(C_window_claim, set, frame, burns)
-  while (burns > 0L && is.null(failure)) {
-    delayedAssign("expr", NULL, assign.env = empty_frame)
-    failure <- run_window(set, empty_frame)
-    burns <- burns - 1L
-  }
-  if (is.null(failure)) failure <- run_window(set, frame)
-  if (!is.null(failure)) stop_failure(failure, .Call(C_set_plan, set)$event)
-  run <- .Call(C_window_result, set)
-  if (is.null(run$trouble)) run else explain_trouble(run)
-}
-
-empty_frame <- new.env(hash = FALSE, parent = emptyenv())
 
 # measure(), with the run's `threads` too where there is a breakdown.
 measure_threads <- function(set, frame, gcFirst, burnin) {

@@ -22,7 +22,6 @@ SEXP window_flags_are_plain(SEXP gc_first, SEXP burnin);
 SEXP window_claim(SEXP pointer, SEXP frame, SEXP burns);
 SEXP window_open(SEXP pointer);
 SEXP window_close(SEXP pointer);
-SEXP window_result(SEXP pointer);
 SEXP window_release(SEXP pointer, SEXP frame);
 
 /* entry_epc.c */

@@ -13,7 +13,7 @@ static SEXP symbol(SEXP *cached, const char *name) {
 
 /* The plan's `epc` is a list of `blank`, the result to fill in; `rows`, where
  * evt, core and ref stand among the counts; and `hz`, the reference clock if
- * ref is to be derived from CPU time. `run` comes fresh from window_result().
+ * ref is to be derived from CPU time. `run` comes fresh from window_close().
  */
 SEXP epc_result(SEXP pointer, SEXP run) {
   static SEXP counts_symbol;

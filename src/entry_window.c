@@ -1,6 +1,6 @@
-/* The window around the user's code: claim, (open, close) once for each empty
- * run and once more for real, result, release. Open and close allocate no R
- * memory. */
+/* The window around the user's code: claim, then open and close once for each
+ * empty run and once more for real. No R memory is allocated between an opening
+ * and its closing reading. */
 #include "entry.h"
 #include "handle.h"
 #include "r_values.h"
@@ -66,6 +66,30 @@ SEXP window_open(SEXP pointer) {
                                                          : failure_value(&why);
 }
 
+static SEXP seconds(const handle *self, int64_t ns) {
+  return Rf_ScalarReal(self->times_are_true ? 1e-9 * (double)ns : NA_REAL);
+}
+
+/* The plan's `run`, which is a list of `counts`, `real_time`, `proc_time`,
+ * `notes` and `trouble`, filled in. The first rows of `counts` are the set's
+ * events, and its second column their counts. */
+static SEXP filled_run(SEXP pointer, const handle *self) {
+  enum { COUNTS, REAL_TIME, PROC_TIME, NOTES, TROUBLE, COUNT_COLUMN = 1 };
+  SEXP blank = list_element(handle_kept(pointer, KEPT_PLAN), "run");
+  SEXP run = PROTECT(Rf_shallow_duplicate(blank));
+  SEXP table = SET_VECTOR_ELT(run, COUNTS,
+                              Rf_shallow_duplicate(VECTOR_ELT(blank, COUNTS)));
+  SEXP counts = SET_VECTOR_ELT(table, COUNT_COLUMN,
+                               Rf_duplicate(VECTOR_ELT(table, COUNT_COLUMN)));
+  SET_VECTOR_ELT(run, TROUBLE, handle_counts(self, REAL(counts)));
+  SET_VECTOR_ELT(run, REAL_TIME, seconds(self, self->real_ns));
+  SET_VECTOR_ELT(run, PROC_TIME, seconds(self, self->cpu_ns));
+  UNPROTECT(1);
+  return run;
+}
+
+/* Gives NULL for an empty run. The real one releases the set and gives its run.
+ */
 SEXP window_close(SEXP pointer) {
   handle *const self = get_claimed(pointer);
   if (self == NULL || !counter_set_running(self->set))
@@ -89,35 +113,11 @@ SEXP window_close(SEXP pointer) {
     counter_set_discard(self->set);
   if (counter_set_all_threads(self->set) && self->split.others_ns > 0)
     self->cpu_ns += self->split.others_ns;
-  return R_NilValue;
+  self->window_owner = NULL;
+  return filled_run(pointer, self);
 }
 
-static SEXP seconds(const handle *self, int64_t ns) {
-  return Rf_ScalarReal(self->times_are_true ? 1e-9 * (double)ns : NA_REAL);
-}
-
-/* The plan's `run`, which is a list of `counts`, `real_time`, `proc_time`,
- * `notes` and `trouble`, filled in. The first rows of `counts` are the set's
- * events, and its second column their counts. */
-SEXP window_result(SEXP pointer) {
-  enum { COUNTS, REAL_TIME, PROC_TIME, NOTES, TROUBLE, COUNT_COLUMN = 1 };
-  const handle *const self = get_claimed(pointer);
-  if (self == NULL)
-    return unclaimed_failure(pointer);
-  SEXP blank = list_element(handle_kept(pointer, KEPT_PLAN), "run");
-  SEXP run = PROTECT(Rf_shallow_duplicate(blank));
-  SEXP table = SET_VECTOR_ELT(run, COUNTS,
-                              Rf_shallow_duplicate(VECTOR_ELT(blank, COUNTS)));
-  SEXP counts = SET_VECTOR_ELT(table, COUNT_COLUMN,
-                               Rf_duplicate(VECTOR_ELT(table, COUNT_COLUMN)));
-  SET_VECTOR_ELT(run, TROUBLE, handle_counts(self, REAL(counts)));
-  SET_VECTOR_ELT(run, REAL_TIME, seconds(self, self->real_ns));
-  SET_VECTOR_ELT(run, PROC_TIME, seconds(self, self->cpu_ns));
-  UNPROTECT(1);
-  return run;
-}
-
-/* Runs on every way out of a window, and cannot fail. */
+/* Runs on every early way out of a window, and cannot fail. */
 SEXP window_release(SEXP pointer, SEXP frame) {
   handle *const self = get_claimed(pointer);
   if (self != NULL && self->window_owner == frame) {

@@ -51,7 +51,6 @@ static const R_CallMethodDef call_routines[] = {
     ROUTINE(window_claim, 3)
     ROUTINE(window_open, 1)
     ROUTINE(window_close, 1)
-    ROUTINE(window_result, 1)
     ROUTINE(window_release, 2)
     ROUTINE(epc_result, 2)
     ROUTINE(plan_trial, 1)

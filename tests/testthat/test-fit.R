@@ -54,6 +54,7 @@ test_that("two counters split five presets into three exact groups", {
       groups = papi.partition(e),
       error = tryCatch(system.event(stop("ran"), e), error = identity),
       rerun = system.event(touch_pages(4000), e, fit = "rerun"),
+      lazy = (function(code) rerun(c(code)))(spin(0.1)),
       seeded = exists(".Random.seed"),
       wrapped = local({
         pages <- 4000
@@ -73,6 +74,7 @@ test_that("two counters split five presets into three exact groups", {
                "PAPI_BR_MSP together with PAPI_TOT_INS.*rerun.*multiplex")
   expect_identical(as.data.frame(found$rerun)$event, five)
   expect_near(unlist(c(found$rerun, found$wrapped)), 4000, 4)
+  expect_printed(found$lazy, "far less work")
   expect_false(found$seeded)
   expect_identical(found$draws, withr::with_seed(1, runif(2))[c(1, 1, 1, 2)])
 })
