@@ -14,8 +14,9 @@ end_watch <- function(watch) {
   ended <- length(watch$lines) > 0L && is.expression(watch$statements) &&
     all(statements$finished)
   status <- watch$status %||% if (ended) 0L else NA_integer_
+  notes <- "The counts include the work of taking the profile."[watch$profiled]
   run <- new_script(watch$script, status, total, statements, regions, profile,
-                    place = watch$place)
+                    notes, watch$place)
   run$args <- commandArgs(trailingOnly = TRUE)
   if (nzchar(watch$result)) {
     write_atomically(watch$result, function(path) {

@@ -126,6 +126,7 @@ test_that("a profile finds the guilty lines of a script", {
   )
   run <- quiet_script(file, profile = "page-faults")
   expect_identical(run$status, 5L)
+  expect_match(run$notes, "work of taking the profile")
   lines <- summary(run$profile, "line")
   expect_near(lines$total[match(paste0("script.R:", c(3, 4, 6)), lines$name)],
               c(60000, 20000, 80000), 1600)
