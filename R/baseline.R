@@ -52,7 +52,8 @@ baseline_rows_of <- function(counts, scope) {
   by_cpu <- native & needs_hardware(counts$event) &
     counts$event != "PAPI_TOT_INS"
   # pkgload compiles without optimisation; a simulation installs the package.
-  from_source <- length(packages_from_source()) > 0L
+  from_source <- any(vapply(setdiff(loadedNamespaces(), "pbdPAPI"),
+                            is_development_namespace, NA))
   system <- sub("([0-9]+([.][0-9]+)?).*", "\\1",
                 utils::osVersion %||% "unknown")
   new_table(
