@@ -38,6 +38,7 @@ struct counter_set {
   int n_refused;
   bool all_threads;
   bool multiplex;
+  bool trial;
   bool running;
   bool watched;
   unsigned generation;
@@ -149,6 +150,7 @@ static status open_block(counter_set *set, block *one, failure *why) {
                             .n = one->n,
                             .multiplex = set->multiplex,
                             .all_threads = set->all_threads,
+                            .trial = set->trial,
                             .thread = follows ? set->threads[group].id : 0};
     result = one->source->open(&wanted, &one->groups[group], why);
     result = excuse(set, one, group, result, why);
@@ -228,6 +230,7 @@ counter_set *counter_set_open(const set_spec *spec, failure *why) {
   }
   set->all_threads = spec->all_threads;
   set->multiplex = spec->multiplex;
+  set->trial = spec->trial;
   set->generation = fork_generation();
   static uint32_t n_opened;
   set->serial = ++n_opened;

@@ -14,6 +14,7 @@ typedef struct {
   int n;
   bool all_threads;
   bool multiplex;
+  bool trial; /* see request */
 } set_spec;
 
 enum { EVERY_THREAD = -1 };

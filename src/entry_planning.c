@@ -7,7 +7,7 @@
  * kernel really put all of it on the counters. */
 SEXP plan_trial(SEXP plan) {
   failure why;
-  counter_set *const set = open_plan(plan, &why);
+  counter_set *const set = open_plan(plan, true, &why);
   if (set == NULL || counter_set_start(set, &why) != STATUS_OK) {
     counter_set_close(set);
     return failure_value(&why);

@@ -78,7 +78,7 @@ void handle_close_all(void) {
     R_RunWeakRefFinalizer(live_handles->finalizer);
 }
 
-counter_set *open_plan(SEXP plan, failure *why) {
+counter_set *open_plan(SEXP plan, bool trial, failure *why) {
   SEXP events = list_element(plan, "event");
   SEXP names = list_element(plan, "source");
   const int n = Rf_length(events);
@@ -99,6 +99,7 @@ counter_set *open_plan(SEXP plan, failure *why) {
       .events = texts,
       .sources = from,
       .n = n,
+      .trial = trial,
       .all_threads = Rf_asLogical(list_element(plan, "all_threads")) == TRUE,
       .multiplex = Rf_asLogical(list_element(plan, "multiplex")) == TRUE};
   return counter_set_open(&spec, why);
@@ -106,7 +107,7 @@ counter_set *open_plan(SEXP plan, failure *why) {
 
 status handle_assign(SEXP pointer, SEXP plan, failure *why) {
   handle *const self = handle_get(pointer);
-  counter_set *const set = open_plan(plan, why);
+  counter_set *const set = open_plan(plan, false, why);
   if (set == NULL)
     return why->code;
   const int n = counter_set_size(set);

@@ -38,8 +38,8 @@ SEXP handle_kept(SEXP pointer, kept_slot slot);
 void handle_keep(SEXP pointer, kept_slot slot, SEXP value);
 
 /* Opens the counters of a plan, which is a list with `event`, `source`,
- * `all_threads` and `multiplex`. NULL on failure. */
-counter_set *open_plan(SEXP plan, failure *why);
+ * `all_threads` and `multiplex`. NULL on failure. For `trial`, see request. */
+counter_set *open_plan(SEXP plan, bool trial, failure *why);
 /* Swaps in the counters of a plan, or leaves the handle as it was. */
 status handle_assign(SEXP pointer, SEXP plan, failure *why);
 /* In a forked child, swaps the parent's counters for the child's own. */

@@ -18,6 +18,7 @@ typedef struct {
   bool all_threads; /* include other threads and children */
   pid_t thread;     /* with all_threads, for a per_thread source: the thread to
                        count, along with all that it starts later; otherwise 0 */
+  bool trial;       /* only to see whether it counts; the counts go unused */
 } request;
 
 /* Running totals of one event. Only the difference between two readings taken

@@ -15,6 +15,7 @@
 
 typedef struct {
   bool all_threads;
+  bool trial; /* leaves callgrind off, as all that follows would be slower */
   decoding depth;
   bool running;
   int64_t faults_at_start[DECODE_FLOPS + 1];
@@ -120,6 +121,7 @@ static status open_group(const request *wanted, void **group, failure *why) {
   if (!opened)
     return fail_out_of_memory(why);
   opened->all_threads = wanted->all_threads;
+  opened->trial = wanted->trial;
   opened->n = wanted->n;
   for (int i = 0; i < wanted->n; i++) {
     opened->events[i] = find_simulated_event(wanted->events[i]);
@@ -193,7 +195,7 @@ static void collect(void) {
  * if it interrupts another reading. */
 static void read_group(void *group, edge side, reading *out) {
   (void)side;
-  if (pending.busy) {
+  if (pending.busy || ((const simulated_group *)group)->trial) {
     report(group, out);
     return;
   }
@@ -211,6 +213,10 @@ static void set_running(simulated_group *group, bool running) {
 
 static status start_group(void *group, reading *out, failure *why) {
   (void)why;
+  if (((const simulated_group *)group)->trial) {
+    report(group, out);
+    return STATUS_OK;
+  }
   const bool alone = deepest_running() == DECODE_NOTHING &&
                      running_at_depth[DECODE_NOTHING] == 0;
   if (alone)
