@@ -32,12 +32,30 @@ is_dot_symbol <- function(code) {
   is.symbol(code) && grepl("^[.][.][0-9]+$", as.character(code))
 }
 
+# Frames that were copied from another process have no call on this one's stack.
+# Each of the `frames` here has its `env` and its `arguments` by name (..1 for
+# the first of the dots). Each of those has its `code` and `env`, or the text of
+# the code that was `spent` on its value before the copy.
+carried <- new.env()
+
+carried_argument <- function(symbol, home) {
+  frame <- Find(function(one) identical(one$env, home), carried$frames)
+  argument <- frame$arguments[[as.character(symbol)]]
+  assigned_since <- !is.null(argument$env) && !is_dot_symbol(symbol) &&
+    !identical(held_by(symbol, home), argument$code)
+  if (!assigned_since) argument
+}
+
 # The `code` and `env` that were passed for an argument of a running function,
 # or NULL if `symbol` is no such argument (any more).
 passed_for <- function(symbol, env) {
   name <- as.character(symbol)
   formal <- if (is_dot_symbol(symbol)) "..." else name
   home <- home_of(formal, env)
+  argument <- carried_argument(symbol, home)
+  if (!is.null(argument$env)) {
+    return(argument)
+  }
   frame <- Position(function(one) identical(one, home), sys.frames())
   if (is.na(frame) || !formal %in% names(formals(sys.function(frame)))) {
     return(NULL)
@@ -131,7 +149,23 @@ unquoted <- function(origin) {
 # The origin of code that is to run more than once.
 repeatable <- function(symbol, env) {
   origin <- origin_of(symbol, env)
-  unquoted(origin) %||% origin
+  unquoted(origin) %||% require_unspent(origin)
+}
+
+require_unspent <- function(origin) {
+  if (!is.symbol(origin$code)) {
+    return(origin)
+  }
+  name <- if (is_dot_symbol(origin$code)) "..." else as.character(origin$code)
+  spent <- carried_argument(origin$code, home_of(name, origin$env))$spent
+  if (!is.null(spent)) {
+    stop_papi(
+      "argument", "Cannot repeat `", spent, "`: it was evaluated before ",
+      "papi.simulate(), so only its value is here. Pass the argument on ",
+      "without using it first."
+    )
+  }
+  origin
 }
 
 # The same for each of the `...` in `env`, named by its name or its text.

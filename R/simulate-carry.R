@@ -23,13 +23,48 @@ pack_code <- function(code, env) {
   parcel <- list(
     code = code, env = env, frames = frames,
     parents = lapply(frames, parent.env),
-    bindings = lapply(frames, bindings_of), globals = bindings_of(globalenv())
+    bindings = lapply(frames, bindings_of), globals = bindings_of(globalenv()),
+    calls = lapply(scan$frames, function(one) {
+      list(env = one, arguments = arguments_of(one, record_of(scan, one)))
+    })
   )
   list(
     bytes = serialize_with(parcel, frames), frames = frames,
     namespaces = unique(scan$namespaces), classes = unique(scan$classes),
     names = scan$names
   )
+}
+
+# What carried_argument() needs for code that was passed into `frame` to be run
+# more than once over there.
+arguments_of <- function(frame, record) {
+  bindings <- as.list(record$bindings, all.names = TRUE)
+  dots <- bindings[["..."]]$promises
+  names(dots) <- if (length(dots) > 0L) paste0("..", seq_along(dots))
+  bindings <- c(bindings[names(bindings) != "..."], dots)
+  Map(names(bindings), bindings, f = function(name, binding) {
+    if (is_unevaluated(binding)) {
+      binding[c("code", "env")]
+    } else {
+      list(spent = spent_on(name, binding, frame))
+    }
+  })
+}
+
+is_unevaluated <- function(binding) {
+  binding$kind == "promise" && !isTRUE(binding$forced)
+}
+
+# If a binding is an argument that has been evaluated, the text of its code,
+# unless that was no work.
+spent_on <- function(name, binding, frame) {
+  if (is_unevaluated(binding) || any(vapply(binding, rlang::is_missing, NA))) {
+    return(NULL)
+  }
+  code <- origin_of(as.name(name), frame)$code
+  if (is.call(code) && !is_lookup(code) && !is_quotation(code)) {
+    shorten(code_labels(list(code)))
+  }
 }
 
 # Otherwise the count of a short function would mostly be that of compiling it,
@@ -58,6 +93,7 @@ unpack_code <- function(bytes, n_frames, workspace = globalenv()) {
     restore_bindings(parcel$bindings[[i]], frames[[i]])
   }
   restore_bindings(parcel$globals, workspace)
+  carried$frames <- parcel$calls
   if (any(startsWith(as.character(names(parcel$globals)), ".__"))) {
     methods::cacheMetaData(workspace)
   }
@@ -111,6 +147,7 @@ promise_of <- function(quosure) {
   )
   if (identical(promise$env, emptyenv())) {
     promise$env <- baseenv()
+    promise$forced <- TRUE
     if (!rlang::quo_is_missing(quosure) && is.language(promise$code)) {
       promise$code <- call("quote", promise$code)
     }
@@ -228,6 +265,12 @@ read_binding <- function(name, env, lazily) {
   capture <- function(how) eval(as.call(list(how, as.name(name))), env)
   if (name == "...") {
     promises <- lapply(capture(rlang::enquos0), promise_of)
+    for (i in seq_along(promises)) {
+      # match.call() would put a bare value in the place of its ..1.
+      if (!is.null(spent_on(paste0("..", i), promises[[i]], env))) {
+        promises[[i]]$code <- call("(", promises[[i]]$code)
+      }
+    }
     return(list(kind = "dots", promises = promises))
   }
   if (lazily && rlang::env_binding_are_lazy(env, name)) {

@@ -91,6 +91,36 @@ test_that("dots keep their names, expressions and frames", {
   expect_identical(value_of((function(...) carry(list(...)))()), list())
 })
 
+test_that("arguments can be repeated on the other side, or are refused", {
+  withr::defer(carried$frames <- NULL)
+  twice <- function(...) {
+    unname(lapply(rep(repeatable_dots(environment()), 2L), run_origin))
+  }
+  runs <- 0
+  work <- function() runs <<- runs + 1
+  inner <- function(expr, ...) carry(twice(expr, ...))
+  outer <- function(passed, ...) inner(passed, ...)
+  expect_identical(value_of(outer(work(), -work())), list(1, -2, 3, -4))
+  expect_identical(value_of(outer(quote(work()))), list(1, 2))
+  whole <- function(expr, frame = environment()) {
+    force(frame)
+    carry(if (is.environment(frame)) twice(expr))
+  }
+  expect_identical(value_of(whole(work())), list(1, 2))
+  replaced <- function(expr) carry(if (is.numeric(expr <- 5)) twice(expr))
+  expect_identical(value_of(replaced(work())), list(5, 5))
+
+  used <- function(passed, ...) {
+    list(passed, ...)
+    inner(passed, ...)
+  }
+  expect_identical(value_of(used(runs, 7)), list(0, 7, 0, 7))
+  for (parcel in alist(used(work()), used(1, work()))) {
+    expect_error(value_of(eval(parcel)), "Cannot repeat `work\\(\\)`",
+                 class = "papi_error_argument")
+  }
+})
+
 test_that("a frame used as a value, cycles, depth and odd names survive", {
   here <- environment()
   hidden <- 5
