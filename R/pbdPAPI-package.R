@@ -34,4 +34,7 @@
 #' @name papi_error
 NULL
 
-.onUnload <- function(libpath) library.dynam.unload("pbdPAPI", libpath)
+.onUnload <- function(libpath) {
+  end_workers()
+  library.dynam.unload("pbdPAPI", libpath)
+}

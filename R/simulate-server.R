@@ -19,32 +19,38 @@ rehearse <- function() {
   compiler::cmpfun(function(x) for (i in x) if (i > 0) x[i] <- sum(x[[i]] + 1))
 }
 
-# Takes one command a line, and answers each with one line.
+# The commands and their answers are in command_worker().
 serve_simulations <- function(directory) {
   .Call(C_simulate_follow_parent)
   rehearse()
   files <- call_files(directory)
-  commands <- file("stdin", "r")
-  while (length(command <- readLines(commands, 1L)) > 0L) {
-    signal <- 0L
-    if (command == "load") {
-      load_packages(readRDS(files$packages))
-    } else {
-      signal <- .Call(C_simulate_fork, files$out, files$error)
-      if (is.null(signal)) serve_call(files)
-    }
-    cat("\npbdPAPI finished", signal, "\n")
+  repeat {
+    switch(.Call(C_simulate_await, files$out, files$error),
+      load = load_packages(readRDS(files$packages)),
+      run = serve_call(files),
+      end = break
+    )
   }
 }
 
 serve_call <- function(files) {
   on.exit(.Call(C_simulate_end_child))
   outcome <- run_job(files, function(job) apply_settings(job$settings))
-  closeAllConnections()
+  close_connections()
   if (isNamespaceLoaded("grDevices")) grDevices::graphics.off()
   unfinished <- paste0(files$outcome, ".part")
   write_bytes(outcome, unfinished)
   file.rename(unfinished, files$outcome)
+}
+
+# So that what the code wrote reaches its files. closeAllConnections() would
+# collect garbage first, which takes a second once the models are on.
+close_connections <- function() {
+  sink(type = "message")
+  for (i in seq_len(sink.number())) sink()
+  for (number in setdiff(getAllConnections(), 0:2)) {
+    try(close(getConnection(number)), silent = TRUE)
+  }
 }
 
 # Returns the serialized `value` and `visible`, or `error`.

@@ -87,11 +87,11 @@ return_worker <- function(worker) {
   for (spare in own_workers()[-seq_len(max_workers)]) end_worker(spare)
 }
 
-# Sends a command and calls `meanwhile` until it is done. Returns the signal
-# that ended the call's process, or NA if the worker itself has gone.
+# Sends "load" or "run", and calls `meanwhile` until it is done. Returns the
+# signal that ended the call's process, or NA if the worker itself has gone.
 command_worker <- function(worker, command, meanwhile) {
   process <- worker$process
-  try(process$write_input(paste0(command, "\n")), silent = TRUE)
+  try(process$write_input(substr(command, 1L, 1L)), silent = TRUE)
   repeat {
     process$poll_io(100L)
     alive <- process$is_alive()

@@ -1,26 +1,11 @@
 # What papi.simulate() costs beside bare callgrind with the same options.
-# Usage: Rscript bench/simulate.R [rounds]
+# Usage: Rscript bench/simulate.R
 library(pbdPAPI)
-
-rounds <- as.integer(c(commandArgs(TRUE), 5L)[[1L]])
+script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))
+source(file.path(dirname(script), "harness.R"))
 internal <- asNamespace("pbdPAPI")
-seconds <- function(expr) system.time(expr, gcFirst = FALSE)[["elapsed"]]
 
-# Bare callgrind begins to simulate when a tiny library asks it to.
-bare <- function(code, measured = FALSE) {
-  directory <- tempfile()
-  on.exit(unlink(directory, recursive = TRUE))
-  launch <- internal$simulation_command(directory)
-  if (measured) {
-    code <- sprintf("dyn.load('%s'); .C('begin'); %s", starter, code)
-  }
-  seconds(processx::run(
-    launch$command, c(launch$args, "--vanilla", "--no-echo", "-e", code),
-    env = c("current", launch$env)
-  ))
-}
-
-starter <- file.path(tempdir(), "begin.so")
+# Bare callgrind begins to simulate when this library asks it to.
 writeLines(
   c(
     "#include <valgrind/callgrind.h>",
@@ -33,31 +18,39 @@ invisible(processx::run(
   wd = tempdir()
 ))
 
-workload <- quote(for (i in 1:10) sort(runif(2e5)))
-long <- bquote(identity(system.event(.(workload), "PAPI_L1_DCM", FALSE)))
-cold <- function(code) {
-  internal$end_workers()
-  seconds(eval(call("papi.simulate", code)))
-}
-one_round <- function() {
-  c(
-    bare_start = bare("NULL"),
-    cold = cold(NULL),
-    warm = seconds(papi.simulate(NULL)),
-    cold_count = cold(quote(system.event(NULL, "PAPI_TOT_INS"))),
-    warm_count = seconds(papi.simulate(system.event(NULL, "PAPI_TOT_INS"))),
-    bare_long = bare(deparse1(workload), measured = TRUE),
-    long = cold(long)
-  )
+bare <- function(code) {
+  function() {
+    directory <- tempfile()
+    on.exit(unlink(directory, recursive = TRUE))
+    launch <- internal$simulation_command(directory)
+    seconds_of(processx::run(
+      launch$command, c(launch$args, "--vanilla", "--no-echo", "-e", code),
+      env = c("current", launch$env), wd = tempdir()
+    ))
+  }
 }
 
-time <- apply(replicate(rounds, one_round()), 1L, stats::median)
-rows <- data.frame(
-  call = c("cold", "warm", "cold_count", "warm_count", "long"),
-  peer = c("bare_start", "cold", "bare_start", "cold_count", "bare_long"),
-  target = c(3, 0.1, NA, NA, 1.2)
+# identity() hides the verb, so that all models are on, as for bare().
+warm <- function(code) {
+  function() seconds_of(eval(bquote(papi.simulate(identity(.(code))))))
+}
+
+cold <- function(code) {
+  function() {
+    internal$end_workers()
+    warm(code)()
+  }
+}
+
+counting <- quote(system.event(NULL, "PAPI_TOT_INS"))
+workload <- quote(for (i in 1:16) sort(runif(2e5)))
+
+compare("cold call / bare start", cold(NULL), bare("NULL"), 3, rounds = 5L)
+compare("warm call / cold call", warm(NULL), cold(NULL), 0.1, rounds = 3L)
+compare("the same, counting", warm(counting), cold(counting), rounds = 3L)
+compare(
+  "long workload, cold / bare callgrind",
+  cold(bquote(system.event(.(workload), "PAPI_L1_DCM", gcFirst = FALSE))),
+  bare(paste("dyn.load('begin.so'); .C('begin');", deparse1(workload))),
+  1.2, rounds = 3L
 )
-rows$seconds <- time[rows$call]
-rows$peer_seconds <- time[rows$peer]
-rows$ratio <- rows$seconds / rows$peer_seconds
-print(rows, digits = 3L, row.names = FALSE)

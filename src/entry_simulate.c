@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -86,22 +87,47 @@ static void redirect(int descriptor, const char *path, int flags) {
     close(opened);
 }
 
-SEXP simulate_fork(SEXP out_path, SEXP error_path) {
+static void answer(int ending) {
+  char line[64];
+  const int n = snprintf(line, sizeof line, "\npbdPAPI finished %d\n",
+                         WIFSIGNALED(ending) ? WTERMSIG(ending) : 0);
+  while (write(STDOUT_FILENO, line, (size_t)n) < 0 && errno == EINTR)
+    continue;
+}
+
+/* One letter, or 0 once the caller has gone. */
+static char next_command(void) {
+  char command = 0;
+  while (read(STDIN_FILENO, &command, 1) < 0 && errno == EINTR)
+    continue;
+  return command;
+}
+
+/* R does nothing between two calls, so they start from the very same heap. */
+SEXP simulate_await(SEXP out_path, SEXP error_path) {
+  static bool loading;
   const char *const out = as_path(out_path);
   const char *const error = as_path(error_path);
   (void)fflush(NULL);
-  const pid_t child = fork();
-  if (child < 0)
-    Rf_error("cannot fork: %s", strerror(errno));
-  if (child == 0) {
-    simulate_follow_parent();
-    redirect(STDIN_FILENO, "/dev/null", O_RDONLY);
-    redirect(STDOUT_FILENO, out, O_WRONLY | O_CREAT | O_APPEND);
-    redirect(STDERR_FILENO, error, O_WRONLY | O_CREAT | O_APPEND);
-    return R_NilValue;
+  if (loading)
+    answer(0);
+  char command = 0;
+  while ((command = next_command()) == 'r') {
+    const pid_t child = fork();
+    if (child < 0)
+      Rf_error("cannot fork: %s", strerror(errno));
+    if (child == 0) {
+      simulate_follow_parent();
+      redirect(STDIN_FILENO, "/dev/null", O_RDONLY);
+      redirect(STDOUT_FILENO, out, O_WRONLY | O_CREAT | O_APPEND);
+      redirect(STDERR_FILENO, error, O_WRONLY | O_CREAT | O_APPEND);
+      return Rf_mkString("run");
+    }
+    int ending = 0;
+    while (waitpid(child, &ending, 0) < 0 && errno == EINTR)
+      continue;
+    answer(ending);
   }
-  int ending = 0;
-  while (waitpid(child, &ending, 0) < 0 && errno == EINTR)
-    continue;
-  return Rf_ScalarInteger(WIFSIGNALED(ending) ? WTERMSIG(ending) : 0);
+  loading = command == 'l';
+  return Rf_mkString(loading ? "load" : "end");
 }

@@ -12,9 +12,9 @@ SEXP simulate_events(void);
 SEXP simulate_read_dump(SEXP path);
 
 SEXP simulate_follow_parent(void);
-/* NULL in the child, whose output goes to the two files. In the parent, once
- * the child has ended, the signal that ended it, or 0. */
-SEXP simulate_fork(SEXP out_path, SEXP error_path);
+/* Waits for the caller's commands. Gives "load" or "end" in the worker, or
+ * "run" in a fork of it whose output goes to the two files. */
+SEXP simulate_await(SEXP out_path, SEXP error_path);
 SEXP simulate_end_child(void);
 
 #define SIMULATE_ROUTINES(X)                                                   \
@@ -22,7 +22,7 @@ SEXP simulate_end_child(void);
   X(simulate_events, 0)                                                        \
   X(simulate_read_dump, 1)                                                     \
   X(simulate_follow_parent, 0)                                                 \
-  X(simulate_fork, 2)                                                          \
+  X(simulate_await, 2)                                                         \
   X(simulate_end_child, 0)
 
 #endif

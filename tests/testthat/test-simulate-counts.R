@@ -60,6 +60,29 @@ test_that("R's arithmetic and its BLAS have their known FLOPs", {
   expect_identical(flops$product$mflops, NA_real_)
 })
 
+test_that("OpenBLAS has the same FLOPs, in vector instructions", {
+  skip_without_simulation("PAPI_FP_OPS")
+  preload <- trimws(paste(Sys.getenv("LD_PRELOAD"), skip_without_openblas()))
+  counts <- in_fresh_r(env = c(LD_PRELOAD = preload), {
+    m <- matrix(seq_len(40000) / 7, 200)
+    as.data.frame(papi.simulate(system.event(
+      m %*% m, c("PAPI_FP_OPS", "sim::VECTOR_FP_OPS"), gcFirst = FALSE
+    )))$count
+  })
+  expect_near(counts / (2 * 200^3), 1, 0.02)
+})
+
+test_that("code that a wrapper passes on is counted in every iteration", {
+  skip_without_simulation("PAPI_FP_OPS")
+  v <- seq_len(1e4) / 7
+  mark <- function(expr, ...) {
+    papi.simulate(papi.mark(
+      expr, ..., events = "PAPI_FP_OPS", iterations = 3, check = FALSE
+    ))
+  }
+  expect_near(mark(v * v, v * v + v)$PAPI_FP_OPS / c(1e4, 2e4), 1, 0.01)
+})
+
 test_that("rows miss the cache more than columns", {
   skip_without_simulation()
   m <- matrix(seq_len(1e6) / 7, 1000)
@@ -81,7 +104,7 @@ test_that("rows miss the cache more than columns", {
 test_that("separate calls count the same", {
   skip_without_simulation()
   x <- 1e4:1 / 7
-  counts <- replicate(3L, {
+  counts <- replicate(5L, {
     papi.simulate(simulated_counts(sort(x), "PAPI_TOT_INS", burnin = FALSE))
   })
   expect_near(counts / counts[[1L]], 1, 0.001)
@@ -201,6 +224,10 @@ test_that("totals agree with callgrind_annotate", {
     file.copy(max(kept), dump)
     counts
   })
+  # Callgrind keeps its summary apart from the costs that it lists, and the two
+  # differ at the edges of a window. Without it, the tool adds up the costs.
+  lines <- readLines(dump)
+  writeLines(lines[!startsWith(lines, "summary:")], dump)
   report <- system2("callgrind_annotate", c("--auto=no", shQuote(dump)),
     stdout = TRUE, stderr = FALSE
   )
@@ -208,5 +235,5 @@ test_that("totals agree with callgrind_annotate", {
   numbers <- gsub("\\([^)]*\\)|,|PROGRAM.*", "", totals)
   annotated <- scan(text = numbers, quiet = TRUE)[seq_along(events)]
   expect_gt(counts[["PAPI_TOT_INS"]], 1e6)
-  expect_lt(max(abs(counts - annotated)), 50)
+  expect_identical(unname(counts), annotated)
 })

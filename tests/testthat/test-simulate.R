@@ -148,6 +148,16 @@ test_that("a warm worker keeps nothing from the last call", {
   expect_identical(worker_ids(), before)
 })
 
+test_that("files that the code leaves open are complete", {
+  skip_without_simulation()
+  path <- withr::local_tempfile()
+  papi.simulate({
+    sink(gzfile(path, "w"))
+    cat("written\n")
+  })
+  expect_identical(readLines(path), "written")
+})
+
 test_that("output and conditions arrive in order, with their classes", {
   skip_without_simulation()
   classed <- function(kind) {
@@ -210,6 +220,18 @@ test_that("a crash, a time-out and an interrupt each end the worker", {
     "interrupted"
   ))
   expect_true(ends_soon(readLines(started)))
+})
+
+test_that("unloading the package ends its workers", {
+  skip_without_simulation()
+  alive <- in_fresh_r({
+    papi.simulate(NULL)
+    process <- asNamespace("pbdPAPI")$own_workers()[[1L]]$process
+    before <- process$is_alive()
+    unloadNamespace("pbdPAPI")
+    c(before, process$is_alive())
+  })
+  expect_identical(alive, c(TRUE, FALSE))
 })
 
 test_that("a package loaded from source works, and nothing outlives R", {
