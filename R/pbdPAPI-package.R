@@ -3,13 +3,33 @@
 #' Counts instructions, cycles, cache misses, branches, floating-point
 #' operations and page faults of R code.
 #'
+#' @section From a question to a function:
+#' | Question | Function |
+#' |---|---|
+#' | Why is this slow? | [papi.stat()] |
+#' | How often does one event happen, and per cycle? | [system.epc()] |
+#' | And several events? | [system.event()], [papi.eventset()] |
+#' | How does it use the caches? | [system.cache()], [system.cpuormem()] |
+#' | How many floating-point operations? | [system.flops()] |
+#' | Which line or function causes it? | [papi.profile()] |
+#' | Which phase of my program? | [papi.region()], [papi.trace()] |
+#' | And a whole script? | [papi.script()] |
+#' | Which version is better? | [papi.mark()], [papi.compare()] |
+#' | How do I keep it fast? | [expect_counts()] |
+#' | What about many processes? | [papi.gather()], [papi.cluster()] |
+#' | How do I keep a result? | [papi.save()] |
+#' | What can this machine count? | [papi.diagnose()], [papi.events()] |
+#' | What if it has no counters? | [papi.simulate()] |
+#' | Are its counters right? | [papi.validate()] |
+#' | What do results and errors hold? | [papi_output], [papi_error] |
+#'
 #' @section Options:
 #' `options(pbdPAPI.source = )` restricts counting to some of `"papi"`,
 #' `"perf"` and `"os"`. By default each event is counted by the first of these
-#' that can do so truthfully.
+#' that can do so truthfully. `options(pbdPAPI.events = )` names the events of
+#' [regions][papi.region].
 #'
 #' @useDynLib pbdPAPI, .registration = TRUE, .fixes = "C_"
-#' @keywords internal
 "_PACKAGE"
 
 #' Errors

@@ -27,6 +27,16 @@ invisible(papi.start(set))
 compare("papi.read", timer(papi.read(set), 50000), in_c("read", 50000), 1.5)
 close(set)
 
+# Where the rest goes: what R charges for any call of a C routine, and what
+# PAPI's own start and stop cost beside system.time().
+routine <- pbdPAPI:::C_set_state
+least_wrapper <- compiler::cmpfun(function(set) .Call(routine, set))
+compare("  one R function that calls C : PAPI_read",
+        timer(least_wrapper(set), 50000), in_c("read", 50000))
+events <- event
+compare("  PAPI_start + PAPI_stop : system.time", in_c("start-stop", 10000),
+        bare_time)
+
 rscript <- function(code) {
   timer(system2(file.path(R.home("bin"), "Rscript"), c("-e", shQuote(code))), 1)
 }

@@ -1,31 +1,14 @@
 /* Registers every routine that R calls. */
 #include "entry.h"
+#include "entry_profile.h"
+#include "entry_regions.h"
+#include "entry_simulate.h"
+#include "entry_validate.h"
 #include "fork_guard.h"
 #include "handle.h"
 
 #include <R_ext/Rdynload.h>
 #include <R_ext/Visibility.h>
-
-#if __has_include("entry_simulate.h")
-#include "entry_simulate.h"
-#else
-#define SIMULATE_ROUTINES(X)
-#endif
-#if __has_include("entry_validate.h")
-#include "entry_validate.h"
-#else
-#define VALIDATE_ROUTINES(X)
-#endif
-#if __has_include("entry_profile.h")
-#include "entry_profile.h"
-#else
-#define PROFILE_ROUTINES(X)
-#endif
-#if __has_include("entry_regions.h")
-#include "entry_regions.h"
-#else
-#define REGION_ROUTINES(X)
-#endif
 
 void R_init_pbdPAPI(DllInfo *library);
 void R_unload_pbdPAPI(DllInfo *library);

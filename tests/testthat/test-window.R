@@ -150,6 +150,17 @@ test_that("measuring survives gctorture", {
   expect_identical(.Call(C_set_state, other), "stopped")
 })
 
+# Under gctorture any allocation costs a collection: milliseconds of CPU time.
+test_that("the window allocates no R memory", {
+  withr::local_options(pbdPAPI.source = "os")
+  system.epc(NULL, "task-clock", FALSE, FALSE)
+  gctorture(TRUE)
+  empty <- system.epc(NULL, "task-clock", FALSE, FALSE)
+  allocating <- system.epc(numeric(1), "task-clock", FALSE, FALSE)
+  gctorture(FALSE)
+  expect_lt(empty$evt, allocating$evt / 20)
+})
+
 test_that("100,000 measurements leak neither descriptors nor memory", {
   growth <- in_fresh_r({
     usage <- function() {
