@@ -26,8 +26,8 @@
 #' @section Options:
 #' `options(pbdPAPI.source = )` restricts counting to some of `"papi"`,
 #' `"perf"` and `"os"`. By default each event is counted by the first of these
-#' that can do so truthfully. `options(pbdPAPI.events = )` names the events of
-#' [regions][papi.region].
+#' that can do so truthfully. `pbdPAPI.events`, `pbdPAPI.threads` and
+#' `pbdPAPI.steps` set up [regions][papi.region].
 #'
 #' @useDynLib pbdPAPI, .registration = TRUE, .fixes = "C_"
 "_PACKAGE"

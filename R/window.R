@@ -13,11 +13,12 @@ run_window <- function(set, frame) {
   frame
   failure <- NULL
   failure <- .Call(C_window_open, set)
-  if (!is.null(failure)) {
-    return(failure)
+  if (is.null(failure)) { # a `!` here would allocate
+    frame$expr
+    .Call(C_window_close, set)
+  } else {
+    failure
   }
-  frame$expr
-  .Call(C_window_close, set)
 }
 
 # Counts the code of `frame` (see code.R) with a stopped set. Gives a "run": a

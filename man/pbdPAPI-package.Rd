@@ -9,15 +9,37 @@
 Counts instructions, cycles, cache misses, branches, floating-point
 operations and page faults of R code.
 }
+\section{From a question to a function}{
+\tabular{ll}{
+   Question \tab Function \cr
+   Why is this slow? \tab \code{\link[=papi.stat]{papi.stat()}} \cr
+   How often does one event happen, and per cycle? \tab \code{\link[=system.epc]{system.epc()}} \cr
+   And several events? \tab \code{\link[=system.event]{system.event()}}, \code{\link[=papi.eventset]{papi.eventset()}} \cr
+   How does it use the caches? \tab \code{\link[=system.cache]{system.cache()}}, \code{\link[=system.cpuormem]{system.cpuormem()}} \cr
+   How many floating-point operations? \tab \code{\link[=system.flops]{system.flops()}} \cr
+   Which line or function causes it? \tab \code{\link[=papi.profile]{papi.profile()}} \cr
+   Which phase of my program? \tab \code{\link[=papi.region]{papi.region()}}, \code{\link[=papi.trace]{papi.trace()}} \cr
+   And a whole script? \tab \code{\link[=papi.script]{papi.script()}} \cr
+   Which version is better? \tab \code{\link[=papi.mark]{papi.mark()}}, \code{\link[=papi.compare]{papi.compare()}} \cr
+   How do I keep it fast? \tab \code{\link[=expect_counts]{expect_counts()}} \cr
+   What about many processes? \tab \code{\link[=papi.gather]{papi.gather()}}, \code{\link[=papi.cluster]{papi.cluster()}} \cr
+   How do I keep a result? \tab \code{\link[=papi.save]{papi.save()}} \cr
+   What can this machine count? \tab \code{\link[=papi.diagnose]{papi.diagnose()}}, \code{\link[=papi.events]{papi.events()}} \cr
+   What if it has no counters? \tab \code{\link[=papi.simulate]{papi.simulate()}} \cr
+   Are its counters right? \tab \code{\link[=papi.validate]{papi.validate()}} \cr
+   What do results and errors hold? \tab \link{papi_output}, \link{papi_error} \cr
+}
+}
+
 \section{Options}{
 
 \code{options(pbdPAPI.source = )} restricts counting to some of \code{"papi"},
 \code{"perf"} and \code{"os"}. By default each event is counted by the first of these
-that can do so truthfully.
+that can do so truthfully. \code{options(pbdPAPI.events = )} names the events of
+\link[=papi.region]{regions}.
 }
 
 \author{
 \strong{Maintainer}: The pbdPAPI maintainers \email{maintainers@users.noreply.pbdpapi.example} [copyright holder]
 
 }
-\keyword{internal}

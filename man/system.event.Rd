@@ -45,6 +45,8 @@ with more events than that:
 \item \code{"once"}: raise a \code{papi_error_conflict} before \code{expr} runs.
 \item \code{"rerun"}: evaluate \code{expr} once for each group of \code{\link[=papi.partition]{papi.partition()}}, each
 time from the same random seed. Counts are exact, but side effects repeat.
+A function's argument inside a larger \code{expr} is still evaluated only once;
+a note says so if later runs did far less work than the first.
 \item \code{"multiplex"}: evaluate \code{expr} once while the events take turns. Counts
 are extrapolated and marked as scaled, so \code{expr} should run for a good
 part of a second. An event that never had a turn is \code{NA}. The \code{papi}

@@ -1,11 +1,12 @@
 # shellcheck shell=bash
 
-# cran_check FILTER: builds the tarball, with the test files that match FILTER,
-# and fails on any error or warning of R CMD check --as-cran. Needs $scratch.
+# cran_check FILTER [OPTION...]: builds the tarball, with the test files that match
+# FILTER, and fails on any error or warning of R CMD check --as-cran.
+# Needs $scratch.
 # shellcheck disable=SC2154
 cran_check() (
   local file name build_options=() check_options=()
-  if ! Rscript -e 'library(rmarkdown)' >/dev/null 2>&1; then
+  if ! Rscript -e 'library(knitr)' >/dev/null 2>&1; then
     build_options=(--no-build-vignettes)
     check_options=(--ignore-vignettes)
   fi
@@ -24,7 +25,7 @@ cran_check() (
   echo "options(repos = c(CRAN = 'file://$PWD/repository'))" >profile.R
   R_PROFILE_USER=$PWD/profile.R _R_CHECK_CRAN_INCOMING_REMOTE_=false \
     _R_CHECK_SYSTEM_CLOCK_=false R CMD check --as-cran --no-manual \
-    "${check_options[@]}" pbdPAPI_*.tar.gz >log 2>&1 || true
+    "${check_options[@]}" "${@:2}" pbdPAPI_*.tar.gz >log 2>&1 || true
   grep -v -E '^\* (checking .* OK|using .*)$' log
   grep -q -E '^Status: (OK|[0-9]+ NOTEs?)$' log
 )
