@@ -23,12 +23,33 @@ read_baseline <- function(file) {
   table <- load_file(file)
   if (!is.data.frame(table) ||
         !all(c("count", baseline_keys) %in% names(table)) ||
-        anyNA(table$count) || anyDuplicated(table[baseline_keys])) {
+        !all(is.finite(table$count) & table$count >= 0) ||
+        anyDuplicated(table[baseline_keys])) {
     stop_reading(file, "a baseline needs one count for each event, source and ",
                  "platform. Repair the file, or delete it to record it again.")
   }
   table[c("event", "count", "source", "platform")]
 }
+
+# Warns if other code used this baseline in the same run of the tests, which is
+# told by its reporter.
+claim_baseline <- function(file, label) {
+  run <- testthat::get_reporter()
+  if (is.null(run) || !identical(run, baseline_claims$run)) {
+    baseline_claims$run <- run
+    baseline_claims$labels <- character()
+  }
+  key <- file.path(getwd(), file)
+  first <- baseline_claims$labels[key]
+  if (is.na(first)) {
+    baseline_claims$labels[key] <- label
+  } else if (first != label) {
+    warn_papi("`", label, "` is compared with the baseline of `", first, "`, ",
+              file, ". Give each its own name.")
+  }
+}
+
+baseline_claims <- new.env(parent = emptyenv())
 
 # Puts `rows` into a baseline, in an order that keeps its diffs small.
 write_baseline <- function(rows, known, file) {

@@ -23,7 +23,8 @@
 #' A count outside the tolerance is written to `NAME.new.csv`. A rise fails. A
 #' fall passes with a message, so that you can lock the gain in.
 #'
-#' @param expr An expression.
+#' @param expr An expression that does the work, such as `fit(x)`. A variable,
+#'   a string or a function that is not called is refused.
 #' @param max Named numeric vector: the most that each [event][papi.events] may
 #'   count.
 #' @param name String of letters, digits, spaces, `.`, `_` and `-` that names
@@ -87,6 +88,7 @@ expect_counts_stable <- function(expr, name, events = "PAPI_TOT_INS",
   }
   scope <- new_scope(threads)
   known <- read_baseline(files$baseline)
+  claim_baseline(files$baseline, origin$label)
   counts <- gate_counts(origin, events, scope)
   now <- baseline_rows_of(counts, scope)
   old <- known$count[match_baseline(now, known)]
@@ -116,7 +118,37 @@ gate_origin <- function(absent, frame) {
   need_package("testthat", "A performance test")
   if (absent) stop_papi("argument", "`expr` is missing. Give code to count.")
   origin <- repeatable(quote(expr), frame)
-  c(origin, label = shorten(code_labels(list(origin$code))))
+  label <- shorten(code_labels(list(origin$code)))
+  if (does_no_work(origin$code)) {
+    stop_papi(
+      "argument", "`", label, "` runs nothing that could be counted again: it ",
+      "is a value, a function, or an argument that R evaluates only once. ",
+      "Write the call itself, such as fit(x), or pass an argument on as it is."
+    )
+  }
+  if (returns_early(origin$code)) {
+    stop_papi("argument", "return() in `", label, "` would leave the test ",
+              "before its verdict. Put that code in a function, and call it.")
+  }
+  c(origin, label = label)
+}
+
+# Functions that only hand on the value of an argument.
+transparent_calls <- c("{", "(", "force", "identity", "invisible", "try",
+                       "suppressMessages", "suppressWarnings")
+
+does_no_work <- function(code) {
+  if (calls(code, transparent_calls)) {
+    all(vapply(as.list(code)[-1L], does_no_work, NA))
+  } else {
+    !is.call(code) || calls(code, c("function", "~"))
+  }
+}
+
+returns_early <- function(code) {
+  is.call(code) && "return" %in% all.names(code) &&
+    !calls(code, c("function", "local", "quote")) &&
+    (calls(code, "return") || any(vapply(as.list(code), returns_early, NA)))
 }
 
 # A failure in what was counted outweighs a gap, and a gap is never a pass.

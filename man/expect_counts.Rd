@@ -25,7 +25,8 @@ the baseline. For \code{papi.accept()}, any number of names, or \code{NULL} for 
 \item{path}{String: the folder of the tests, or \code{NULL} to find it from the
 package's folder or from the folder of the tests.}
 
-\item{expr}{An expression.}
+\item{expr}{An expression that does the work, such as \code{fit(x)}. A variable,
+a string or a function that is not called is refused.}
 
 \item{max}{Named numeric vector: the most that each \link[=papi.events]{event} may
 count.}

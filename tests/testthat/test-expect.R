@@ -81,7 +81,7 @@ test_that("what cannot be counted is a skip, unless the rest fails", {
   withr::local_options(pbdPAPI.source = "os")
   expect_match(skip_reason(expect_counts(stop("ran"), c(PAPI_TLB_DM = 1))),
                "Not counted: PAPI_TLB_DM, because .* cannot be simulated")
-  expect_match(skip_reason(expect_counts_stable(1, "tlb", "PAPI_TLB_DM")),
+  expect_match(skip_reason(expect_counts_stable(c(), "tlb", "PAPI_TLB_DM")),
                "Not counted")
   expect_false(dir.exists("_counts"))
   expect_failure(expect_counts(touch_pages(50L),
@@ -126,4 +126,36 @@ test_that("bad arguments are refused before the code runs", {
   expect_error(expect_counts(stop(), c(PAPI_NOPE = 1)),
                class = "papi_error_unknown_event")
   expect_error(papi.accept(), class = "papi_error_file")
+})
+
+test_that("a gate that would measure nothing is refused", {
+  budget <- c("page-faults" = 100)
+  work <- function() touch_pages(500L)
+  quietly <- function(code) expect_counts(suppressWarnings(code), budget)
+  for (call in expression(
+    expect_counts(work, budget), expect_counts("work()", budget),
+    expect_counts(function() work(), budget), expect_counts(~ work(), budget),
+    quietly(work())
+  )) {
+    expect_error(eval(call), "runs nothing", class = "papi_error_argument")
+  }
+  expect_error(expect_counts(if (TRUE) return(work()), budget), "verdict")
+  passed_on <- function(code) expect_counts(code, budget)
+  expect_failure(passed_on(suppressWarnings(work())))
+  expect_failure(expect_counts(lapply(1L, function(i) {
+    if (i > 0L) return(work())
+    diag(i)[, 1L]
+  }), budget))
+})
+
+test_that("a baseline that nothing can exceed, or of other code, is noticed", {
+  local_tests()
+  suppressMessages(gate(100L))
+  expect_warning(
+    expect_counts_stable(touch_pages(100L), "my-pages", "page-faults"),
+    "baseline of `touch_pages(pages)`", fixed = TRUE
+  )
+  file <- "_counts/my-pages.csv"
+  papi.save(transform(papi.load(file), count = Inf), file)
+  expect_error(gate(100L), "Repair the file", class = "papi_error_file")
 })
