@@ -32,7 +32,8 @@ print.papi_comparison <- function(x, n = 40L, ...) {
     verdict = if (!is.null(shown[["verdict"]])) c("", shown$verdict)
   )
   sources <- function(column) {
-    paste(unique(stats::na.omit(column)), collapse = "; ")
+    known <- unique(stats::na.omit(column))
+    if (length(known)) paste(known, collapse = "; ") else "not stated"
   }
   verdicts <- shown[["verdict"]][is.na(shown$reason)]
   writeLines(c(
@@ -51,9 +52,11 @@ print.papi_comparison <- function(x, n = 40L, ...) {
 }
 
 format_change <- function(share) {
-  ifelse(is.infinite(share), "from 0", paste0(
-    ifelse(!is.na(share) & share > 0, "+", ""), format_percent(share)
-  ))
+  text <- paste0(ifelse(!is.na(share) & share > 0, "+", ""),
+                 format_percent(share))
+  # Only a fall to nothing is -100%.
+  text[text == "-100%" & share > -1] <- "< -99.9%"
+  replace(text, is.infinite(share), "from 0")
 }
 
 #' @rdname papi.compare

@@ -9,8 +9,9 @@ repeat_keys <- c("rep", "iteration")
 #' code, or of a C program and its R twin.
 #'
 #' Repeats of a measurement give their median. Rows that `by` does not tell
-#' apart, such as threads, are summed. Counts from a simulation and from
-#' hardware are shown side by side, but no change is computed between them.
+#' apart, such as threads, are summed; a nested region is not added to the one
+#' that includes it. Counts from a simulation and from hardware are shown side
+#' by side, but no change is computed between them.
 #'
 #' @param before,after Results of this package, data frames of [tidy
 #'   counts][papi_output], or paths for [papi.load()].
@@ -40,7 +41,7 @@ papi.compare <- function(before, after, by = NULL) {
   }
   sides <- list(before = compared_side(before, "before"),
                 after = compared_side(after, "after"))
-  sides <- Map(matching_part, sides, rev(sides))
+  sides <- Map(matching_part, sides, rev(sides), MoreArgs = list(by = by))
   if (!nrow(sides$before) || !nrow(sides$after)) {
     stop_papi("argument", "Only one of the results has regions.")
   }
@@ -70,8 +71,7 @@ compared_side <- function(x, name) {
   } else if (is_result(x)) {
     flat_table(x)
   }
-  if (!is.numeric(table[["count"]]) || is.null(table[["event"]]) ||
-        !nrow(table)) {
+  if (!is.numeric(table[["count"]]) || all(is.na(table[["event"]]))) {
     stop_argument(name, "a result with events and counts, or its file", x)
   }
   table <- plain_table(table)
@@ -81,22 +81,48 @@ compared_side <- function(x, name) {
   for (column in setdiff(names(formals(new_counts)), names(table))) {
     table[[column]] <- NA
   }
+  table <- spread_gaps(table)
   # Other tools spell the same event in other ways.
   spellings <- unique(as.character(table$event))
-  plain <- !is.na(spellings) & is_plausible_name(spellings)
+  plain <- is_plausible_name(spellings)
   events <- replace(spellings, plain,
                     vapply(trim_name(spellings[plain]), canonical_name, ""))
   table$event <- events[match(table$event, spellings)]
   structure(table, saved_on = attr(x, "saved_on"))
 }
 
-# The parts of a script (total, statements, regions) count the same work, so a
-# result without parts meets just one of them.
-matching_part <- function(table, other) {
-  if (is.null(table[["part"]]) || !is.null(other[["part"]])) {
+# A rank that gave nothing has one row without an event. It is a gap in all that
+# the others counted, and so in every sum over ranks.
+spread_gaps <- function(table) {
+  gaps <- which(is.na(table$event))
+  if (length(gaps) == 0L) {
     return(table)
   }
-  part <- if (is.null(other[["region"]])) "total" else "region"
+  counted <- table_rows(table, -gaps)
+  keys <- c(setdiff(natural_keys(table), "rank"), "event",
+            intersect(repeat_keys, names(table)))
+  kinds <- table_rows(counted[keys], !duplicated(group_rows(counted[keys])))
+  spread <- table_rows(table, rep(gaps, each = nrow(kinds)))
+  spread[keys] <- lapply(kinds, rep, length(gaps))
+  rbind(counted, spread)
+}
+
+# The parts of a script (total, statements, regions) count the same work, so a
+# result without parts, or a `by` without them, meets just one of them.
+matching_part <- function(table, other, by) {
+  keys <- if (is.character(by)) by else names(other)
+  if (is.null(table[["part"]]) || "part" %in% keys) {
+    return(table)
+  }
+  part <- if (is.character(by) && length(unique(table$part)) == 1L) {
+    table$part[1L]
+  } else if (any(c("region", "path") %in% keys)) {
+    "region"
+  } else if (any(c("statement", "line", "code") %in% by)) {
+    "statement"
+  } else {
+    "total"
+  }
   kept <- table_rows(table, table$part %in% part)
   unused <- vapply(kept, function(column) all(is.na(column)), NA)
   dropped <- c("part", intersect(names(kept)[unused], compared_keys))
@@ -129,6 +155,7 @@ comparison_keys <- function(before, after, by) {
 # For each distinct key: the count's `median`, its bounds and its provenance.
 side_totals <- function(table, keys) {
   repeats <- setdiff(intersect(repeat_keys, names(table)), keys)
+  table <- complete_repeats(outermost_regions(table, keys), keys, repeats)
   sample <- group_rows(table[c(keys, repeats)])
   group <- group_rows(table[keys])
   sums <- as.vector(rowsum(as.double(table$count), sample))
@@ -148,11 +175,48 @@ side_totals <- function(table, keys) {
   structure(
     cbind(speaker[c(keys, "reason")], bounds,
           origin = replace(origin, is.na(speaker$source) | origin == "", NA)),
-    summed = anyDuplicated(sample) > 0L,
+    summed = anyDuplicated(sample) > 0L, has_paths = "path" %in% names(table),
     over = setdiff(intersect(c(natural_keys(table), "thread", "stack"),
                              names(table)),
                    c(keys, if ("path" %in% keys) "region"))
   )
+}
+
+# A region's count includes those of the regions in it, so a sum leaves out the
+# rows that another of its rows encloses.
+outermost_regions <- function(table, keys) {
+  if (is.null(table[["path"]]) || "path" %in% keys) {
+    return(table)
+  }
+  owner <- as.list(table[union(keys, intersect("rank", names(table)))])
+  above <- path <- as.character(table$path)
+  enclosed <- logical(length(path))
+  repeat {
+    above <- parent_paths(above)
+    if (all(is.na(above))) break
+    found <- match_rows(c(owner, list(above)), c(owner, list(path)))
+    enclosed <- enclosed | (!is.na(above) & !is.na(found))
+  }
+  table_rows(table, !enclosed)
+}
+
+# NA at the top. A "/" within a name has a backslash in front.
+parent_paths <- function(paths) {
+  nested <- "(?s)^((?:[^\\\\]|\\\\.)*)/.*$"
+  replace(sub(nested, "\\1", paths, perl = TRUE),
+          !grepl(nested, paths, perl = TRUE), NA)
+}
+
+# The rows of a sum may have been repeated unequally often. The repeats that
+# lack some of them would be too low.
+complete_repeats <- function(table, keys, repeats) {
+  if (length(repeats) == 0L) {
+    return(table)
+  }
+  sample <- group_rows(table[c(keys, repeats)])
+  size <- tabulate(sample)[sample]
+  full <- stats::ave(size, group_rows(table[keys]), FUN = max)
+  table_rows(table, size == full)
 }
 
 count_changes <- function(before, after) {
@@ -185,7 +249,9 @@ summed_notes <- function(totals) {
     if (attr(side, "summed")) {
       paste0("`", name, "` is summed over ",
              if (length(over)) enumerate(over) else "its rows", ".",
-             if ("region" %in% over) " A nested region counts once more.")
+             if ("region" %in% over && !attr(side, "has_paths")) {
+               " A nested region counts once more."
+             })
     }
   }, totals, names(totals)), use.names = FALSE)
 }

@@ -3,10 +3,13 @@
 # Columns whose type does not depend on what their values look like.
 text_columns <- c("event", "source", "method", "reason", "expression", "region",
                   "host", "name", "file", "stack", "label", "path", "parent",
-                  "platform", "part", "code")
+                  "platform", "part", "code", "measure")
 double_columns <- c("count", "share", "total", "self", "seconds")
 integer_columns <- c("rank", "rep", "input", "iteration", "step", "line", "pid",
                      "thread", "depth", "statement")
+
+provenance_words <- c("papi", "perf", "os", "simulated", "counted", "scaled",
+                      "sampled", "estimated")
 
 parse_csv <- function(text, file, dec) {
   found <- find_header(text, file)
@@ -19,23 +22,26 @@ parse_csv <- function(text, file, dec) {
             row.names = .set_row_names(length(columns[[1L]])))
 }
 
-# Finds the first line that names the column `event`, which also shows the
-# separator. Gives `sep`, the number of that line, and the `lines` from it on.
+# Finds the first line that names the column `event` (in a summary, `measure`),
+# which also shows the separator. Gives `sep`, the number of that line, and the
+# `lines` from it on.
 find_header <- function(text, file) {
   text <- gsub("\r\n?", "\n", text, perl = TRUE, useBytes = TRUE)
   lines <- `Encoding<-`(
     strsplit(text, "\n", fixed = TRUE, useBytes = TRUE)[[1L]], "UTF-8"
   )
-  for (sep in c(",", ";", "\t", "|")) {
-    name <- "[ \u00a0\"]*event[ \u00a0\"]*"
-    pattern <- sprintf("(^%1$s[%2$s]|[%2$s]%1$s([%2$s]|$))", name, sep)
-    at <- grep(pattern, utils::head(lines, 100L), ignore.case = TRUE)[1L]
-    if (!is.na(at)) {
-      return(list(sep = sep, at = at, lines = lines[at:length(lines)]))
+  for (name in sprintf("[ \u00a0\"]*%s[ \u00a0\"]*", c("event", "measure"))) {
+    for (sep in c(",", ";", "\t", "|")) {
+      pattern <- sprintf("(^%1$s[%2$s]|[%2$s]%1$s([%2$s]|$))", name, sep)
+      at <- grep(pattern, utils::head(lines, 100L), ignore.case = TRUE)[1L]
+      if (!is.na(at)) {
+        return(list(sep = sep, at = at, lines = lines[at:length(lines)]))
+      }
     }
   }
   stop_reading(file, "it is neither JSON nor a table whose header has the ",
-               "column `event`. Give a file from papi.save().")
+               "column `event`. Other tables are read only from the .json of ",
+               "papi.save().")
 }
 
 # The columns as text, without blank rows and columns. The attribute `rows`
@@ -73,9 +79,10 @@ csv_body <- function(found, file) {
     stop_reading(file, "it has two columns named ", quoted(twice), ".")
   }
   # Spreadsheets may drop empty cells at the end of a row, but no count.
-  needed <- max(which(header %in% c("event", "count", "source")))
+  key <- if ("event" %in% header) "event" else "measure"
+  needed <- max(which(header %in% c(key, "count", "source")))
   for (row in kept[widths[kept] < needed |
-                     !filled[[match("event", header)]][kept]]) {
+                     !filled[[match(key, header)]][kept]]) {
     stop_reading(file, "row ", found$at + row - 1L, " lacks its event, count ",
                  "or source. Remove totals and remarks from the table.")
   }
@@ -137,6 +144,11 @@ csv_column <- function(cells, name, dec, rows, file) {
     }
   }
   if (name %in% c("event", "source", "method")) cells <- trimmed
+  # Their letter case must not make a simulated or scaled count pass for exact.
+  if (name %in% c("source", "method")) {
+    known <- tolower(cells) %in% provenance_words
+    cells[known] <- tolower(cells[known])
+  }
   absent <- trimmed == "NA" |
     (blank & name %in% c("source", "method", "reason"))
   replace(unguard_text(cells), absent, NA)

@@ -50,7 +50,7 @@ block_lines <- function(keys, columns, left = character()) {
 #' @export
 print.papi_mark <- function(x, ...) {
   keys <- attr(x, "keys")
-  if (nrow(x) == 0L || !all(keys %in% names(x))) {
+  if (nrow(x) == 0L || !has_samples(x)) {
     print(plain_table(x))
     return(invisible(x))
   }

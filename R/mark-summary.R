@@ -63,13 +63,23 @@ summary.papi_mark <- function(object, relative = FALSE, baseline = 1L,
 
 # The samples of the rows that `x` still has, in their order.
 mark_samples <- function(x) {
+  if (!has_samples(x)) {
+    stop_papi("argument", "This result has lost its samples, because ",
+              "its expressions or swept values were changed. Name the ",
+              "expressions in papi.mark(), or change as.data.frame(x).")
+  }
+  samples <- attr(x, "samples")
+  row <- match_rows(samples[attr(x, "keys")], mark_keys(x))
+  table_rows(samples, order(row, na.last = NA))
+}
+
+mark_keys <- function(x) lapply(unclass(x)[attr(x, "keys")], as.vector)
+
+has_samples <- function(x) {
   samples <- attr(x, "samples")
   keys <- attr(x, "keys")
-  if (is.null(samples) || !all(keys %in% names(x))) {
-    stop_argument("x", "a result of papi.mark() that still has its keys", x)
-  }
-  row <- match_rows(samples[keys], unclass(x)[keys])
-  table_rows(samples, order(row, na.last = NA))
+  !is.null(samples) && all(keys %in% names(x)) &&
+    !anyNA(match_rows(mark_keys(x), samples[keys]))
 }
 
 # The samples as keys, `measure`, `value` and `source`, with time as a measure.

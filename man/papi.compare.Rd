@@ -39,8 +39,9 @@ code, or of a C program and its R twin.
 }
 \details{
 Repeats of a measurement give their median. Rows that \code{by} does not tell
-apart, such as threads, are summed. Counts from a simulation and from
-hardware are shown side by side, but no change is computed between them.
+apart, such as threads, are summed; a nested region is not added to the one
+that includes it. Counts from a simulation and from hardware are shown side
+by side, but no change is computed between them.
 }
 \examples{
 before <- system.event(numeric(5e6), "page-faults")

@@ -36,6 +36,16 @@ hardware_results <- function() {
   }, standin())
 }
 
+# A result for each label, on inputs of the given sizes.
+flopsbench_results <- function(labels, sizes) {
+  skip_without_papi()
+  skip_unless_x86()
+  in_fresh_r(lapply(labels, function(label) {
+    functions <- `names<-`(list(touch_pages, sqrt), c(label, "root"))
+    do.call(flopsbench, c(functions, list(data = as.list(sizes))))
+  }), standin(cpu_model = "skl"), list(labels = labels, sizes = sizes))
+}
+
 # The kind that needs a process of its own.
 script_result <- function() {
   withr::local_dir(withr::local_tempdir())

@@ -83,3 +83,56 @@ test_that("what cannot be compared is refused", {
     expect_error(eval(call), class = "papi_error_argument")
   }
 })
+
+test_that("a sum counts no work twice", {
+  whole <- counts_of(event = "PAPI_TOT_INS", count = 1)
+  regions <- counts_of(
+    region = c("a", "b", "a", "a/b"), path = c("a", "a/b", "a/b/a", "a\\/b"),
+    event = "PAPI_TOT_INS", count = c(100, 30, 10, 5)
+  )
+  expect_identical(papi.compare(regions, whole)$before, 105)
+  expect_identical(papi.compare(regions[2:3, ], whole)$before, 30)
+  expect_identical(papi.compare(regions, regions, "region")$before,
+                   c(100, 30, 5))
+  script <- counts_of(
+    rank = 0L, part = c("total", "statement", "region"), line = c(NA, 1L, NA),
+    region = c(NA, NA, "a"), event = "PAPI_TOT_INS", count = c(100, 90, 40)
+  )
+  before <- function(by) papi.compare(script, script, by)$before
+  expect_identical(vapply(c("rank", "line", "region"), before, 0),
+                   c(rank = 100, line = 90, region = 40))
+})
+
+test_that("a sum of unequally repeated rows has all of them", {
+  x <- counts_of(expression = rep(c("a", "b"), c(2L, 9L)),
+                 iteration = c(1:2, 1:9), event = "PAPI_TOT_INS",
+                 count = rep(c(1000, 1), c(2L, 9L)))
+  expect_identical(papi.compare(x, x, by = character())$before, 1001)
+})
+
+test_that("a printout claims no fall to nothing, and no source", {
+  counted <- function(count) data.frame(event = "PAPI_TOT_INS", count = count)
+  expect_printed(papi.compare(counted(1e9), counted(1)),
+                 "< -99.9% Source before: not stated")
+  expect_printed(papi.compare(counted(1e9), counted(0)), " -100%")
+})
+
+test_that("a source is recognised in any letter case", {
+  file <- withr::local_tempfile(
+    lines = c("Event,Count,Source", "PAPI_TOT_INS,5,Simulated")
+  )
+  changes <- papi.compare(file, counts_of(event = "PAPI_TOT_INS", count = 10))
+  expect_identical(changes$change, NA_real_)
+})
+
+test_that("a rank that left no counts is a gap in each sum", {
+  folder <- withr::local_tempdir()
+  one <- counts_of(event = c("PAPI_TOT_INS", "PAPI_TOT_CYC"), count = c(5, 7))
+  papi.save(one, file.path(folder, "rank-0.csv"))
+  writeLines("cut short", file.path(folder, "rank-1.csv"))
+  expect_warning(ranks <- papi.load(folder), "rank-1")
+  for (x in list(ranks, papi.save(ranks, file.path(folder, "all.csv")))) {
+    expect_identical(papi.compare(x, ranks)$before, c(5, 7, NA, NA))
+    expect_identical(papi.compare(x, one)$before, c(NA_real_, NA))
+  }
+})

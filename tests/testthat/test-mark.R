@@ -160,3 +160,12 @@ test_that("the progress bar reaches its end, and the default is 10 to 1,000", {
   expect_match(bar, "100%", all = FALSE)
   expect_true(x$iterations %in% 10:1000)
 })
+
+test_that("renamed expressions give an error, not an empty table", {
+  x <- papi.mark(a = c(), b = c(), events = "page-faults", iterations = 2)
+  x$expression <- factor(x$expression)
+  expect_identical(as.data.frame(x)$expression, c("a", "b"))
+  x$expression <- c("a", "new")
+  expect_error(as.data.frame(x), "lost its samples")
+  expect_output(print(x), "new")
+})

@@ -44,9 +44,9 @@ test_that("every kind of result comes back identical", {
     for (x in results_of_every_kind(label, sample(100L, 1L))) {
       expect_identical(through(x), x)
       table <- as.data.frame(x)
-      if (!is.null(table[["event"]])) {
-        kept <- intersect(c("expression", "region", "event", "count"),
-                          names(table))
+      if (any(c("event", "measure") %in% names(table))) {
+        kept <- intersect(c("expression", "region", "event", "count",
+                            "measure", "median"), names(table))
         expect_equal(through(x, ".csv")[kept], table[kept], tolerance = 1e-15,
                      ignore_attr = TRUE)
       }
@@ -56,6 +56,25 @@ test_that("every kind of result comes back identical", {
 
 test_that("so do the kinds that need hardware events", {
   for (x in hardware_results()) expect_identical(through(x), x)
+})
+
+test_that("so does flopsbench, whatever its names and inputs", {
+  withr::local_seed(4L)
+  results <- flopsbench_results(paste0("x", random_text(3L), "x"),
+                                sample(100L, 3L))
+  for (x in results) {
+    expect_identical(through(x), x)
+    expect_equal(through(x, ".csv"), as.data.frame(x))
+    expect_identical(unique(papi.compare(x, x)$difference), 0)
+  }
+})
+
+test_that("so do the descriptions of the machine", {
+  utils::capture.output(diagnosis <- papi.diagnose())
+  for (x in list(diagnosis, hw.info())) {
+    expect_identical(through(x), x)
+    expect_error(through(x, ".csv"), "Save it as .json")
+  }
 })
 
 test_that("so does a script, whose parts are never added up", {
