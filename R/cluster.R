@@ -38,6 +38,9 @@ papi.cluster <- function(cl, expr, events = NULL, ...,
     stop_argument("cl", "a cluster from parallel::makeCluster()",
                   if (!missing(cl)) cl)
   }
+  if (anyDuplicated(unclass(cl))) {
+    stop_papi("argument", "`cl` has a worker twice. Give each worker once.")
+  }
   if (!is.null(events)) events <- check_some_events(events)
   request <- list(id = basename(tempfile("cluster")), events = events,
                   scope = new_scope(threads),
@@ -65,7 +68,9 @@ start_worker_count <- function(cl, at, request) {
               "cluster was stopped. Make a new cluster.")
   }
   if (inherits(reply, "papi_error")) {
-    reply$message <- paste0("On worker ", at, ": ", reply$message)
+    # A simulation on the master would not reach the worker.
+    cause <- sub("\n[^\n]*simulated processor.*", "", reply$message)
+    reply$message <- paste0("On worker ", at, ": ", cause)
     stop(reply)
   }
   if (inherits(reply, "error")) {

@@ -131,11 +131,15 @@ matching_part <- function(table, other, by) {
 }
 
 # papi.mark() puts its swept parameters between `expression` and `event`.
-natural_keys <- function(table) {
+swept_keys <- function(table) {
   at <- seq_along(table)
   swept <- at > match("expression", names(table), length(at)) &
     at < match("event", names(table))
-  setdiff(names(table)[swept | names(table) %in% compared_keys], repeat_keys)
+  setdiff(names(table)[swept], c(compared_keys, repeat_keys, times, "gc"))
+}
+
+natural_keys <- function(table) {
+  intersect(names(table), c(compared_keys, swept_keys(table)))
 }
 
 comparison_keys <- function(before, after, by) {

@@ -8,6 +8,10 @@ rank_labels <- function(x) {
     known <- !is.na(x[[key]])
     label[known] <- paste0(if (key == "line") "line ", x[[key]][known])
   }
+  for (key in rank_parameters(x)) {
+    known <- !is.na(x[[key]])
+    label[known] <- paste0(label[known], ", ", key, " ", x[[key]][known])
+  }
   label
 }
 
@@ -18,6 +22,11 @@ rank_gap_notes <- function(x) {
          ": counts are missing, because ", names(ranks), ".", recycle0 = TRUE)
 }
 
+all_rank_notes <- function(x) {
+  c(utils::head(attr(x, "notes"), 10L),
+    if (!is.null(x[["reason"]])) rank_gap_notes(x))
+}
+
 rank_lines <- function(x, most = 20L) {
   rows <- table_rows(x, seq_len(min(nrow(x), most)))
   column <- function(name, values, width) {
@@ -25,17 +34,15 @@ rank_lines <- function(x, most = 20L) {
     if (any(nzchar(values))) c(name, shorten(encodeString(values), width)) else
       ""
   }
-  origin <- ifelse(rows$method %in% c("scaled", "estimated"),
-                   paste0(rows$source, ", ", rows$method), rows$source)
   c(
     table_lines(list(
       c("rank", rows$rank), column("host", rows$host, 10L),
       column("of", rank_labels(rows), 14L), column("step", rows[["step"]], 8L),
       column("event", rows$event, 22L), c("count", format_number(rows$count)),
-      column("source", origin, 20L)
+      column("source", rank_sources(rows), 20L)
     ), right = c(1L, 4L, 6L)),
     more_line(nrow(x) - most, "rows"),
-    note_lines(c(utils::head(attr(x, "notes"), 10L), rank_gap_notes(x)))
+    note_lines(all_rank_notes(x))
   )
 }
 
@@ -49,6 +56,33 @@ print.papi_ranks <- function(x, ...) {
     print(plain_table(x), ...)
   }
   invisible(x)
+}
+
+#' @export
+print.papi_ranks_summary <- function(x, ...) {
+  figures <- c("ranks", "min", "mean", "max", "imbalance", "max_rank")
+  if (nrow(x) == 0L || !all(c("event", "source", figures) %in% names(x))) {
+    print(plain_table(x), ...)
+    return(invisible(x))
+  }
+  blocks <- lapply(split(plain_table(x), group_rows(x[c("event", "source")])),
+                   rank_summary_lines, figures)
+  writeLines(c(unlist(blocks, use.names = FALSE)[-1L],
+               note_lines(attr(x, "notes"))))
+  invisible(x)
+}
+
+rank_summary_lines <- function(rows, figures, most = 30L) {
+  shown <- table_rows(rows, seq_len(min(nrow(rows), most)))
+  labels <- rank_labels(shown[seq_len(match("event", names(shown)))])
+  columns <- Map(function(name, values) c(name, format_number(values, 3L)),
+                 figures, shown[figures])
+  unit <- event_units(rows$event[1L])
+  c("", paste0(rows$event[1L], if (nzchar(unit)) paste0(" (", unit, ")"),
+               if (!is.na(rows$source[1L])) paste0(" [", rows$source[1L], "]")),
+    block_lines(key_columns(list(of = labels)[any(nzchar(labels))], 20L),
+                columns),
+    more_line(nrow(rows) - most, "rows"))
 }
 
 #' @rdname papi_ranks

@@ -16,8 +16,8 @@
 #' @return `summary()` adds up each rank's steps, and gives a data frame with a
 #'   row for each event and region or statement: `ranks` (how many counted it),
 #'   `min`, `mean`, `max`, `imbalance` (`max / mean`, so 1 is even), `max_rank`
-#'   and `source`. `plot()` draws ranks against steps or, without steps, a bar
-#'   for each rank.
+#'   and `source` (which says if counts are scaled or estimated). `plot()` draws
+#'   ranks against steps or, without steps, a bar for each rank.
 #' @examples
 #' folder <- tempfile()
 #' dir.create(folder)
@@ -115,7 +115,13 @@ rank_notes <- function(notes, ranks) {
 rank_keys <- function(x) {
   keys <- intersect(c("part", "statement", "line", "code", "expression",
                       "region", "path"), names(x))
+  keys <- c(keys, rank_parameters(x))
   keys[vapply(keys, function(key) !all(is.na(x[[key]])), NA)]
+}
+
+# The inputs of a benchmark, whose counts are not to be added up.
+rank_parameters <- function(x) {
+  intersect(c(swept_keys(x), "input"), names(x))
 }
 
 check_ranks <- function(x, name) {
@@ -143,16 +149,24 @@ summary.papi_ranks <- function(object, ...) {
   over <- function(f) {
     vapply(cells, function(at) if (length(at)) f(sums[at]) else NA_real_, 0)
   }
-  sources <- vapply(split(x$source, group), function(source) {
-    toString(unique(source[!is.na(source)]))
+  sources <- vapply(split(rank_sources(x), group), function(source) {
+    paste(unique(source[!is.na(source)]), collapse = "; ")
   }, "")
-  do.call(new_table, c(table_rows(x[keys], !duplicated(group)), list(
+  table <- do.call(new_table, c(table_rows(x[keys], !duplicated(group)), list(
     ranks = lengths(cells), min = over(min), mean = over(mean), max = over(max),
     imbalance = over(function(n) if (max(n) > 0) max(n) / mean(n) else 1),
     max_rank = vapply(cells, function(at) owner[at[which.max(sums[at])]][1L],
                       owner[NA_integer_]),
     source = replace(sources, !nzchar(sources), NA)
   )))
+  structure(table, notes = all_rank_notes(object),
+            class = c("papi_ranks_summary", "data.frame"))
+}
+
+rank_sources <- function(x) {
+  inexact <- which(x[["method"]] %in% c("scaled", "estimated", "sampled"))
+  replace(x$source, inexact,
+          paste0(x$source[inexact], ", ", x[["method"]][inexact]))
 }
 
 #' @rdname papi_ranks

@@ -33,8 +33,8 @@ first that has time steps, or else the first rows of the table.}
 \code{summary()} adds up each rank's steps, and gives a data frame with a
 row for each event and region or statement: \code{ranks} (how many counted it),
 \code{min}, \code{mean}, \code{max}, \code{imbalance} (\code{max / mean}, so 1 is even), \code{max_rank}
-and \code{source}. \code{plot()} draws ranks against steps or, without steps, a bar
-for each rank.
+and \code{source} (which says if counts are scaled or estimated). \code{plot()} draws
+ranks against steps or, without steps, a bar for each rank.
 }
 \description{
 \code{\link[=papi.gather]{papi.gather()}}, \code{\link[=papi.cluster]{papi.cluster()}} and \code{\link[=papi.load]{papi.load()}} of a folder give one

@@ -139,7 +139,7 @@ test_that("a gate that would measure nothing is refused", {
   )) {
     expect_error(eval(call), "runs nothing", class = "papi_error_argument")
   }
-  expect_error(expect_counts(if (TRUE) return(work()), budget), "verdict")
+  expect_error(expect_counts(diag(2)[, return(work())], budget), "verdict")
   passed_on <- function(code) expect_counts(code, budget)
   expect_failure(passed_on(suppressWarnings(work())))
   expect_failure(expect_counts(lapply(1L, function(i) {

@@ -137,3 +137,30 @@ test_that("a dead worker does not cost the counts of the others", {
   )
   expect_match(x$reason, "died")
 })
+
+test_that("the summary keeps inputs apart, and says what its counts lack", {
+  folder <- withr::local_tempdir()
+  for (rank in 0:1) {
+    papi.save(data.frame(expression = "f", n = c(1, 2), event = "E",
+                         count = c(1e9, 3e9) * (rank + 1), source = "perf",
+                         method = c("counted", "scaled")[rank + 1L]),
+              file.path(folder, paste0("rank-", rank, ".csv")))
+  }
+  writeLines("cut short", file.path(folder, "rank-2.csv"))
+  x <- summary(suppressWarnings(papi.load(folder)))
+  expect_identical(x$max, c(2e9, 6e9))
+  expect_printed(x, "E \\[perf; perf, scaled\\].*f, n 2 2 3,000,000,000")
+  expect_printed(x, "Rank 2: counts are missing")
+  expect_output(print(x[c("n", "max")]), "max")
+  skip_if_not_installed("jsonlite")
+  expect_identical(papi.load(papi.save(x, file.path(folder, "x.json"))), x)
+})
+
+test_that("a cluster's refusals give advice that can be followed", {
+  cl <- local_cluster()
+  expect_error(papi.cluster(cl[c(1L, 1L)], stop()), "worker twice")
+  withr::local_options(pbdPAPI.source = "os")
+  error <- expect_error(papi.cluster(cl, stop(), "PAPI_TOT_INS"), "On worker 1",
+                        class = "papi_error_unavailable")
+  expect_false(grepl("papi.simulate", conditionMessage(error), fixed = TRUE))
+})
