@@ -46,11 +46,33 @@ simulation_advice <- function(events, call_text) {
   only_flops <- all(known$flops[modelled])
   obstacle <- simulation_obstacle(if (only_flops) known$event[modelled])
   if (is.null(obstacle)) {
-    paste0("To count on a simulated processor instead:\n",
-           "  papi.simulate(", call_text, ")")
+    lacking <- setdiff(events_named_in(call_text), known$event)
+    paste0(
+      "To count on a simulated processor instead",
+      if (length(lacking)) paste0(", leave out ", enumerate(lacking), " from"),
+      ":\n  papi.simulate(", whole_measurement(call_text), ")"
+    )
   } else {
     paste0("papi.simulate() could count on a simulated processor, but ",
            obstacle, ".")
+  }
+}
+
+# The presets and kernel events among the strings in a call.
+events_named_in <- function(call_text) {
+  strings <- regmatches(call_text, gregexpr('"[^"]*"', call_text))[[1L]]
+  events <- as.character(unlist(lapply(gsub('"', "", strings), function(one) {
+    tryCatch(check_events(one), papi_error = function(error) NULL)
+  })))
+  events[is_preset(events) | startsWith(events, "perf::")]
+}
+
+# An event set cannot leave the process that made it.
+whole_measurement <- function(call_text) {
+  if (grepl("^(pbdPAPI::)?papi[.](eventset|add|start)", call_text)) {
+    "{ all the code that makes and uses the event set }"
+  } else {
+    call_text
   }
 }
 

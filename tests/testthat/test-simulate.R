@@ -105,6 +105,14 @@ test_that("advice shows the call, only for events that can be simulated", {
     "papi.simulate(system.cache(f()))",
     fixed = TRUE
   )
+  expect_match(
+    simulation_advice("PAPI_TOT_INS", 'f("", c("TOT_INS", "page-faults"))'),
+    "instead, leave out perf::PAGE-FAULTS from:"
+  )
+  expect_match(
+    simulation_advice("PAPI_TOT_INS", "papi.add(set, events)"),
+    "makes and uses the event set"
+  )
   expect_identical(simulation_advice("PAPI_TLB_DM", "f()"), character())
   expect_identical(
     papi.simulate(simulation_advice("PAPI_L1_DCM", "f()")), character()
