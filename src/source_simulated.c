@@ -211,6 +211,13 @@ static void set_running(simulated_group *group, bool running) {
   group->running = running;
 }
 
+/* The C library files freed blocks away during the next large request. After a
+ * garbage collection, that would be charged to the code that is measured. */
+static void settle_allocator(void) {
+  void *volatile block = malloc(100000);
+  free(block);
+}
+
 static status start_group(void *group, reading *out, failure *why) {
   (void)why;
   if (((const simulated_group *)group)->trial) {
@@ -224,8 +231,10 @@ static status start_group(void *group, reading *out, failure *why) {
   else
     read_group(group, EDGE_OPENING, out);
   set_running(group, true);
-  if (alone)
+  if (alone) {
+    settle_allocator();
     callgrind_restart();
+  }
   return STATUS_OK;
 }
 

@@ -110,6 +110,16 @@ test_that("separate calls count the same", {
   expect_near(counts / counts[[1L]], 1, 0.001)
 })
 
+test_that("a garbage collection before the code is not charged to it", {
+  skip_without_simulation()
+  v <- seq_len(1e4) / 7
+  counts <- papi.simulate(c(
+    collected = system.event(v * v, "PAPI_TOT_INS")[[1L]],
+    plain = system.event(v * v, "PAPI_TOT_INS", gcFirst = FALSE)[[1L]]
+  ))
+  expect_near(counts[["collected"]] / counts[["plain"]], 1, 0.1)
+})
+
 test_that("the caches have the geometry that was asked for, and say so", {
   skip_without_simulation()
   local_simulated_kernels()
