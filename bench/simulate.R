@@ -43,7 +43,7 @@ cold <- function(code) {
 }
 
 counting <- quote(system.event(NULL, "PAPI_TOT_INS"))
-workload <- quote(for (i in 1:16) sort(runif(2e5)))
+workload <- quote(for (i in 1:4) sort(runif(2e5)))
 
 compare("cold call / bare start", cold(NULL), bare("NULL"), 3, rounds = 5L)
 compare("warm call / cold call", warm(NULL), cold(NULL), 0.1, rounds = 3L)
