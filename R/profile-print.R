@@ -36,8 +36,8 @@ hot_rows <- function(table, title, n) {
   )
   if (!is.null(table$text)) {
     used <- max(nchar(table_lines(columns), "width"))
-    text <- encodeString(gsub("\t", " ", table$text))
-    text <- shorten(ifelse(is.na(table$text), "", text), max(78L - used, 4L))
+    text <- gsub("[[:cntrl:]]", " ", table$text)
+    text <- shorten(ifelse(is.na(text), "", text), max(78L - used, 4L))
     columns <- c(columns, list(c("", text)))
   }
   c("", table_lines(columns, right = 1:3))

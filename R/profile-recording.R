@@ -75,6 +75,11 @@ parse_stacks <- function(texts, files) {
             line = line[at])
 }
 
+# The user's code never runs below these; what does is many frames deep.
+compiler_entries <- paste0(
+  "compiler:::", c("tryCmpfun", "tryCompile", "checkCompilerOptions")
+)
+
 # Hidden frames lose their name. They keep a line of the user's, since code that
 # is passed to a function runs in that function's frame.
 hide_own_frames <- function(frames, truncated) {
@@ -83,9 +88,11 @@ hide_own_frames <- function(frames, truncated) {
   whole <- !frames$stack %in% truncated
   agrees <- name == name[frames$stack == 1L][depth]
   outer <- depth == 1L | (whole & leads(agrees %in% TRUE, depth == 1L))
-  own <- name %in% names(topenv())
+  follows <- function(x) c(FALSE, x)[seq_along(x)]
   window <- name == "run_window"
-  after_window <- c(FALSE, window)[seq_along(window)]
+  after_window <- follows(window)
+  # A script's function may share its name with one of the package's.
+  own <- name %in% names(topenv()) & !follows(name == "eval" & !outer)
   # What starts the code: the window, or whatever evaluates a script.
   starter <- leads(
     (outer | own | name %in% c("eval", "withVisible")) & !after_window,
@@ -93,8 +100,9 @@ hide_own_frames <- function(frames, truncated) {
   )
   verb <- name %in% getNamespaceExports(topenv()) & !outer
   region <- verb & name == "papi.region"
-  inside <- leads(!after_window | verb, verb & !region, depth == 1L) |
-    leads(own, region, depth == 1L)
+  working <- (verb & !region) | follows(name %in% compiler_entries) |
+    name == "enter_otherwise"
+  inside <- region | leads(!after_window | verb, working, depth == 1L)
   hidden <- outer | starter | (inside & name != "<GC>")
   innermost_outer <- outer & !c(outer[-1L] & depth[-1L] > 1L, FALSE)
   windowed <- frames$stack %in% frames$stack[window & starter]

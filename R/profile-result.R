@@ -18,7 +18,8 @@
 #'
 #' Besides functions, a stack may hold `<GC>` (garbage collection),
 #' `<top level>` (code outside any function) and `<deep stack>` (frames that R's
-#' profiler had no room for). The frames of this package are left out.
+#' profiler had no room for). The frames of this package are left out, and so
+#' are those below R's calls of its byte-code compiler (`compiler:::tryCmpfun`).
 #'
 #' @param x,object A `papi_profile`.
 #' @param by String: one row for each `"function"` or for each `"line"`?

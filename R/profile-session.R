@@ -23,6 +23,14 @@ check_profile_event <- function(event) {
       data = list(events = event)
     )
   }
+  if (grepl("SWITCHES|MIGRATIONS", event)) {
+    stop_papi(
+      "unavailable", "Cannot profile ", event, ": it happens as R waits, when ",
+      "no sample can be taken, so the code that runs next would get the ",
+      "blame. Count it with papi.region() or papi.trace().",
+      data = list(events = event)
+    )
+  }
   event
 }
 
@@ -31,9 +39,9 @@ check_profile_event <- function(event) {
 # interrupts happens again, so a period of 1 would never get past it.
 period_range <- function(event) {
   if (is_time(event)) {
-    c(least = 2e4, first = 250007)
+    c(least = 2e4, first = 2000003)
   } else if (grepl("_CYC$|_INS$|CYCLES|INSTR|BRANCHES", event)) {
-    c(least = 1e4, first = 250007)
+    c(least = 1e4, first = 2000003)
   } else if (needs_hardware(event)) {
     c(least = 10, first = 1009)
   } else {
@@ -41,13 +49,14 @@ period_range <- function(event) {
   }
 }
 
-# See sampler_spec in src/stack_sampler.h.
+# See sampler_spec in src/stack_sampler.h. In a virtual machine, the interrupt
+# behind a sample can cost more than the handler, which alone is timed.
 sampler_settings <- function(event, period) {
   range <- period_range(event)
   first <- max(period %||% range[["first"]], range[["least"]])
   settings <- list(
     period = first, interval_ns = if (is_time(event)) first else 100003,
-    least_gap_ns = 2e6, most_cost = 0.01, most_samples = 2^16
+    least_gap_ns = 5e6, most_cost = 0.005, most_samples = 2^16
   )
   if (in_simulation()) {
     settings[c("interval_ns", "most_cost")] <- list(2e6, 0.5)

@@ -6,10 +6,10 @@
 #'
 #' @section Methods:
 #' With the `"overflow"` method, the event itself sets off each sample. Where it
-#' cannot (the `os` source, derived presets, context switches, simulation), the
-#' `"timer"` method samples on CPU time. That tells apart stretches of code
-#' longer than the timer's interval; shorter ones share their events in
-#' proportion to their time.
+#' cannot (the `os` source, derived presets, simulation), the `"timer"` method
+#' samples on CPU time. That tells apart stretches of code longer than the
+#' timer's interval; shorter ones share their events in proportion to their
+#' time.
 #'
 #' @section Lines:
 #' Only code that was parsed with `options(keep.source = TRUE)` has lines. That
@@ -19,6 +19,7 @@
 #' @section Limits:
 #' The calling thread alone is counted and sampled. The stacks come from R's own
 #' profiler, so neither [Rprof()] nor a second profile can run at the same time.
+#' Context switches and migrations are refused, as they happen while R waits.
 #'
 #' @inheritParams system.epc
 #' @param event String: the [name of an event][papi.events]. The default is
@@ -122,7 +123,9 @@ finish_profile <- function(session, run, complete = TRUE) {
         (sampled$overflow || is_time(session$event))) {
     session$raised <- paste0(
       "The period was raised from ", format_count(session$asked), " to ",
-      format_count(sampled$period), ", so that sampling would not swamp R."
+      format_count(sampled$period),
+      if (sampled$overflow) ", so that sampling would not swamp R." else
+        " ns, as the timer can go no faster here."
     )
   }
   recording <- read_recording(session$file, sampled$file_size, sampled$advance)

@@ -55,6 +55,14 @@ static int open_signalling(const char *event, bool from_papi, int64_t period) {
   return -1;
 }
 
+/* The kernel looks at a CPU-time timer once a tick, of up to 10 ms. */
+static int64_t at_least_a_tick(int64_t ns) {
+  struct timespec tick;
+  if (clock_getres(CLOCK_MONOTONIC_COARSE, &tick) != 0)
+    return ns;
+  return ns > tick.tv_nsec ? ns : tick.tv_nsec;
+}
+
 status trigger_open(trigger *self, const char *event, const source *from,
                     int64_t period, int64_t interval_ns, failure *why) {
   struct sigevent notice = {.sigev_notify = SIGEV_THREAD_ID,
@@ -69,9 +77,10 @@ status trigger_open(trigger *self, const char *event, const source *from,
                  : -1;
   self->on_overflow = self->fd >= 0;
   self->period = self->on_overflow ? period : interval_ns;
-  /* The timer is no finer than the kernel's tick, of up to 10 ms. */
   if (!self->on_overflow && hosting_source() == NULL)
     self->fd = open_signalling(TASK_CLOCK, false, interval_ns);
+  if (self->fd < 0)
+    self->period = at_least_a_tick(interval_ns);
   return STATUS_OK;
 }
 

@@ -104,3 +104,49 @@ test_that("a preset that only PAPI knows sets off samples itself", {
   expect_identical(result[[1L]], "overflow")
   expect_near(result[[2L]], 20000, 500)
 })
+
+test_that("events that happen as R waits are refused", {
+  for (event in c("context-switches", "cs", "cpu-migrations")) {
+    expect_error(papi.profile(stop("ran"), event), "as R waits",
+                 class = "papi_error_unavailable")
+  }
+})
+
+test_that("a timer's period is the one at which samples came", {
+  denied <- in_fresh_r(env = standin(errno = 1L), {
+    suppressMessages(papi.profile(spin(0.3), "task-clock", 1e5))
+  })
+  expect_identical(denied$method, "timer")
+  expect_near(stats::median(denied$samples$count) / denied$period, 1, 0.3)
+  expect_match(denied$notes, "timer can go no faster", all = FALSE)
+})
+
+test_that("source text is printed as it was written", {
+  skip_without_perf()
+  code <- c("touch <- function() {", "  c(\"\\n\", touch_pages(5000L))", "}")
+  source(withr::local_tempfile(lines = code), TRUE, keep.source = TRUE)
+  p <- papi.profile(touch(), "page-faults", gcFirst = FALSE)
+  expect_output(print(p), "c(\"\\n\", touch", fixed = TRUE)
+})
+
+test_that("the user's frames are kept, whatever their names, and no others", {
+  shown <- function(...) {
+    stacks <- vapply(list("start", c(...)), function(names) {
+      paste0("\"", rev(names), "\" ", collapse = "")
+    }, "")
+    frames <- hide_own_frames(parse_stacks(stacks, character()), integer())
+    frames$name[frames$stack == 2L]
+  }
+  expect_identical(shown("withVisible", "eval", "eval", "trial", "f"),
+                   c("trial", "f"))
+  expect_identical(shown("run_window", "papi.region", "measure", "f"),
+                   c("measure", "f"))
+  expect_identical(
+    shown("run_window", "f", "papi.region", "enter_otherwise", "lapply", "FUN"),
+    "f"
+  )
+  expect_identical(
+    shown("run_window", "f", "compiler:::tryCmpfun", "tryCatch", "<GC>"),
+    c("f", "compiler:::tryCmpfun", "<GC>")
+  )
+})
