@@ -91,11 +91,12 @@ hide_own_frames <- function(frames, truncated) {
   follows <- function(x) c(FALSE, x)[seq_along(x)]
   window <- name == "run_window"
   after_window <- follows(window)
-  # A script's function may share its name with one of the package's.
-  own <- name %in% names(topenv()) & !follows(name == "eval" & !outer)
+  own <- name %in% names(topenv())
+  # From here on, a function may share its name with one of the package's.
+  entered <- after_window | follows(name == "at_top_level")
   # What starts the code: the window, or whatever evaluates a script.
   starter <- leads(
-    (outer | own | name %in% c("eval", "withVisible")) & !after_window,
+    (outer | own | name %in% c("eval", "withVisible")) & !entered,
     depth == 1L
   )
   verb <- name %in% getNamespaceExports(topenv()) & !outer

@@ -137,7 +137,7 @@ test_that("the user's frames are kept, whatever their names, and no others", {
     frames <- hide_own_frames(parse_stacks(stacks, character()), integer())
     frames$name[frames$stack == 2L]
   }
-  expect_identical(shown("withVisible", "eval", "eval", "trial", "f"),
+  expect_identical(shown("withVisible", "at_top_level", "trial", "f"),
                    c("trial", "f"))
   expect_identical(shown("run_window", "papi.region", "measure", "f"),
                    c("measure", "f"))
