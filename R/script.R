@@ -41,7 +41,8 @@
 #'     (their number) and `job`.
 #'
 #'   `as.data.frame()` stacks the counts, with the column `part` saying
-#'   `"total"`, `"statement"` or `"region"`.
+#'   `"total"`, `"statement"`, `"region"` or `"profile"`. The last has the
+#'   sampled events of each line itself, and its `file:line` as `path`.
 #' @examples
 #' script <- tempfile(fileext = ".R")
 #' writeLines(c("x <- runif(1e6)", "y <- sort(x)", "summary(y)"), script)
@@ -171,9 +172,19 @@ as.data.frame.papi_script <- function(x, row.names = NULL, optional = FALSE,
   )
   parts <- list(
     total = attr(x$total, "counts"), statement = x$statements,
-    region = if (NROW(x$regions)) as.data.frame(x$regions, steps = TRUE)
+    region = if (NROW(x$regions)) as.data.frame(x$regions, steps = TRUE),
+    profile = if (!is.null(x$profile)) profiled_lines(x$profile)
   )
   table <- stack_tables(c(list(columns), parts), names(columns))
   table$part <- rep(names(parts), vapply(parts, NROW, 0L))
   table
+}
+
+profiled_lines <- function(profile) {
+  lines <- summary(profile, "line")
+  if (nrow(lines)) {
+    new_table(line = lines$line, code = lines$text, path = lines$name,
+              event = profile$event, count = lines$self,
+              source = profile$source, method = "sampled")
+  }
 }

@@ -5,14 +5,14 @@
 library(pbdPAPI)
 script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))
 source(file.path(dirname(script), "harness.R"))
-rounds <- as.integer(c(commandArgs(TRUE), 5L)[1L])
+rounds <- as.integer(c(commandArgs(TRUE), 3L)[1L])
 
 cars <- mtcars[rep(1:32, 50L), ]
 work <- function(n) {
   for (i in seq_len(n)) summary(lm(mpg ~ wt + factor(cyl), cars))
 }
 cpu_timer <- function(run) function() sum(system.time(run())[1:2])
-work(10L)
+invisible(papi.profile(work(10L)))
 fits <- ceiling(1.5 * 50 / cpu_timer(function() work(50L))())
 
 profiled <- function(event = NULL, period = NULL, n = fits) {
@@ -25,10 +25,30 @@ with_rprof <- cpu_timer(function() {
 })
 alone <- cpu_timer(function() work(fits))
 
-compare("papi.profile / alone", profiled(), alone, 1.05, 2L * rounds - 1L)
-cat("  samples in the last profile:", nrow(papi.last.profile()$samples), "\n")
-compare("papi.profile, page faults / alone", profiled("page-faults"), alone,
-        1.05, rounds)
-compare("Rprof / alone", with_rprof, alone, NA, rounds)
+# A shared machine's speed drifts by more from one second to the next than
+# profiling costs. So both run at once on one CPU, in the scheduler's turns.
+beside_alone <- function(label, ours, limit = NA) {
+  cpu <- utils::tail(parallel::mcaffinity(), 1L)
+  costs <- list()
+  cost_of <- function(side) {
+    function() {
+      if (is.null(costs[[side]])) {
+        jobs <- lapply(list(ours, alone), function(run) {
+          parallel::mcparallel(run(), mc.affinity = cpu)
+        })
+        costs[c("ours", "alone")] <<- parallel::mccollect(jobs)
+      }
+      on.exit(costs[[side]] <<- NULL)
+      costs[[side]]
+    }
+  }
+  compare( # nolint: object_usage_linter.
+    paste(label, "/ alone"), cost_of("ours"), cost_of("alone"), limit, rounds
+  )
+}
+
+beside_alone("papi.profile", profiled(), 1.05)
+beside_alone("papi.profile, page faults", profiled("page-faults"), 1.05)
+beside_alone("Rprof", with_rprof)
 compare("10x the samples / 1x", profiled("task-clock", 2e5, fits / 2),
         profiled("task-clock", 2e5, fits / 20), 12, rounds)

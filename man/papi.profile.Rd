@@ -39,10 +39,10 @@ since the one before, so the results are in events, not in samples.
 \section{Methods}{
 
 With the \code{"overflow"} method, the event itself sets off each sample. Where it
-cannot (the \code{os} source, derived presets, context switches, simulation), the
-\code{"timer"} method samples on CPU time. That tells apart stretches of code
-longer than the timer's interval; shorter ones share their events in
-proportion to their time.
+cannot (the \code{os} source, derived presets, simulation), the \code{"timer"} method
+samples on CPU time. That tells apart stretches of code longer than the
+timer's interval; shorter ones share their events in proportion to their
+time.
 }
 
 \section{Lines}{
@@ -56,6 +56,7 @@ is the default at the console, but not under \code{Rscript}, where
 
 The calling thread alone is counted and sampled. The stacks come from R's own
 profiler, so neither \code{\link[=Rprof]{Rprof()}} nor a second profile can run at the same time.
+Context switches and migrations are refused, as they happen while R waits.
 }
 
 \examples{

@@ -63,7 +63,8 @@ that was begun: \code{statement} (its number), \code{line}, \code{code}, \code{f
 }
 
 \code{as.data.frame()} stacks the counts, with the column \code{part} saying
-\code{"total"}, \code{"statement"} or \code{"region"}.
+\code{"total"}, \code{"statement"}, \code{"region"} or \code{"profile"}. The last has the
+sampled events of each line itself, and its \code{file:line} as \code{path}.
 }
 \description{
 Runs a script in a fresh R, as \code{Rscript} would, and counts it: in all, for

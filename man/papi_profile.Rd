@@ -68,7 +68,8 @@ and the \code{file} and \code{line} that it has reached;
 
 Besides functions, a stack may hold \verb{<GC>} (garbage collection),
 \verb{<top level>} (code outside any function) and \verb{<deep stack>} (frames that R's
-profiler had no room for). The frames of this package are left out.
+profiler had no room for). The frames of this package are left out, and so
+are those below R's calls of its byte-code compiler (\code{compiler:::tryCmpfun}).
 }
 \examples{
 p <- papi.profile(for (i in 1:5) sort(runif(5e5)))

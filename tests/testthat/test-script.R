@@ -130,7 +130,10 @@ test_that("a profile finds the guilty lines of a script", {
   lines <- summary(run$profile, "line")
   expect_near(lines$total[match(paste0("script.R:", c(3, 4, 6)), lines$name)],
               c(60000, 20000, 80000), 1600)
-  run <- rpapi("profile", "-e", "page-faults", file, "a b")
+  csv <- withr::local_tempfile(fileext = ".csv")
+  run <- rpapi("profile", "-e", "page-faults", "-o", csv, file, "a b")
+  saved <- papi.load(csv)
+  expect_near(sum(saved$count[saved$part == "profile"]), 80000, 1600)
   expect_identical(run[c("status", "stdout")],
                    list(status = 5L, stdout = "NULL\n[1] \"a b\"\n"))
   expect_match(run$stderr, "script.R:3 .*touch_pages\\(60000L\\)")
