@@ -39,9 +39,9 @@ check_profile_event <- function(event) {
 # interrupts happens again, so a period of 1 would never get past it.
 period_range <- function(event) {
   if (is_time(event)) {
-    c(least = 2e4, first = 2000003)
+    c(least = 2e4, first = 4000037)
   } else if (grepl("_CYC$|_INS$|CYCLES|INSTR|BRANCHES", event)) {
-    c(least = 1e4, first = 2000003)
+    c(least = 1e4, first = 4000037)
   } else if (needs_hardware(event)) {
     c(least = 10, first = 1009)
   } else {
@@ -49,8 +49,8 @@ period_range <- function(event) {
   }
 }
 
-# See sampler_spec in src/stack_sampler.h. In a virtual machine, the interrupt
-# behind a sample can cost more than the handler, which alone is timed.
+# See sampler_spec in src/stack_sampler.h. A sample costs up to 0.2 ms, of
+# which the sampler can time only about half.
 sampler_settings <- function(event, period) {
   range <- period_range(event)
   first <- max(period %||% range[["first"]], range[["least"]])

@@ -34,7 +34,10 @@ beside_alone <- function(label, ours, limit = NA) {
     function() {
       if (is.null(costs[[side]])) {
         jobs <- lapply(list(ours, alone), function(run) {
-          parallel::mcparallel(run(), mc.affinity = cpu)
+          parallel::mcparallel(mc.affinity = cpu, {
+            papi.profile(work(20L)) # a fork must set up PAPI and copy its heap
+            run()
+          })
         })
         costs[c("ours", "alone")] <<- parallel::mccollect(jobs)
       }
