@@ -59,7 +59,8 @@ sampler_settings <- function(event, period) {
     least_gap_ns = 5e6, most_cost = 0.005, most_samples = 2^16
   )
   if (in_simulation()) {
-    settings[c("interval_ns", "most_cost")] <- list(2e6, 0.5)
+    settings[c("interval_ns", "least_gap_ns", "most_cost")] <-
+      list(2e6, 2e6, 0.5)
   } else if (!is.null(period)) {
     settings[c("least_gap_ns", "most_cost", "most_samples")] <- list(0, 1, 2^18)
   }

@@ -79,7 +79,7 @@ status trigger_open(trigger *self, const char *event, const source *from,
   self->period = self->on_overflow ? period : interval_ns;
   if (!self->on_overflow && hosting_source() == NULL)
     self->fd = open_signalling(TASK_CLOCK, false, interval_ns);
-  if (self->fd < 0)
+  if (self->fd < 0 && hosting_source() == NULL)
     self->period = at_least_a_tick(interval_ns);
   return STATUS_OK;
 }
