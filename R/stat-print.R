@@ -27,10 +27,14 @@ metric_phrases <- function(x, digits) {
     inputs <- all.vars(formula)
     if (length(inputs) == 1L && inputs %in% names(x)) inputs else NA_character_
   }, "")
-  new_table(
-    metric = names(x)[at], beside = beside,
-    text = as.character(Map(metric_phrase, names(x)[at], unlist(x)[at], digits))
-  )
+  counts <- attr(x, "counts")
+  rough <- vapply(attr(x, "formulas")[at], function(text) {
+    used <- counts$event %in% all.vars(str2lang(text))
+    any(counts$method[used] %in% c("estimated", "scaled"))
+  }, NA)
+  text <- as.character(Map(metric_phrase, names(x)[at], unlist(x)[at], digits))
+  new_table(metric = names(x)[at], beside = beside,
+            text = paste0(ifelse(rough, "about ", ""), text))
 }
 
 #' @rdname papi.stat

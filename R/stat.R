@@ -187,7 +187,9 @@ time_reading <- function(run, values) {
 
 hardware_reading <- function(values, cycles_counted) {
   if (isTRUE(is_memory_bound(values))) {
-    paste("Memory bound:", memory_evidence(values))
+    # An estimate of cycles is made from the misses, so it is no more evidence.
+    paste("Memory bound:",
+          memory_evidence(values[cycles_counted | names(values) != "ipc"]))
   } else if (isTRUE(values["branch_mpki"] >= 10)) {
     paste("Hard-to-predict branches:",
           format_number(values[["branch_mpki"]], 3L),

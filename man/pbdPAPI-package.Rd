@@ -35,8 +35,8 @@ operations and page faults of R code.
 
 \code{options(pbdPAPI.source = )} restricts counting to some of \code{"papi"},
 \code{"perf"} and \code{"os"}. By default each event is counted by the first of these
-that can do so truthfully. \code{options(pbdPAPI.events = )} names the events of
-\link[=papi.region]{regions}.
+that can do so truthfully. \code{pbdPAPI.events}, \code{pbdPAPI.threads} and
+\code{pbdPAPI.steps} set up \link[=papi.region]{regions}.
 }
 
 \author{
