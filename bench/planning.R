@@ -34,7 +34,7 @@ compare("system.event, 80 : 8 events", count(80), count(8), 12)
 
 dyn.load(build_fixture("workloads"))
 among <- function(threads) {
-  measure <- timer(system.event(NULL, "PAPI_TOT_INS", FALSE, threads = "all"), 3)
+  measure <- timer(system.event(NULL, "TOT_INS", FALSE, threads = "all"), 3)
   function() {
     .Call("pool_start", threads - 1L)
     on.exit(.Call("pool_touch", 0L, TRUE))
