@@ -57,11 +57,12 @@ check_choice <- function(x, name, choices) {
 check_no_dots <- function(...) {
   if (...length() > 0L) {
     given <- setdiff(...names(), c("", NA))
-    stop_papi(
-      "argument", "Unknown argument",
-      if (length(given)) paste0(" ", enumerate(paste0("`", given, "`"))),
-      ". Check the spelling; arguments after `...` need their full names."
-    )
+    problem <- if (length(given)) {
+      paste("Unknown argument", enumerate(paste0("`", given, "`")))
+    } else {
+      "Too many unnamed arguments"
+    }
+    stop_papi("argument", problem, ". Those after `...` need their full names.")
   }
 }
 

@@ -21,6 +21,7 @@
 #'   print(x)
 #'   plot(x)
 #' }
+#' @order 1
 #' @export
 cachebench <- function(..., type = "miss", events = "total", nreps = 10,
                        threads = c("main", "all")) {
@@ -93,6 +94,7 @@ new_bench <- function(fields, outputs, key, class) {
 #'   print(x)
 #'   plot(x)
 #' }
+#' @order 1
 #' @export
 flopsbench <- function(..., data, threads = c("main", "all")) {
   functions <- list(...)

@@ -174,6 +174,10 @@ repeatable_dots <- function(env) {
   if (!all(nzchar(as.character(written)))) {
     stop_papi("argument", "An expression is empty. Remove the extra comma.")
   }
+  for (name in intersect(names(written), c("gcFirst", "burnin"))) {
+    stop_papi("argument", "This function has no argument `", name, "`, and ",
+              "would measure it as an expression. Leave it out.")
+  }
   origins <- lapply(paste0("..", seq_along(written), recycle0 = TRUE),
                     function(dot) repeatable(as.name(dot), env))
   names(origins) <- code_labels(written)

@@ -31,17 +31,12 @@ print.papi_comparison <- function(x, n = 40L, ...) {
     change = c("change", format_change(shown$change)),
     verdict = if (!is.null(shown[["verdict"]])) c("", shown$verdict)
   )
-  sources <- function(column) {
-    known <- unique(stats::na.omit(column))
-    if (length(known)) paste(known, collapse = "; ") else "not stated"
-  }
   verdicts <- shown[["verdict"]][is.na(shown$reason)]
   writeLines(c(
     block_lines(comparison_labels(shown, 24L), Filter(length, columns),
                 "verdict"),
     if (nrow(x) > n) paste("...", nrow(x) - n, "more rows that changed less"),
-    wrap_lines(paste0("Source before: ", sources(x$source_before), ". After: ",
-                      sources(x$source_after), ".")),
+    wrap_lines(comparison_sources(x)),
     note_lines(c(
       sprintf("NA where %s.", unique(stats::na.omit(shown$reason))),
       verdict_notes[names(verdict_notes) %in% verdicts],
@@ -57,6 +52,15 @@ format_change <- function(share) {
   # Only a fall to nothing is -100%.
   text[text == "-100%" & share > -1] <- "< -99.9%"
   replace(text, is.infinite(share), "from 0")
+}
+
+comparison_sources <- function(x) {
+  sources <- function(column) {
+    known <- unique(stats::na.omit(column))
+    if (length(known)) paste(known, collapse = "; ") else "not stated"
+  }
+  paste0("Source before: ", sources(x$source_before), ". After: ",
+         sources(x$source_after), ".")
 }
 
 #' @rdname papi.compare
@@ -81,7 +85,8 @@ plot.papi_comparison <- function(x, n = 20L, ...) {
   middles <- do.call(graphics::barplot, utils::modifyList(list(
     height = percent, names.arg = labels, horiz = TRUE, las = 1L, border = NA,
     col = replace(colours, noise, "grey70"), xlab = "Change from before (%)",
-    xlim = range(percent, 0) + c(0, 0.4 * span)
+    xlim = range(percent, 0) + c(0, 0.4 * span),
+    sub = comparison_sources(x)
   ), list(...)))
   graphics::abline(v = 0)
   texts <- format_change(shown$change)

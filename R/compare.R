@@ -34,6 +34,7 @@ repeat_keys <- c("rep", "iteration")
 #' changes <- papi.compare(file, after)
 #' changes
 #' plot(changes)
+#' @order 1
 #' @export
 papi.compare <- function(before, after, by = NULL) {
   if (missing(before) || missing(after)) {

@@ -11,7 +11,8 @@
 #' @param events An event set, or a character vector of [event
 #'   names][papi.events]. For `papi.stop()`, names default to those that were
 #'   started.
-#' @param set An event set.
+#' @param set An event set. For `papi.start()` and `papi.stop()` it is another
+#'   name for `events`; give one of them.
 #' @param threads String: with event names, count the calling thread
 #'   (`"main"`), or all threads and child processes (`"all"`)? An event set has
 #'   its own setting.

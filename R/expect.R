@@ -53,6 +53,7 @@
 #'   testthat::test_dir(tests, reporter = "summary")
 #'   papi.accept(path = tests)
 #' }
+#' @order 1
 #' @export
 expect_counts <- function(expr, max = c(PAPI_TOT_INS = 1e6),
                           threads = c("main", "all")) {

@@ -34,6 +34,7 @@
 #' summary(x, relative = TRUE)
 #' head(as.data.frame(x, samples = TRUE))
 #' plot(x)
+#' @order 1
 #' @export
 summary.papi_mark <- function(object, relative = FALSE, baseline = 1L,
                               level = 0.95, ...) {

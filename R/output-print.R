@@ -82,12 +82,11 @@ plot.papi_output <- function(x, ...) {
     return(invisible(x))
   }
   counts <- table_rows(counts, counts$event %in% counted)
-  # Nanoseconds and counts do not share a scale.
+  # Nanoseconds and counts do not share a scale: among counts, a time gets its
+  # figure and no bar.
   timed <- nzchar(event_units(counts$event))
-  counts <- table_rows(counts, (!timed | all(timed)) &
-                         (!is.na(counts$count) | all(is.na(counts$count))))
   origin <- provenance(counts)
-  bar_chart(counts$count, counts$event, paste0(
+  bar_chart(replace(counts$count, timed & !all(timed), 0), counts$event, paste0(
     format_number(counts$count), sub("^ $", "", paste0(
       " ", event_units(counts$event)
     )), ifelse(nzchar(origin), paste0(" [", origin, "]"), "")

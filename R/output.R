@@ -48,6 +48,7 @@ counts_output <- function(run, events, ...) {
 #' as.data.frame(x)
 #' plot(x)
 #' @name papi_output
+#' @order 1
 NULL
 
 # Turns event names among `i` into the names of their elements.

@@ -13,7 +13,7 @@
 #' | How many floating-point operations? | [system.flops()] |
 #' | Which line or function causes it? | [papi.profile()] |
 #' | Which phase of my program? | [papi.region()], [papi.trace()] |
-#' | And a whole script? | [papi.script()] |
+#' | And a whole script? | [papi.script()], `rpapi` |
 #' | Which version is better? | [papi.mark()], [papi.compare()] |
 #' | How do I keep it fast? | [expect_counts()] |
 #' | What about many processes? | [papi.gather()], [papi.cluster()] |
@@ -23,10 +23,17 @@
 #' | Are its counters right? | [papi.validate()] |
 #' | What do results and errors hold? | [papi_output], [papi_error] |
 #'
+#' @section More:
+#' `vignette("slow-script", "pbdPAPI")` takes a script from its totals to the
+#' guilty line with the `rpapi` command (see [papi.script()]). The manual is in
+#' the folder `docs/` of the source repository.
+#'
 #' @section Options:
 #' `options(pbdPAPI.source = )` restricts counting to some of `"papi"`,
 #' `"perf"` and `"os"`. By default each event is counted by the first of these
-#' that can do so truthfully. `pbdPAPI.events`, `pbdPAPI.threads` and
+#' that can do so truthfully. `"simulated"` makes [expect_counts()] simulate
+#' even where there are counters.
+#' `pbdPAPI.events`, `pbdPAPI.threads` and
 #' `pbdPAPI.steps` set up [regions][papi.region].
 #'
 #' @useDynLib pbdPAPI, .registration = TRUE, .fixes = "C_"

@@ -48,6 +48,7 @@
 #' p$total
 #' head(as.data.frame(p))
 #' @name papi_profile
+#' @order 1
 NULL
 
 enough_samples <- 100L

@@ -25,8 +25,8 @@
 #' @param event String: the [name of an event][papi.events]. The default is
 #'   cycles where they can be counted, and else CPU time.
 #' @param period Whole number: the events (for CPU time, nanoseconds) between
-#'   samples. By default it starts short and grows until sampling takes about 1%
-#'   of the time. One that would swamp R is raised, with a message.
+#'   samples. By default it starts short and doubles while sampling is
+#'   costly. One that would swamp R is raised, with a message.
 #' @param ... Not used: later arguments need their full names.
 #' @return A [papi_profile]. If `expr` fails or is interrupted, the condition
 #'   goes on as usual, and `papi.last.profile()` returns what was sampled until

@@ -32,6 +32,7 @@
 #' summary(ranks)
 #' plot(ranks, "page-faults")
 #' @name papi_ranks
+#' @order 1
 NULL
 
 # Binds tables whose columns may differ. What one lacks is NA.

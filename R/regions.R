@@ -26,6 +26,7 @@
 #' regions
 #' as.data.frame(regions, steps = TRUE)
 #' plot(regions, "page-faults")
+#' @order 1
 #' @export
 papi.regions <- function(reset = FALSE) {
   books <- .Call(C_regions_report, check_flag(reset, "reset")) %||% no_books()

@@ -39,6 +39,7 @@ format_version <- 1L
 #'   file <- papi.save(x, tempfile(fileext = ".json"))
 #'   identical(papi.load(file), x)
 #' }
+#' @order 1
 #' @export
 papi.save <- function(x, file) {
   if (missing(x) || missing(file)) {

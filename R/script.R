@@ -49,6 +49,7 @@
 #' run <- papi.script(script)
 #' run
 #' run$status
+#' @order 1
 #' @export
 papi.script <- function(file, args = character(), events = NULL, ...,
                         profile = FALSE, simulate = FALSE, stdout = "",

@@ -1,7 +1,7 @@
 #' Count on a simulated processor
 #'
 #' Evaluates `code` in a second R that runs under Valgrind's callgrind. There,
-#' every counting function of this package has instructions, loads, stores,
+#' every counting function but [papi.trace()] has instructions, loads, stores,
 #' cache misses, branches and floating-point operations, on any machine, and
 #' the same counts each time. Results name their source as `simulated`.
 #'

@@ -17,7 +17,8 @@ stat_metrics <- c(
 #' that fit on this machine's counters, with ratios beside the counts and the
 #' time spent in R's garbage collector. It never fails for lack of hardware:
 #' without counters it still reports CPU time, page faults and context
-#' switches, and says what is missing and why.
+#' switches, and says what is missing and why. Unlike the `system.*` functions,
+#' it counts all threads and child processes by default.
 #'
 #' A one-line reading is given only for at least 50 ms of work (or, under
 #' simulation, 10 million instructions), and only if one of these holds:
@@ -43,6 +44,7 @@ stat_metrics <- c(
 #' x
 #' x$cpus_used
 #' as.data.frame(x)
+#' @order 1
 #' @export
 papi.stat <- function(expr, events = NULL, ..., gcFirst = TRUE, burnin = TRUE,
                       threads = c("all", "main")) {

@@ -133,7 +133,7 @@ plot.papi_trace <- function(x, ...) {
   }
   events <- unique(x$event)
   old <- graphics::par(mfcol = grDevices::n2mfrow(length(events)),
-                       mar = c(3.2, 3.5, 2, 1), mgp = c(2.1, 0.7, 0))
+                       mar = c(3.2, 7, 2, 1), mgp = c(2.1, 0.7, 0))
   on.exit(graphics::par(old))
   for (event in events) {
     rows <- table_rows(x, x$event == event)
@@ -142,9 +142,13 @@ plot.papi_trace <- function(x, ...) {
     do.call(graphics::plot, utils::modifyList(list(
       x = range(x$start, x$time), y = c(0, max(rate, 1, na.rm = TRUE)),
       type = "n", bty = "l", xlab = "seconds",
-      ylab = if (is_time(event)) "CPUs busy" else "events per second",
+      yaxt = "n", ylab = "",
       main = paste0(event, " [", rows$source[1L], "]")
     ), list(...)))
+    ticks <- graphics::axTicks(2L)
+    graphics::axis(2L, ticks, format_number(ticks), las = 1L)
+    graphics::mtext(if (is_time(event)) "CPUs busy" else "events per second",
+                    2L, 5.5, cex = graphics::par("cex"))
     graphics::rect(rows$start, 0, rows$time, rate, col = "steelblue",
                    border = "steelblue")
   }

@@ -73,6 +73,8 @@ plot.papi_validation <- function(x, ...) {
   if (!is_whole_validation(x)) {
     stop_argument("x", "a result of papi.validate(), with all its columns", x)
   }
+  whole <- x
+  if (any(x$verdict != "unavailable")) x <- x[x$verdict != "unavailable", ]
   # Linear near 0 and logarithmic beyond, so that 0.1% and 100% both show.
   place <- function(percent) asinh(percent / 0.1)
   low <- percent_error(x$low, x$expected)
@@ -103,5 +105,9 @@ plot.papi_validation <- function(x, ...) {
   graphics::mtext(x$verdict, 4L, 0.5, at = rows, las = 1L, cex = 0.75,
                   col = colours)
   graphics::box()
-  invisible(x)
+  if (nrow(x) < nrow(whole)) {
+    graphics::mtext(paste(nrow(whole) - nrow(x), "more are unavailable"),
+                    side = 1L, line = -1, outer = TRUE, adj = 0.02, cex = 0.7)
+  }
+  invisible(whole)
 }

@@ -60,6 +60,7 @@
 #' checked <- papi.validate(c("PAPI_BR_TKN", "page-faults"), runs = 10)
 #' checked
 #' plot(checked)
+#' @order 1
 #' @export
 papi.validate <- function(events = NULL, runs = 100) {
   if (missing(runs) && in_simulation()) runs <- 2L

@@ -50,8 +50,8 @@ beside_alone <- function(label, ours, limit = NA) {
   )
 }
 
-beside_alone("papi.profile", profiled(), 1.05)
-beside_alone("papi.profile, page faults", profiled("page-faults"), 1.05)
+beside_alone("papi.profile", profiled(), 1.03)
+beside_alone("papi.profile, page faults", profiled("page-faults"), 1.03)
 beside_alone("Rprof", with_rprof)
 compare("10x the samples / 1x", profiled("task-clock", 2e5, fits / 2),
         profiled("task-clock", 2e5, fits / 20), 12, rounds)

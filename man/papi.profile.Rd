@@ -19,8 +19,8 @@ returns is not. If missing, the measurement is empty.}
 cycles where they can be counted, and else CPU time.}
 
 \item{period}{Whole number: the events (for CPU time, nanoseconds) between
-samples. By default it starts short and grows until sampling takes about 1\%
-of the time. One that would swamp R is raised, with a message.}
+samples. By default it starts short and doubles while sampling is
+costly. One that would swamp R is raised, with a message.}
 
 \item{...}{Not used: later arguments need their full names.}
 

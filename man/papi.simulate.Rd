@@ -35,7 +35,7 @@ It starts nothing.
 }
 \description{
 Evaluates \code{code} in a second R that runs under Valgrind's callgrind. There,
-every counting function of this package has instructions, loads, stores,
+every counting function but \code{\link[=papi.trace]{papi.trace()}} has instructions, loads, stores,
 cache misses, branches and floating-point operations, on any machine, and
 the same counts each time. Results name their source as \code{simulated}.
 }

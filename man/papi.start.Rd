@@ -26,7 +26,8 @@ started.}
 (\code{"main"}), or all threads and child processes (\code{"all"})? An event set has
 its own setting.}
 
-\item{set}{An event set.}
+\item{set}{An event set. For \code{papi.start()} and \code{papi.stop()} it is another
+name for \code{events}; give one of them.}
 }
 \value{
 For a set, \code{papi.read()}, \code{papi.stop()} and \code{papi.values()} return a

@@ -19,7 +19,7 @@ operations and page faults of R code.
    How many floating-point operations? \tab \code{\link[=system.flops]{system.flops()}} \cr
    Which line or function causes it? \tab \code{\link[=papi.profile]{papi.profile()}} \cr
    Which phase of my program? \tab \code{\link[=papi.region]{papi.region()}}, \code{\link[=papi.trace]{papi.trace()}} \cr
-   And a whole script? \tab \code{\link[=papi.script]{papi.script()}} \cr
+   And a whole script? \tab \code{\link[=papi.script]{papi.script()}}, \code{rpapi} \cr
    Which version is better? \tab \code{\link[=papi.mark]{papi.mark()}}, \code{\link[=papi.compare]{papi.compare()}} \cr
    How do I keep it fast? \tab \code{\link[=expect_counts]{expect_counts()}} \cr
    What about many processes? \tab \code{\link[=papi.gather]{papi.gather()}}, \code{\link[=papi.cluster]{papi.cluster()}} \cr
@@ -31,11 +31,20 @@ operations and page faults of R code.
 }
 }
 
+\section{More}{
+
+\code{vignette("slow-script", "pbdPAPI")} takes a script from its totals to the
+guilty line with the \code{rpapi} command (see \code{\link[=papi.script]{papi.script()}}). The manual is in
+the folder \verb{docs/} of the source repository.
+}
+
 \section{Options}{
 
 \code{options(pbdPAPI.source = )} restricts counting to some of \code{"papi"},
 \code{"perf"} and \code{"os"}. By default each event is counted by the first of these
-that can do so truthfully. \code{pbdPAPI.events}, \code{pbdPAPI.threads} and
+that can do so truthfully. \code{"simulated"} makes \code{\link[=expect_counts]{expect_counts()}} simulate
+even where there are counters.
+\code{pbdPAPI.events}, \code{pbdPAPI.threads} and
 \code{pbdPAPI.steps} set up \link[=papi.region]{regions}.
 }
 

@@ -56,9 +56,10 @@ of 0 is \code{NA} as well.
 }
 \section{What is counted}{
 
-Hardware events count work in user mode. By default only the calling thread
-is counted, and the result says so if other threads or child processes used
-at least 5\% of the CPU time (and 5 ms). With \code{threads = "all"} the count
+Hardware events count work in user mode. With \code{threads = "main"} only the
+calling thread is counted, and the result says so if other threads or child
+processes used at least 5\% of the CPU time (and 5 ms).
+With \code{threads = "all"} the count
 covers every thread of R and of its child processes, whether they already
 exist (a threaded BLAS, OpenMP, a forked cluster) or start later
 (\code{mclapply()}, \code{system()}), and \code{proc_time} is the sum over them all.

@@ -12,6 +12,6 @@ analyse <- function() {
 }
 
 profile <- papi.profile(analyse(), "page-faults")
-png("docs/figures/profile.png", 1400L, 560L, res = 150L)
+png("man/figures/profile.png", 1400L, 560L, res = 150L)
 plot(profile)
 invisible(dev.off())

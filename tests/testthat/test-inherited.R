@@ -107,6 +107,7 @@ test_that("cachebench runs in the caller's frame, exactly nreps times", {
   expect_identical(nrow(as.data.frame(x)), 12L)
   expect_output(print(x), "small +3 +1,00")
   expect_true("L1 data cache misses" %in% plotted_text(plot(x)))
+  expect_error(cachebench(1, gcFirst = FALSE), class = "papi_error_argument")
   expect_error(cachebench(), class = "papi_error_argument")
   expect_error(cachebench(1, nreps = 0), class = "papi_error_argument")
 })

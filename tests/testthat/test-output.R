@@ -48,7 +48,7 @@ test_that("printing keeps to 80 columns and to `digits`", {
 test_that("a plot shows each count with its source", {
   x <- system.event(touch_pages(1000), c("faults", "task-clock"))
   text <- plotted_text(plot(x))
-  expect_true("perf::PAGE-FAULTS" %in% text)
+  expect_true(all(c("perf::PAGE-FAULTS", "perf::TASK-CLOCK") %in% text))
   expect_match(text, "^1,00. \\[(papi|perf|os)\\]$", all = FALSE)
 })
 
