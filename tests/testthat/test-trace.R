@@ -20,12 +20,18 @@ test_that("a trace sees inside C calls, and its intervals sum to the total", {
 
 test_that("nested counters and errors leave a trace and R intact", {
   skip_without_perf()
+  # R's own faults depend on its heap, so the kernel's total is the bound.
+  faults_so_far <- function() {
+    as.numeric(scan("/proc/self/stat", "", quiet = TRUE)[10L])
+  }
+  earlier <- faults_so_far()
   x <- papi.trace(gcFirst = FALSE, events = "page-faults", interval = 0.001, {
     for (i in 1:300) {
       system.event(touch_pages(100L), "task-clock", gcFirst = FALSE)
     }
   })
-  expect_near(sum(x$count), 31500, 1500)
+  expect_lte(sum(x$count), faults_so_far() - earlier)
+  expect_gte(sum(x$count), 30000)
   before <- open_descriptors()
   expect_error(papi.trace(stop("mine"), gcFirst = FALSE), "mine")
   expect_identical(open_descriptors(), before)
