@@ -126,6 +126,7 @@ static status excuse(counter_set *set, const block *one, int group,
   if (group > 0 && result == STATUS_UNAVAILABLE &&
       set->threads[group].process != getpid()) {
     set->n_refused++;
+    set->threads[group].off_limits = true;
     return STATUS_OK;
   }
   if (why->event != NO_EVENT)
@@ -432,7 +433,8 @@ tally counter_set_tally(const counter_set *set, int event, int thread) {
   const block *const one = set->members[event].block;
   const int column = set->members[event].column;
   const bool every = thread == EVERY_THREAD;
-  reading sum = {.lost = !every && !follows_threads(set, one)};
+  reading sum = {.lost = !every && (!follows_threads(set, one) ||
+                                    set->threads[thread].off_limits)};
   const int end = every ? one->n_groups : thread + 1;
   for (int group = every ? 0 : thread; group < end && !sum.lost; group++)
     reading_accumulate(&sum, row(one, one->opening, group) + column,

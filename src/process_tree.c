@@ -128,8 +128,7 @@ static void append_thread(pid_t process, pid_t thread, void *state) {
     list->capacity = capacity;
   }
   thread_info *const item = &list->items[list->n++];
-  item->process = process;
-  item->id = thread;
+  *item = (thread_info){.process = process, .id = thread};
   read_proc(process, thread, "comm", item->name, sizeof item->name);
   item->name[strcspn(item->name, "\n")] = '\0';
 }

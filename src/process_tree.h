@@ -13,6 +13,7 @@ typedef struct {
   pid_t process;
   pid_t id;
   char name[THREAD_NAME_SIZE];
+  bool off_limits; /* set by whoever is refused access to it */
 } thread_info;
 
 typedef struct {
