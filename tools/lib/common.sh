@@ -70,14 +70,15 @@ run_tests() (
   work=$(mktemp -d "$scratch/tests.XXXXXX")
   copy_package "$work/pbdPAPI"
   mkdir "$work/results"
+  local worker=(Rscript "$project/tools/lib/test-worker.R"
+    "$work/pbdPAPI/tests/testthat" "$work/results")
   use_library "$1"
   export NOT_CRAN=true
   jobs=${TEST_JOBS:-$(($(getconf _NPROCESSORS_ONLN) > 1 ? 2 : 1))}
   # xargs, because a shell's background jobs ignore interrupts, and some tests
   # send them.
-  seq "$jobs" | xargs -P "$jobs" -I @worker@ \
-    Rscript "$project/tools/lib/test-worker.R" \
-    "$work/pbdPAPI/tests/testthat" "$work/results" "${2:-.}" || status=$?
+  seq "$jobs" | xargs -P "$jobs" -I @worker@ "${worker[@]}" "${2:-.}" || status=$?
+  "${worker[@]}" --again || status=$?
   Rscript "$project/tools/lib/test-report.R" "$work/results" \
     "$project/tools/lib/skip-rules.R" && [ "$status" -eq 0 ]
 )

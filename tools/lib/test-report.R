@@ -15,7 +15,17 @@ read_outcomes <- function(claim) {
       detail = "R crashed or timed out, or the file has no test."
     )
   }
-  cbind(file = basename(claim), outcomes)
+  again <- file.path(claim, "again.rds")
+  second <- if (file.exists(again)) readRDS(again)
+  missed <- outcomes$outcome == "missed"
+  recovered <- outcomes$test %in% second$test[second$outcome == "passed"]
+  outcomes$outcome[missed] <- ifelse(recovered[missed], "passed", "failed")
+  cbind(file = basename(claim), outcomes, disturbed = missed & recovered)
+}
+
+print_tests <- function(heading, rows) {
+  cat(sprintf("\n%s %s: %s\n  %s\n", heading, rows$file, rows$test,
+              gsub("\n", "\n  ", rows$detail, fixed = TRUE)), sep = "")
 }
 
 claims <- list.dirs(arguments[1L], recursive = FALSE)
@@ -34,10 +44,8 @@ for (reason in unique(outcomes$detail[outcomes$outcome == "skipped"])) {
 }
 
 failed <- outcomes[outcomes$outcome == "failed", ]
-cat(sprintf(
-  "\nFAILED %s: %s\n  %s\n", failed$file, failed$test,
-  gsub("\n", "\n  ", failed$detail, fixed = TRUE)
-), sep = "")
+print_tests("PASSED ONLY ON A SECOND RUN", outcomes[outcomes$disturbed, ])
+print_tests("FAILED", failed)
 cat(sprintf(
   "%d passed, %d failed, %d skipped\n", sum(outcomes$outcome == "passed"),
   nrow(failed), sum(outcomes$outcome == "skipped")

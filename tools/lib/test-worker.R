@@ -1,7 +1,11 @@
-# Usage: Rscript test-worker.R TESTS RESULTS FILTER
+# Usage: Rscript test-worker.R TESTS RESULTS FILTER|--again
 #
 # Runs the test files that no other worker has claimed, largest first, and saves
 # one row per test in RESULTS/FILE/outcomes.rds.
+#
+# Counts of real events can be disturbed: a hypervisor takes the CPU, or the
+# kernel reclaims a page. So with --again, a file in which a comparison missed
+# runs once more, and that goes into again.rds.
 
 arguments <- commandArgs(trailingOnly = TRUE)
 
@@ -14,7 +18,8 @@ describe_problem <- function(result) {
   paste0(line, paste(format(result), collapse = "\n"))
 }
 
-# A warning that no test expected is a failure too.
+# A test has "missed" if only comparisons went wrong. An error, or a warning
+# that no test expected, has "failed".
 outcome_of <- function(test) {
   bad <- paste0("expectation_", c("failure", "error", "warning"))
   problems <- Filter(function(result) inherits(result, bad), test$results)
@@ -24,7 +29,8 @@ outcome_of <- function(test) {
   }
   if (length(problems) > 0L) {
     details <- vapply(head(problems, 5L), describe_problem, "")
-    row("failed", paste(details, collapse = "\n"))
+    missed <- all(vapply(problems, inherits, NA, "expectation_failure"))
+    row(if (missed) "missed" else "failed", paste(details, collapse = "\n"))
   } else if (!is.null(skip)) {
     row("skipped", sub("^Reason: ", "", conditionMessage(skip)))
   } else if (length(test$results) == 0L) {
@@ -56,14 +62,14 @@ recorder <- R6::R6Class("recorder",
   )
 )
 
-run_file <- function(path, results) {
+run_file <- function(path, saved) {
   reporter <- recorder$new()
   started <- Sys.time()
   testthat::test_file(path,
     reporter = reporter, package = "pbdPAPI", load_package = "installed"
   )
   outcomes <- do.call(rbind, lapply(reporter$tests, outcome_of))
-  saveRDS(outcomes, file.path(results, "outcomes.rds"))
+  saveRDS(outcomes, saved)
   tally <- table(outcomes$outcome)
   cat(sprintf(
     "%-36s %5.1f s  %s\n", basename(path),
@@ -77,8 +83,23 @@ run_unclaimed <- function(tests, results, filter) {
   paths <- paths[grepl(filter, gsub("^test-?|\\.[rR]$", "", basename(paths)))]
   for (path in paths[order(-file.size(paths))]) {
     claim <- file.path(results, basename(path))
-    if (dir.create(claim, showWarnings = FALSE)) run_file(path, claim)
+    if (dir.create(claim, showWarnings = FALSE)) {
+      run_file(path, file.path(claim, "outcomes.rds"))
+    }
   }
 }
 
-run_unclaimed(arguments[1L], arguments[2L], arguments[3L])
+run_missed <- function(tests, results) {
+  for (saved in Sys.glob(file.path(results, "*", "outcomes.rds"))) {
+    if ("missed" %in% readRDS(saved)$outcome) {
+      run_file(file.path(tests, basename(dirname(saved))),
+               file.path(dirname(saved), "again.rds"))
+    }
+  }
+}
+
+if (arguments[3L] == "--again") {
+  run_missed(arguments[1L], arguments[2L])
+} else {
+  run_unclaimed(arguments[1L], arguments[2L], arguments[3L])
+}
