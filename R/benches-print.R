@@ -1,23 +1,14 @@
+# Printing and plotting the results of cachebench() and flopsbench().
+
+# A column's numbers all get the decimals that its smallest one needs.
 matrix_lines <- function(labels, values, digits) {
   columns <- lapply(colnames(values), function(name) {
-    c(name, format_number(values[, name], digits))
+    c(name, format(values[, name], digits = digits, scientific = FALSE,
+                   big.mark = digit_separator(), trim = TRUE))
   })
-  labels <- c("", shorten(labels, 24L))
-  # Columns that do not fit go on in a block below.
-  widths <- 2L + vapply(columns, function(column) max(nchar(column)), 0L)
-  room <- 80L - max(nchar(labels))
-  per_block <- if (sum(widths) <= room) length(widths) else room %/% max(widths)
-  blocks <- split(columns, (seq_along(columns) - 1L) %/% max(per_block, 1L))
-  unlist(lapply(blocks, function(block) {
-    table_lines(c(list(labels), block), right = 1L + seq_along(block))
-  }), use.names = FALSE)
+  block_lines(list(c("", shorten(labels, 24L))),
+              `names<-`(columns, colnames(values)))
 }
-
-sources_line <- function(counts) {
-  paste("Source:", paste(setdiff(provenance(counts), ""), collapse = "; "))
-}
-
-chart_colours <- function(n) grDevices::hcl.colors(n, "Dark 3")
 
 #' @rdname cachebench
 #' @export
@@ -44,7 +35,7 @@ plot.cachebench <- function(x, ...) {
     do.call(graphics::boxplot, utils::modifyList(list(
       x = values, names = shorten(names(values), 22L), horizontal = TRUE,
       main = column, col = rev(chart_colours(length(values))),
-      ylim = c(0, max(unlist(values), na.rm = TRUE)),
+      ylim = axis_range(unlist(values)),
       xlab = sources_line(attr(x, "counts"))
     ), list(...)))
   }
@@ -87,7 +78,7 @@ plot.flopsbench <- function(x, ...) {
     x = x[[1L]][order, "n"], y = values[order, , drop = FALSE], type = "b",
     lty = 1L, pch = 19L, col = chart_colours(length(x)),
     xlab = "Size of the input",
-    ylim = c(0, max(values, 1e-6, na.rm = TRUE)),
+    ylim = axis_range(values),
     ylab = if (timed) "MFLOP/s" else "Million floating-point operations",
     sub = sources_line(attr(x, "counts"))
   ), list(...))

@@ -34,3 +34,8 @@ ratio_bounds <- function(new, old) {
     verdict = replace(as.character(verdict), is.na(verdict), "unknown")
   )
 }
+
+verdict_notes <- c(
+  noise = "\"noise\": the difference is within what the iterations vary by.",
+  unknown = "\"unknown\": too few iterations to tell; 10 will do."
+)

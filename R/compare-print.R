@@ -46,14 +46,6 @@ print.papi_comparison <- function(x, n = 40L, ...) {
   invisible(x)
 }
 
-format_change <- function(share) {
-  text <- paste0(ifelse(!is.na(share) & share > 0, "+", ""),
-                 format_percent(share))
-  # Only a fall to nothing is -100%.
-  text[text == "-100%" & share > -1] <- "< -99.9%"
-  replace(text, is.infinite(share), "from 0")
-}
-
 comparison_sources <- function(x) {
   sources <- function(column) {
     known <- unique(stats::na.omit(column))

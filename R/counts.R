@@ -40,17 +40,18 @@ scaled_note <- function(counts, rows) {
   }
 }
 
+# `share` is 0 unless other threads did enough work to mention.
+others_note <- function(share, setting) {
+  if (share > 0) {
+    paste0("Other threads or child processes used ", format_percent(share, 2L),
+           " of the CPU time and were not counted. Use ", setting,
+           " to count them.")
+  }
+}
+
 left_out_note <- function(trouble) {
-  others <- trouble$other_time
   c(
-    if (others > 0) {
-      paste0(
-        "Other threads or child processes used ",
-        format_percent(others / (others + trouble$own_time), 2L),
-        " of the CPU time and were not counted. Use threads = \"all\" to ",
-        "count them."
-      )
-    },
+    others_note(trouble$others_share, "threads = \"all\""),
     if (trouble$refused > 0L) {
       "Child processes that this user may not observe were not counted."
     }
@@ -77,6 +78,14 @@ provenance <- function(counts) {
   ifelse(is.na(counts$count), "", paste0(counts$source, how))
 }
 
+# The same for a value that rests on several counts. "papi, scaled" covers
+# "papi".
+joint_provenance <- function(counts) {
+  origins <- setdiff(provenance(counts), "")
+  covered <- origins %in% sub(",.*", "", grep(",", origins, value = TRUE))
+  paste(origins[!covered], collapse = "; ")
+}
+
 # The latest counts of a set by thread, or NULL if no source follows threads.
 # Events of a socket or a device belong to no thread.
 thread_counts <- function(set) {
@@ -96,4 +105,43 @@ thread_counts <- function(set) {
   table$method[is.na(table$count)] <- NA
   table_rows(table, table$source != "os" &
                !grepl(":::|:cpu=", table$event))
+}
+
+sources_line <- function(counts) {
+  paste("Source:", paste(setdiff(provenance(counts), ""), collapse = "; "))
+}
+
+# An event's name, its unit and where its counts came from.
+event_heading <- function(counts) {
+  sources <- unique(counts$source[!is.na(counts$source)])
+  how <- intersect(c("estimated", "scaled"), counts$method)
+  unit <- event_units(counts$event[1L])
+  paste0(counts$event[1L], if (nzchar(unit)) paste0(" (", unit, ")"),
+         if (length(sources)) paste0(" [", toString(c(sources, how)), "]"))
+}
+
+# Counts for parts of a run, with the rows of `events` repeated for each part.
+# A scaled 0 cannot be told from never having had a counter.
+part_counts <- function(events, count, scaled) {
+  counts <- table_rows(events[c("event", "source", "method")],
+                       rep_len(seq_len(nrow(events)), length(count)))
+  gaps <- is.na(count) | count < 0 | (scaled & count == 0)
+  counts$count <- replace(count, gaps, NA)
+  counts$method <- replace(replace(counts$method, scaled, "scaled"), gaps, NA)
+  counts$reason <- c(
+    NA, "the counter was taken by another measurement or could not be read"
+  )[1L + gaps]
+  counts
+}
+
+# A run (see window.R) from what C's read or stop gave.
+stopped_run <- function(set, value) {
+  run <- .Call(C_set_plan, set)$run
+  if (is.double(value)) value <- list(count = value)
+  run$counts$count <- unname(value$count)
+  if (is.null(value$trouble)) {
+    return(run)
+  }
+  run$trouble <- value$trouble
+  explain_trouble(run)
 }

@@ -31,27 +31,6 @@ papi.eventset.env <- function(var = "PAPI_EVENTS", default = NULL,
   new_eventset(lenient_plan(items, scope))
 }
 
-# A plan of what can be counted among the typed `items`, with the rest, which a
-# warning names, in its `ignored`.
-lenient_plan <- function(items, scope) {
-  plausible <- is_plausible_name(items)
-  instant <- grepl("=instant$", items, ignore.case = TRUE)
-  events <- check_events(items[plausible & !instant], repeats = TRUE)
-  events <- events[!duplicated(ascii_upper(events))]
-  resolved <- drop_overflow(resolve_events(events, scope), scope)
-  refused <- new_table(
-    event = items[!plausible | instant], source = NA_character_,
-    status = ifelse(instant, "unavailable", "unknown")[!plausible | instant],
-    reason = "only differences are counted, not instant values", fix = ""
-  )
-  counted <- !is.na(resolved$source)
-  plan <- new_plan(table_rows(resolved, counted), scope)
-  plan$ignored <- report_ignored(
-    bind_tables(list(table_rows(resolved, !counted), refused))
-  )
-  plan
-}
-
 #' @rdname papi.eventset.env
 #' @export
 papi.ignored <- function(set) {

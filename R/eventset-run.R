@@ -6,7 +6,7 @@
 #' of the last stop again. No burn-in is subtracted.
 #'
 #' `papi.start()` and `papi.stop()` also take event names in place of a set,
-#' for one such measurement at a time.
+#' for one such measurement at a time, which `papi.read()` reads without a set.
 #'
 #' @param events An event set, or a character vector of [event
 #'   names][papi.events]. For `papi.stop()`, names default to those that were
@@ -80,9 +80,15 @@ start_by_name <- function(events, threads) {
 
 #' @rdname papi.start
 #' @export
-papi.read <- function(set) {
-  counts <- .Call(C_set_read, if (!missing(set)) set)
-  if (is.double(counts)) counts else irregular_counts(set, counts)
+papi.read <- function(set = NULL) {
+  counts <- .Call(C_set_read, set)
+  if (is.double(counts)) {
+    counts
+  } else if (is.null(set) && !is.null(running_by_name())) {
+    papi.read(by_name$set)
+  } else {
+    irregular_counts(set, counts)
+  }
 }
 
 #' @rdname papi.start
@@ -142,18 +148,6 @@ last_stop <- function(set) {
     "state", "The set has not been stopped since it was made or changed. Call ",
     "papi.start() and papi.stop() first."
   )
-}
-
-# A run (see window.R) from what C's read or stop gave.
-stopped_run <- function(set, value) {
-  run <- plan_of(set)$run
-  if (is.double(value)) value <- list(count = value)
-  run$counts$count <- unname(value$count)
-  if (is.null(value$trouble)) {
-    return(run)
-  }
-  run$trouble <- value$trouble
-  explain_trouble(run)
 }
 
 irregular_counts <- function(set, value) {

@@ -96,7 +96,7 @@ steady_runs <- function(sets, origin, times) {
   # An emptied heap may have room for a whole run.
   for (attempt in 1:2) {
     if (!all(vapply(runs, `[[`, NA, "gc"))) break
-    gc(FALSE)
+    collect_garbage()
     runs <- c(runs, list(count()))
   }
   runs

@@ -1,4 +1,4 @@
-# Writing files so that a failure never leaves half of one.
+# Whole files of text. A failure to write never leaves half of one.
 
 # `write` is called with a temporary path beside `file`.
 write_atomically <- function(file, write) {
@@ -34,4 +34,64 @@ write_atomically <- function(file, write) {
   if (inherits(failure, "papi_error")) stop(failure)
   if (!is.null(failure)) refuse(failure)
   invisible(file)
+}
+
+# Found out before the script runs, which may take hours.
+check_writable <- function(file) {
+  place <- if (file.exists(file)) file else dirname(file)
+  if (dir.exists(file) || !dir.exists(dirname(file)) ||
+        file.access(place, 2L) != 0L) {
+    stop_papi("file", "Cannot write ", quoted(file), ". Name a file in a ",
+              "folder that exists and that you may write to.")
+  }
+  file
+}
+
+stop_reading <- function(file, ...) {
+  stop_papi("file", "Cannot read ", quoted(file), ": ", ...)
+}
+
+max_file_bytes <- 1e9
+
+# A whole file as one UTF-8 string.
+read_text <- function(file) {
+  size <- file.size(file)
+  problem <- if (is.na(size)) {
+    "there is no such file. Check the path."
+  } else if (file.access(file, 4L) != 0L) {
+    "permission is denied."
+  } else if (size == 0) {
+    "it is empty."
+  } else if (size > max_file_bytes) {
+    "it is larger than 1 GB. Save the result in parts."
+  }
+  if (!is.null(problem)) stop_reading(file, problem)
+  # file() takes some bare names, such as "stdin", for something else.
+  bytes <- readBin(normalizePath(file), "raw", size)
+  text <- tryCatch(decode_text(bytes), error = function(error) NA)
+  if (is.na(text)) {
+    stop_reading(file, "it is not text. From a spreadsheet, save it as CSV.")
+  }
+  text
+}
+
+decode_text <- function(bytes) {
+  start <- as.integer(bytes[1:4])
+  if (all(start[1:2] %in% 254:255) || xor(start[1L] == 0L, start[2L] == 0L)) {
+    order <- if (start[1L] %in% c(0L, 254L)) "UTF-16BE" else "UTF-16LE"
+    return(sub("^\ufeff", "", iconv(list(bytes), order, "UTF-8")))
+  }
+  if (identical(start[1:3], c(239L, 187L, 191L))) bytes <- bytes[-(1:3)]
+  text <- rawToChar(bytes)
+  if (validUTF8(text)) `Encoding<-`(text, "UTF-8") else
+    iconv(text, "CP1252", "UTF-8")
+}
+
+write_text <- function(lines, file) {
+  force(lines)
+  write_atomically(file, function(path) {
+    connection <- file(path, "wb")
+    on.exit(close(connection))
+    writeLines(lines, connection, useBytes = TRUE)
+  })
 }

@@ -40,56 +40,23 @@ enumerate <- function(x, last = "and", most = 8L) {
   paste(paste(x[-n], collapse = ", "), last, x[n])
 }
 
-# Aligns a list of character vectors as columns; `right` indexes those of
-# numbers.
-table_lines <- function(columns, right = integer()) {
-  padded <- Map(
-    function(column, at) {
-      gap <- strrep(" ", max(0L, nchar(column, "width")) -
-                      nchar(column, "width"))
-      if (at %in% right) paste0(gap, column) else paste0(column, gap)
-    },
-    columns, seq_along(columns)
-  )
-  used <- vapply(columns, function(column) any(nzchar(column)), NA)
-  sub(" +$", "", do.call(paste, c(unname(padded[used]), sep = "  ")))
+format_change <- function(share) {
+  text <- paste0(ifelse(!is.na(share) & share > 0, "+", ""),
+                 format_percent(share))
+  # Only a fall to nothing is -100%.
+  text[text == "-100%" & share > -1] <- "< -99.9%"
+  replace(text, is.infinite(share), "from 0")
 }
 
-wrap_lines <- function(text, prefix = "") {
-  unlist(lapply(text, function(paragraph) {
-    strwrap(paragraph, width = 80L - nchar(prefix), initial = prefix,
-            prefix = strrep(" ", nchar(prefix)))
-  })) %||% character()
+# The factor to the unit that suits each time, under that unit's name.
+time_unit <- function(seconds) {
+  c(s = 1, ms = 1e3, us = 1e6, ns = 1e9)[
+    1L + (seconds < 1) + (seconds < 1e-3) + (seconds < 1e-6)
+  ]
 }
 
-note_lines <- function(notes) wrap_lines(notes, "Note: ")
-
-# A data frame from equally long columns, without data.frame()'s cost.
-new_table <- function(...) {
-  columns <- list(...)
-  n <- length(columns[[1L]])
-  structure(
-    lapply(columns, function(column) rep_len(unname(column), n)),
-    class = "data.frame", row.names = .set_row_names(n)
-  )
-}
-
-table_rows <- function(table, rows) {
-  do.call(new_table, lapply(table, `[`, rows))
-}
-
-bind_tables <- function(tables) {
-  tables <- tables[!vapply(tables, is.null, NA)]
-  columns <- lapply(names(tables[[1L]]), function(name) {
-    unlist(lapply(tables, .subset2, name), use.names = FALSE)
-  })
-  do.call(new_table, `names<-`(columns, names(tables[[1L]])))
-}
-
-# Wraps sentences, but not an indented line of code, which is to be copied.
-advice_lines <- function(advice) {
-  lines <- unlist(strsplit(advice, "\n", fixed = TRUE))
-  unlist(lapply(lines, function(line) {
-    if (startsWith(line, " ")) line else wrap_lines(line)
-  }))
+format_seconds <- function(seconds) {
+  unit <- time_unit(seconds)
+  ifelse(is.na(seconds), "NA",
+         paste(format_number(signif(seconds * unit, 3L), 3L), names(unit)))
 }

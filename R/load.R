@@ -29,10 +29,6 @@ load_file <- function(file, dec = NULL, machine = FALSE) {
   }
 }
 
-stop_reading <- function(file, ...) {
-  stop_papi("file", "Cannot read ", quoted(file), ": ", ...)
-}
-
 or_damaged <- function(file, value) {
   refuse <- function(condition) {
     if (inherits(condition, "papi_error")) stop(condition)
@@ -65,40 +61,4 @@ saved_result <- function(document, file, machine) {
     }
     x
   })
-}
-
-max_file_bytes <- 1e9
-
-# A whole file as one UTF-8 string.
-read_text <- function(file) {
-  size <- file.size(file)
-  problem <- if (is.na(size)) {
-    "there is no such file. Check the path."
-  } else if (file.access(file, 4L) != 0L) {
-    "permission is denied."
-  } else if (size == 0) {
-    "it is empty."
-  } else if (size > max_file_bytes) {
-    "it is larger than 1 GB. Save the result in parts."
-  }
-  if (!is.null(problem)) stop_reading(file, problem)
-  # file() takes some bare names, such as "stdin", for something else.
-  bytes <- readBin(normalizePath(file), "raw", size)
-  text <- tryCatch(decode_text(bytes), error = function(error) NA)
-  if (is.na(text)) {
-    stop_reading(file, "it is not text. From a spreadsheet, save it as CSV.")
-  }
-  text
-}
-
-decode_text <- function(bytes) {
-  start <- as.integer(bytes[1:4])
-  if (all(start[1:2] %in% 254:255) || xor(start[1L] == 0L, start[2L] == 0L)) {
-    order <- if (start[1L] %in% c(0L, 254L)) "UTF-16BE" else "UTF-16LE"
-    return(sub("^\ufeff", "", iconv(list(bytes), order, "UTF-8")))
-  }
-  if (identical(start[1:3], c(239L, 187L, 191L))) bytes <- bytes[-(1:3)]
-  text <- rawToChar(bytes)
-  if (validUTF8(text)) `Encoding<-`(text, "UTF-8") else
-    iconv(text, "CP1252", "UTF-8")
 }

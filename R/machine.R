@@ -42,8 +42,8 @@ hypervisor <- function() {
 }
 
 # A table of `level`, `type`, `size` and `line` (bytes) and `ways`.
-cpu_caches <- function() {
-  folders <- Sys.glob("/sys/devices/system/cpu/cpu0/cache/index*")
+cpu_caches <- function(root = "/sys/devices/system/cpu/cpu0/cache") {
+  folders <- Sys.glob(file.path(root, "index*"))
   field <- function(name) {
     vapply(file.path(folders, name), function(path) read_lines(path)[1L], "")
   }
@@ -105,4 +105,17 @@ counter_facts <- function() {
     papi_disabled = all$reason[match("perf_event", all$component)],
     papi_presets = sum(nzchar(presets()$derivation))
   )
+}
+
+# What counts depend on, besides the code.
+this_machine <- function() {
+  remember("this machine", list(
+    host = Sys.info()[["nodename"]],
+    cpu = proc_values(cpuinfo(), "(model name|cpu|CPU part)")[1L],
+    arch = R.version$arch,
+    os = paste(Sys.info()[c("sysname", "release")], collapse = " "),
+    R = as.character(getRversion()),
+    pbdPAPI = getNamespaceVersion("pbdPAPI")[[1L]],
+    PAPI = .Call(C_catalogue_version) %||% NA_character_
+  ))
 }

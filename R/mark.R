@@ -83,10 +83,8 @@ papi.mark <- function(..., events = NULL, iterations = NULL, check = TRUE,
 
 mark_origins <- function(frame) {
   written <- as.list(eval(quote(substitute(list(...))), frame))[-1L]
-  if (length(written) == 0L ||
-        any(vapply(written, identical, NA, substitute()))) {
-    stop_papi("argument", "Give papi.mark() at least one expression, and no ",
-              "empty one. Is there a stray comma?")
+  if (length(written) == 0L) {
+    stop_papi("argument", "Give papi.mark() at least one expression.")
   }
   # A misspelt argument would otherwise be measured.
   constant <- !vapply(written, is.language, NA)
@@ -129,7 +127,7 @@ mark_counters <- function(events, scope) {
 mark_runs <- function(sets, origins, iterations, check, report) {
   origins <- lapply(origins, with_compiled_loops)
   check_agreement(origins, check)
-  gc(FALSE)
+  collect_garbage()
   for (origin in rep(origins, warm_up_runs - 1L)) run_origin(origin)
   iterations <- iterations %||% default_iterations(sets, origins)
   count_interleaved(sets, origins, iterations, gcFirst = FALSE, burnin = TRUE,
@@ -202,16 +200,4 @@ mark_row <- function(samples, ways) {
     `names<-`(as.list(run$counts$count), run$counts$event),
     as.list(metric_values(ways, run))
   ))
-}
-
-# One row of counts for each group of samples, numbered from 1. Its method and
-# share are those of the least exact sample.
-median_counts <- function(samples, group) {
-  worst <- order(group, is.na(samples$count), samples$method != "scaled",
-                 samples$share)
-  counts <- table_rows(samples[names(formals(new_counts))],
-                       worst[!duplicated(group[worst])])
-  counts$count <- vapply(split(samples$count, group), stats::median, 0,
-                         na.rm = TRUE, USE.NAMES = FALSE)
-  counts
 }

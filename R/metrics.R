@@ -121,29 +121,6 @@ metric_values <- function(ways, run) {
   }, 0)
 }
 
-# The result of a plan's `metrics`, under `labels`, with a note for each that
-# is derived or NA.
-metric_output <- function(plan, run, metrics, labels, ...) {
-  ways <- plan$ways[metrics]
-  values <- metric_values(ways, run)
-  formulas <- vapply(ways, formula_text, "", USE.NAMES = FALSE)
-  gap <- match(metrics, plan$gaps$metric)
-  plain <- vapply(ways, function(way) is.symbol(way$formula), NA)
-  events <- ifelse(plain, gsub("`", "", formulas, fixed = TRUE), NA_character_)
-  derived <- !plain & is.na(gap)
-  undefined <- derived & is.na(values) & !anyNA(run$counts$count)
-  run$notes <- c(
-    sprintf("%s = %s%s.", labels, formulas,
-            ifelse(undefined, ", which is negative or divides by 0", ""))[
-      derived
-    ],
-    run$notes,
-    gap_notes(new_counts(labels, NA, NA, NA, NA, plan$gaps$reason[gap]))
-  )
-  new_output(`names<-`(as.list(values), labels), run, unname(events),
-             formulas = formulas, ...)
-}
-
 #' Derived metrics
 #'
 #' Lists the ratios and sums that [papi.stat()] and the `system.*` functions

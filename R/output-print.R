@@ -20,7 +20,7 @@ output_rows <- function(x, digits) {
   formulas <- attr(x, "formulas")
   for (row in which(is.na(at[seq_along(formulas)]) & !is.na(formulas))) {
     used <- counts$event %in% all.vars(str2lang(formulas[row]))
-    origin[row] <- paste(unique(provenance(counts)[used]), collapse = "; ")
+    origin[row] <- joint_provenance(table_rows(counts, used))
   }
   new_table(
     label = names(x), value = value, unit = ifelse(value == "NA", "", unit),
@@ -32,11 +32,10 @@ output_rows <- function(x, digits) {
 
 output_notes <- function(x) {
   timeless <- "real_time" %in% names(x) && is.na(x[["real_time"]])
-  c(
-    attr(x, "notes"), gap_notes(attr(x, "counts")),
-    if (timeless) "Times and rates are NA: simulated code runs far slower."
-  )
+  c(attr(x, "notes"), gap_notes(attr(x, "counts")), if (timeless) timeless_note)
 }
+
+timeless_note <- "Times and rates are NA: simulated code runs far slower."
 
 #' @rdname papi_output
 #' @export
@@ -51,22 +50,6 @@ print.papi_output <- function(x, digits = 5, ...) {
   }
   writeLines(c(lines, note_lines(output_notes(x))))
   invisible(x)
-}
-
-# Horizontal bars with their values written beside them, the first on top.
-bar_chart <- function(values, labels, texts = format_number(values, 3L), ...) {
-  labels <- shorten(labels, 40L)
-  margin <- max(graphics::strwidth(labels, "inches")) + 0.4
-  old <- graphics::par(mai = replace(graphics::par("mai"), 2L, margin))
-  on.exit(graphics::par(old))
-  lengths <- rev(ifelse(is.na(values), 0, values))
-  settings <- utils::modifyList(list(
-    height = lengths, names.arg = rev(labels), horiz = TRUE, las = 1L,
-    col = "steelblue", border = NA, axes = FALSE,
-    xlim = c(0, 1.6 * max(lengths, 1e-9))
-  ), list(...))
-  middles <- do.call(graphics::barplot, settings)
-  graphics::text(lengths, middles, rev(texts), pos = 4L, xpd = TRUE)
 }
 
 #' @rdname papi_output

@@ -59,17 +59,3 @@ papi.partition <- function(events, threads = c("main", "all")) {
   }
   groups
 }
-
-# Warns once, and gives the table that papi.ignored() returns.
-report_ignored <- function(absent) {
-  unknown <- which(absent$status == "unknown")
-  absent$reason[unknown] <- vapply(absent$event[unknown], unknown_reason, "")
-  ignored <- new_table(event = absent$event, reason = absent$reason)
-  if (nrow(ignored)) {
-    notes <- gap_notes(new_counts(shorten(ignored$event), NA, NA, NA, NA,
-                                  ignored$reason))
-    warn_papi(paste(utils::head(notes, 5L), collapse = "\n"),
-              "\npapi.ignored() lists what was skipped.")
-  }
-  ignored
-}

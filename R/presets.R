@@ -129,3 +129,5 @@ os_events <- paste0("perf::", c(
   "PAGE-FAULTS", "MINOR-FAULTS", "MAJOR-FAULTS", "CONTEXT-SWITCHES",
   "TASK-CLOCK"
 ))
+
+is_time <- function(event) nzchar(event_units(event))

@@ -2,7 +2,6 @@
 # sample, to tables of stacks.
 
 too_deep <- "<deep stack>"
-top_level <- "<top level>"
 
 # R 4.2 leaves out the outer frames of a sample that has grown to this size.
 # Later versions leave out the sample.

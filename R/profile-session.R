@@ -1,8 +1,6 @@
 # What a profile holds while it is being taken: a counter, the sampler, R's
 # profiler and its file.
 
-is_time <- function(event) nzchar(event_units(event))
-
 default_profile_event <- function() {
   if (is_available("PAPI_TOT_CYC")) "PAPI_TOT_CYC" else "perf::TASK-CLOCK"
 }
@@ -14,7 +12,6 @@ check_profile_event <- function(event) {
               ". Take one profile for each event.")
   }
   event <- check_some_events(event, "event")
-  if (length(event) > 1L) check_profile_event(event)
   if (grepl(":::|:cpu=", event) && !startsWith(event, "perf_event:::")) {
     require_resolved(resolve_events(event))
     stop_papi(
@@ -39,9 +36,9 @@ check_profile_event <- function(event) {
 # interrupts happens again, so a period of 1 would never get past it.
 period_range <- function(event) {
   if (is_time(event)) {
-    c(least = 2e4, first = 4000037)
+    c(least = 2e4, first = 8000009)
   } else if (grepl("_CYC$|_INS$|CYCLES|INSTR|BRANCHES", event)) {
-    c(least = 1e4, first = 4000037)
+    c(least = 1e4, first = 16000057)
   } else if (needs_hardware(event)) {
     c(least = 10, first = 1009)
   } else {

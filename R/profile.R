@@ -57,7 +57,7 @@ papi.profile <- function(expr, event = NULL, period = NULL, ...,
   run <- NULL
   on.exit(if (is.null(run)) abandon_profile(session))
   claim_sources(session, origin_of(quote(expr), frame))
-  if (gcFirst) gc(FALSE)
+  if (gcFirst) collect_garbage()
   start_sampling(session)
   run <- measure(session$set, frame, FALSE, FALSE)
   profile <- finish_profile(session, run)
@@ -75,17 +75,12 @@ papi.last.profile <- function() {
 
 profiling <- new.env(parent = emptyenv())
 
-# The run of a set that was stopped outside the window.
-watched_run <- function(set, value) {
-  stopped_run(`class<-`(set, "papi_eventset"), value)
-}
-
 abandon_profile <- function(session) {
   on.exit(release_session(session))
   if (is.null(session$file) || session$pid != Sys.getpid()) {
     return()
   }
-  run <- watched_run(session$set, .Call(C_watched_counts, session$set))
+  run <- stopped_run(session$set, .Call(C_watched_counts, session$set))
   run$notes <- c("The code did not run to its end.", run$notes)
   finish_profile(session, run, complete = FALSE)
   # A message could be caught in place of the error that is on its way.
@@ -113,7 +108,7 @@ profile_end <- function() {
     stop_papi("state", "No profile was begun in this process.")
   }
   profiling$session <- NULL
-  finish_profile(session, watched_run(session$set, value))
+  finish_profile(session, stopped_run(session$set, value))
 }
 
 finish_profile <- function(session, run, complete = TRUE) {

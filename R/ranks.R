@@ -35,19 +35,6 @@
 #' @order 1
 NULL
 
-# Binds tables whose columns may differ. What one lacks is NA.
-stack_tables <- function(tables, names = NULL) {
-  names <- names %||% unique(unlist(lapply(tables, names), use.names = FALSE))
-  sizes <- vapply(tables, function(table) length(.subset2(table, 1L)), 0L)
-  columns <- lapply(names, function(name) {
-    unlist(use.names = FALSE, lapply(seq_along(tables), function(at) {
-      column <- .subset2(tables[[at]], name) %||% rep(NA, sizes[at])
-      if (is.factor(column)) as.character(column) else column
-    }))
-  })
-  do.call(new_table, `names<-`(columns, names))
-}
-
 # The tidy counts of any result, by step where steps were kept.
 tidy_counts <- function(x) {
   table <- if (inherits(x, "papi_regions") && is_region_tree(x)) {

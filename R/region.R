@@ -142,11 +142,3 @@ region_counters <- function() {
   open_plan(if (length(items)) lenient_plan(items, scope) else
     basic_plan(scope))
 }
-
-# The few events that tell most, as far as they can be counted.
-basic_plan <- function(scope) {
-  resolved <- drop_overflow(resolve_events(c(
-    "PAPI_TOT_INS", "PAPI_TOT_CYC", "perf::TASK-CLOCK", "perf::PAGE-FAULTS"
-  ), scope), scope)
-  new_plan(table_rows(resolved, !is.na(resolved$source)), scope)
-}

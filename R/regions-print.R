@@ -11,22 +11,6 @@ region_labels <- function(x) {
          shorten(encodeString(x$region), 26L))
 }
 
-# An event's name, its unit and where its counts came from.
-event_heading <- function(counts) {
-  sources <- unique(counts$source[!is.na(counts$source)])
-  how <- intersect(c("estimated", "scaled"), counts$method)
-  unit <- event_units(counts$event[1L])
-  paste0(counts$event[1L], if (nzchar(unit)) paste0(" (", unit, ")"),
-         if (length(sources)) paste0(" [", toString(c(sources, how)), "]"))
-}
-
-more_line <- function(n, what) {
-  if (n > 0L) {
-    paste0("... and ", format_count(n), " more ", what,
-           "; as.data.frame() has all.")
-  }
-}
-
 region_lines <- function(x, most = 50L) {
   blocks <- lapply(unique(x$event), function(event) {
     all <- table_rows(x, x$event == event)
@@ -60,21 +44,6 @@ print.papi_regions <- function(x, ...) {
     note_lines(c(attr(x, "notes"), region_gap_notes(x)))
   ))
   invisible(x)
-}
-
-# The canonical name of the event to plot, among those of a result.
-plotted_event <- function(event, events) {
-  if (length(events) == 0L) stop_papi("state", "There are no counts to plot.")
-  if (is.null(event)) {
-    return(events[1L])
-  }
-  if (!check_string(event, "event") %in% events) {
-    event <- check_events(event, "event")
-  }
-  if (!event %in% events) {
-    stop_argument("event", enumerate(quoted(unique(events)), "or"), event)
-  }
-  event
 }
 
 #' @rdname papi.regions

@@ -56,7 +56,7 @@ no_books <- function() {
     nodes = list(name = character(), parent = double(), depth = double(),
                  calls = double(), total = none, self = none),
     steps = list(node = double(), step = double(), total = none),
-    own_time = 0, other_time = 0
+    others_share = 0
   )
 }
 
@@ -102,25 +102,10 @@ region_rows <- function(nodes, at, sums, events) {
   )
 }
 
-# Counts for parts of a run, with the rows of `events` repeated for each part.
-# A scaled 0 cannot be told from never having had a counter.
-part_counts <- function(events, count, scaled) {
-  counts <- table_rows(events[c("event", "source", "method")],
-                       rep_len(seq_len(nrow(events)), length(count)))
-  gaps <- is.na(count) | count < 0 | (scaled & count == 0)
-  counts$count <- replace(count, gaps, NA)
-  counts$method <- replace(replace(counts$method, scaled, "scaled"), gaps, NA)
-  counts$reason <- c(
-    NA, "the counter was taken by another measurement or could not be read"
-  )[1L + gaps]
-  counts
-}
-
 region_notes <- function(books) {
   named <- function(names) enumerate(quoted(shorten(unique(names), 30L)))
   unended <- books$nodes$name[books$nodes$unended > 0]
   ignored <- books$plan$ignored
-  share <- books$other_time / (books$other_time + books$own_time)
   as.character(c(
     books$plan$run$notes,
     if (NROW(ignored)) {
@@ -134,12 +119,7 @@ region_notes <- function(books) {
       paste0("Left without papi.region.end(), and ended with the enclosing ",
              "papi.region(): ", named(unended), ".")
     },
-    if (books$other_time >= 0.005 && share >= 0.05 &&
-          !books$plan$all_threads && !in_simulation()) {
-      paste0("Other threads or child processes used ",
-             format_percent(share, 2L), " of the CPU time and were not ",
-             "counted. Use options(pbdPAPI.threads = \"all\") to count them.")
-    }
+    others_note(books$others_share, "options(pbdPAPI.threads = \"all\")")
   ))
 }
 
@@ -153,12 +133,6 @@ as.data.frame.papi_regions <- function(x, row.names = NULL, optional = FALSE,
   }
   table$count <- table[["total"]]
   table
-}
-
-plain_table <- function(x) {
-  attributes(x) <- list(names = names(x), class = "data.frame",
-                        row.names = attr(x, "row.names"))
-  x
 }
 
 # The kept steps of the rows of `table`, and whatever they leave of its totals.

@@ -1,20 +1,5 @@
 # Running code more than once, for verbs that say they do.
 
-# Calls each function from the same random seed, and leaves the seed as one
-# call would.
-with_same_seed <- function(functions) {
-  seed <- function() get0(".Random.seed", globalenv(), inherits = FALSE)
-  if (length(functions) > 1L && is.null(seed())) {
-    set.seed(NULL)
-    on.exit(if (identical(seed(), first)) rm(".Random.seed", pos = globalenv()))
-  }
-  first <- seed()
-  lapply(functions, function(run) {
-    if (!is.null(first)) list2env(list(.Random.seed = first), globalenv())
-    run()
-  })
-}
-
 # One evaluation of an origin (see code.R) with each set, merged into one run.
 # Its times are the first evaluation's.
 count_origin <- function(sets, origin, gcFirst, burnin) {

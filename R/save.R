@@ -64,15 +64,6 @@ is_result <- function(x) {
   is.data.frame(x) || any(grepl("^papi_|^(cache|flops)bench$", class(x)))
 }
 
-write_text <- function(lines, file) {
-  force(lines)
-  write_atomically(file, function(path) {
-    connection <- file(path, "wb")
-    on.exit(close(connection))
-    writeLines(lines, connection, useBytes = TRUE)
-  })
-}
-
 # as.data.frame(x) with a plain vector in each column, or NULL if it has none.
 flat_table <- function(x) {
   table <- tryCatch(as.data.frame(x), error = function(error) NULL)
@@ -87,19 +78,6 @@ flat_table <- function(x) {
     })
     table
   }
-}
-
-# What counts depend on, besides the code.
-this_machine <- function() {
-  remember("this machine", list(
-    host = Sys.info()[["nodename"]],
-    cpu = proc_values(cpuinfo(), "(model name|cpu|CPU part)")[1L],
-    arch = R.version$arch,
-    os = paste(Sys.info()[c("sysname", "release")], collapse = " "),
-    R = as.character(getRversion()),
-    pbdPAPI = getNamespaceVersion("pbdPAPI")[[1L]],
-    PAPI = .Call(C_catalogue_version) %||% NA_character_
-  ))
 }
 
 result_json <- function(x) {

@@ -95,17 +95,6 @@ check_stream <- function(x, name) {
   check_writable(path.expand(x))
 }
 
-# Found out before the script runs, which may take hours.
-check_writable <- function(file) {
-  place <- if (file.exists(file)) file else dirname(file)
-  if (dir.exists(file) || !dir.exists(dirname(file)) ||
-        file.access(place, 2L) != 0L) {
-    stop_papi("file", "Cannot write ", quoted(file), ". Name a file in a ",
-              "folder that exists and that you may write to.")
-  }
-  file
-}
-
 # Runs the script of `settings` (see take_settings()) and gives its exit status.
 launch_script <- function(settings, args, simulate, stdout = "", stderr = "") {
   lines <- script_lines(settings$script)

@@ -58,27 +58,17 @@ is_possible_cache <- function(shape) {
 }
 
 # Callgrind needs a power of two of sets, so any beyond that become ways.
-host_cache <- function(root = "/sys/devices/system/cpu/cpu0/cache") {
-  fields <- c(
-    "level", "type", "number_of_sets", "ways_of_associativity",
-    "coherency_line_size"
-  )
-  caches <- lapply(Sys.glob(file.path(root, "index*")), function(directory) {
-    paths <- file.path(directory, fields)
-    if (all(file.exists(paths))) vapply(paths, readLines, "", n = 1L)
-  })
-  caches <- matrix(as.character(unlist(caches)), ncol = 5L, byrow = TRUE)
-  level <- as.integer(caches[, 1L])
-  rows <- c(
-    which(level == 1L & caches[, 2L] != "Data")[1L],
-    which(level == 1L & caches[, 2L] != "Instruction")[1L],
-    which(level > 1L & level == max(level, 0L))[1L]
-  )
-  shapes <- matrix(as.numeric(caches[rows, 3:5]), nrow = 3L)
-  sets <- 2^floor(log2(shapes[, 1L]))
-  ways <- round(shapes[, 2L] * shapes[, 1L] / sets)
+host_cache <- function(caches = cpu_caches()) {
+  level <- caches$level
+  caches <- table_rows(caches, c(
+    which(level == 1L & caches$type != "data")[1L],
+    which(level == 1L & caches$type != "instruction")[1L],
+    which(level > 1L & level == max(level, 0L, na.rm = TRUE))[1L]
+  ))
+  sets <- 2^floor(log2(caches$size / caches$ways / caches$line))
+  ways <- round(caches$size / sets / caches$line)
   geometry <- standard_cache
-  geometry[] <- c(sets * ways * shapes[, 3L], ways, shapes[, 3L])
+  geometry[] <- c(sets * ways * caches$line, ways, caches$line)
   if (!all(apply(geometry, 1L, is_possible_cache))) {
     stop_papi(
       "unavailable",

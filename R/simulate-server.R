@@ -28,6 +28,8 @@ serve_simulations <- function(directory) {
     switch(.Call(C_simulate_await, files$out, files$error),
       load = load_packages(readRDS(files$packages)),
       run = serve_call(files),
+      unforked = stop_papi("unavailable", "The system refused a new process. ",
+                           "Is it short of memory, or at ulimit -u?"),
       end = break
     )
   }

@@ -173,6 +173,8 @@ stop_unavailable <- function(absent, what = NULL) {
             data = list(events = absent$event))
 }
 
+# Quicker than resolve_events(), which looks for the causes too.
 is_available <- function(events) {
-  resolve_events(events)$status %in% c("ok", "busy")
+  found <- lapply(events, find_source, new_scope(), allowed_sources())
+  vapply(found, function(one) is.character(one) || one$status == "busy", NA)
 }

@@ -52,7 +52,7 @@ papi.stat <- function(expr, events = NULL, ..., gcFirst = TRUE, burnin = TRUE,
   set <- counters_for(list("stat", events, threads),
                       affordable_stat_plan(events, new_scope(threads)))
   check_flag(burnin, "burnin")
-  if (check_flag(gcFirst, "gcFirst")) gc(FALSE)
+  if (check_flag(gcFirst, "gcFirst")) collect_garbage()
   own_before <- sum(proc.time()[1:2])
   gc_before <- gc.time()[3L]
   run <- measure_threads(set, code_frame(expr), FALSE, burnin)

@@ -47,21 +47,6 @@ flops_output <- function(plan, run, ...) {
               vectorised = if (!is.na(vectorised)) vectorised, ...)
 }
 
-per <- function(count, amount) {
-  if (identical(count, 0) && !is.na(amount)) 0 else
-    if (isTRUE(amount > 0)) count / amount else NA_real_
-}
-
-rate_output <- function(plan, run, metric, fields, ...) {
-  total <- metric_output(plan, run, metric, fields[1L])
-  seconds <- if (plan$all_threads) run$real_time else run$proc_time
-  values <- list(total[[1L]], per(total[[1L]], seconds) / 1e6)
-  run$notes <- attr(total, "notes")
-  new_output(c(run[times], `names<-`(values, fields)), run,
-             c(NA, NA, attr(total, "events"), NA),
-             formulas = c(NA, NA, attr(total, "formulas"), NA), ...)
-}
-
 #' @rdname system.flops
 #' @export
 system.flips <- function(expr, gcFirst = TRUE, burnin = TRUE,

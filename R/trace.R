@@ -41,7 +41,7 @@ papi.trace <- function(expr, events = NULL, interval = 0.01, ...,
     .Call(C_trace_stop, tracer)
     .Call(C_set_close, set)
   })
-  if (check_flag(gcFirst, "gcFirst")) gc(FALSE)
+  if (check_flag(gcFirst, "gcFirst")) collect_garbage()
   tracer <- checked(.Call(C_trace_start, set, interval), events)
   run <- measure(set, frame, FALSE, FALSE)
   new_trace(.Call(C_trace_stop, tracer), run)

@@ -85,3 +85,6 @@ judge <- function(check, measured) {
     c(notes, check$remark), counts, measured$source
   )
 }
+
+branch_kinds <- c(total = "PAPI_BR_INS", conditional = "PAPI_BR_CN",
+                  taken = "PAPI_BR_TKN", "not taken" = "PAPI_BR_NTK")

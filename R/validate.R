@@ -92,9 +92,6 @@ papi.validate <- function(events = NULL, runs = 100) {
   )
 }
 
-branch_kinds <- c(total = "PAPI_BR_INS", conditional = "PAPI_BR_CN",
-                  taken = "PAPI_BR_TKN", "not taken" = "PAPI_BR_NTK")
-
 run_checks <- function(checks, resolved, runs) {
   report <- slow_progress(length(checks))
   bind_tables(lapply(seq_along(checks), function(at) {

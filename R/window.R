@@ -30,7 +30,7 @@ measure <- function(set, frame, gcFirst, burnin) {
     gcFirst <- check_flag(gcFirst, "gcFirst")
     burnin <- check_flag(burnin, "burnin")
   }
-  if (gcFirst) gc(FALSE)
+  if (gcFirst) collect_garbage()
   burns <- if (burnin) burn_in_runs else 0L
   on.exit(.Call(C_window_release, set, frame))
   # NULL until the last window gives the run, unless one gives a failure.
@@ -45,6 +45,11 @@ measure <- function(set, frame, gcFirst, burnin) {
   on.exit()
   if (!is.null(run$trouble)) run <- explain_trouble(run)
   if (is.language(frame$expr)) measure_quoted(set, frame, burnin, run) else run
+}
+
+collect_garbage <- function() {
+  gc(FALSE)
+  .Call(C_window_settle)
 }
 
 # Only the value tells a variable that holds code from one that holds data.

@@ -7,7 +7,7 @@ event <- "perf::PAGE-FAULTS"
 bare_time <- timer(system.time(NULL, gcFirst = FALSE), 5000)
 compare("system.epc, no gc, no burn-in",
         timer(system.epc(NULL, event, gcFirst = FALSE, burnin = FALSE), 5000),
-        bare_time, 1.5)
+        bare_time, 1.5, rounds = 31L)
 compare("system.epc, no gc",
         timer(system.epc(NULL, event, gcFirst = FALSE), 5000), bare_time, 5)
 compare("system.epc", timer(system.epc(NULL, event), 1),
@@ -22,23 +22,25 @@ set <- papi.eventset(events)
 compare("papi.start + papi.stop", timer({
   papi.start(set)
   papi.stop(set)
-}, 10000), in_c("start-stop", 10000), 1.3)
+}, 10000), in_c("start-stop", 10000), 1.3, rounds = 31L)
 invisible(papi.start(set))
-compare("papi.read", timer(papi.read(set), 50000), in_c("read", 50000), 1.5)
+compare("papi.read", timer(papi.read(set), 50000), in_c("read", 50000), 1.5,
+        rounds = 31L)
 close(set)
 
-# Where the rest goes: what R charges for any call of a C routine, and what
-# PAPI's own start and stop cost beside system.time().
-routine <- pbdPAPI:::C_set_state
-least_wrapper <- compiler::cmpfun(function(set) .Call(routine, set))
-compare("  one R function that calls C : PAPI_read",
-        timer(least_wrapper(set), 50000), in_c("read", 50000))
-events <- event
-compare("  PAPI_start + PAPI_stop : system.time", in_c("start-stop", 10000),
-        bare_time)
+# How much of that no R function over PAPI can avoid.
+least <- least_wrapper(events)
+compare("  the least wrapper: start + stop", with(least, timer({
+  start(set)
+  stop(set)
+}, 10000)), in_c("start-stop", 10000), rounds = 31L)
+invisible(least$start(least$set))
+compare("  the least wrapper: read", with(least, timer(read(set), 50000)),
+        in_c("read", 50000), rounds = 31L)
+invisible(least$stop(least$set))
 
 rscript <- function(code) {
   timer(system2(file.path(R.home("bin"), "Rscript"), c("-e", shQuote(code))), 1)
 }
 compare("library(pbdPAPI)", rscript("library(pbdPAPI)"),
-        rscript("invisible(NULL)"), 1.1, rounds = 31L)
+        rscript("invisible(NULL)"), 1.1, rounds = 61L)

@@ -21,17 +21,31 @@ timer <- function(code, n) {
 }
 
 # Builds a C peer against the same libpapi, and gives the program's path.
-build_peer <- function(name) {
+build_peer <- function(name, flags = NULL) {
   program <- file.path(tempdir(), name)
   prefix <- Sys.getenv("PAPI_DIR")
-  flags <- if (nzchar(prefix)) {
-    paste0(c("-I", "-L", "-Wl,-rpath,"),
-           shQuote(file.path(prefix, c("include", "lib", "lib"))))
+  if (nzchar(prefix)) {
+    flags <- c(flags, paste0(c("-I", "-L", "-Wl,-rpath,"), shQuote(
+      file.path(prefix, c("include", "lib", "lib"))
+    )))
   }
   source <- file.path(bench_folder(), paste0(name, ".c"))
   stopifnot(system2("cc", c("-O2", shQuote(source), "-o", program, flags,
                             "-lpapi")) == 0L)
   program
+}
+
+# The functions `start`, `read` and `stop` of least_wrapper.c, and their `set`.
+least_wrapper <- function(events) {
+  routines <- dyn.load(build_peer("least_wrapper", c(
+    "-shared", "-fPIC", paste0("-I", shQuote(R.home("include")))
+  )))
+  wrap <- function(name) {
+    address <- getNativeSymbolInfo(paste0("least_", name), routines)$address
+    compiler::cmpfun(eval(bquote(function(set) .Call(.(address), set))))
+  }
+  list2env(list(set = wrap("open")(events), start = wrap("start"),
+                read = wrap("read"), stop = wrap("stop")), parent = globalenv())
 }
 
 # `ours` and `peer` are functions that give a cost. They take turns, so that the
@@ -45,7 +59,7 @@ compare <- function(label, ours, peer, limit = NA, rounds = 15L) {
   ratio <- stats::median(costs[1L, ] / costs[2L, ])
   verdict <- if (is.na(limit)) "" else
     sprintf("%s %gx", if (ratio <= limit) "within" else "OVER", limit)
-  cat(sprintf("%-42s %10s %10s %6.2fx  %s\n", label,
+  cat(sprintf("%-44s %10s %10s %6.3fx  %s\n", label,
               format_seconds(stats::median(costs[1L, ])),
               format_seconds(stats::median(costs[2L, ])), ratio, verdict))
   invisible(ratio)

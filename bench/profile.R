@@ -1,11 +1,11 @@
-# What profiling adds to a workload of 1.5 s, beside Rprof, and how that grows.
-# Costs are CPU time, and include setting up and reading the samples.
+# What profiling adds to workloads of 1.5 and 6 s, beside Rprof, and how that
+# grows. Costs are CPU time, and include setting up and reading the samples.
 # Usage: Rscript bench/profile.R [rounds]
 
 library(pbdPAPI)
 script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))
 source(file.path(dirname(script), "harness.R"))
-rounds <- as.integer(c(commandArgs(TRUE), 3L)[1L])
+rounds <- as.integer(c(commandArgs(TRUE), 6L)[1L])
 
 cars <- mtcars[rep(1:32, 50L), ]
 work <- function(n) {
@@ -23,19 +23,20 @@ with_rprof <- cpu_timer(function() {
   on.exit(Rprof(NULL))
   work(fits)
 })
-alone <- cpu_timer(function() work(fits))
+alone <- function(n = fits) cpu_timer(function() work(n))
 
 # A shared machine's speed drifts by more from one second to the next than
 # profiling costs. So both run at once on one CPU, in the scheduler's turns.
-beside_alone <- function(label, ours, limit = NA) {
+beside_alone <- function(label, ours, limit = NA, peer = alone()) {
   cpu <- utils::tail(parallel::mcaffinity(), 1L)
   costs <- list()
   cost_of <- function(side) {
     function() {
       if (is.null(costs[[side]])) {
-        jobs <- lapply(list(ours, alone), function(run) {
+        jobs <- lapply(list(ours, peer), function(run) {
           parallel::mcparallel(mc.affinity = cpu, {
-            papi.profile(work(20L)) # a fork must set up PAPI and copy its heap
+            # A fork must set up PAPI and copy its heap.
+            papi.profile(work(fits / 2))
             run()
           })
         })
@@ -50,7 +51,10 @@ beside_alone <- function(label, ours, limit = NA) {
   )
 }
 
+beside_alone("the workload itself", alone())
+beside_alone("papi.profile, 6 s", profiled(n = 4 * fits), 1.03, alone(4 * fits))
 beside_alone("papi.profile", profiled(), 1.03)
+beside_alone("  taking no sample", profiled(period = 2^40))
 beside_alone("papi.profile, page faults", profiled("page-faults"), 1.03)
 beside_alone("Rprof", with_rprof)
 compare("10x the samples / 1x", profiled("task-clock", 2e5, fits / 2),

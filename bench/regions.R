@@ -26,6 +26,10 @@ marked <- timer({
 cat("Events:", events, "\n")
 compare("papi.region, outermost", scoped, peer("top"), 1.5)
 compare("begin + end, outermost", marked, peer("top"), 1.5)
+compare("  the least wrapper: start + stop", with(least_wrapper(events), timer({
+  start(set)
+  stop(set)
+}, 20000L)), peer("top"))
 compare("papi.region, nested", inside(scoped), peer("nested"), 1.5)
 compare("begin + end, nested", inside(marked), peer("nested"), 1.5)
 

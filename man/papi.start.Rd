@@ -10,7 +10,7 @@
 \usage{
 papi.start(events = set, threads = c("main", "all"), set = NULL)
 
-papi.read(set)
+papi.read(set = NULL)
 
 papi.reset(set)
 
@@ -43,7 +43,7 @@ of the last stop again. No burn-in is subtracted.
 }
 \details{
 \code{papi.start()} and \code{papi.stop()} also take event names in place of a set,
-for one such measurement at a time.
+for one such measurement at a time, which \code{papi.read()} reads without a set.
 }
 \examples{
 set <- papi.eventset(c("page-faults", "task-clock"))

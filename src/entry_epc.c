@@ -5,12 +5,6 @@
 
 #include <math.h>
 
-static SEXP symbol(SEXP *cached, const char *name) {
-  if (*cached == NULL)
-    *cached = Rf_install(name);
-  return *cached;
-}
-
 /* The plan's `epc` is a list of `blank`, the result to fill in; `rows`, where
  * evt, core and ref stand among the counts; and `hz`, the reference clock if
  * ref is to be derived from CPU time. `run` comes fresh from window_close().
@@ -46,8 +40,8 @@ SEXP epc_result(SEXP pointer, SEXP run) {
   SEXP result = PROTECT(Rf_shallow_duplicate(list_element(layout, "blank")));
   for (size_t i = 0; i < sizeof fields / sizeof *fields; i++)
     SET_VECTOR_ELT(result, (R_xlen_t)i, Rf_ScalarReal(fields[i]));
-  Rf_setAttrib(result, symbol(&counts_symbol, "counts"), table);
-  Rf_setAttrib(result, symbol(&notes_symbol, "notes"),
+  Rf_setAttrib(result, cached_symbol(&counts_symbol, "counts"), table);
+  Rf_setAttrib(result, cached_symbol(&notes_symbol, "notes"),
                list_element(run, "notes"));
   UNPROTECT(1);
   return result;

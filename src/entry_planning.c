@@ -23,9 +23,7 @@ SEXP plan_trial(SEXP plan) {
 
 static SEXP source_option(void) {
   static SEXP name;
-  if (name == NULL)
-    name = Rf_install("pbdPAPI.source");
-  return Rf_GetOption1(name);
+  return Rf_GetOption1(cached_symbol(&name, "pbdPAPI.source"));
 }
 
 /* All that a plan depends on besides its request. */

@@ -1,4 +1,5 @@
-#include "entry_profile.h"
+/* Sampling the stack while a set counts. */
+#include "entry.h"
 
 #include "handle.h"
 #include "r_values.h"

@@ -1,7 +1,7 @@
 /* Regions: one reading at each boundary, charged to the innermost open one. A
  * row holds each event's count, then for each event how often it was scaled,
  * then the seconds. */
-#include "entry_regions.h"
+#include "entry.h"
 
 #include "fork_guard.h"
 #include "handle.h"
@@ -30,16 +30,12 @@ static struct {
 
 static SEXP events_option(void) {
   static SEXP symbol;
-  if (symbol == NULL)
-    symbol = Rf_install("pbdPAPI.events");
-  return Rf_GetOption1(symbol);
+  return Rf_GetOption1(cached_symbol(&symbol, "pbdPAPI.events"));
 }
 
 static SEXP steps_option(void) {
   static SEXP symbol;
-  if (symbol == NULL)
-    symbol = Rf_install("pbdPAPI.steps");
-  return Rf_GetOption1(symbol);
+  return Rf_GetOption1(cached_symbol(&symbol, "pbdPAPI.steps"));
 }
 
 /* A forked child has no part in its parent's books. */
@@ -84,11 +80,13 @@ SEXP regions_accept_option(void) {
 }
 
 /* Fills the row with what happened since the last boundary. Without running
- * counters, that is not known. */
-static void read_row(void) {
+ * counters, that is not known. The `last` reading comes with their stop. */
+static void read_row(bool last) {
   const handle *const self = counters();
   const bool running = self != NULL && counter_set_running(self->set);
-  if (running)
+  if (running && last && !books.borrowed)
+    counter_set_stop(self->set);
+  else if (running)
     counter_set_read(self->set, EDGE_CLOSING);
   for (int i = 0; i < books.n; i++) {
     const tally now = running ? counter_set_tally(self->set, i, EVERY_THREAD)
@@ -108,8 +106,8 @@ static void read_row(void) {
   books.previous_ns = now_ns;
 }
 
-static void charge_innermost(void) {
-  read_row();
+static void charge_innermost(bool last) {
+  read_row(last);
   region_tree_charge(&tree, books.row);
 }
 
@@ -119,7 +117,7 @@ static void begin_counting(void) {
   books.previous_ns = clock_ns(CLOCK_MONOTONIC);
   books.entered = cpu_split_recent(books.previous_ns);
   if (books.borrowed || self == NULL) {
-    read_row();
+    read_row(false);
     return;
   }
   failure ignored;
@@ -128,10 +126,7 @@ static void begin_counting(void) {
   books.previous_ns = clock_ns(CLOCK_MONOTONIC);
 }
 
-static void end_counting(void) {
-  const handle *const self = counters();
-  if (!books.borrowed && self != NULL && counter_set_running(self->set))
-    counter_set_discard(self->set);
+static void add_cpu_used(void) {
   const cpu_split now = cpu_split_recent(books.previous_ns);
   books.used.own_ns += now.own_ns - books.entered.own_ns;
   books.used.others_ns += now.others_ns - books.entered.others_ns;
@@ -175,7 +170,7 @@ SEXP region_enter(SEXP name, SEXP steps, SEXP scoped) {
   SEXP value = token > 0 ? Rf_ScalarReal(token) : R_NilValue;
   const bool nested = tree.calls.n > 0;
   if (nested)
-    charge_innermost();
+    charge_innermost(false);
   const region_status result = region_tree_enter(&tree, text, token, keep_step);
   if (result != REGION_OK)
     return Rf_mkString(result == REGION_TOO_DEEP ? "depth" : "memory");
@@ -190,13 +185,13 @@ static region_node *node_of_call(int at) {
 
 /* Ends the open call `at`, and those inside it. */
 static void leave_through(int at) {
-  charge_innermost();
+  charge_innermost(at == 0);
   while (tree.calls.n > at) {
     node_of_call(tree.calls.n - 1)->unended += tree.calls.n - 1 > at;
     region_tree_leave(&tree);
   }
   if (at == 0)
-    end_counting();
+    add_cpu_used();
 }
 
 SEXP region_leave(SEXP token) {
@@ -289,16 +284,15 @@ SEXP regions_report(SEXP reset) {
   if (!has_books())
     return R_NilValue;
   if (n_open() > 0)
-    charge_innermost();
-  const char *names[] = {"plan",     "nodes",      "steps", "open",
-                         "own_time", "other_time", ""};
+    charge_innermost(false);
+  const char *names[] = {"plan", "nodes", "steps", "open", "others_share", ""};
   SEXP value = PROTECT(Rf_mkNamed(VECSXP, names));
   SET_VECTOR_ELT(value, 0, handle_kept(VECTOR_ELT(held, HELD_SET), KEPT_PLAN));
   SET_VECTOR_ELT(value, 1, nodes_value());
   SET_VECTOR_ELT(value, 2, steps_value());
   SET_VECTOR_ELT(value, 3, regions_open());
-  *add_numbers(value, 4, 1) = 1e-9 * (double)books.used.own_ns;
-  *add_numbers(value, 5, 1) = 1e-9 * (double)books.used.others_ns;
+  *add_numbers(value, 4, 1) =
+      counters() == NULL ? 0 : handle_missed_share(counters(), books.used);
   if (Rf_asLogical(reset) == TRUE) {
     region_tree_zero(&tree);
     books.used = (cpu_split){0};

@@ -71,7 +71,7 @@ SEXP set_start(SEXP pointer) {
   failure why;
   if (handle_adopt(pointer, &why) != STATUS_OK)
     return failure_value(&why);
-  handle_start_clocks(self);
+  handle_start_split(self);
   return counter_set_start(self->set, &why) == STATUS_OK ? R_NilValue
                                                          : failure_value(&why);
 }
@@ -104,7 +104,7 @@ SEXP set_read(SEXP pointer) {
 SEXP set_reset(SEXP pointer) {
   handle *const self = get_running(pointer);
   if (self != NULL) {
-    handle_start_clocks(self);
+    handle_start_split(self);
     counter_set_read(self->set, EDGE_OPENING);
   } else if (handle_get(pointer) == NULL ||
              counter_set_running(handle_get(pointer)->set)) {

@@ -1,4 +1,5 @@
-#include "entry_simulate.h"
+/* What can be simulated, and the processes of the simulating worker. */
+#include "entry.h"
 
 #include "callgrind_host.h"
 #include "flop_decoder.h"
@@ -17,9 +18,7 @@
 #endif
 
 static const char *as_path(SEXP path) {
-  if (!Rf_isString(path) || XLENGTH(path) != 1)
-    Rf_error("a path must be one string");
-  return Rf_translateChar(STRING_ELT(path, 0));
+  return Rf_translateChar(Rf_asChar(path));
 }
 
 SEXP simulate_obstacle(SEXP flops) {
@@ -115,7 +114,7 @@ SEXP simulate_await(SEXP out_path, SEXP error_path) {
   while ((command = next_command()) == 'r') {
     const pid_t child = fork();
     if (child < 0)
-      Rf_error("cannot fork: %s", strerror(errno));
+      return Rf_mkString("unforked");
     if (child == 0) {
       simulate_follow_parent();
       redirect(STDIN_FILENO, "/dev/null", O_RDONLY);

@@ -1,4 +1,5 @@
-#include "entry_profile.h"
+/* Reading a set at intervals, from another thread. */
+#include "entry.h"
 
 #include "handle.h"
 #include "r_values.h"

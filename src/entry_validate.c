@@ -1,4 +1,5 @@
-#include "entry_validate.h"
+/* The workloads whose true counts are known. */
+#include "entry.h"
 #include "kernels.h"
 
 #include <string.h>

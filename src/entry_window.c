@@ -1,6 +1,7 @@
 /* The window around the user's code: claim, then open and close once for each
  * empty run and once more for real. No R memory is allocated between an opening
  * and its closing reading. */
+#include "allocator.h"
 #include "entry.h"
 #include "handle.h"
 #include "r_values.h"
@@ -28,6 +29,11 @@ SEXP window_flags_are_plain(SEXP gc_first, SEXP burnin) {
   return Rf_ScalarLogical(is_flag(gc_first) && is_flag(burnin));
 }
 
+SEXP window_settle(void) {
+  settle_allocator();
+  return R_NilValue;
+}
+
 /* Empty runs are much cheaper on counters that keep running, and attaching to
  * every thread is too slow to be part of the measured time. */
 SEXP window_claim(SEXP pointer, SEXP frame, SEXP burns) {
@@ -43,6 +49,10 @@ SEXP window_claim(SEXP pointer, SEXP frame, SEXP burns) {
   self->armed = self->burns_left > 0 || counter_set_all_threads(self->set);
   for (int i = 0; i < counter_set_size(self->set); i++)
     self->overhead[i] = NAN;
+  /* Looking at child processes empties the caches, which burn-in fills again.
+   * Where their time is part of the result, it must wait for the real run. */
+  if (!counter_set_all_threads(self->set))
+    handle_start_split(self);
   if (self->armed && counter_set_start(self->set, &why) != STATUS_OK)
     return failure_value(&why);
   self->window_owner = frame;
@@ -54,7 +64,9 @@ SEXP window_open(SEXP pointer) {
   if (self == NULL)
     return unclaimed_failure(pointer);
   if (self->burns_left == 0) {
-    handle_start_clocks(self);
+    if (counter_set_all_threads(self->set))
+      handle_start_split(self);
+    self->real_ns = clock_ns(CLOCK_MONOTONIC);
     self->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
   }
   if (self->armed) {

@@ -28,6 +28,16 @@ static bool find_function(const char *name, void *function_pointer) {
   return address != NULL;
 }
 
+static void unload_capstone(void) {
+  if (capstone.decoded)
+    capstone.release(capstone.decoded, 1);
+  if (capstone.handle)
+    capstone.close(&capstone.handle);
+  if (capstone.library)
+    dlclose(capstone.library);
+  memset(&capstone, 0, sizeof capstone);
+}
+
 const char *flop_decoder_open(void) {
   if (capstone.decoded)
     return NULL;
@@ -47,19 +57,9 @@ const char *flop_decoder_open(void) {
   flop_work work;
   if (capstone.decoded && flop_decode(addsd, sizeof addsd, &work))
     return NULL;
-  flop_decoder_close();
+  unload_capstone();
   return "the Capstone library that pbdPAPI was built with cannot be loaded; "
          "install Capstone, then pbdPAPI, again";
-}
-
-void flop_decoder_close(void) {
-  if (capstone.decoded)
-    capstone.release(capstone.decoded, 1);
-  if (capstone.handle)
-    capstone.close(&capstone.handle);
-  if (capstone.library)
-    dlclose(capstone.library);
-  memset(&capstone, 0, sizeof capstone);
 }
 
 static bool is_one_of(const char *word, size_t length,
@@ -144,8 +144,6 @@ const char *flop_decoder_open(void) {
   return "floating-point operations are simulated on x86-64 only";
 #endif
 }
-
-void flop_decoder_close(void) {}
 
 bool flop_decode(const uint8_t *code, size_t readable, flop_work *work) {
   (void)code;

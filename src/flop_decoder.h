@@ -16,7 +16,6 @@ typedef struct {
 /* Loads Capstone the first time. Returns NULL, or a clause that says why
  * instructions cannot be decoded. */
 const char *flop_decoder_open(void);
-void flop_decoder_close(void);
 
 /* False if the bytes are no known instruction. Needs an open decoder, and
  * allocates nothing (see callgrind_host.h). */

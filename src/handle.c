@@ -5,17 +5,11 @@
 #include <math.h>
 #include <stdlib.h>
 
-/* Work elsewhere is pointed out from this much CPU time, and this share. */
-static const int64_t NOTABLE_NS = 5000000;
-static const double NOTABLE_SHARE = 0.05;
-
 static handle *live_handles;
 
 static SEXP handle_tag(void) {
   static SEXP tag;
-  if (tag == NULL)
-    tag = Rf_install("pbdPAPI_counters");
-  return tag;
+  return cached_symbol(&tag, "pbdPAPI_counters");
 }
 
 bool is_handle(SEXP pointer) {
@@ -133,36 +127,45 @@ status handle_adopt(SEXP pointer, failure *why) {
   return handle_assign(pointer, handle_kept(pointer, KEPT_PLAN), why);
 }
 
-void handle_start_clocks(handle *self) {
-  self->split = counter_set_all_threads(self->set)
-                    ? cpu_split_now()
-                    : cpu_split_recent(clock_ns(CLOCK_MONOTONIC));
-  self->real_ns = clock_ns(CLOCK_MONOTONIC);
+static cpu_split split_at(const handle *self, int64_t now_ns) {
+  return counter_set_all_threads(self->set) ? cpu_split_now()
+                                            : cpu_split_recent(now_ns);
+}
+
+void handle_start_split(handle *self) {
+  self->split = split_at(self, clock_ns(CLOCK_MONOTONIC));
 }
 
 void handle_stop_clocks(handle *self) {
   const int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-  const cpu_split split = counter_set_all_threads(self->set)
-                              ? cpu_split_now()
-                              : cpu_split_recent(now_ns);
+  const cpu_split split = split_at(self, now_ns);
   self->real_ns = now_ns - self->real_ns;
   self->split = (cpu_split){split.own_ns - self->split.own_ns,
                             split.others_ns - self->split.others_ns};
 }
 
-static bool missed_others(const handle *self) {
-  const cpu_split used = self->split;
-  return !counter_set_running(self->set) && self->times_are_true &&
-         !counter_set_all_threads(self->set) && used.others_ns >= NOTABLE_NS &&
-         (double)used.others_ns >=
-             NOTABLE_SHARE * (double)(used.own_ns + used.others_ns);
+double handle_missed_share(const handle *self, cpu_split used) {
+  static const int64_t NOTABLE_NS = 5000000;
+  static const double NOTABLE_SHARE = 0.05;
+  if (used.others_ns < NOTABLE_NS || !self->times_are_true ||
+      counter_set_all_threads(self->set))
+    return 0;
+  const double share =
+      (double)used.others_ns / (double)(used.own_ns + used.others_ns);
+  return share >= NOTABLE_SHARE ? share : 0;
+}
+
+/* While a set runs, its `split` is not yet a difference. */
+static double others_share(const handle *self) {
+  return counter_set_running(self->set)
+             ? 0
+             : handle_missed_share(self, self->split);
 }
 
 static SEXP describe_trouble(const handle *self) {
   static const char *const kinds[] = {"counted", "scaled", "unscheduled",
                                       "lost"};
-  const char *names[] = {"kind",       "share",   "own_time",
-                         "other_time", "refused", ""};
+  const char *names[] = {"kind", "share", "others_share", "refused", ""};
   const int n = counter_set_size(self->set);
   SEXP trouble = PROTECT(Rf_mkNamed(VECSXP, names));
   SEXP kind = SET_VECTOR_ELT(trouble, 0, Rf_allocVector(STRSXP, n));
@@ -172,16 +175,14 @@ static SEXP describe_trouble(const handle *self) {
     SET_STRING_ELT(kind, i, Rf_mkChar(kinds[one.kind]));
     REAL(share)[i] = na_if_nan(one.share);
   }
-  const int64_t others_ns = missed_others(self) ? self->split.others_ns : 0;
-  SET_VECTOR_ELT(trouble, 2, Rf_ScalarReal(1e-9 * (double)self->split.own_ns));
-  SET_VECTOR_ELT(trouble, 3, Rf_ScalarReal(1e-9 * (double)others_ns));
-  SET_VECTOR_ELT(trouble, 4, Rf_ScalarInteger(counter_set_refused(self->set)));
+  SET_VECTOR_ELT(trouble, 2, Rf_ScalarReal(others_share(self)));
+  SET_VECTOR_ELT(trouble, 3, Rf_ScalarInteger(counter_set_refused(self->set)));
   UNPROTECT(1);
   return trouble;
 }
 
 SEXP handle_counts(const handle *self, double *counts) {
-  bool regular = !missed_others(self) && counter_set_refused(self->set) == 0;
+  bool regular = others_share(self) == 0 && counter_set_refused(self->set) == 0;
   for (int i = 0; i < counter_set_size(self->set); i++) {
     const tally one = counter_set_tally(self->set, i, EVERY_THREAD);
     counts[i] = na_if_nan(subtract_overhead(one.count, self->overhead[i]));

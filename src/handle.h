@@ -13,9 +13,9 @@ typedef struct handle {
   SEXP events; /* the plan's; kept alive by the pointer */
   double *overhead;
 
-  int64_t real_ns;     /* the clock while counting, then the time elapsed */
-  int64_t cpu_ns;      /* likewise; kept by windows only */
-  cpu_split split;     /* likewise */
+  cpu_split split; /* the clocks while counting, then the time used */
+  int64_t real_ns; /* likewise, but kept by windows only */
+  int64_t cpu_ns;
   bool times_are_true; /* false in a simulated process */
 
   SEXP window_owner; /* the frame being measured; only compared */
@@ -49,12 +49,17 @@ void handle_close(SEXP pointer);
 /* Before unloading: R must not call a finalizer that is no longer there. */
 void handle_close_all(void);
 
-void handle_start_clocks(handle *self);
+void handle_start_split(handle *self);
+/* Turns `split`, and `real_ns` where a window has set it, into differences. */
 void handle_stop_clocks(handle *self);
+
+/* The share of the CPU time `used` that went to threads and children which the
+ * set does not count; 0 unless it is enough to point out. */
+double handle_missed_share(const handle *self, cpu_split used);
 
 /* The counts since the opening readings, less the overhead, into `counts`.
  * Gives R_NilValue if there is nothing more to say of them, else a list of
- * `kind`, `share`, `own_time`, `other_time` and `refused`. */
+ * `kind`, `share`, `others_share` and `refused`. */
 SEXP handle_counts(const handle *self, double *counts);
 
 #endif

@@ -1,9 +1,5 @@
 /* Registers every routine that R calls. */
 #include "entry.h"
-#include "entry_profile.h"
-#include "entry_regions.h"
-#include "entry_simulate.h"
-#include "entry_validate.h"
 #include "fork_guard.h"
 #include "handle.h"
 
@@ -31,6 +27,7 @@ static const R_CallMethodDef call_routines[] = {
     ROUTINE(set_threads, 1)
     ROUTINE(set_close, 1)
     ROUTINE(window_flags_are_plain, 2)
+    ROUTINE(window_settle, 0)
     ROUTINE(window_claim, 3)
     ROUTINE(window_open, 1)
     ROUTINE(window_close, 1)
@@ -48,10 +45,29 @@ static const R_CallMethodDef call_routines[] = {
     ROUTINE(machine_kernel_events, 0)
     ROUTINE(machine_event_errno, 1)
     ROUTINE(machine_reference_hz, 0)
-    SIMULATE_ROUTINES(ROUTINE)
-    VALIDATE_ROUTINES(ROUTINE)
-    PROFILE_ROUTINES(ROUTINE)
-    REGION_ROUTINES(ROUTINE)
+    ROUTINE(profile_is_taken, 0)
+    ROUTINE(profile_open, 2)
+    ROUTINE(profile_start, 1)
+    ROUTINE(profile_stop, 0)
+    ROUTINE(profile_close, 0)
+    ROUTINE(watched_counts, 1)
+    ROUTINE(trace_start, 2)
+    ROUTINE(trace_stop, 1)
+    ROUTINE(regions_use, 1)
+    ROUTINE(regions_accept_option, 0)
+    ROUTINE(region_enter, 3)
+    ROUTINE(region_leave, 1)
+    ROUTINE(region_end, 1)
+    ROUTINE(regions_open, 0)
+    ROUTINE(regions_report, 1)
+    ROUTINE(simulate_obstacle, 1)
+    ROUTINE(simulate_events, 0)
+    ROUTINE(simulate_read_dump, 1)
+    ROUTINE(simulate_follow_parent, 0)
+    ROUTINE(simulate_await, 2)
+    ROUTINE(simulate_end_child, 0)
+    ROUTINE(kernel_names, 0)
+    ROUTINE(kernel_run, 4)
     {NULL, NULL, 0}};
 // clang-format on
 

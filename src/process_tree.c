@@ -167,8 +167,36 @@ static int64_t stat_field(const char *stat, int field) {
   return cursor == NULL ? 0 : strtoll(cursor, NULL, 10);
 }
 
+enum { MINFLT = 10, CMINFLT, MAJFLT, CMAJFLT, CUTIME = 16, CSTIME };
+
+/* The status grows with the number of CPUs and groups, and ends in these. */
+static int64_t thread_switches(pid_t process, pid_t thread) {
+  char text[2 * TEXT_SIZE];
+  read_proc(process, thread, "status", text, sizeof text);
+  return number_after(text, "\nvoluntary_ctxt_switches:") +
+         number_after(text, "\nnonvoluntary_ctxt_switches:");
+}
+
+static int64_t cpu_time_ns(clockid_t clock) {
+  struct timespec cpu = {0};
+  (void)clock_gettime(clock, &cpu);
+  return (int64_t)cpu.tv_sec * 1000000000 + cpu.tv_nsec;
+}
+
+bool thread_usage(pthread_t thread, pid_t id, usage *used) {
+  char stat[TEXT_SIZE];
+  read_proc(getpid(), id, "stat", stat, sizeof stat);
+  clockid_t clock = 0;
+  if (stat[0] == '\0' || pthread_getcpuclockid(thread, &clock) != 0)
+    return false;
+  *used = (usage){.minor_faults = stat_field(stat, MINFLT),
+                  .major_faults = stat_field(stat, MAJFLT),
+                  .switches = thread_switches(getpid(), id),
+                  .cpu_ns = cpu_time_ns(clock)};
+  return true;
+}
+
 static void add_process_usage(usage *sum, pid_t process) {
-  enum { MINFLT = 10, CMINFLT, MAJFLT, CMAJFLT, CUTIME = 16, CSTIME };
   char stat[TEXT_SIZE];
   read_proc(process, 0, "stat", stat, sizeof stat);
   sum->minor_faults += stat_field(stat, MINFLT) + stat_field(stat, CMINFLT);
@@ -176,20 +204,15 @@ static void add_process_usage(usage *sum, pid_t process) {
   sum->cpu_ns += (stat_field(stat, CUTIME) + stat_field(stat, CSTIME)) *
                  (1000000000 / sysconf(_SC_CLK_TCK));
   clockid_t clock = 0;
-  struct timespec cpu;
-  if (clock_getcpuclockid(process, &clock) == 0 &&
-      clock_gettime(clock, &cpu) == 0)
-    sum->cpu_ns += (int64_t)cpu.tv_sec * 1000000000 + cpu.tv_nsec;
+  if (clock_getcpuclockid(process, &clock) == 0)
+    sum->cpu_ns += cpu_time_ns(clock);
 }
 
 static void add_thread_usage(pid_t process, pid_t thread, void *state) {
   if (process == getpid())
     return;
   usage *const sum = state;
-  char text[TEXT_SIZE];
-  read_proc(process, thread, "status", text, sizeof text);
-  sum->switches += number_after(text, "\nvoluntary_ctxt_switches:") +
-                   number_after(text, "\nnonvoluntary_ctxt_switches:");
+  sum->switches += thread_switches(process, thread);
   if (thread == process)
     add_process_usage(sum, process);
 }
@@ -219,6 +242,13 @@ thread_info *list_threads(int *n) {
   *n = 0;
   errno = ENOSYS;
   return NULL;
+}
+
+bool thread_usage(pthread_t thread, pid_t id, usage *used) {
+  (void)thread;
+  (void)id;
+  (void)used;
+  return false;
 }
 
 usage descendants_usage(void) {

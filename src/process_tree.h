@@ -2,6 +2,7 @@
 #ifndef PBDPAPI_PROCESS_TREE_H
 #define PBDPAPI_PROCESS_TREE_H
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/resource.h>
@@ -34,5 +35,8 @@ void usage_add(usage *sum, const struct rusage *more);
 /* The total of all descendants, ended or not. getrusage() alone would miss a
  * worker that has delivered its result but has not been waited for yet. */
 usage descendants_usage(void);
+
+/* What another thread of this process has used; false if that is not known. */
+bool thread_usage(pthread_t thread, pid_t id, usage *used);
 
 #endif

@@ -39,3 +39,9 @@ SEXP list_element(SEXP list, const char *name) {
   }
   return R_NilValue;
 }
+
+SEXP cached_symbol(SEXP *cache, const char *name) {
+  if (*cache == NULL)
+    *cache = Rf_install(name);
+  return *cache;
+}

@@ -17,4 +17,7 @@ double na_if_nan(double value);
 /* An element of a named list, or R_NilValue. */
 SEXP list_element(SEXP list, const char *name);
 
+/* Rf_install() hashes its name each time; `cache` is a static variable. */
+SEXP cached_symbol(SEXP *cache, const char *name);
+
 #endif

@@ -3,12 +3,9 @@
 #include "process_tree.h"
 #include "source.h"
 
-#include <fcntl.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 typedef enum { FAULTS, MINOR, MAJOR, SWITCHES, CPU_TIME, N_FIELDS } field;
 
@@ -68,60 +65,23 @@ static status os_open(const request *wanted, void **opened, failure *why) {
   return STATUS_OK;
 }
 
-#ifdef __linux__
-
-static void read_task_file(pid_t thread, const char *name, char *text,
-                           size_t size) {
-  char path[64];
-  (void)snprintf(path, sizeof path, "/proc/self/task/%d/%s", thread, name);
-  const int fd = open(path, O_RDONLY | O_CLOEXEC);
-  const ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
-  text[length < 0 ? 0 : length] = '\0';
-  if (fd >= 0)
-    close(fd);
-}
-
-/* The number that follows `blanks` blanks or tabs from `text`, or -1. */
-static int64_t number_after(const char *text, int blanks) {
-  for (; blanks > 0 && text != NULL; blanks--)
-    text = strpbrk(text + 1, " \t");
-  return text == NULL ? -1 : strtoll(text, NULL, 10);
-}
-
-/* A trace reads from its own thread, to which getrusage() would refer. What
- * cannot be read stays negative. */
-static void read_owner(const os_group *group, int64_t *values) {
-  char text[8192];
-  read_task_file(group->owner_id, "stat", text, sizeof text);
-  values[MINOR] = number_after(strrchr(text, ')'), 8);
-  values[MAJOR] = number_after(strrchr(text, ')'), 10);
-  values[FAULTS] = values[MINOR] + values[MAJOR];
-  read_task_file(group->owner_id, "status", text, sizeof text);
-  values[SWITCHES] = number_after(strstr(text, "\nvoluntary_ctxt"), 1) +
-                     number_after(strstr(text, "\nnonvoluntary_ctxt"), 1);
-  clockid_t clock = 0;
-  if (pthread_getcpuclockid(group->owner, &clock) == 0)
-    values[CPU_TIME] = clock_ns(clock);
-}
-
-#endif
-
-static void read_from_outside(const os_group *group, reading *out) {
-  int64_t values[N_FIELDS] = {-1, -1, -1, -1, -1};
-#ifdef __linux__
-  read_owner(group, values);
-#endif
-  for (int i = 0; i < group->n; i++) {
-    const int64_t count = values[group->fields[i]];
-    out[i] = (reading){.count = count, .lost = count < 0};
-  }
+static void report(const os_group *group, const usage *used, bool lost,
+                   reading *out) {
+  const int64_t values[N_FIELDS] = {used->minor_faults + used->major_faults,
+                                    used->minor_faults, used->major_faults,
+                                    used->switches, used->cpu_ns};
+  for (int i = 0; i < group->n; i++)
+    out[i] = (reading){.count = values[group->fields[i]], .lost = lost};
 }
 
 static void os_read(void *opened, edge side, reading *out) {
   const os_group *const group = opened;
   const bool all = group->all_threads;
+  /* A trace reads from its own thread, to which getrusage() would refer. */
   if (!all && !pthread_equal(pthread_self(), group->owner)) {
-    read_from_outside(group, out);
+    usage used = {0};
+    const bool known = thread_usage(group->owner, group->owner_id, &used);
+    report(group, &used, !known, out);
     return;
   }
   usage children = {0};
@@ -139,11 +99,8 @@ static void os_read(void *opened, edge side, reading *out) {
 
   usage total = children;
   usage_add(&total, &raw);
-  const int64_t values[N_FIELDS] = {total.minor_faults + total.major_faults,
-                                    total.minor_faults, total.major_faults,
-                                    total.switches, cpu_ns + children.cpu_ns};
-  for (int i = 0; i < group->n; i++)
-    out[i] = (reading){.count = values[group->fields[i]], .lost = lost};
+  total.cpu_ns = cpu_ns + children.cpu_ns;
+  report(group, &total, lost, out);
 }
 
 static status os_start(void *opened, reading *out, failure *why) {

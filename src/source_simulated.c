@@ -1,6 +1,7 @@
 /* Counts from callgrind, in a process that R/simulate-launch.R started. */
 #include "source.h"
 
+#include "allocator.h"
 #include "callgrind_host.h"
 #include "flop_decoder.h"
 #include "simulated_events.h"
@@ -209,13 +210,6 @@ static void read_group(void *group, edge side, reading *out) {
 static void set_running(simulated_group *group, bool running) {
   running_at_depth[group->depth] += (int)running - (int)group->running;
   group->running = running;
-}
-
-/* The C library files freed blocks away during the next large request. After a
- * garbage collection, that would be charged to the code that is measured. */
-static void settle_allocator(void) {
-  void *volatile block = malloc(100000);
-  free(block);
 }
 
 static status start_group(void *group, reading *out, failure *why) {

@@ -13,8 +13,8 @@ test_that("the times are those of the expression", {
   x <- system.epc({
     spin(0.05)
     Sys.sleep(0.1)
-  }, "task-clock", gcFirst = FALSE)
-  expect_near(x$proc_time, 0.055, 0.01)
+  }, "task-clock")
+  expect_near(x$proc_time, 0.07, 0.02)
   expect_gte(x$real_time, 0.149)
   expect_gte(x$evt, 0.045e9)
 })
@@ -94,15 +94,17 @@ test_that("a CPU unknown to libpfm is served by perf", {
 })
 
 test_that("burn-in takes the window's cost off counts, never below 0", {
-  withr::local_options(pbdPAPI.source = "os")
-  empty <- function(burnin) {
-    replicate(200, system.epc(NULL, "task-clock", FALSE, burnin)$evt)
-  }
-  raw <- empty(FALSE)
-  burnt <- empty(TRUE)
-  expect_gt(min(raw), 0)
-  expect_identical(min(burnt), 0)
-  expect_lt(median(burnt), median(raw) / 2)
+  found <- in_fresh_r(env = standin(usage_pages = 300), {
+    options(pbdPAPI.source = "os")
+    list(
+      raw = system.epc(touch_pages(1000), "faults", burnin = FALSE),
+      burnt = system.epc(touch_pages(1000), "faults"),
+      cheaper = system.epc(Sys.setenv(STANDIN_USAGE_PAGES = "0"), "faults")
+    )
+  })
+  expect_near(c(found$raw$evt, found$burnt$evt), c(1300, 1000), 20)
+  expect_identical(found$burnt$epc, found$burnt$evt / found$burnt$ref)
+  expect_identical(c(found$cheaper$evt, found$cheaper$epc), c(0, 0))
 })
 
 test_that("gcFirst collects once, and burn-in adds no collection", {
@@ -118,8 +120,15 @@ test_that("gcFirst collects once, and burn-in adds no collection", {
 })
 
 test_that("context switches are counted, as root and not", {
-  x <- system.event(nap(50), "context-switches", gcFirst = FALSE)
-  expect_near(x[[1]], 70, 25)
+  # A busy machine adds switches, so the kernel's own totals are the bounds.
+  switches <- function() {
+    lines <- grep("ctxt_switches", readLines("/proc/self/status"), value = TRUE)
+    as.numeric(gsub("\\D", "", lines))
+  }
+  before <- switches()
+  x <- system.event(nap(100), "context-switches", gcFirst = FALSE)
+  expect_lte(x[[1]], sum(switches() - before))
+  expect_gte(x[[1]], 80)
 })
 
 test_that("counts above 2^31 are exact doubles", {

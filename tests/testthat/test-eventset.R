@@ -121,6 +121,7 @@ test_that("counting starts and stops by name", {
   expect_error(papi.stop("faults"), class = "papi_error_state")
   papi.start(c("faults", "cs"))
   touch_pages(20000)
+  expect_near(papi.read()[["perf::PAGE-FAULTS"]], 20500, 500)
   expect_error(papi.start("faults"), class = "papi_error_state")
   expect_error(papi.stop("faults"), "still counting",
                class = "papi_error_state")

@@ -110,16 +110,20 @@ moving <- quote({
     spin(seconds)
   }
   on_cpu(0, 0)
-  half <- system.event({
+  half <- system.event(time <- system.time(gcFirst = FALSE, {
     on_cpu(0, 0.1)
     on_cpu(1, 0.1)
-  }, "cycles")
+  }), "cycles")
   set <- papi.eventset("cycles")
   papi.start(set)
   spin(0.01)
-  list(half = half, set = tryCatch(papi.stop(set), papi_warning = identity),
+  list(half = half, elapsed = time[["elapsed"]],
+       set = tryCatch(papi.stop(set), papi_warning = identity),
        never = system.event(spin(0.02), "cycles"))
 })
+
+# The stand-in's cycles run on while a hypervisor takes the CPU away.
+stolen_ns <- function(found) 1e9 * abs(found$elapsed - 0.2)
 
 test_that("time off the counter is scaled and marked, and never on it is NA", {
   skip_without_two_cpus()
@@ -127,8 +131,8 @@ test_that("time off the counter is scaled and marked, and never on it is NA", {
     found <- in_fresh_r(eval(code), env, list(code = moving))
     half <- as.data.frame(found$half)
     expect_identical(half$method, "scaled")
-    expect_near(half$share, 0.5, 0.15)
-    expect_near(half$count, 0.24e9, 0.05e9)
+    expect_near(half$share * half$count, 0.1e9, 0.01e9 + stolen_ns(found))
+    expect_near(half$count, 0.2e9, 0.01e9 + stolen_ns(found))
     expect_printed(found$half, "scaled from")
     expect_identical(found$never[[1]], NA_real_)
     expect_printed(found$never, "never scheduled")
@@ -140,7 +144,13 @@ test_that("perf counts both types of core of a hybrid CPU", {
   skip_without_two_cpus()
   found <- in_fresh_r(eval(code), standin(hybrid = 1, cpu_model = "unknown"),
                       list(code = moving))
-  expect_near(found$half[[1]], 0.24e9, 0.05e9)
+  expect_near(found$half[[1]], 0.2e9, 0.01e9 + stolen_ns(found))
   expect_gt(as.data.frame(found$half)$share, 0.99)
   expect_gt(found$never[[1]], 0.019e9)
+})
+
+test_that("a last group whose items fit elsewhere is dissolved", {
+  joins <- function(group, item) item > 4L || length(group) < 2L
+  expect_identical(dissolve_last(list(1:2, 3:4, 5:6), joins),
+                   list(c(1:2, 5:6), 3:4))
 })

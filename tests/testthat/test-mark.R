@@ -83,6 +83,7 @@ test_that("a sweep gives each combination its own values and setup", {
   ratios <- summary(x, relative = TRUE)
   expect_near(ratios$ratio[ratios$measure == faults], rep(1:2, 4L), 0.1)
 
+  expect_match(plotted_text(plot(x)), "^real_time [(](m|u)s[)]$", all = FALSE)
   withr::local_pdf(NULL)
   layout <- graphics::par("mfrow", "mai")
   expect_identical(plot(x), x)
@@ -146,6 +147,7 @@ test_that("bad arguments are refused before any code runs, and nothing leaks", {
   )) {
     expect_error(eval(call), class = "papi_error_argument")
   }
+  expect_error(papi.mark(ran(), , ran()), "extra comma")
   expect_error(papi.mark(ran(), events = "PAPI_NOPE"),
                class = "papi_error_unknown_event")
   before <- open_descriptors()

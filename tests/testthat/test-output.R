@@ -67,3 +67,9 @@ test_that("papiexport writes source that restores the objects", {
   expect_error(papiexport(other, file = file.path(file, "x", "y")),
                class = "papi_error_file")
 })
+
+test_that("a ratio names the least exact origin of its counts once", {
+  counts <- new_counts(c("a", "b", "c"), 1, c("simulated", "simulated", "os"),
+                       c("counted", "estimated", "counted"))
+  expect_identical(joint_provenance(counts), "simulated, estimated; os")
+})

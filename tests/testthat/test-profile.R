@@ -150,3 +150,35 @@ test_that("the user's frames are kept, whatever their names, and no others", {
     c("f", "compiler:::tryCmpfun", "<GC>")
   )
 })
+
+test_that("a sample that R left out, or split over lines, keeps its place", {
+  lines <- c("sample.interval=1", ":1:1:1:1:\"a\" ", ":1:1:1:1:\"b", "c\" ")
+  ends <- cumsum(nchar(lines) + 1)
+  expect_identical(
+    sample_texts(lines, logical(4L), ends[c(2L, 2L, 4L)]),
+    c("\"a\" ", NA, "\"b c\" ")
+  )
+})
+
+test_that("code that takes R's profiler over ends the sampling, with a note", {
+  skip_without_perf()
+  file <- withr::local_tempfile()
+  withr::defer(Rprof(NULL))
+  p <- papi.profile(c(big(), Rprof(file), small()), "page-faults", 100)
+  expect_match(p$notes, "called Rprof", all = FALSE)
+  expect_near(p$explained, 0.75, 0.03)
+})
+
+test_that("functions typed at the console are told apart, and left as found", {
+  skip_without_perf()
+  typed <- function(text) {
+    srcfile <- srcfilecopy("", text)
+    eval(parse(text = text, srcfile = srcfile, keep.source = TRUE)[[1L]])
+  }
+  most <- typed(c("function() {", "  touch_pages(15000L)", "}"))
+  rest <- typed(c("function() {", "  touch_pages(5000L)", "}"))
+  p <- papi.profile(c(most(), rest()), "page-faults", 50)
+  expect_near(share_of(p, c("<most>:2", "<rest>:2"), "line"), c(0.75, 0.25),
+              0.03)
+  expect_identical(attr(attr(most, "srcref"), "srcfile")$filename, "")
+})

@@ -47,19 +47,19 @@ test_that("the host's caches are read, with odd sets turned into ways", {
     directory <- file.path(root, paste0("index", index))
     dir.create(directory)
     fields <- c(
-      "level", "type", "number_of_sets", "ways_of_associativity",
+      "level", "type", "size", "ways_of_associativity",
       "coherency_line_size"
     )
     Map(writeLines, c(...), file.path(directory, fields))
   }
-  expect_error(host_cache(root), class = "papi_error_unavailable")
-  describe(0, 1, "Data", 64, 12, 64)
-  describe(1, 1, "Instruction", 64, 8, 64)
-  expect_error(host_cache(root), class = "papi_error_unavailable")
-  describe(2, 2, "Unified", 2048, 16, 64)
-  describe(3, 3, "Unified", 49152, 12, 64)
+  expect_error(host_cache(cpu_caches(root)), class = "papi_error_unavailable")
+  describe(0, 1, "Data", "48K", 12, 64)
+  describe(1, 1, "Instruction", "32K", 8, 64)
+  expect_error(host_cache(cpu_caches(root)), class = "papi_error_unavailable")
+  describe(2, 2, "Unified", "2048K", 16, 64)
+  describe(3, 3, "Unified", "36M", 12, 64)
   expect_identical(
-    cache_options(host_cache(root)),
+    cache_options(host_cache(cpu_caches(root))),
     c("32768,8,64", "49152,12,64", "37748736,18,64")
   )
 })

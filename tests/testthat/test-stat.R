@@ -55,7 +55,7 @@ test_that("a reading is given only where the numbers support it", {
   collecting <- papi.stat(for (i in 1:5) gc())
   expect_gt(collecting$gc_time, 0.5 * collecting$real_time)
   expect_match(attr(collecting, "reading"), "Garbage collection")
-  expect_printed(papi.stat(Sys.sleep(0.1)), "waiting")
+  expect_printed(papi.stat(Sys.sleep(0.3), threads = "main"), "waiting")
   expect_null(attr(papi.stat(), "reading"))
   expect_identical(papi.stat()$gc_time, 0)
 

@@ -60,6 +60,34 @@ test_that("a thread that exits loses nothing, and has its own row", {
   expect_error(papi.threads(1), class = "papi_error_argument")
 })
 
+test_that("a child that may not be observed is NA, and is pointed out", {
+  for (env in list(standin(), standin(cpu_model = "unknown"))) {
+    found <- in_fresh_r(env = env, {
+      cluster <- parallel::makeForkCluster(1)
+      child <- parallel::clusterEvalQ(cluster, Sys.getpid())[[1]]
+      Sys.setenv(STANDIN_OFF_LIMITS = child)
+      x <- system.event(touch_pages(3000), "instructions", threads = "all")
+      parallel::stopCluster(cluster)
+      list(x = x, child = child)
+    })
+    threads <- papi.threads(found$x)
+    expect_identical(is.na(threads$count), threads$pid == found$child)
+    expect_true(anyNA(threads$count))
+    expect_near(found$x[[1]], 3000, 100)
+    expect_printed(found$x, "may not observe")
+  }
+})
+
+test_that("system.epc breaks its counts down by thread", {
+  x <- in_fresh_r(env = standin(), {
+    pool_start(1)
+    system.epc(pool_touch(4000), "instructions", threads = "all")
+  })
+  threads <- papi.threads(x)
+  expect_near(sort(threads$count[threads$event == "PAPI_TOT_INS"], TRUE)[1:2],
+              c(4000, 0), 100)
+})
+
 test_that("system() commands and running children are counted", {
   sources <- setdiff(working_sources(), "papi")
   found <- in_fresh_r(vars = list(sources = sources), {

@@ -152,6 +152,7 @@ test_that("measuring survives gctorture", {
 
 # Under gctorture any allocation costs a collection: milliseconds of CPU time.
 test_that("the window allocates no R memory", {
+  skip_if(Sys.getenv("R_COVR") == "true", "covr's counters allocate")
   withr::local_options(pbdPAPI.source = "os")
   system.epc(NULL, "task-clock", FALSE, FALSE)
   gctorture(TRUE)

@@ -40,6 +40,20 @@ test_that("an empty expression reads at most 50 instructions", {
   expect_lte(max(counts), 50)
 })
 
+test_that("what gcFirst frees is not charged to the code", {
+  v <- seq_len(1e4) / 7
+  count <- function(gc_first) {
+    system.event(v * v, "PAPI_TOT_INS", gcFirst = gc_first)[[1L]]
+  }
+  plain <- min(count(FALSE), count(FALSE))
+  litter <- lapply(1:20000, function(i) numeric(50))[c(TRUE, FALSE)]
+  collected <- count(TRUE)
+  report("v * v without gcFirst", plain)
+  report("v * v after gcFirst has freed 10,000 vectors", collected)
+  expect_equal(collected, plain, tolerance = 0.1)
+  expect_length(litter, 10000L)
+})
+
 test_that("papi.validate passes what counts and fails what reads 0", {
   result <- suppressMessages(papi.validate(runs = 2))
   print(result)

@@ -1,6 +1,6 @@
 test_that("a cycle profile splits two known loops 75 to 25", {
-  long <- compiler::cmpfun(function() for (i in 1:150) .Call(loop_routine))
-  short <- compiler::cmpfun(function() for (i in 1:50) .Call(loop_routine))
+  long <- compiler::cmpfun(function() for (i in 1:600) .Call(loop_routine))
+  short <- compiler::cmpfun(function() for (i in 1:200) .Call(loop_routine))
   p <- papi.profile(c(long(), short()), gcFirst = FALSE)
   table <- summary(p)
   shares <- table$total_share[match(c("long", "short"), table$name)]

@@ -1,0 +1,64 @@
+# Usage: Rscript .ci/structure.R
+#
+# Holds the R code to the table of layers in docs/architecture.md: each file is
+# in a layer, nothing uses a layer above its own, and nothing goes unused.
+
+# The position of each file's layer, counted from the bottom.
+layers_of <- function(files) {
+  rows <- grep("^\\|.*`R/", readLines("docs/architecture.md"), value = TRUE)
+  cells <- vapply(strsplit(rev(rows), "|", fixed = TRUE), `[`, "", 3L)
+  globs <- regmatches(cells, gregexpr("[[:alnum:]*-]+[.]R", cells))
+  vapply(basename(files), function(file) {
+    Position(function(layer) any(mapply(grepl, glob2rx(layer), file)), globs)
+  }, 0L)
+}
+
+# The `file` of each top-level name, and the other names that it `uses`.
+definitions_in <- function(file) {
+  assignments <- Filter(function(code) {
+    is.call(code) && identical(code[[1L]], quote(`<-`))
+  }, parse(file))
+  names <- vapply(assignments, function(code) as.character(code[[2L]]), "")
+  Map(function(name, code) {
+    uses <- codetools::findGlobals(as.function(list(code[[3L]])))
+    list(file = basename(file), uses = setdiff(uses, name))
+  }, names, assignments)
+}
+
+upward_uses <- function(definitions, layers) {
+  file_of <- vapply(definitions, `[[`, "", "file")
+  unlist(Map(function(name, one) {
+    used <- intersect(one$uses, names(definitions))
+    above <- used[which(layers[file_of[used]] > layers[[one$file]])]
+    sprintf("%s: %s uses %s, of the higher %s", one$file, name, above,
+            file_of[above])
+  }, names(definitions), definitions))
+}
+
+# Other processes enter through names in strings, scripts and NAMESPACE.
+unused_names <- function(definitions, files) {
+  texts <- c(files, "NAMESPACE", list.files(c("inst", "exec"), recursive = TRUE,
+                                            full.names = TRUE))
+  lines <- grep("^ *#", unlist(lapply(texts, readLines)), value = TRUE,
+                invert = TRUE)
+  mentions <- table(unlist(strsplit(lines, "[^[:alnum:]._]+")))
+  methods <- parseNamespaceFile(".", ".")$S3methods
+  entries <- c(".onUnload", paste0(methods[, 1L], ".", methods[, 2L]))
+  setdiff(names(definitions), c(
+    entries, unlist(lapply(definitions, `[[`, "uses")),
+    names(mentions)[mentions > 1L]
+  ))
+}
+
+files <- list.files("R", full.names = TRUE)
+layers <- layers_of(files)
+definitions <- unlist(lapply(files, definitions_in), recursive = FALSE)
+problems <- c(
+  sprintf("%s is in no layer", names(layers)[is.na(layers)]),
+  sprintf("%s is defined twice",
+          names(definitions)[duplicated(names(definitions))]),
+  upward_uses(definitions, layers),
+  sprintf("%s is never used", unused_names(definitions, files))
+)
+writeLines(problems)
+quit(status = length(problems) > 0L)

@@ -1,0 +1,63 @@
+# Making, joining and matching plain data frames.
+
+# A data frame from equally long columns, without data.frame()'s cost.
+new_table <- function(...) {
+  columns <- list(...)
+  n <- length(columns[[1L]])
+  structure(
+    lapply(columns, function(column) rep_len(unname(column), n)),
+    class = "data.frame", row.names = .set_row_names(n)
+  )
+}
+
+table_rows <- function(table, rows) {
+  do.call(new_table, lapply(table, `[`, rows))
+}
+
+bind_tables <- function(tables) {
+  tables <- tables[!vapply(tables, is.null, NA)]
+  columns <- lapply(names(tables[[1L]]), function(name) {
+    unlist(lapply(tables, .subset2, name), use.names = FALSE)
+  })
+  do.call(new_table, `names<-`(columns, names(tables[[1L]])))
+}
+
+# Binds tables whose columns may differ. What one lacks is NA.
+stack_tables <- function(tables, names = NULL) {
+  names <- names %||% unique(unlist(lapply(tables, names), use.names = FALSE))
+  sizes <- vapply(tables, function(table) length(.subset2(table, 1L)), 0L)
+  columns <- lapply(names, function(name) {
+    unlist(use.names = FALSE, lapply(seq_along(tables), function(at) {
+      column <- .subset2(tables[[at]], name) %||% rep(NA, sizes[at])
+      if (is.factor(column)) as.character(column) else column
+    }))
+  })
+  do.call(new_table, `names<-`(columns, names))
+}
+
+plain_table <- function(x) {
+  attributes(x) <- list(names = names(x), class = "data.frame",
+                        row.names = attr(x, "row.names"))
+  x
+}
+
+# Numbers the distinct rows of a table, or of any list of equally long columns,
+# in the order of their first appearance.
+group_rows <- function(table) {
+  Reduce(function(group, column) {
+    pair <- group + length(group) * (match(column, column) - 1)
+    match(pair, unique(pair))
+  }, table, rep(1L, length(table[[1L]])))
+}
+
+# Like match(), for the rows of two tables with the same columns.
+match_rows <- function(x, table) {
+  group <- group_rows(Map(c, x, table))
+  own <- seq_along(group) <= length(x[[1L]])
+  match(group[own], group[!own])
+}
+
+# Sums for the groups 1 to n.
+sum_by <- function(x, group, n) {
+  as.vector(rowsum(c(x, numeric(n)), c(group, seq_len(n))))
+}
