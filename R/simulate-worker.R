@@ -22,6 +22,16 @@ end_workers <- function() {
   for (worker in own_workers()) end_worker(worker)
 }
 
+# Unless processx finds this variable as it loads, it takes the signal with
+# which mclapply() learns that a child has ended, and R stalls on its way out.
+load_processx <- function() {
+  if (is.na(Sys.getenv("PROCESSX_NOTIFY_OLD_SIGCHLD", NA))) {
+    Sys.setenv(PROCESSX_NOTIFY_OLD_SIGCHLD = "true")
+    on.exit(Sys.unsetenv("PROCESSX_NOTIFY_OLD_SIGCHLD"))
+  }
+  loadNamespace("processx")
+}
+
 start_worker <- function(machine, packages) {
   directory <- tempfile("simulation-", tempdir(check = TRUE))
   launch <- simulation_command(directory, machine$models, machine$cache)
@@ -145,6 +155,7 @@ describe_ending <- function(signal) {
 # Returns the `value` and `visible`, or the `error`, of packed code. Any other
 # way out of here ends the worker, with all that it started.
 run_in_worker <- function(packed, machine, timeout) {
+  load_processx()
   packages <- session_packages(packed)
   worker <- take_worker(machine, packages)
   progress <- new_progress()

@@ -230,6 +230,22 @@ test_that("a crash, a time-out and an interrupt each end the worker", {
   expect_true(ends_soon(readLines(started)))
 })
 
+test_that("mclapply() still reaps its children after a simulation", {
+  skip_without_simulation()
+  withr::local_envvar(PROCESSX_NOTIFY_OLD_SIGCHLD = NA)
+  left <- in_fresh_r({
+    fork <- function() {
+      parallel::mclapply(1:2, function(i) Sys.getpid(), mc.cores = 2)
+    }
+    fork()
+    papi.simulate(NULL)
+    children <- file.path("/proc", unlist(fork()))
+    for (i in 1:100) if (any(dir.exists(children))) Sys.sleep(0.05)
+    dir.exists(children)
+  })
+  expect_identical(left, c(FALSE, FALSE))
+})
+
 test_that("unloading the package ends its workers", {
   skip_without_simulation()
   alive <- in_fresh_r({

@@ -73,7 +73,8 @@ run_tests() (
   local worker=(Rscript "$project/tools/lib/test-worker.R"
     "$work/pbdPAPI/tests/testthat" "$work/results")
   use_library "$1"
-  export NOT_CRAN=true
+  # The second is for tests that fork: see load_processx().
+  export NOT_CRAN=true PROCESSX_NOTIFY_OLD_SIGCHLD=true
   jobs=${TEST_JOBS:-$(($(getconf _NPROCESSORS_ONLN) > 1 ? 2 : 1))}
   # xargs, because a shell's background jobs ignore interrupts, and some tests
   # send them.
