@@ -1,8 +1,8 @@
 # shellcheck shell=bash
 
 # cran_check FILTER [OPTION...]: builds the tarball, with the test files that match
-# FILTER, and fails on any error or warning of R CMD check --as-cran.
-# Needs $scratch.
+# FILTER, and fails on any error, warning or note of R CMD check --as-cran, except
+# that examples took long, which a busy machine causes. Needs $scratch.
 # shellcheck disable=SC2154
 cran_check() (
   local file name build_options=() check_options=()
@@ -27,5 +27,6 @@ cran_check() (
     _R_CHECK_SYSTEM_CLOCK_=false R CMD check --as-cran --no-manual \
     "${check_options[@]}" "${@:2}" pbdPAPI_*.tar.gz >log 2>&1 || true
   grep -v -E '^\* (checking .* OK|using .*)$' log
-  grep -q -E '^Status: (OK|[0-9]+ NOTEs?)$' log
+  grep -q '^Status: OK$' log ||
+    { grep -q '^Status: 1 NOTE$' log && grep -q '^\* checking examples.* NOTE$' log; }
 )
