@@ -103,3 +103,9 @@ user_call_text <- function() {
     paste0(name, "(...)")
   }
 }
+
+# A script is simulated by its launcher, not by wrapping a call.
+with_script_advice <- function(text) {
+  sub("(To count on a simulated processor instead).*",
+      "\\1, use rpapi --simulate or papi.script(simulate = TRUE).", text)
+}

@@ -6,7 +6,7 @@ matrix_lines <- function(labels, values, digits) {
     c(name, format(values[, name], digits = digits, scientific = FALSE,
                    big.mark = digit_separator(), trim = TRUE))
   })
-  block_lines(list(c("", shorten(labels, 24L))),
+  block_lines(list(c("", shorten_apart(labels, 24L))),
               `names<-`(columns, colnames(values)))
 }
 
@@ -17,7 +17,7 @@ print.cachebench <- function(x, digits = 5, ...) {
   writeLines(c(
     x[["type"]],
     matrix_lines(rownames(x[["summarystats"]]), x[["summarystats"]], digits),
-    sources_line(attr(x, "counts")), note_lines(attr(x, "notes"))
+    wrap_lines(sources_line(attr(x, "counts"))), note_lines(attr(x, "notes"))
   ))
   invisible(x)
 }
@@ -33,11 +33,13 @@ plot.cachebench <- function(x, ...) {
   for (column in shown) {
     values <- rev(lapply(samples, function(one) one[, column]))
     do.call(graphics::boxplot, utils::modifyList(list(
-      x = values, names = shorten(names(values), 22L), horizontal = TRUE,
+      x = values, horizontal = TRUE, xaxt = "n",
+      names = shorten_apart(names(values), 22L),
       main = column, col = rev(chart_colours(length(values))),
       ylim = axis_range(unlist(values)),
       xlab = sources_line(attr(x, "counts"))
     ), list(...)))
+    number_axis(1L)
   }
   invisible(x)
 }
@@ -60,7 +62,7 @@ print.flopsbench <- function(x, digits = 5, ...) {
   labels <- rep(names(x), vapply(x, nrow, 0L))
   writeLines(c(
     matrix_lines(labels, do.call(rbind, unname(unclass(x))), digits),
-    sources_line(attr(x, "counts")),
+    wrap_lines(sources_line(attr(x, "counts"))),
     note_lines(grep("vectorised", attr(x, "notes"), value = TRUE,
                     invert = TRUE))
   ))
@@ -78,12 +80,13 @@ plot.flopsbench <- function(x, ...) {
     x = x[[1L]][order, "n"], y = values[order, , drop = FALSE], type = "b",
     lty = 1L, pch = 19L, col = chart_colours(length(x)),
     xlab = "Size of the input",
-    ylim = axis_range(values),
+    ylim = with_headroom(axis_range(values), length(x)),
     ylab = if (timed) "MFLOP/s" else "Million floating-point operations",
     sub = sources_line(attr(x, "counts"))
   ), list(...))
   do.call(graphics::matplot, settings)
-  graphics::legend("topleft", shorten(names(x), 30L), col = settings$col,
-                   lty = settings$lty, pch = settings$pch, bty = "n")
+  graphics::legend("topleft", shorten_apart(names(x), 30L),
+                   col = settings$col, lty = settings$lty, pch = settings$pch,
+                   bty = "n")
   invisible(x)
 }

@@ -37,5 +37,5 @@ ratio_bounds <- function(new, old) {
 
 verdict_notes <- c(
   noise = "\"noise\": the difference is within what the iterations vary by.",
-  unknown = "\"unknown\": too few iterations to tell; 10 will do."
+  unknown = "\"unknown\": it takes at least 7 iterations to tell."
 )

@@ -13,9 +13,44 @@ largest_changes <- function(x, n) {
   table_rows(plain_table(x), sort(rows))
 }
 
-comparison_labels <- function(x, width) {
-  keys <- x[seq_len(match("event", names(x)))]
-  key_columns(Filter(function(column) !all(is.na(column)), keys), width)
+# The keys before `event` that tell rows apart. The parts of a script share one
+# column, as each row has a statement or a region but not both.
+comparison_places <- function(x) {
+  keys <- as.list(x[seq_len(match("event", names(x)) - 1L)])
+  if (!is.null(keys[["part"]])) {
+    for (key in intersect(c("code", "region", "path"), names(keys))) {
+      keys$part <- ifelse(is.na(keys[[key]]), keys$part, keys[[key]])
+      keys[[key]] <- NULL
+    }
+  }
+  Filter(function(column) !all(is.na(column)), keys)
+}
+
+change_lines <- function(rows, keys) {
+  columns <- list(
+    before = c("before", format_number(rows$before)),
+    after = c("after", format_number(rows$after)),
+    change = c("change", format_change(rows$change)),
+    verdict = if (!is.null(rows[["verdict"]])) c("", rows$verdict)
+  )
+  block_lines(key_columns(keys, max(32L %/% length(keys), 16L)),
+              Filter(length, columns), "verdict")
+}
+
+comparison_lines <- function(x) {
+  places <- comparison_places(x)
+  events <- with_unit(x$event)
+  if (length(places) == 0L) {
+    return(change_lines(x, list(event = events)))
+  }
+  unlist(lapply(unique(events), function(event) {
+    rows <- events == event
+    c(event, change_lines(table_rows(x, rows), lapply(places, `[`, rows)), "")
+  }))
+}
+
+less_changed_line <- function(x, n) {
+  if (nrow(x) > n) paste("...", nrow(x) - n, "more rows that changed less")
 }
 
 #' @rdname papi.compare
@@ -25,17 +60,9 @@ print.papi_comparison <- function(x, n = 40L, ...) {
     return(NextMethod())
   }
   shown <- largest_changes(x, n)
-  columns <- list(
-    before = c("before", format_number(shown$before)),
-    after = c("after", format_number(shown$after)),
-    change = c("change", format_change(shown$change)),
-    verdict = if (!is.null(shown[["verdict"]])) c("", shown$verdict)
-  )
   verdicts <- shown[["verdict"]][is.na(shown$reason)]
   writeLines(c(
-    block_lines(comparison_labels(shown, 24L), Filter(length, columns),
-                "verdict"),
-    if (nrow(x) > n) paste("...", nrow(x) - n, "more rows that changed less"),
+    comparison_lines(shown), less_changed_line(x, n),
     wrap_lines(comparison_sources(x)),
     note_lines(c(
       sprintf("NA where %s.", unique(stats::na.omit(shown$reason))),
@@ -48,11 +75,12 @@ print.papi_comparison <- function(x, n = 40L, ...) {
 
 comparison_sources <- function(x) {
   sources <- function(column) {
-    known <- unique(stats::na.omit(column))
-    if (length(known)) paste(known, collapse = "; ") else "not stated"
+    known <- unique(sub(",.*", "", stats::na.omit(column)))
+    if (length(known)) enumerate(known) else "not stated"
   }
   paste0("Source before: ", sources(x$source_before), ". After: ",
-         sources(x$source_after), ".")
+         sources(x$source_after), ".",
+         inexact_text(x$event, paste(x$source_before, x$source_after)))
 }
 
 #' @rdname papi.compare
@@ -63,26 +91,27 @@ plot.papi_comparison <- function(x, n = 20L, ...) {
   }
   shown <- largest_changes(x, n)
   shown <- table_rows(shown, rev(seq_len(nrow(shown))))
-  labels <- lapply(unname(comparison_labels(shown, 22L)), trimws)
-  labels <- do.call(paste, c(labels, sep = ", "))[-1L]
-  labels <- shorten(gsub("^(, )+|(, )(, )+", "\\2", labels), 46L)
-  margin <- min(max(graphics::strwidth(labels, "inches")) + 0.4,
-                0.6 * graphics::par("fin")[1L])
-  old <- graphics::par(mai = replace(graphics::par("mai"), 2L, margin))
+  labels <- key_columns(c(comparison_places(shown), shown["event"]), 22L)
+  labels <- do.call(paste, c(lapply(unname(labels), trimws), sep = ", "))[-1L]
+  labels <- shorten_apart(gsub("^(, )+|(, )(, )+", "\\2", labels), 46L)
+  old <- graphics::par(mar = c(5.5, 4, 2, 1))
   on.exit(graphics::par(old))
+  size <- make_room_for_labels(labels)
   percent <- ifelse(is.finite(shown$change), 100 * shown$change, 0)
   colours <- ifelse(percent > 0, "firebrick", "steelblue")
   noise <- which(shown[["verdict"]] == "noise")
-  span <- max(diff(range(percent, 0)), 1)
+  texts <- format_change(shown$change)
+  texts[noise] <- paste(texts[noise], "(noise)")
+  left <- min(percent, 0)
   middles <- do.call(graphics::barplot, utils::modifyList(list(
     height = percent, names.arg = labels, horiz = TRUE, las = 1L, border = NA,
     col = replace(colours, noise, "grey70"), xlab = "Change from before (%)",
-    xlim = range(percent, 0) + c(0, 0.4 * span),
-    sub = comparison_sources(x)
+    cex.names = size,
+    xlim = left + c(0, max(reach_of(pmax(percent, 0) - left, texts, size), 1))
   ), list(...)))
   graphics::abline(v = 0)
-  texts <- format_change(shown$change)
-  texts[noise] <- paste(texts[noise], "(noise)")
-  graphics::text(pmax(percent, 0), middles, texts, pos = 4L, xpd = TRUE)
+  graphics::text(pmax(percent, 0), middles, texts, pos = 4L, xpd = TRUE,
+                 cex = size)
+  footnote(c(less_changed_line(x, n), comparison_sources(x)))
   invisible(x)
 }

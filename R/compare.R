@@ -1,6 +1,6 @@
 # Columns that tell what was measured, and those that number its repeats.
-compared_keys <- c("expression", "part", "statement", "region", "path", "name",
-                   "file", "line", "input", "rank", "step")
+compared_keys <- c("expression", "part", "statement", "code", "region", "path",
+                   "name", "file", "line", "input", "rank", "step")
 repeat_keys <- c("rep", "iteration")
 
 #' Compare two results
@@ -11,14 +11,16 @@ repeat_keys <- c("rep", "iteration")
 #' Repeats of a measurement give their median. Rows that `by` does not tell
 #' apart, such as threads, are summed; a nested region is not added to the one
 #' that includes it. Counts from a simulation and from hardware are shown side
-#' by side, but no change is computed between them.
+#' by side, but no change is computed between them. Times are not compared;
+#' count `"task-clock"` to compare CPU time.
 #'
 #' @param before,after Results of this package, data frames of [tidy
 #'   counts][papi_output], or paths for [papi.load()].
 #' @param by Character vector: the columns, besides `event`, by which to match
 #'   rows. With `NULL`, those that both have of `expression` (and swept
-#'   parameters), `part`, `statement`, `path` or else `region`, `name`, `file`,
-#'   `line`, `input`, `rank` and `step`.
+#'   parameters), `part`, `code`, `path` or else `region`, `name`, `file`,
+#'   `line`, `input`, `rank` and `step`. So the statements of two scripts are
+#'   matched by their text; use `c("part", "statement")` to go by position.
 #' @param x A result of `papi.compare()`.
 #' @param n Whole number: the most rows to show, by the size of their change.
 #' @param ... For `plot()`, passed to [graphics::barplot()]; else not used.
@@ -59,7 +61,7 @@ papi.compare <- function(before, after, by = NULL) {
   }
   changes <- count_changes(table_rows(totals$before, at$before),
                            table_rows(totals$after, at$after))
-  notes <- c(summed_notes(totals), machine_note(sides))
+  notes <- c(summed_notes(totals), time_note(sides), machine_note(sides))
   structure(cbind(rows, changes), notes = as.character(notes),
             class = c("papi_comparison", "data.frame"))
 }
@@ -79,8 +81,10 @@ natural_keys <- function(table) {
 comparison_keys <- function(before, after, by) {
   if (is.null(by)) {
     keys <- intersect(natural_keys(before), natural_keys(after))
+    # An added line moves every statement after it, so their text is the key.
     return(setdiff(keys, c(if ("path" %in% keys) "region",
-                           if ("statement" %in% keys) "line")))
+                           if ("statement" %in% keys) "line",
+                           if ("code" %in% keys) "statement")))
   }
   shared <- setdiff(intersect(names(before), names(after)),
                     names(formals(new_counts))[-1L])
@@ -125,6 +129,15 @@ summed_notes <- function(totals) {
              })
     }
   }, totals, names(totals)), use.names = FALSE)
+}
+
+time_note <- function(sides) {
+  timed <- vapply(sides, function(side) {
+    !all(is.na(side[["real_time"]])) && !any(is_time(side$event))
+  }, NA)
+  if (all(timed)) {
+    "Times are not compared. Count \"task-clock\" to compare CPU time."
+  }
 }
 
 # What has no record of its machine is taken to be from this one.

@@ -67,25 +67,6 @@ gap_notes <- function(counts) {
   }, "", USE.NAMES = FALSE)
 }
 
-# Where each count came from, in a few words.
-provenance <- function(counts) {
-  how <- ifelse(counts$method %in% "estimated", ", estimated", "")
-  scaled <- counts$method %in% "scaled"
-  how[scaled] <- ifelse(
-    is.na(counts$share[scaled]), ", scaled",
-    paste0(", scaled from ", format_percent(counts$share[scaled], 2L))
-  )
-  ifelse(is.na(counts$count), "", paste0(counts$source, how))
-}
-
-# The same for a value that rests on several counts. "papi, scaled" covers
-# "papi".
-joint_provenance <- function(counts) {
-  origins <- setdiff(provenance(counts), "")
-  covered <- origins %in% sub(",.*", "", grep(",", origins, value = TRUE))
-  paste(origins[!covered], collapse = "; ")
-}
-
 # The latest counts of a set by thread, or NULL if no source follows threads.
 # Events of a socket or a device belong to no thread.
 thread_counts <- function(set) {
@@ -105,19 +86,6 @@ thread_counts <- function(set) {
   table$method[is.na(table$count)] <- NA
   table_rows(table, table$source != "os" &
                !grepl(":::|:cpu=", table$event))
-}
-
-sources_line <- function(counts) {
-  paste("Source:", paste(setdiff(provenance(counts), ""), collapse = "; "))
-}
-
-# An event's name, its unit and where its counts came from.
-event_heading <- function(counts) {
-  sources <- unique(counts$source[!is.na(counts$source)])
-  how <- intersect(c("estimated", "scaled"), counts$method)
-  unit <- event_units(counts$event[1L])
-  paste0(counts$event[1L], if (nzchar(unit)) paste0(" (", unit, ")"),
-         if (length(sources)) paste0(" [", toString(c(sources, how)), "]"))
 }
 
 # Counts for parts of a run, with the rows of `events` repeated for each part.

@@ -6,7 +6,8 @@
 #' of the last stop again. No burn-in is subtracted.
 #'
 #' `papi.start()` and `papi.stop()` also take event names in place of a set,
-#' for one such measurement at a time, which `papi.read()` reads without a set.
+#' for one such measurement at a time. `papi.read()` and `papi.reset()` then
+#' need no argument.
 #'
 #' @param events An event set, or a character vector of [event
 #'   names][papi.events]. For `papi.stop()`, names default to those that were
@@ -66,6 +67,13 @@ running_by_name <- function() {
   if (.Call(C_set_state, by_name$set) == "running") by_name$set
 }
 
+started_by_name <- function() {
+  running_by_name() %||% stop_papi(
+    "state", "Nothing was started by name in this process. Call ",
+    "papi.start(events) first, or give an event set."
+  )
+}
+
 start_by_name <- function(events, threads) {
   if (!is.null(running_by_name())) {
     stop_papi(
@@ -84,8 +92,8 @@ papi.read <- function(set = NULL) {
   counts <- .Call(C_set_read, set)
   if (is.double(counts)) {
     counts
-  } else if (is.null(set) && !is.null(running_by_name())) {
-    papi.read(by_name$set)
+  } else if (is.null(set)) {
+    papi.read(started_by_name())
   } else {
     irregular_counts(set, counts)
   }
@@ -93,8 +101,8 @@ papi.read <- function(set = NULL) {
 
 #' @rdname papi.start
 #' @export
-papi.reset <- function(set) {
-  checked(.Call(C_set_reset, if (!missing(set)) set))
+papi.reset <- function(set = NULL) {
+  checked(.Call(C_set_reset, set %||% started_by_name()))
   invisible(set)
 }
 
@@ -116,10 +124,7 @@ stop_by_name <- function(events) {
   set <- by_name$set
   early <- .Call(C_set_read, set)
   events <- if (!is.null(events)) check_some_events(events)
-  if (is_failure(early)) {
-    stop_papi("state", "Nothing was started by name in this process. Call ",
-              "papi.start(events) first.")
-  }
+  started_by_name()
   if (!is.null(events) && !setequal(events, names(set))) {
     stop_papi(
       "state", "papi.start() was given ", enumerate(names(set)), ", not ",

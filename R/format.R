@@ -30,6 +30,24 @@ shorten <- function(x, width = 60L) {
   ifelse(nchar(x) > width, paste0(substr(x, 1L, width - 3L), "..."), x)
 }
 
+# Texts that would be shortened to the same keep the place where they differ.
+shorten_apart <- function(x, width) {
+  whole <- unique(x)
+  short <- shorten(whole, width)
+  for (alike in unique(short[duplicated(short)])) {
+    at <- which(short == alike)
+    ends <- shorten(range(whole[at]), Inf)
+    lengths <- seq_len(min(nchar(ends)))
+    shared <- sum(substring(ends[1L], 1L, lengths) ==
+                    substring(ends[2L], 1L, lengths))
+    short[at] <- shorten(paste0(
+      substr(alike, 1L, width %/% 4L), "...",
+      substring(shorten(whole[at], Inf), shared - width %/% 5L + 1L)
+    ), width)
+  }
+  short[match(x, whole)]
+}
+
 enumerate <- function(x, last = "and", most = 8L) {
   n <- length(x)
   if (n > most) x <- c(x[seq_len(most - 1L)], paste(n - most + 1L, "more"))

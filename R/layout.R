@@ -40,7 +40,7 @@ key_columns <- function(keys, width = 30L) {
       format(c(name, text), justify = "right")
     } else {
       text <- replace(paste(column), is.na(column), "")
-      c(name, shorten(encodeString(text), width))
+      c(name, shorten_apart(encodeString(text), width))
     }
   }, names(keys), keys)
 }

@@ -23,7 +23,7 @@ plot.papi_mark <- function(x, measures = NULL, ...) {
                            c(unname(lapply(series, trimws)), sep = ", "))[-1L]
   values$group <- group_rows(values[setdiff(keys, along)])
   old <- graphics::par(mfrow = grDevices::n2mfrow(length(measures)), las = 1L,
-                       mar = c(4, 5, 2, 2))
+                       mar = c(4, 6, 2, 2), cex.main = 1)
   on.exit(graphics::par(old))
   for (measure in measures) {
     part <- table_rows(values, values$measure == measure & !is.na(values$value))
@@ -52,8 +52,10 @@ plot_samples <- function(part, title, ...) {
   do.call(graphics::boxplot, utils::modifyList(list(
     x = rev(split(part$value, part$group)), names = labels, horizontal = TRUE,
     main = title, col = rev(chart_colours(length(labels))), log = log,
-    ylim = axis_range(part$value, log)
+    ylim = axis_range(part$value, log), xaxt = "n",
+    xlab = if (nzchar(log)) "log scale"
   ), list(...)))
+  number_axis(1L)
 }
 
 plot_sweep <- function(part, along, title, ...) {
@@ -61,13 +63,16 @@ plot_sweep <- function(part, along, title, ...) {
   medians <- tapply(part$value, list(match(part[[along]], steps), part$group),
                     stats::median)
   colours <- chart_colours(ncol(medians))
+  log_x <- log_axis(steps, "x")
   log_y <- log_axis(stats::na.omit(c(medians)), "y")
   do.call(graphics::matplot, utils::modifyList(list(
     x = steps, y = medians, type = "b", lty = 1L, pch = 19L, col = colours,
-    xlab = along, ylab = "", main = title,
-    log = paste0(log_axis(steps, "x"), log_y),
-    ylim = axis_range(medians, log_y)
+    xlab = paste0(along, if (nzchar(log_x)) " (log scale)"), ylab = "",
+    main = paste0(title, if (nzchar(log_y)) ", log scale"), axes = FALSE,
+    frame.plot = TRUE, log = paste0(log_x, log_y),
+    ylim = with_headroom(axis_range(medians, log_y), ncol(medians), log_y)
   ), list(...)))
+  for (side in 1:2) number_axis(side)
   graphics::legend("topleft", part$series[!duplicated(part$group)],
                    col = colours, lty = 1L, pch = 19L, bty = "n")
 }

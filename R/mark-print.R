@@ -44,7 +44,8 @@ print.papi_mark_summary <- function(x, ...) {
   for (measure in unique(x$measure)) {
     part <- table_rows(plain_table(x), x$measure == measure)
     writeLines(c(
-      paste0(measure, " [", toString(unique(stats::na.omit(part$source))), "]"),
+      paste0(measure, " [", paste(unique(stats::na.omit(part$source)),
+                                  collapse = "; "), "]"),
       summary_lines(part, seq_len(at[1L] - 1L), attr(x, "level")), ""
     ))
   }

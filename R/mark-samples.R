@@ -33,7 +33,7 @@ mark_values <- function(x, clocks = "real_time") {
           source = "clock")
   })
   counted <- cbind(keys, measure = samples$event, value = samples$count,
-                   source = samples$source)
+                   source = marked_sources(samples))
   bind_tables(c(Filter(function(one) !all(is.na(one$value)), timed),
                 list(counted)))
 }

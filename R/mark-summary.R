@@ -21,7 +21,8 @@
 #'   [graphics::matplot()]; else not used.
 #' @return `summary()` gives a data frame with a row for each expression,
 #'   combination and `measure` (time or event): `median`, `lower`, `upper` and
-#'   `source`. With `relative = TRUE` the bounds are those of `ratio`, and
+#'   `source` (which says if counts are scaled or estimated).
+#'   With `relative = TRUE` the bounds are those of `ratio`, and
 #'   `verdict` is `"baseline"`, `"more"`, `"less"`, `"same"` (no sample
 #'   differs), `"noise"`, or `"unknown"` if there are too few iterations.
 #'

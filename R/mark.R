@@ -88,12 +88,14 @@ mark_origins <- function(frame) {
   }
   # A misspelt argument would otherwise be measured.
   constant <- !vapply(written, is.language, NA)
+  own <- names(formals(papi.mark))[-1L]
   for (name in setdiff(names(written)[constant], "")) {
-    near <- utils::adist(name, names(formals(papi.mark))[-1L])[1L, ] <= 2L |
-      (nchar(name) > 2L & startsWith(names(formals(papi.mark))[-1L], name))
+    near <- utils::adist(name, own)[1L, ] <= 2L |
+      (nchar(name) > 2L & startsWith(own, name)) |
+      (own == "iterations" & grepl("^(times|n?reps|replications)$|_iter", name))
     if (any(near)) {
       stop_papi("argument", "Unknown argument `", name, "`. Did you mean `",
-                names(formals(papi.mark))[-1L][near][1L], "`?")
+                own[near][1L], "`?")
     }
   }
   repeatable_dots(frame)

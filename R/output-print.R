@@ -52,6 +52,18 @@ print.papi_output <- function(x, digits = 5, ...) {
   invisible(x)
 }
 
+# The first two values that are neither counts nor times. One without an origin
+# of its own may rest on any of the counts.
+ratios_title <- function(x, rows) {
+  derived <- is.na(attr(x, "events")) & rows$value != "NA" &
+    !endsWith(rows$label, "_time")
+  origin <- ifelse(nzchar(rows$origin), rows$origin,
+                   joint_provenance(attr(x, "counts")))
+  rough <- grepl("estimated|scaled", origin) & vapply(x, is.numeric, NA)
+  texts <- paste0(rows$label, ": ", ifelse(rough, "about ", ""), rows$value)
+  toString(utils::head(texts[derived], 2L))
+}
+
 #' @rdname papi_output
 #' @export
 plot.papi_output <- function(x, ...) {
@@ -68,11 +80,15 @@ plot.papi_output <- function(x, ...) {
   # Nanoseconds and counts do not share a scale: among counts, a time gets its
   # figure and no bar.
   timed <- nzchar(event_units(counts$event))
-  origin <- provenance(counts)
-  bar_chart(replace(counts$count, timed & !all(timed), 0), counts$event, paste0(
-    format_number(counts$count), sub("^ $", "", paste0(
-      " ", event_units(counts$event)
-    )), ifelse(nzchar(origin), paste0(" [", origin, "]"), "")
-  ), ...)
+  barless <- timed & !all(timed)
+  texts <- paste0(
+    trimws(paste(format_number(counts$count), event_units(counts$event))),
+    sub(" []", "", paste0(" [", provenance(counts), "]"), fixed = TRUE),
+    ifelse(barless, " (a time: no bar)", "")
+  )
+  do.call(bar_chart, c(
+    list(replace(counts$count, barless, 0), counts$event, texts),
+    utils::modifyList(list(main = ratios_title(x, rows)), list(...))
+  ))
   invisible(x)
 }

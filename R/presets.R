@@ -118,7 +118,7 @@ native_events <- function(masks = FALSE) {
     generic <- union(generic, os_events)
     words <- tolower(gsub("-", " ", sub("perf::", "", generic, fixed = TRUE)))
     table <- bind_tables(c(list(new_table(
-      event = generic, desc = paste("The kernel's count of", words),
+      event = generic, desc = paste(words, "(kernel event)"),
       unit = event_units(generic), component = "perf_event"
     )), listed))
     table_rows(table, !duplicated(table$event))
@@ -131,3 +131,8 @@ os_events <- paste0("perf::", c(
 ))
 
 is_time <- function(event) nzchar(event_units(event))
+
+with_unit <- function(events) {
+  units <- event_units(events)
+  ifelse(nzchar(units), paste0(events, " (", units, ")"), events)
+}

@@ -88,7 +88,7 @@ hide_own_frames <- function(frames, truncated) {
   agrees <- name == name[frames$stack == 1L][depth]
   outer <- depth == 1L | (whole & leads(agrees %in% TRUE, depth == 1L))
   follows <- function(x) c(FALSE, x)[seq_along(x)]
-  window <- name == "run_window"
+  window <- name == "run_measured"
   after_window <- follows(window)
   own <- name %in% names(topenv())
   # From here on, a function may share its name with one of the package's.

@@ -31,15 +31,20 @@ rank_lines <- function(x, most = 20L) {
   rows <- table_rows(x, seq_len(min(nrow(x), most)))
   column <- function(name, values, width) {
     values <- replace(as.character(values), is.na(values), "")
-    if (any(nzchar(values))) c(name, shorten(encodeString(values), width)) else
+    if (any(nzchar(values))) {
+      c(name, shorten_apart(encodeString(values), width))
+    } else {
       ""
+    }
   }
   c(
     table_lines(list(
       c("rank", rows$rank), column("host", rows$host, 10L),
-      column("of", rank_labels(rows), 14L), column("step", rows[["step"]], 8L),
-      column("event", rows$event, 22L), c("count", format_number(rows$count)),
-      column("source", rank_sources(rows), 20L)
+      column("where", rank_labels(rows), 14L),
+      column("step", rows[["step"]], 8L),
+      column("event", with_unit(rows$event), 22L),
+      c("count", format_number(rows$count)),
+      column("source", marked_sources(rows), 20L)
     ), right = c(1L, 4L, 6L)),
     more_line(nrow(x) - most, "rows"),
     note_lines(all_rank_notes(x))
@@ -77,10 +82,9 @@ rank_summary_lines <- function(rows, figures, most = 30L) {
   labels <- rank_labels(shown[seq_len(match("event", names(shown)))])
   columns <- Map(function(name, values) c(name, format_number(values, 3L)),
                  figures, shown[figures])
-  unit <- event_units(rows$event[1L])
-  c("", paste0(rows$event[1L], if (nzchar(unit)) paste0(" (", unit, ")"),
+  c("", paste0(with_unit(rows$event[1L]),
                if (!is.na(rows$source[1L])) paste0(" [", rows$source[1L], "]")),
-    block_lines(key_columns(list(of = labels)[any(nzchar(labels))], 20L),
+    block_lines(key_columns(list(where = labels)[any(nzchar(labels))], 20L),
                 columns),
     more_line(nrow(rows) - most, "rows"))
 }

@@ -137,7 +137,7 @@ summary.papi_ranks <- function(object, ...) {
   over <- function(f) {
     vapply(cells, function(at) if (length(at)) f(sums[at]) else NA_real_, 0)
   }
-  sources <- vapply(split(rank_sources(x), group), function(source) {
+  sources <- vapply(split(marked_sources(x), group), function(source) {
     paste(unique(source[!is.na(source)]), collapse = "; ")
   }, "")
   table <- do.call(new_table, c(table_rows(x[keys], !duplicated(group)), list(
@@ -149,12 +149,6 @@ summary.papi_ranks <- function(object, ...) {
   )))
   structure(table, notes = all_rank_notes(object),
             class = c("papi_ranks_summary", "data.frame"))
-}
-
-rank_sources <- function(x) {
-  inexact <- which(x[["method"]] %in% c("scaled", "estimated", "sampled"))
-  replace(x$source, inexact,
-          paste0(x$source[inexact], ", ", x[["method"]][inexact]))
 }
 
 #' @rdname papi_ranks

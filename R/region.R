@@ -46,6 +46,10 @@
 #' papi.regions(reset = TRUE)
 #' @export
 papi.region <- function(name, expr, steps = NULL) {
+  if (missing(expr)) {
+    stop_papi("argument", "`expr` is missing. Give the code to count, or mark ",
+              "a phase with papi.region.begin() and papi.region.end().")
+  }
   token <- NULL
   on.exit(.Call(C_region_leave, token))
   token <- .Call(C_region_enter, name, steps, TRUE)

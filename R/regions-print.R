@@ -16,7 +16,9 @@ region_lines <- function(x, most = 50L) {
     all <- table_rows(x, x$event == event)
     rows <- table_rows(all, seq_len(min(nrow(all), most)))
     whole <- sum(all$self)
-    share <- if (isTRUE(whole > 0)) {
+    # The shares of a subset would pass for those of the program.
+    share <- if (isTRUE(whole > 0) &&
+                   nrow(all) == (attr(x, "n_regions") %||% nrow(all))) {
       c("self %", sprintf("%.1f", 100 * rows$self / whole))
     }
     c("", event_heading(all), table_lines(list(
@@ -59,7 +61,7 @@ plot.papi_regions <- function(x, event = NULL, ...) {
     height = replace(parts, is.na(parts), 0), col = c("steelblue", "grey80"),
     main = heading, legend.text = c("self", "inner regions"),
     args.legend = list(x = "bottomright", bty = "n", border = NA, horiz = TRUE,
-                       inset = c(0, -0.1), xpd = TRUE)
+                       inset = c(0, -0.08), xpd = TRUE)
   ), list(...))
   do.call(bar_chart, c(list(rows$total, rows$path, format_number(rows$total)),
                        settings))

@@ -45,6 +45,7 @@ papi.regions <- function(reset = FALSE) {
     table[c("region", "parent", "path", "depth", "calls", "seconds", "event",
             "total", "self", "source", "method", "reason")],
     steps = if (nrow(steps)) steps, notes = region_notes(books),
+    n_regions = length(shown),
     class = c("papi_regions", "data.frame")
   )
 }

@@ -32,11 +32,8 @@ script_total <- function(set, last, used) {
   if (!in_simulation()) run[times] <- as.list(used[c("real", "cpu")])
   plan <- .Call(C_set_plan, set)
   total <- stat_output(plan, run, used[["gc"]], "")
-  if (any(endsWith(as.character(attr(total, "advice")), "papi.simulate()"))) {
-    attr(total, "advice") <- paste(
-      "To count on a simulated processor instead, use rpapi --simulate or",
-      "papi.script(simulate = TRUE)."
-    )
+  if (length(attr(total, "advice"))) {
+    attr(total, "advice") <- with_script_advice(attr(total, "advice"))
   }
   total
 }

@@ -27,6 +27,7 @@ watch_script <- function() {
   settings <- take_settings()
   finish_startup(settings$user_profile)
   watch <- tryCatch(prepare_watch(settings), error = function(error) {
+    error$message <- with_script_advice(error$message)
     if (!nzchar(settings$result)) cli_refuse(error)
     saveRDS(error, settings$result)
     quit("no", 2L, FALSE)

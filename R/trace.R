@@ -111,7 +111,7 @@ print.papi_trace <- function(x, ...) {
   } else {
     event <- factor(x$event, unique(x$event))
     sums <- vapply(split(x$count, event), sum, 0)
-    origin <- x$source[!duplicated(event)]
+    origin <- marked_sources(x)[!duplicated(event)]
     print(as.data.frame(x)[1:10, ], digits = 3L)
     writeLines(c(
       paste0("... ", format_count(nrow(x)), " rows, up to ",
@@ -133,8 +133,10 @@ plot.papi_trace <- function(x, ...) {
   }
   events <- unique(x$event)
   old <- graphics::par(mfcol = grDevices::n2mfrow(length(events)),
-                       mar = c(3.2, 7, 2, 1), mgp = c(2.1, 0.7, 0))
+                       mar = c(3.2, 7, 2, 2), mgp = c(2.1, 0.7, 0),
+                       cex.main = 0.9)
   on.exit(graphics::par(old))
+  colour <- list(...)[["col"]] %||% "steelblue"
   for (event in events) {
     rows <- table_rows(x, x$event == event)
     rate <- rows$count / (rows$time - rows$start)
@@ -143,14 +145,12 @@ plot.papi_trace <- function(x, ...) {
       x = range(x$start, x$time), y = c(0, max(rate, 1, na.rm = TRUE)),
       type = "n", bty = "l", xlab = "seconds",
       yaxt = "n", ylab = "",
-      main = paste0(event, " [", rows$source[1L], "]")
+      main = paste0(event, " [", marked_sources(rows)[1L], "]")
     ), list(...)))
-    ticks <- graphics::axTicks(2L)
-    graphics::axis(2L, ticks, format_number(ticks), las = 1L)
+    number_axis(2L, las = 1L)
     graphics::mtext(if (is_time(event)) "CPUs busy" else "events per second",
                     2L, 5.5, cex = graphics::par("cex"))
-    graphics::rect(rows$start, 0, rows$time, rate, col = "steelblue",
-                   border = "steelblue")
+    graphics::rect(rows$start, 0, rows$time, rate, col = colour, border = colour)
   }
   invisible(x)
 }

@@ -12,7 +12,8 @@ is_whole_validation <- function(x) {
 # The event, with the workload if the event has several.
 check_labels <- function(x) {
   several <- x$event %in% x$event[duplicated(x$event)]
-  ifelse(several, paste0(x$event, " (", x$workload, ")"), x$event)
+  ifelse(several, paste0(x$event, " (", x$workload, ")"),
+         with_unit(x$event))
 }
 
 measured_lines <- function(x, labels) {
@@ -85,7 +86,7 @@ plot.papi_validation <- function(x, ...) {
   ran <- x$verdict != "unavailable"
 
   width <- max(graphics::strwidth(labels, "inches", cex = 0.75))
-  old <- graphics::par(mai = c(0.9, width + 0.3, 0.6, 0.9))
+  old <- graphics::par(mai = c(1.05, width + 0.3, 0.6, 0.9))
   on.exit(graphics::par(old))
   do.call(graphics::plot, utils::modifyList(list(
     x = place(range(-100, 100, low, high, na.rm = TRUE)),
@@ -105,9 +106,14 @@ plot.papi_validation <- function(x, ...) {
   graphics::mtext(x$verdict, 4L, 0.5, at = rows, las = 1L, cex = 0.75,
                   col = colours)
   graphics::box()
-  if (nrow(x) < nrow(whole)) {
-    graphics::mtext(paste(nrow(whole) - nrow(x), "more are unavailable"),
-                    side = 1L, line = -1, outer = TRUE, adj = 0.02, cex = 0.7)
-  }
+  footnote(paste0(
+    if (any(ran)) {
+      sources_line(list(event = x$event, count = x$mean, source = x$source,
+                        method = x$note))
+    },
+    if (nrow(x) < nrow(whole)) {
+      paste0(" Unavailable: ", nrow(whole) - nrow(x), " more.")
+    }
+  ))
   invisible(whole)
 }

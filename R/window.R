@@ -8,7 +8,7 @@ empty_frame <- new.env(hash = FALSE, parent = emptyenv())
 
 # Nothing else may stand between these calls: it would be counted. So the
 # routine is looked up, `frame` forced and `failure` made before they start.
-run_window <- function(set, frame) {
+run_measured <- function(set, frame) {
   C_window_close <- C_window_close # nolint: object_name_linter.
   frame
   failure <- NULL
@@ -37,14 +37,20 @@ measure <- function(set, frame, gcFirst, burnin) {
   run <- .Call(C_window_claim, set, frame, burns)
   while (burns > 0L && is.null(run)) {
     delayedAssign("expr", NULL, assign.env = empty_frame)
-    run <- run_window(set, empty_frame)
+    run <- run_measured(set, empty_frame)
     burns <- burns - 1L
   }
-  if (is.null(run)) run <- run_window(set, frame)
+  if (is.null(run)) run <- run_measured(set, frame)
   if (is.object(run)) stop_failure(run, .Call(C_set_plan, set)$event)
   on.exit()
   if (!is.null(run$trouble)) run <- explain_trouble(run)
-  if (is.language(frame$expr)) measure_quoted(set, frame, burnin, run) else run
+  if (is.language(frame$expr)) {
+    measure_quoted(set, frame, burnin, run)
+  } else if (is.function(frame$expr)) {
+    note_uncalled(frame, run)
+  } else {
+    run
+  }
 }
 
 collect_garbage <- function() {
@@ -62,6 +68,16 @@ measure_quoted <- function(set, frame, burnin, run) {
     run$notes <- c(run$notes, paste(
       "The code returned R code, which was not run. To measure that, put it in",
       "a variable first."
+    ))
+  }
+  run
+}
+
+note_uncalled <- function(frame, run) {
+  code <- if (is.null(frame$.final)) origin_of(quote(expr), frame)$code
+  if (is.symbol(code) || calls(code, "function")) {
+    run$notes <- c(run$notes, paste(
+      "The code is a function, which was not called. Write the call, as in f()."
     ))
   }
   run

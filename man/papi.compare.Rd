@@ -17,8 +17,9 @@ papi.compare(before, after, by = NULL)
 
 \item{by}{Character vector: the columns, besides \code{event}, by which to match
 rows. With \code{NULL}, those that both have of \code{expression} (and swept
-parameters), \code{part}, \code{statement}, \code{path} or else \code{region}, \code{name}, \code{file},
-\code{line}, \code{input}, \code{rank} and \code{step}.}
+parameters), \code{part}, \code{code}, \code{path} or else \code{region}, \code{name}, \code{file},
+\code{line}, \code{input}, \code{rank} and \code{step}. So the statements of two scripts are
+matched by their text; use \code{c("part", "statement")} to go by position.}
 
 \item{x}{A result of \code{papi.compare()}.}
 
@@ -41,7 +42,8 @@ code, or of a C program and its R twin.
 Repeats of a measurement give their median. Rows that \code{by} does not tell
 apart, such as threads, are summed; a nested region is not added to the one
 that includes it. Counts from a simulation and from hardware are shown side
-by side, but no change is computed between them.
+by side, but no change is computed between them. Times are not compared;
+count \code{"task-clock"} to compare CPU time.
 }
 \examples{
 before <- system.event(numeric(5e6), "page-faults")

@@ -12,7 +12,7 @@ papi.start(events = set, threads = c("main", "all"), set = NULL)
 
 papi.read(set = NULL)
 
-papi.reset(set)
+papi.reset(set = NULL)
 
 papi.stop(events = set, set = NULL)
 
@@ -43,7 +43,8 @@ of the last stop again. No burn-in is subtracted.
 }
 \details{
 \code{papi.start()} and \code{papi.stop()} also take event names in place of a set,
-for one such measurement at a time, which \code{papi.read()} reads without a set.
+for one such measurement at a time. \code{papi.read()} and \code{papi.reset()} then
+need no argument.
 }
 \examples{
 set <- papi.eventset(c("page-faults", "task-clock"))

@@ -38,7 +38,8 @@ sweep, ratios are taken within each combination.}
 \value{
 \code{summary()} gives a data frame with a row for each expression,
 combination and \code{measure} (time or event): \code{median}, \code{lower}, \code{upper} and
-\code{source}. With \code{relative = TRUE} the bounds are those of \code{ratio}, and
+\code{source} (which says if counts are scaled or estimated).
+With \code{relative = TRUE} the bounds are those of \code{ratio}, and
 \code{verdict} is \code{"baseline"}, \code{"more"}, \code{"less"}, \code{"same"} (no sample
 differs), \code{"noise"}, or \code{"unknown"} if there are too few iterations.
 

@@ -101,9 +101,12 @@ test_that("calls in the wrong state are classed errors", {
   }
   forged <- structure(list(), class = "papi_eventset")
   for (verb in list(papi.read, papi.reset, papi.values, papi.start)) {
-    for (other in list(1, NULL, forged)) {
+    for (other in list(1, forged)) {
       expect_error(verb(other), class = "papi_error_argument")
     }
+  }
+  for (verb in list(papi.read, papi.reset, papi.stop)) {
+    expect_state(verb(), "Nothing was started")
   }
 })
 
@@ -120,6 +123,8 @@ test_that("a running set that is garbage-collected frees its counters", {
 test_that("counting starts and stops by name", {
   expect_error(papi.stop("faults"), class = "papi_error_state")
   papi.start(c("faults", "cs"))
+  touch_pages(5000)
+  papi.reset()
   touch_pages(20000)
   expect_near(papi.read()[["perf::PAGE-FAULTS"]], 20500, 500)
   expect_error(papi.start("faults"), class = "papi_error_state")

@@ -83,7 +83,7 @@ test_that("a sweep gives each combination its own values and setup", {
   ratios <- summary(x, relative = TRUE)
   expect_near(ratios$ratio[ratios$measure == faults], rep(1:2, 4L), 0.1)
 
-  expect_match(plotted_text(plot(x)), "^real_time [(](m|u)s[)]$", all = FALSE)
+  expect_match(plotted_text(plot(x)), "^real_time [(](m|u)s[)]", all = FALSE)
   withr::local_pdf(NULL)
   layout <- graphics::par("mfrow", "mai")
   expect_identical(plot(x), x)
@@ -137,6 +137,18 @@ test_that("it counts instructions under simulation", {
   expect_identical(unique(summary(x)$measure), "PAPI_TOT_INS")
 })
 
+test_that("an estimate keeps its mark in summaries, plots and comparisons", {
+  x <- papi.mark(a = c(), events = c("faults", "cs"), iterations = 2)
+  samples <- attr(x, "samples")
+  samples$method[samples$event == faults] <- "estimated"
+  attr(x, "samples") <- samples
+  expect_printed(x, "Estimated: perf::PAGE-FAULTS[.]")
+  expect_printed(summary(x), "FAULTS \\[[a-z]+, estimated\\]")
+  expect_match(plotted_text(plot(x)), "FAULTS .*, estimated", all = FALSE)
+  expect_printed(papi.compare(x, x), "Estimated: perf::PAGE-FAULTS[.]")
+  expect_printed(papi.compare(x, x), "Times are not compared")
+})
+
 test_that("bad arguments are refused before any code runs, and nothing leaks", {
   ran <- function() stop("ran")
   for (call in expression(
@@ -147,6 +159,7 @@ test_that("bad arguments are refused before any code runs, and nothing leaks", {
   )) {
     expect_error(eval(call), class = "papi_error_argument")
   }
+  expect_error(papi.mark(ran(), times = 10), "mean `iterations`")
   expect_error(papi.mark(ran(), , ran()), "extra comma")
   expect_error(papi.mark(ran(), events = "PAPI_NOPE"),
                class = "papi_error_unknown_event")

@@ -73,3 +73,11 @@ test_that("a ratio names the least exact origin of its counts once", {
                        c("counted", "estimated", "counted"))
   expect_identical(joint_provenance(counts), "simulated, estimated; os")
 })
+
+test_that("long labels that begin alike are still told apart", {
+  long <- paste0(strrep("x", 40), c("alpha", "beta", "alpha"), strrep("y", 40))
+  short <- shorten_apart(c(long, "z"), 20L)
+  expect_identical(match(short, short), c(1L, 2L, 1L, 4L))
+  expect_match(short[2L], "xbeta")
+  expect_lte(max(nchar(short)), 20L)
+})

@@ -139,14 +139,14 @@ test_that("the user's frames are kept, whatever their names, and no others", {
   }
   expect_identical(shown("withVisible", "at_top_level", "trial", "f"),
                    c("trial", "f"))
-  expect_identical(shown("run_window", "papi.region", "measure", "f"),
+  expect_identical(shown("run_measured", "papi.region", "measure", "f"),
                    c("measure", "f"))
   expect_identical(
-    shown("run_window", "f", "papi.region", "enter_otherwise", "lapply", "FUN"),
+    shown("run_measured", "f", "papi.region", "enter_otherwise", "lapply", "FUN"),
     "f"
   )
   expect_identical(
-    shown("run_window", "f", "compiler:::tryCmpfun", "tryCatch", "<GC>"),
+    shown("run_measured", "f", "compiler:::tryCmpfun", "tryCatch", "<GC>"),
     c("f", "compiler:::tryCmpfun", "<GC>")
   )
 })

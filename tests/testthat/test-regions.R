@@ -201,6 +201,7 @@ test_that("bad input is refused before the code runs", {
     expect_error(papi.region(name, stop("ran")), class = "papi_error_argument")
     expect_error(papi.region.end(name), class = "papi_error_argument")
   }
+  expect_error(papi.region("a"), "region.begin", class = "papi_error_argument")
   expect_error(papi.region.begin("a", NA), class = "papi_error_argument")
   expect_error(papi.region("a", for (i in 1:1000) papi.region.begin(paste(i))),
                "missing", class = "papi_error_state")
@@ -215,6 +216,8 @@ test_that("regions print as a tree and plot", {
   x <- papi.regions()
   expect_equal(anyDuplicated(x$path), 0L)
   expect_output(print(x), "PAGE-FAULTS \\[.*\na +1 +2,0.*\n  b +1 +2,0")
+  expect_output(print(x), "self %")
+  expect_false(any(grepl("%", capture.output(head(x, 2L)))))
   expect_output(print(x[c("region", "calls")]), "region calls")
   withr::local_pdf(NULL)
   expect_invisible(plot(x, "faults"))

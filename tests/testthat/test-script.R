@@ -153,6 +153,26 @@ test_that("a script can be simulated", {
   expect_near(rows$count[rows$line %in% 2] / 2e5, 7, 6)
 })
 
+test_that("two scripts are compared by the text of their statements", {
+  work <- c("touch_pages(9000L)", "touch_pages(3000L)")
+  run <- function(...) quiet_script(local_script(...), events = "page-faults")
+  changes <- papi.compare(run(work), run("invisible(1)", work))
+  expect_near(changes$change[match(work, changes$code)], 0, 0.02)
+  expect_identical(changes$change[changes$code %in% "invisible(1)"], NA_real_)
+  printed <- capture.output(changes)
+  expect_match(printed, "^touch_pages.9000L. +9,0.. +9,0..", all = FALSE)
+  expect_lte(max(nchar(printed)), 80L)
+})
+
+test_that("an event that needs simulation names the script's way to it", {
+  skip_without_simulation()
+  withr::local_envvar(no_pmu())
+  file <- local_script("1")
+  expect_error(papi.script(file, events = "instructions"),
+               "use rpapi --simulate", class = "papi_error_unavailable")
+  expect_printed(quiet_script(file), "use rpapi --simulate")
+})
+
 test_that("bad requests are refused before the script runs", {
   file <- local_script("cat('ran')")
   expect_error(papi.script(tempdir()), class = "papi_error_file")

@@ -59,6 +59,12 @@ test_that("quoted code is run, but a call that code returns is not", {
   expect_false(ran)
 })
 
+test_that("a function that was not called is pointed out", {
+  notes <- function(x) attr(x, "notes")
+  expect_match(notes(system.event(touch_pages, "faults", FALSE)), "not called")
+  expect_length(notes(system.event(Negate(is.na), "faults", FALSE)), 0L)
+})
+
 test_that("nested measurements are both right", {
   for (source in working_sources()) {
     withr::local_options(pbdPAPI.source = source)
