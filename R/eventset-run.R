@@ -35,14 +35,14 @@
 #' papi.stop("page-faults")
 #' @export
 papi.start <- function(events = set, threads = c("main", "all"), set = NULL) {
-  if (nargs() > 1L) check_set_threads(events, threads, missing(threads))
+  if (!missing(threads)) check_set_threads(events, threads)
   failure <- .Call(C_set_start, events)
   if (!is.null(failure)) start_otherwise(events, threads, failure)
   invisible(events)
 }
 
-check_set_threads <- function(set, threads, is_default) {
-  if (!is_default && inherits(set, "papi_eventset") &&
+check_set_threads <- function(set, threads) {
+  if (inherits(set, "papi_eventset") &&
         new_scope(threads)$all_threads != plan_of(set)$all_threads) {
     stop_papi("argument", "An event set has its own `threads`. Give it to ",
               "papi.eventset().")

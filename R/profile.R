@@ -7,9 +7,9 @@
 #' @section Methods:
 #' With the `"overflow"` method, the event itself sets off each sample. Where it
 #' cannot (the `os` source, derived presets, simulation), the `"timer"` method
-#' samples on CPU time. That tells apart stretches of code longer than the
-#' timer's interval; shorter ones share their events in proportion to their
-#' time.
+#' samples on CPU time, as it does for CPU time itself. That tells apart
+#' stretches of code longer than the timer's interval; shorter ones share their
+#' events in proportion to their time.
 #'
 #' @section Lines:
 #' Only code that was parsed with `options(keep.source = TRUE)` has lines. That

@@ -150,7 +150,8 @@ plot.papi_trace <- function(x, ...) {
     number_axis(2L, las = 1L)
     graphics::mtext(if (is_time(event)) "CPUs busy" else "events per second",
                     2L, 5.5, cex = graphics::par("cex"))
-    graphics::rect(rows$start, 0, rows$time, rate, col = colour, border = colour)
+    graphics::rect(rows$start, 0, rows$time, rate, col = colour,
+                   border = colour)
   }
   invisible(x)
 }

@@ -40,9 +40,9 @@ since the one before, so the results are in events, not in samples.
 
 With the \code{"overflow"} method, the event itself sets off each sample. Where it
 cannot (the \code{os} source, derived presets, simulation), the \code{"timer"} method
-samples on CPU time. That tells apart stretches of code longer than the
-timer's interval; shorter ones share their events in proportion to their
-time.
+samples on CPU time, as it does for CPU time itself. That tells apart
+stretches of code longer than the timer's interval; shorter ones share their
+events in proportion to their time.
 }
 
 \section{Lines}{

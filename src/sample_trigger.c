@@ -72,12 +72,16 @@ status trigger_open(trigger *self, const char *event, const source *from,
     return fail(why, STATUS_UNAVAILABLE, NO_EVENT,
                 "the kernel refused a timer to sample it with (%s)",
                 strerror(errno));
-  self->fd = from->per_thread
+  /* The kernel's tick comes anyway. A finer clock needs interrupts of its own,
+   * which are costly in a virtual machine. */
+  const bool ticks_will_do =
+      strcmp(event, TASK_CLOCK) == 0 && at_least_a_tick(period) == period;
+  self->fd = from->per_thread && !ticks_will_do
                  ? open_signalling(event, from == find_source("papi"), period)
                  : -1;
   self->on_overflow = self->fd >= 0;
   self->period = self->on_overflow ? period : interval_ns;
-  if (!self->on_overflow && hosting_source() == NULL)
+  if (!self->on_overflow && !ticks_will_do && hosting_source() == NULL)
     self->fd = open_signalling(TASK_CLOCK, false, interval_ns);
   if (self->fd < 0 && hosting_source() == NULL)
     self->period = at_least_a_tick(interval_ns);

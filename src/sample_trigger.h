@@ -25,7 +25,8 @@ typedef struct {
 } trigger;
 
 /* Opens a stopped trigger: every `period` events if the event of that source
- * can overflow, else every `interval_ns`. */
+ * can overflow, else every `interval_ns`. CPU time overflows only for a period
+ * that is shorter than a tick. */
 status trigger_open(trigger *self, const char *event, const source *from,
                     int64_t period, int64_t interval_ns, failure *why);
 void trigger_start(trigger *self);

@@ -142,7 +142,7 @@ test_that("the user's frames are kept, whatever their names, and no others", {
   expect_identical(shown("run_measured", "papi.region", "measure", "f"),
                    c("measure", "f"))
   expect_identical(
-    shown("run_measured", "f", "papi.region", "enter_otherwise", "lapply", "FUN"),
+    shown("run_measured", "f", "papi.region", "enter_otherwise", "lapply"),
     "f"
   )
   expect_identical(
