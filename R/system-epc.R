@@ -51,7 +51,10 @@
 system.epc <- function(expr, event, gcFirst = TRUE, burnin = TRUE,
                        threads = c("main", "all")) {
   if (missing(event)) check_some_events(name = "event")
-  key <- list("epc", event, if (!missing(threads)) threads)
+  # Each R object made here is about 1% of the cost of a measurement, so the
+  # usual request has the bare name as its key.
+  key <- if (missing(threads) && is.character(event)) event else
+    list("epc", event, threads)
   set <- .Call(C_plan_lookup, plan_cache$entries, key)
   if (is.null(set)) set <- counters_for(key, epc_plan(event, threads))
   # What code_frame() gives, without its two calls.
@@ -59,7 +62,7 @@ system.epc <- function(expr, event, gcFirst = TRUE, burnin = TRUE,
   result <- .Call(C_epc_result, set,
                   measure(set, environment(), gcFirst, burnin))
   if (!missing(threads)) attr(result, "threads") <- thread_counts(set)
-  if (is.na(.subset2(result, 6L))) explain_missing_epc(result) else result
+  result
 }
 
 epc_plan <- function(event, threads) {
@@ -92,7 +95,8 @@ epc_plan <- function(event, threads) {
     c(NA, NA, rev(roles), NA), "papi_epc",
     per = if (counted[2L]) "core" else "ref"
   )
-  plan$epc <- list(blank = blank, rows = rows, hz = hz)
+  plan$epc <- list(blank = blank, rows = rows, hz = hz,
+                   no_cycles = "epc is NA: events were counted, but no cycles.")
   plan
 }
 
@@ -109,14 +113,4 @@ derive_ref <- function(run, row, hz) {
     "ref is derived: CPU time x the reference clock of %.0f MHz.", hz / 1e6
   ), run$notes)
   run
-}
-
-explain_missing_epc <- function(result) {
-  cycles <- result[[attr(result, "per")]]
-  if (identical(cycles, 0)) {
-    attr(result, "notes") <- c(
-      attr(result, "notes"), "epc is NA: events were counted, but no cycles."
-    )
-  }
-  result
 }

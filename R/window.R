@@ -44,12 +44,12 @@ measure <- function(set, frame, gcFirst, burnin) {
   if (is.object(run)) stop_failure(run, .Call(C_set_plan, set)$event)
   on.exit()
   if (!is.null(run$trouble)) run <- explain_trouble(run)
-  if (is.language(frame$expr)) {
-    measure_quoted(set, frame, burnin, run)
+  if (.Call(C_window_value_is_data, frame$expr)) {
+    run
   } else if (is.function(frame$expr)) {
     note_uncalled(frame, run)
   } else {
-    run
+    measure_quoted(set, frame, burnin, run)
   }
 }
 

@@ -19,6 +19,7 @@ SEXP set_close(SEXP pointer);
 
 /* entry_window.c */
 SEXP window_flags_are_plain(SEXP gc_first, SEXP burnin);
+SEXP window_value_is_data(SEXP value);
 SEXP window_settle(void);
 SEXP window_claim(SEXP pointer, SEXP frame, SEXP burns);
 SEXP window_open(SEXP pointer);

@@ -29,6 +29,13 @@ SEXP window_flags_are_plain(SEXP gc_first, SEXP burnin) {
   return Rf_ScalarLogical(is_flag(gc_first) && is_flag(burnin));
 }
 
+/* Unlike R's own tests, this allocates nothing. */
+SEXP window_value_is_data(SEXP value) {
+  const int type = TYPEOF(value);
+  return Rf_ScalarLogical(type != SYMSXP && type != LANGSXP &&
+                          type != EXPRSXP && !Rf_isFunction(value));
+}
+
 SEXP window_settle(void) {
   settle_allocator();
   return R_NilValue;
@@ -82,20 +89,16 @@ static SEXP seconds(const handle *self, int64_t ns) {
   return Rf_ScalarReal(self->times_are_true ? 1e-9 * (double)ns : NA_REAL);
 }
 
-/* The plan's `run`, which is a list of `counts`, `real_time`, `proc_time`,
- * `notes` and `trouble`, filled in. The first rows of `counts` are the set's
- * events, and its second column their counts. */
 static SEXP filled_run(SEXP pointer, const handle *self) {
-  enum { COUNTS, REAL_TIME, PROC_TIME, NOTES, TROUBLE, COUNT_COLUMN = 1 };
   SEXP blank = list_element(handle_kept(pointer, KEPT_PLAN), "run");
   SEXP run = PROTECT(Rf_shallow_duplicate(blank));
-  SEXP table = SET_VECTOR_ELT(run, COUNTS,
-                              Rf_shallow_duplicate(VECTOR_ELT(blank, COUNTS)));
+  SEXP table = SET_VECTOR_ELT(
+      run, RUN_COUNTS, Rf_shallow_duplicate(VECTOR_ELT(blank, RUN_COUNTS)));
   SEXP counts = SET_VECTOR_ELT(table, COUNT_COLUMN,
                                Rf_duplicate(VECTOR_ELT(table, COUNT_COLUMN)));
-  SET_VECTOR_ELT(run, TROUBLE, handle_counts(self, REAL(counts)));
-  SET_VECTOR_ELT(run, REAL_TIME, seconds(self, self->real_ns));
-  SET_VECTOR_ELT(run, PROC_TIME, seconds(self, self->cpu_ns));
+  SET_VECTOR_ELT(run, RUN_TROUBLE, handle_counts(self, REAL(counts)));
+  SET_VECTOR_ELT(run, RUN_REAL_TIME, seconds(self, self->real_ns));
+  SET_VECTOR_ELT(run, RUN_PROC_TIME, seconds(self, self->cpu_ns));
   UNPROTECT(1);
   return run;
 }

@@ -29,6 +29,11 @@ typedef struct handle {
 
 typedef enum { KEPT_PLAN, KEPT_VALUES, N_KEPT } kept_slot;
 
+/* The elements of a plan's `run`, which a window fills in. The first rows of
+ * its table of counts are the set's events. */
+enum { RUN_COUNTS, RUN_REAL_TIME, RUN_PROC_TIME, RUN_NOTES, RUN_TROUBLE };
+enum { COUNT_COLUMN = 1 };
+
 SEXP handle_new(void);
 /* Also true of one that is closed, or was read from a file. */
 bool is_handle(SEXP pointer);

@@ -27,6 +27,7 @@ static const R_CallMethodDef call_routines[] = {
     ROUTINE(set_threads, 1)
     ROUTINE(set_close, 1)
     ROUTINE(window_flags_are_plain, 2)
+    ROUTINE(window_value_is_data, 1)
     ROUTINE(window_settle, 0)
     ROUTINE(window_claim, 3)
     ROUTINE(window_open, 1)

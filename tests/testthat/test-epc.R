@@ -57,6 +57,15 @@ test_that("the event may itself be a cycle event", {
   expect_identical(x$epc, 1)
 })
 
+test_that("events without a cycle give no epc, and say so", {
+  skip_without_papi()
+  skip_unless_x86()
+  x <- in_fresh_r(system.epc(touch_pages(500), "instructions"),
+                  standin(zero = "0x3c", cpu_model = "skl"))
+  expect_identical(c(x$core, x$epc), c(0, NA))
+  expect_printed(x, "ref is derived.*but no cycles")
+})
+
 test_that("with one counter, the event has it and core is NA", {
   x <- in_fresh_r(system.epc(touch_pages(900), "instructions"),
                   standin(counters = 1))
