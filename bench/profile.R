@@ -1,4 +1,4 @@
-# What profiling adds to workloads of 1.5 and 6 s, beside Rprof, and how that
+# What profiling adds to a short and a long workload, beside Rprof, and how that
 # grows. Costs are CPU time, and include setting up and reading the samples.
 # Usage: Rscript bench/profile.R [rounds]
 
@@ -52,7 +52,8 @@ beside_alone <- function(label, ours, limit = NA, peer = alone()) {
 }
 
 beside_alone("the workload itself", alone())
-beside_alone("papi.profile, 6 s", profiled(n = 4 * fits), 1.03, alone(4 * fits))
+beside_alone("papi.profile, 4x the work", profiled(n = 4 * fits), 1.03,
+             alone(4 * fits))
 beside_alone("papi.profile", profiled(), 1.03)
 beside_alone("  taking no sample", profiled(period = 2^40))
 beside_alone("papi.profile, page faults", profiled("page-faults"), 1.03)
