@@ -169,10 +169,13 @@ static int64_t stat_field(const char *stat, int field) {
 
 enum { MINFLT = 10, CMINFLT, MAJFLT, CMAJFLT, CUTIME = 16, CSTIME };
 
-/* The status grows with the number of CPUs and groups, and ends in these. */
+/* -1 if not known. The status grows with the number of CPUs and groups, and
+ * ends in these, so it may be cut short. */
 static int64_t thread_switches(pid_t process, pid_t thread) {
   char text[2 * TEXT_SIZE];
   read_proc(process, thread, "status", text, sizeof text);
+  if (strstr(text, "\nnonvoluntary_ctxt_switches:") == NULL)
+    return -1;
   return number_after(text, "\nvoluntary_ctxt_switches:") +
          number_after(text, "\nnonvoluntary_ctxt_switches:");
 }
@@ -212,7 +215,9 @@ static void add_thread_usage(pid_t process, pid_t thread, void *state) {
   if (process == getpid())
     return;
   usage *const sum = state;
-  sum->switches += thread_switches(process, thread);
+  const int64_t switches = thread_switches(process, thread);
+  if (switches > 0)
+    sum->switches += switches;
   if (thread == process)
     add_process_usage(sum, process);
 }

@@ -36,7 +36,8 @@ void usage_add(usage *sum, const struct rusage *more);
  * worker that has delivered its result but has not been waited for yet. */
 usage descendants_usage(void);
 
-/* What another thread of this process has used; false if that is not known. */
+/* What another thread of this process has used; false if that is not known.
+ * Its `switches` are -1 if they alone are not. */
 bool thread_usage(pthread_t thread, pid_t id, usage *used);
 
 #endif

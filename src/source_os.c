@@ -70,8 +70,10 @@ static void report(const os_group *group, const usage *used, bool lost,
   const int64_t values[N_FIELDS] = {used->minor_faults + used->major_faults,
                                     used->minor_faults, used->major_faults,
                                     used->switches, used->cpu_ns};
-  for (int i = 0; i < group->n; i++)
-    out[i] = (reading){.count = values[group->fields[i]], .lost = lost};
+  for (int i = 0; i < group->n; i++) {
+    const int64_t count = values[group->fields[i]];
+    out[i] = (reading){.count = count, .lost = lost || count < 0};
+  }
 }
 
 static void os_read(void *opened, edge side, reading *out) {
