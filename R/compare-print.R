@@ -91,8 +91,7 @@ plot.papi_comparison <- function(x, n = 20L, ...) {
   }
   shown <- largest_changes(x, n)
   shown <- table_rows(shown, rev(seq_len(nrow(shown))))
-  labels <- key_columns(c(comparison_places(shown), shown["event"]), 22L)
-  labels <- do.call(paste, c(lapply(unname(labels), trimws), sep = ", "))[-1L]
+  labels <- key_labels(c(comparison_places(shown), shown["event"]), 22L)
   labels <- shorten_apart(gsub("^(, )+|(, )(, )+", "\\2", labels), 46L)
   old <- graphics::par(mar = c(5.5, 4, 2, 1))
   on.exit(graphics::par(old))

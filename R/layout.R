@@ -69,3 +69,9 @@ more_line <- function(n, what) {
            "; as.data.frame() has all.")
   }
 }
+
+# The keys of each row as one label.
+key_labels <- function(keys, width) {
+  columns <- lapply(unname(key_columns(keys, width)), trimws)
+  do.call(paste, c(columns, sep = ", "))[-1L]
+}

@@ -18,9 +18,7 @@ plot.papi_mark <- function(x, measures = NULL, ...) {
   along <- Find(function(key) {
     is.numeric(values[[key]]) && length(unique(values[[key]])) > 1L
   }, keys)
-  series <- key_columns(values[setdiff(keys, along)], 22L)
-  values$series <- do.call(paste,
-                           c(unname(lapply(series, trimws)), sep = ", "))[-1L]
+  values$series <- key_labels(values[setdiff(keys, along)], 22L)
   values$group <- group_rows(values[setdiff(keys, along)])
   old <- graphics::par(mfrow = grDevices::n2mfrow(length(measures)), las = 1L,
                        mar = c(4, 6, 2, 2), cex.main = 1)
