@@ -5,18 +5,19 @@ destination <- arguments[1L]
 packages <- arguments[-1L]
 
 # pbdMPI accepts any R, but calls a function that came with R 4.5. It only looks
-# up plain variables with it, which the older function does as well.
-install_pbdmpi <- function() {
-  if (getRversion() < "4.5.0") {
-    makevars <- tempfile()
-    writeLines(paste0(
-      "CPPFLAGS += '-DR_getVarEx(name, env, inherits, otherwise)=",
-      "(Rf_findVar(name, env) == R_UnboundValue ? (otherwise) : ",
-      "Rf_findVar(name, env))'"
-    ), makevars)
-    Sys.setenv(R_MAKEVARS_USER = makevars)
-  }
-  install.packages("pbdMPI", lib = destination)
+# up plain variables with it, which the older function does as well. The macro
+# is in a header, because configure scripts split flags at their spaces.
+if ("pbdMPI" %in% packages && getRversion() < "4.5.0") {
+  header <- tempfile(fileext = ".h")
+  writeLines(paste(
+    "#define R_getVarEx(name, env, inherits, otherwise)",
+    "(Rf_findVar(name, env) == R_UnboundValue ? (otherwise) :",
+    "Rf_findVar(name, env))"
+  ), header)
+  makevars <- tempfile()
+  writeLines(c(sprintf("include %s", tools::makevars_user()),
+               paste("CFLAGS += -include", header)), makevars)
+  Sys.setenv(R_MAKEVARS_USER = makevars)
 }
 
 mirrors <- getOption("repos")
@@ -25,8 +26,6 @@ if (length(mirrors) == 0L || any(mirrors == "@CRAN@")) {
   chooseCRANmirror(ind = 1L, local.only = TRUE)
 }
 .libPaths(c(destination, .libPaths()))
-if (any(packages != "pbdMPI")) {
-  install.packages(setdiff(packages, "pbdMPI"), lib = destination, Ncpus = 2L)
-}
-if ("pbdMPI" %in% packages) install_pbdmpi()
+install.packages(packages, lib = destination)
+# install.packages() only warns of a failure.
 quit(status = as.integer(!all(packages %in% .packages(all.available = TRUE))))
