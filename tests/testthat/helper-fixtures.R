@@ -115,15 +115,6 @@ expect_near <- function(actual, expected, within) {
   )
 }
 
-# The strings that `code` draws.
-plotted_text <- function(code) {
-  file <- withr::local_tempfile()
-  withr::with_pdf(file, code, compress = FALSE, useKerning = FALSE)
-  drawn <- grep(" Tj$", readLines(file, warn = FALSE), value = TRUE,
-                useBytes = TRUE)
-  gsub("\\\\(.)", "\\1", sub("^[^(]*\\((.*)\\) Tj$", "\\1", drawn))
-}
-
 # Matches a printout wherever its lines were wrapped.
 expect_printed <- function(x, pattern) {
   text <- gsub(" +", " ", paste(utils::capture.output(x), collapse = " "))

@@ -63,25 +63,47 @@ writable_library() {
 # use_library DIR: R and its children look there first from now on.
 use_library() { export R_LIBS=$1${R_LIBS:+:$R_LIBS}; }
 
-# run_tests LIBRARY [FILTER]: tests the package that is installed in LIBRARY, in
-# TEST_JOBS processes. Needs $scratch.
-run_tests() (
-  local work jobs status=0
-  work=$(mktemp -d "$scratch/tests.XXXXXX")
-  copy_package "$work/pbdPAPI"
-  mkdir "$work/results"
-  local worker=(Rscript "$project/tools/lib/test-worker.R"
-    "$work/pbdPAPI/tests/testthat" "$work/results")
-  use_library "$1"
+# run_test_folder TESTS [FILTER]: runs the test files in TEST_JOBS processes, and
+# reports. Needs $scratch.
+run_test_folder() (
+  local results jobs status=0
+  results=$(mktemp -d "$scratch/results.XXXXXX")
   # The second is for tests that fork: see load_processx().
   export NOT_CRAN=true PROCESSX_NOTIFY_OLD_SIGCHLD=true
   jobs=${TEST_JOBS:-$(($(getconf _NPROCESSORS_ONLN) > 1 ? 2 : 1))}
   # xargs, because a shell's background jobs ignore interrupts, and some tests
   # send them.
-  seq "$jobs" | xargs -P "$jobs" -I @worker@ "${worker[@]}" "${2:-.}" || status=$?
-  "${worker[@]}" --again || status=$?
-  Rscript "$project/tools/lib/test-report.R" "$work/results" \
-    "$project/tools/lib/skip-rules.R" && [ "$status" -eq 0 ]
+  seq "$jobs" | xargs -P "$jobs" -I @worker@ Rscript \
+    "$project/tools/lib/test-worker.R" "$1" "$results" "${2:-.}" || status=$?
+  Rscript "$project/tools/lib/test-report.R" "$results" \
+    "$project"/tools/{lib/skip-rules.R,dependencies.txt} && [ "$status" -eq 0 ]
+)
+
+# keep_snapshots FROM TO: brings over the snapshots that a run added or changed.
+keep_snapshots() {
+  local file kept
+  mkdir -p "$2"
+  for file in "$1"/*.md; do
+    [[ -f $file && ! -f ${file%.md}.new.md ]] || continue
+    kept=$2/$(basename "${file%.md}" .new).md
+    cmp -s "$file" "$kept" || { cp "$file" "$kept" && say "Updated $kept"; }
+  done
+}
+
+# run_tests LIBRARY [FILTER]: tests the package that is installed in LIBRARY,
+# with a copy of the tests. Needs $scratch.
+run_tests() (
+  local work
+  work=$(mktemp -d "$scratch/tests.XXXXXX")/pbdPAPI
+  copy_package "$work"
+  use_library "$1"
+  if [ -n "${UPDATE_SNAPSHOTS:-}" ]; then
+    # What fails for another reason fails again below.
+    run_test_folder "$work/tests/testthat" "${2:-}" >/dev/null 2>&1 || true
+    keep_snapshots {"$work","$project"}/tests/testthat/_snaps
+    copy_package "$work"
+  fi
+  run_test_folder "$work/tests/testthat" "${2:-}"
 )
 
 checks_passed=0
@@ -113,10 +135,14 @@ close_checks() {
   [ "$checks_failed" -eq 0 ]
 }
 
-# total_line FILE...: adds up the closing lines found in the files.
+# total_line FILE...: adds up the retries and the closing lines in the files.
 total_line() {
-  awk '/^[0-9]+ passed, [0-9]+ failed, [0-9]+ skipped$/ {
+  awk '/^Retries of noisy tests: [0-9]+$/ { retries += $NF }
+       /^[0-9]+ passed, [0-9]+ failed, [0-9]+ skipped$/ {
          passed += $1; failed += $3; skipped += $5
        }
-       END { printf "%d passed, %d failed, %d skipped\n", passed, failed, skipped }' "$@"
+       END {
+         printf "Retries of noisy tests: %d\n", retries
+         printf "%d passed, %d failed, %d skipped\n", passed, failed, skipped
+       }' "$@"
 }

@@ -1,5 +1,6 @@
 # Which skips are fair on this machine. Each rule asks the machine, never the
 # package: a package that wrongly found nothing would skip its own tests.
+# test-report.R defines `dependencies`, the lines of tools/dependencies.txt.
 
 succeeds <- function(command) {
   system(command, ignore.stdout = TRUE, ignore.stderr = TRUE) == 0L
@@ -36,6 +37,15 @@ can_simulate <- function() {
     !grepl("libasan", Sys.getenv("LD_PRELOAD"), fixed = TRUE)
 }
 
+# The tools install the R packages that they list, so the absence of one is a
+# fault, unless the user chose it or there is no MPI to build pbdMPI with.
+should_be_installed <- function(package) {
+  listed <- sub("^[a-z-]+ +r:([^ ]+) .*", "\\1", dependencies) # nolint
+  excused <- c(strsplit(Sys.getenv("PBDPAPI_WITHOUT"), " +")[[1L]],
+               if (!has_command("mpicc")) "pbdMPI")
+  package %in% setdiff(listed, excused)
+}
+
 # For a pattern of reasons: could the test have run? `name` is what the
 # pattern's first group matched.
 could_run <- list(
@@ -70,7 +80,9 @@ could_run <- list(
   "[Vv]algrind|^built without simulation$" = function(name) can_simulate(),
   "^no (callgrind_annotate|mpirun|pandoc)$" = has_command,
   "^[{]?([[:alnum:].]+)[}]? (?:cannot be loaded|is not installed)" =
-    function(name) nzchar(system.file(package = name))
+    function(name) {
+      nzchar(system.file(package = name)) || should_be_installed(name)
+    }
 )
 
 # NULL if a test may skip for this reason here, or else why not.
@@ -78,7 +90,7 @@ objection_to_skip <- function(reason) {
   for (pattern in names(could_run)) {
     found <- regmatches(reason, regexec(pattern, reason, perl = TRUE))[[1L]]
     if (length(found) > 0L) {
-      return(if (could_run[[pattern]](found[2L])) "this machine can run it")
+      return(if (could_run[[pattern]](found[2L])) "it should run here")
     }
   }
   "tools/lib/skip-rules.R has no rule for that reason"

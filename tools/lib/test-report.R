@@ -1,9 +1,10 @@
-# Usage: Rscript test-report.R RESULTS SKIP_RULES
+# Usage: Rscript test-report.R RESULTS SKIP_RULES DEPENDENCIES
 #
 # Reports what the workers saved, and ends with the closing line.
 
 arguments <- commandArgs(trailingOnly = TRUE)
 rules <- new.env()
+rules$dependencies <- readLines(arguments[3L])
 sys.source(arguments[2L], rules)
 
 read_outcomes <- function(claim) {
@@ -15,12 +16,7 @@ read_outcomes <- function(claim) {
       detail = "R crashed or timed out, or the file has no test."
     )
   }
-  again <- file.path(claim, "again.rds")
-  second <- if (file.exists(again)) readRDS(again)
-  missed <- outcomes$outcome == "missed"
-  recovered <- outcomes$test %in% second$test[second$outcome == "passed"]
-  outcomes$outcome[missed] <- ifelse(recovered[missed], "passed", "failed")
-  cbind(file = basename(claim), outcomes, disturbed = missed & recovered)
+  cbind(file = basename(claim), outcomes)
 }
 
 print_tests <- function(heading, rows) {
@@ -44,8 +40,10 @@ for (reason in unique(outcomes$detail[outcomes$outcome == "skipped"])) {
 }
 
 failed <- outcomes[outcomes$outcome == "failed", ]
-print_tests("PASSED ONLY ON A SECOND RUN", outcomes[outcomes$disturbed, ])
+retried <- outcomes[outcomes$outcome == "retried", ]
+print_tests("RETRIED", retried)
 print_tests("FAILED", failed)
+cat(sprintf("Retries of noisy tests: %d\n", nrow(retried)))
 cat(sprintf(
   "%d passed, %d failed, %d skipped\n", sum(outcomes$outcome == "passed"),
   nrow(failed), sum(outcomes$outcome == "skipped")

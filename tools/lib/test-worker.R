@@ -1,11 +1,8 @@
-# Usage: Rscript test-worker.R TESTS RESULTS FILTER|--again
+# Usage: Rscript test-worker.R TESTS RESULTS FILTER
 #
 # Runs the test files that no other worker has claimed, largest first, and saves
-# one row per test in RESULTS/FILE/outcomes.rds.
-#
-# Counts of real events can be disturbed: a hypervisor takes the CPU, or the
-# kernel reclaims a page. So with --again, a file in which a comparison missed
-# runs once more, and that goes into again.rds.
+# one row per test in RESULTS/FILE/outcomes.rds. Every test runs once; a row for
+# each retry that a test makes itself, through noisy(), is saved beside it.
 
 arguments <- commandArgs(trailingOnly = TRUE)
 
@@ -18,8 +15,8 @@ describe_problem <- function(result) {
   paste0(line, paste(format(result), collapse = "\n"))
 }
 
-# A test has "missed" if only comparisons went wrong. An error, or a warning
-# that no test expected, has "failed".
+# A warning that no test expected is a failure too. That is how testthat tells
+# of a snapshot that it had nothing to compare with.
 outcome_of <- function(test) {
   bad <- paste0("expectation_", c("failure", "error", "warning"))
   problems <- Filter(function(result) inherits(result, bad), test$results)
@@ -29,8 +26,7 @@ outcome_of <- function(test) {
   }
   if (length(problems) > 0L) {
     details <- vapply(head(problems, 5L), describe_problem, "")
-    missed <- all(vapply(problems, inherits, NA, "expectation_failure"))
-    row(if (missed) "missed" else "failed", paste(details, collapse = "\n"))
+    row("failed", paste(details, collapse = "\n"))
   } else if (!is.null(skip)) {
     row("skipped", sub("^Reason: ", "", conditionMessage(skip)))
   } else if (length(test$results) == 0L) {
@@ -47,10 +43,14 @@ recorder <- R6::R6Class("recorder",
   public = list(
     tests = list(),
     current = list(),
+    running = "(outside any test)",
     add_result = function(context, test, result) {
       self$current <- c(self$current, list(result))
     },
-    start_test = function(context, test) self$end_file(),
+    start_test = function(context, test) {
+      self$end_file()
+      self$running <- test
+    },
     end_test = function(context, test) {
       ended <- list(test = test, results = self$current)
       self$tests <- c(self$tests, list(ended))
@@ -65,10 +65,21 @@ recorder <- R6::R6Class("recorder",
 run_file <- function(path, saved) {
   reporter <- recorder$new()
   started <- Sys.time()
-  testthat::test_file(path,
-    reporter = reporter, package = "pbdPAPI", load_package = "installed"
+  retries <- NULL
+  withCallingHandlers(
+    testthat::test_file(path,
+      reporter = reporter, package = "pbdPAPI", load_package = "installed"
+    ),
+    test_retry = function(retry) {
+      retries <<- rbind(retries, data.frame(
+        test = reporter$running[1L], outcome = "retried",
+        detail = trimws(conditionMessage(retry))
+      ))
+      invokeRestart("muffleMessage")
+    }
   )
-  outcomes <- do.call(rbind, lapply(reporter$tests, outcome_of))
+  outcomes <- do.call(rbind, c(lapply(reporter$tests, outcome_of),
+                               list(retries)))
   saveRDS(outcomes, saved)
   tally <- table(outcomes$outcome)
   cat(sprintf(
@@ -89,17 +100,4 @@ run_unclaimed <- function(tests, results, filter) {
   }
 }
 
-run_missed <- function(tests, results) {
-  for (saved in Sys.glob(file.path(results, "*", "outcomes.rds"))) {
-    if ("missed" %in% readRDS(saved)$outcome) {
-      run_file(file.path(tests, basename(dirname(saved))),
-               file.path(dirname(saved), "again.rds"))
-    }
-  }
-}
-
-if (arguments[3L] == "--again") {
-  run_missed(arguments[1L], arguments[2L])
-} else {
-  run_unclaimed(arguments[1L], arguments[2L], arguments[3L])
-}
+run_unclaimed(arguments[1L], arguments[2L], arguments[3L])

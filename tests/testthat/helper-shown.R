@@ -1,0 +1,49 @@
+# What the user is shown: plots and refusals.
+
+# The strings that `code` draws, the labels of axes among them.
+plotted_text <- function(code) {
+  file <- withr::local_tempfile()
+  withr::with_pdf(file, code, compress = FALSE, useKerning = FALSE)
+  drawn <- grep(" Tj$", readLines(file, warn = FALSE), value = TRUE,
+                useBytes = TRUE)
+  gsub("\\\\(.)", "\\1", sub("^[^(]*\\((.*)\\) Tj$", "\\1", drawn))
+}
+
+# The shapes on the last page that `code` draws, in the units of the data. Each
+# element is a list with a data frame for each call that drew that shape: `rects`
+# and `segments` have x0, y0, x1 and y1; `points` (or lines) have x and y.
+plotted_shapes <- function(code) {
+  withr::local_pdf(withr::local_tempfile())
+  grDevices::dev.control("enable")
+  force(code)
+  calls <- lapply(grDevices::recordPlot()[[1L]], function(entry) {
+    as.list(entry[[2L]])
+  })
+  drawn_by <- function(routine) {
+    Filter(function(call) {
+      is.list(call[[1L]]) && identical(call[[1L]]$name, routine)
+    }, calls)
+  }
+  corners <- function(call) {
+    values <- lapply(call[2:5], as.double)
+    names(values) <- c("x0", "y0", "x1", "y1")
+    as.data.frame(values)
+  }
+  visible <- Filter(function(call) call[[3L]] != "n", drawn_by("C_plotXY"))
+  list(
+    rects = lapply(drawn_by("C_rect"), corners),
+    segments = lapply(drawn_by("C_segments"), corners),
+    points = lapply(visible, function(call) data.frame(call[[2L]][c("x", "y")]))
+  )
+}
+
+# Prints the class and message of the error that `code` must raise. A snapshot of
+# this is the same in every version of testthat, unlike one of the error itself.
+refusal <- function(code) {
+  error <- tryCatch({
+    code
+    NULL
+  }, papi_error = identity)
+  if (is.null(error)) stop("The call was not refused.")
+  cat("<", class(error)[1L], ">\n", conditionMessage(error), "\n", sep = "")
+}
