@@ -1,16 +1,38 @@
 # Usage: Rscript .ci/structure.R
 #
-# Holds the R code to the table of layers in docs/architecture.md: each file is
-# in a layer, nothing uses a layer above its own, and nothing goes unused.
+# Holds the code to the table of layers in docs/architecture.md: each R and C
+# file is in a layer, nothing uses a layer above its own, and no R code goes
+# unused.
 
-# The position of each file's layer, counted from the bottom.
-layers_of <- function(files) {
-  rows <- grep("^\\|.*`R/", readLines("docs/architecture.md"), value = TRUE)
+# The position of each file's layer, counted from the bottom. `glob` is the
+# pattern by which the table names such files.
+layers_of <- function(files, glob) {
+  rows <- grep("^\\|.*`(R|src)/", readLines("docs/architecture.md"),
+               value = TRUE)
   cells <- vapply(strsplit(rev(rows), "|", fixed = TRUE), `[`, "", 3L)
-  globs <- regmatches(cells, gregexpr("[[:alnum:]*-]+[.]R", cells))
-  vapply(basename(files), function(file) {
+  globs <- regmatches(cells, gregexpr(glob, cells))
+  vapply(files, function(file) {
     Position(function(layer) any(mapply(grepl, glob2rx(layer), file)), globs)
   }, 0L)
+}
+
+upward_includes <- function(layers) {
+  unlist(lapply(names(layers), function(file) {
+    lines <- grep("^#include \"", readLines(file), value = TRUE)
+    headers <- sub(".*\"(.*)\".*", "src/\\1", lines)
+    allowed <- (layers[headers] <= layers[[file]]) %in% TRUE
+    sprintf("%s includes %s, of a higher layer or none", file,
+            headers[!allowed])
+  }))
+}
+
+# Only the entry layer may use R's API.
+stray_uses_of_r <- function(files) {
+  uses_r <- vapply(files, function(file) {
+    any(grepl("^#include <R", readLines(file)))
+  }, NA)
+  sprintf("%s includes a header of R",
+          files[uses_r & !startsWith(files, "src/entry/")])
 }
 
 # The `file` of each top-level name, and the other names that it `uses`.
@@ -51,10 +73,13 @@ unused_names <- function(definitions, files) {
 }
 
 files <- list.files("R", full.names = TRUE)
-layers <- layers_of(files)
+layers <- layers_of(basename(files), "[[:alnum:]*-]+[.]R")
+c_files <- list.files("src", "[.][ch]$", full.names = TRUE, recursive = TRUE)
+c_layers <- layers_of(c_files, "src/[a-z]+/[*]")
 definitions <- unlist(lapply(files, definitions_in), recursive = FALSE)
 problems <- c(
-  sprintf("%s is in no layer", names(layers)[is.na(layers)]),
+  sprintf("%s is in no layer", names(which(is.na(c(layers, c_layers))))),
+  upward_includes(c_layers), stray_uses_of_r(c_files),
   sprintf("%s is defined twice",
           names(definitions)[duplicated(names(definitions))]),
   upward_uses(definitions, layers),

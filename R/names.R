@@ -20,7 +20,7 @@ kernel_name <- function(word) {
   word <- sub("^PERF-COUNT-SW-", "", gsub("[_ ]+", "-", word))
   if (word %in% names(kernel_aliases)) word <- kernel_aliases[[word]]
   name <- paste0("perf::", word)
-  if (name %in% c(os_events, .Call(C_machine_kernel_events))) name
+  if (name %in% c(os_events, .Call(C_machine_generic_events))) name
 }
 
 preset_name <- function(word) {

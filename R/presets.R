@@ -114,7 +114,7 @@ native_events <- function(masks = FALSE) {
       table$component <- rep(all$component[at], nrow(table))
       table
     })
-    generic <- setdiff(.Call(C_machine_kernel_events), presets()$event)
+    generic <- setdiff(.Call(C_machine_generic_events), presets()$event)
     generic <- union(generic, os_events)
     words <- tolower(gsub("-", " ", sub("perf::", "", generic, fixed = TRUE)))
     table <- bind_tables(c(list(new_table(

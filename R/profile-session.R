@@ -46,7 +46,7 @@ period_range <- function(event) {
   }
 }
 
-# See sampler_spec in src/stack_sampler.h. A sample costs about 0.2 ms, of
+# See sampler_spec in src/sampling/stack_sampler.h. A sample costs about 0.2 ms, of
 # which the sampler can time only about half.
 sampler_settings <- function(event, period) {
   range <- period_range(event)

@@ -1,6 +1,6 @@
 # How to start an R in which the `simulated` source counts.
 
-# As in src/simulated_events.h.
+# As in src/simulate/simulated_events.h.
 model_bits <- c(caches = 1L, predictor = 2L, jumps = 4L, addresses = 8L)
 all_models <- sum(model_bits)
 

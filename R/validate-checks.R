@@ -1,4 +1,4 @@
-# What papi.validate() checks: for each event, a kernel of src/kernels.h and the
+# What papi.validate() checks: for each event, a kernel in src/workloads and the
 # count that it must give.
 
 # `label` names the workload for people. `lines` and `line_size` describe the

@@ -121,7 +121,7 @@ slow_progress <- function(steps, patience = 3) {
 }
 
 # Why a check cannot run, or NULL.
-check_obstacle <- function(check, event, kernels = .Call(C_kernel_names)) {
+check_obstacle <- function(check, event, kernels = .Call(C_workload_names)) {
   kernel <- check$workload$kernel
   if (is.na(event$source)) {
     event$reason
@@ -156,7 +156,7 @@ run_check <- function(check, event, runs) {
 # them, and `notes`.
 measure_workload <- function(set, workload, runs) {
   buffer <- raw(workload$lines * workload$line_size)
-  code <- call(".Call", C_kernel_run, workload$kernel, workload$rounds, buffer,
+  code <- call(".Call", C_workload_run, workload$kernel, workload$rounds, buffer,
                workload$line_size)
   once <- function(run) {
     frame <- promise_frame(code, baseenv())

@@ -29,7 +29,7 @@ perf_count <- function(event, code) {
 
 expect_as_perf_counts <- function(event, kernel, rounds, share) {
   count <- function(n) {
-    system.event(.Call(C_kernel_run, kernel, n, raw(), 64L), event,
+    system.event(.Call(C_workload_run, kernel, n, raw(), 64L), event,
                  gcFirst = FALSE)[[1L]]
   }
   for (warm_up in 1:3) count(1L)

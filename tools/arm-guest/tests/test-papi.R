@@ -71,7 +71,7 @@ test_that("every arm64 kernel runs the instructions that it is written with", {
                  memory = 10, dependent_adds = 102, scalar = 6, vector = 6,
                  vector_single = 6, fma = 6)
   for (kernel in names(per_round)) {
-    count <- system.event(.Call(C_kernel_run, kernel, 1e6, raw(), 64L),
+    count <- system.event(.Call(C_workload_run, kernel, 1e6, raw(), 64L),
                           "PAPI_TOT_INS", gcFirst = FALSE)[[1L]]
     expect_equal(count / 1e6, per_round[[kernel]], tolerance = 0.005)
   }

@@ -1,0 +1,65 @@
+/* Facts about this machine that R cannot read from a file. */
+#include "entry/r_values.h"
+#include "entry/routines.h"
+#include "platform/clocks.h"
+#include "sources/generic_events.h"
+
+#include <errno.h>
+
+static SEXP machine_reference_hz(void) {
+  return Rf_ScalarReal(na_if_nan(reference_hz()));
+}
+
+#ifdef __linux__
+
+static SEXP machine_generic_events(void) {
+  int n = 0;
+  while (generic_event_at(n) != NULL)
+    n++;
+  SEXP names = PROTECT(Rf_allocVector(STRSXP, n));
+  for (int i = 0; i < n; i++)
+    SET_STRING_ELT(names, i, Rf_mkChar(generic_event_at(i)->name));
+  UNPROTECT(1);
+  return names;
+}
+
+/* The kernel's answer to opening a generic event: "OK" or an errno's name. */
+static SEXP machine_event_errno(SEXP event) {
+  switch (generic_event_trial(CHAR(Rf_asChar(event)))) {
+  case 0:
+    return Rf_mkString("OK");
+  case EACCES:
+    return Rf_mkString("EACCES");
+  case EPERM:
+    return Rf_mkString("EPERM");
+  case ENOSYS:
+    return Rf_mkString("ENOSYS");
+  case EBUSY:
+    return Rf_mkString("EBUSY");
+  case EMFILE:
+  case ENFILE:
+    return Rf_mkString("EMFILE");
+  default:
+    return Rf_mkString("ENOENT");
+  }
+}
+
+#else
+
+static SEXP machine_generic_events(void) {
+  return Rf_allocVector(STRSXP, 0);
+}
+
+static SEXP machine_event_errno(SEXP event) {
+  (void)event;
+  return Rf_mkString("ENOSYS");
+}
+
+#endif
+
+const R_CallMethodDef machine_routines[] = {
+    ROUTINE(machine_reference_hz, 0),
+    ROUTINE(machine_generic_events, 0),
+    ROUTINE(machine_event_errno, 1),
+    END_OF_ROUTINES,
+};

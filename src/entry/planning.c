@@ -1,0 +1,106 @@
+/* What planning asks of the sources: who they are, and whether events count. */
+#include "entry/handle.h"
+#include "entry/r_values.h"
+#include "entry/routines.h"
+
+/* Opens, starts, reads and stops a plan. Gives a failure, or else whether the
+ * kernel really put all of it on the counters. */
+static SEXP plan_trial(SEXP plan) {
+  failure why;
+  counter_set *const set = open_plan(plan, true, &why);
+  if (set == NULL || counter_set_start(set, &why) != STATUS_OK) {
+    counter_set_close(set);
+    return failure_value(&why);
+  }
+  counter_set_stop(set);
+  bool scheduled = true;
+  for (int i = 0; i < counter_set_size(set); i++)
+    scheduled = scheduled &&
+                counter_set_tally(set, i, EVERY_THREAD).kind == TALLY_COUNTED;
+  counter_set_close(set);
+  return Rf_ScalarLogical(scheduled);
+}
+
+static SEXP source_option(void) {
+  static SEXP name;
+  return Rf_GetOption1(cached_symbol(&name, "pbdPAPI.source"));
+}
+
+/* All that a plan depends on besides its request. */
+static SEXP plan_context(void) {
+  const char *names[] = {"running", "option", ""};
+  SEXP context = PROTECT(Rf_mkNamed(VECSXP, names));
+  SET_VECTOR_ELT(context, 0, Rf_ScalarReal(running_sets_signature()));
+  SET_VECTOR_ELT(context, 1, source_option());
+  UNPROTECT(1);
+  return context;
+}
+
+/* Among entries of `key`, `context` and `set`, the free set for this key in
+ * the present context, or NULL. In C because every measurement begins here. */
+static SEXP plan_lookup(SEXP entries, SEXP key) {
+  enum { KEY, CONTEXT, SET, DEFAULT_IDENTICAL = 16 };
+  const double running = running_sets_signature();
+  for (int i = 0; i < Rf_length(entries); i++) {
+    SEXP entry = VECTOR_ELT(entries, i);
+    SEXP context = VECTOR_ELT(entry, CONTEXT);
+    const handle *const self = handle_get(VECTOR_ELT(entry, SET));
+    if (self != NULL && REAL(VECTOR_ELT(context, 0))[0] == running &&
+        (self->window_owner == NULL || counter_set_inherited(self->set)) &&
+        R_compute_identical(VECTOR_ELT(entry, KEY), key, DEFAULT_IDENTICAL) &&
+        R_compute_identical(VECTOR_ELT(context, 1), source_option(),
+                            DEFAULT_IDENTICAL))
+      return VECTOR_ELT(entry, SET);
+  }
+  return R_NilValue;
+}
+
+/* Every source in order of preference: can it serve this process? A source
+ * that hosts processes serves those alone, and then no other does. */
+static SEXP source_names(void) {
+  int n = 0;
+  while (sources[n] != NULL)
+    n++;
+  const source *const host = hosting_source();
+  SEXP usable = PROTECT(Rf_allocVector(LGLSXP, n));
+  SEXP names = PROTECT(Rf_allocVector(STRSXP, n));
+  for (int i = 0; i < n; i++) {
+    const bool serves =
+        host != NULL ? sources[i] == host : sources[i]->hosts_process == NULL;
+    LOGICAL(usable)[i] = serves;
+    SET_STRING_ELT(names, i, Rf_mkChar(sources[i]->name));
+  }
+  Rf_setAttrib(usable, R_NamesSymbol, names);
+  Rf_setAttrib(usable, Rf_install("hosted"), Rf_ScalarLogical(host != NULL));
+  UNPROTECT(2);
+  return usable;
+}
+
+/* For each event of a plan: is it an estimate, and what is its source's note
+ * (or NA)? */
+static SEXP source_remarks(SEXP plan) {
+  SEXP events = list_element(plan, "event");
+  SEXP from = list_element(plan, "source");
+  const int n = Rf_length(events);
+  const char *names[] = {"estimated", "note", ""};
+  SEXP remarks = PROTECT(Rf_mkNamed(VECSXP, names));
+  SEXP estimated = SET_VECTOR_ELT(remarks, 0, Rf_allocVector(LGLSXP, n));
+  SEXP notes = SET_VECTOR_ELT(remarks, 1, Rf_allocVector(STRSXP, n));
+  for (int i = 0; i < n; i++) {
+    const source *const one = find_source(CHAR(STRING_ELT(from, i)));
+    const bool is_estimate = one != NULL && one->is_estimate != NULL &&
+                             one->is_estimate(CHAR(STRING_ELT(events, i)));
+    LOGICAL(estimated)[i] = is_estimate;
+    SET_STRING_ELT(notes, i,
+                   one != NULL && one->note != NULL ? Rf_mkChar(one->note())
+                                                    : NA_STRING);
+  }
+  UNPROTECT(1);
+  return remarks;
+}
+
+const R_CallMethodDef planning_routines[] = {
+    ROUTINE(plan_trial, 1),     ROUTINE(plan_context, 0),
+    ROUTINE(plan_lookup, 2),    ROUTINE(source_names, 0),
+    ROUTINE(source_remarks, 1), END_OF_ROUTINES,
+};

@@ -1,0 +1,23 @@
+/* Small builders of the R objects that entry points return. */
+#ifndef PBDPAPI_R_VALUES_H
+#define PBDPAPI_R_VALUES_H
+
+#include "platform/failure.h"
+
+#include <Rinternals.h>
+
+/* A list of `status`, `event` (from 1, or NA) and `detail`, of class
+ * "papi_failure". R turns it into a condition. */
+SEXP failure_value(const failure *why);
+SEXP state_failure_value(const char *detail);
+
+/* NaN, which means "not known" below the entry points, becomes NA. */
+double na_if_nan(double value);
+
+/* An element of a named list, or R_NilValue. */
+SEXP list_element(SEXP list, const char *name);
+
+/* Rf_install() hashes its name each time; `cache` is a static variable. */
+SEXP cached_symbol(SEXP *cache, const char *name);
+
+#endif

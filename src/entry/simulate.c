@@ -1,0 +1,147 @@
+/* What can be simulated, and the processes of the simulating worker. */
+#include "entry/routines.h"
+
+#include "simulate/callgrind_host.h"
+#include "simulate/flop_decoder.h"
+#include "simulate/simulated_events.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+#ifdef __linux__
+#include <sys/prctl.h>
+#endif
+
+static const char *as_path(SEXP path) {
+  return Rf_translateChar(Rf_asChar(path));
+}
+
+/* Why this build cannot simulate, or with `flops`, cannot simulate those. */
+static SEXP simulate_obstacle(SEXP flops) {
+  const char *obstacle = callgrind_obstacle();
+  if (!obstacle && Rf_asLogical(flops) == TRUE)
+    obstacle = flop_decoder_open();
+  return obstacle ? Rf_mkString(obstacle) : R_NilValue;
+}
+
+/* Each simulated event, with the bits of the models that it needs. */
+static SEXP simulate_events(void) {
+  int n = 0;
+  while (simulated_events[n].name)
+    n++;
+  const char *columns[] = {"event", "models", "flops", ""};
+  SEXP table = PROTECT(Rf_mkNamed(VECSXP, columns));
+  SEXP names = SET_VECTOR_ELT(table, 0, Rf_allocVector(STRSXP, n));
+  SEXP models = SET_VECTOR_ELT(table, 1, Rf_allocVector(INTSXP, n));
+  SEXP flops = SET_VECTOR_ELT(table, 2, Rf_allocVector(LGLSXP, n));
+  for (int i = 0; i < n; i++) {
+    const simulated_event *const event = &simulated_events[i];
+    SET_STRING_ELT(names, i, Rf_mkChar(event->name));
+    INTEGER(models)[i] = models_needed(event);
+    LOGICAL(flops)[i] = decoding_needed(event) == DECODE_FLOPS;
+  }
+  UNPROTECT(1);
+  return table;
+}
+
+/* The totals in a file that callgrind wrote, or what is wrong with it. */
+static SEXP simulate_read_dump(SEXP path) {
+  tallies found = {{0}, {0}};
+  failure why;
+  if (tally_dump(as_path(path), DECODE_NOTHING, &found, &why) != STATUS_OK)
+    return Rf_mkString(why.detail);
+  const char *names[TALLY_TAKEN + 2] = {[TALLY_TAKEN] = "taken",
+                                        [TALLY_TAKEN + 1] = ""};
+  memcpy(names, cost_names, sizeof cost_names);
+  SEXP totals = PROTECT(Rf_mkNamed(REALSXP, names));
+  double *const values = REAL(totals);
+  for (int i = 0; i <= TALLY_TAKEN; i++)
+    values[i] = (double)found.main_thread[i] + (double)found.other_threads[i];
+  UNPROTECT(1);
+  return totals;
+}
+
+/* So that no simulation outlives an R that was killed. */
+static SEXP simulate_follow_parent(void) {
+#ifdef __linux__
+  (void)prctl(PR_SET_PDEATHSIG, SIGKILL);
+#endif
+  return R_NilValue;
+}
+
+/* Leaves without R's clean-up, which would remove the parent's files. */
+static SEXP simulate_end_child(void) {
+  (void)fflush(NULL);
+  (void)kill(getpid(), SIGKILL);
+  return R_NilValue;
+}
+
+static void redirect(int descriptor, const char *path, int flags) {
+  const int opened = open(path, flags, 0600);
+  if (opened < 0 || dup2(opened, descriptor) < 0)
+    simulate_end_child();
+  else
+    close(opened);
+}
+
+static void answer(int ending) {
+  char line[64];
+  const int n = snprintf(line, sizeof line, "\npbdPAPI finished %d\n",
+                         WIFSIGNALED(ending) ? WTERMSIG(ending) : 0);
+  while (write(STDOUT_FILENO, line, (size_t)n) < 0 && errno == EINTR)
+    continue;
+}
+
+/* One letter, or 0 once the caller has gone. */
+static char next_command(void) {
+  char command = 0;
+  while (read(STDIN_FILENO, &command, 1) < 0 && errno == EINTR)
+    continue;
+  return command;
+}
+
+/* R does nothing between two calls, so they start from the very same heap. */
+/* Waits for the caller's commands. Gives "load", "end" or "unforked" in the
+ * worker, or "run" in a fork of it whose output goes to the two files. */
+static SEXP simulate_await(SEXP out_path, SEXP error_path) {
+  static bool loading;
+  const char *const out = as_path(out_path);
+  const char *const error = as_path(error_path);
+  (void)fflush(NULL);
+  if (loading)
+    answer(0);
+  char command = 0;
+  while ((command = next_command()) == 'r') {
+    const pid_t child = fork();
+    if (child < 0)
+      return Rf_mkString("unforked");
+    if (child == 0) {
+      simulate_follow_parent();
+      redirect(STDIN_FILENO, "/dev/null", O_RDONLY);
+      redirect(STDOUT_FILENO, out, O_WRONLY | O_CREAT | O_APPEND);
+      redirect(STDERR_FILENO, error, O_WRONLY | O_CREAT | O_APPEND);
+      return Rf_mkString("run");
+    }
+    int ending = 0;
+    while (waitpid(child, &ending, 0) < 0 && errno == EINTR)
+      continue;
+    answer(ending);
+  }
+  loading = command == 'l';
+  return Rf_mkString(loading ? "load" : "end");
+}
+
+const R_CallMethodDef simulate_routines[] = {
+    ROUTINE(simulate_obstacle, 1),
+    ROUTINE(simulate_events, 0),
+    ROUTINE(simulate_read_dump, 1),
+    ROUTINE(simulate_follow_parent, 0),
+    ROUTINE(simulate_end_child, 0),
+    ROUTINE(simulate_await, 2),
+    END_OF_ROUTINES,
+};

@@ -1,0 +1,123 @@
+#include "sampling/sample_trigger.h"
+
+#ifdef __linux__
+
+#include "platform/process_tree.h"
+#include "sources/generic_events.h"
+#include "sources/papi_encoding.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#ifndef sigev_notify_thread_id
+#define sigev_notify_thread_id _sigev_un._tid
+#endif
+
+static const char *const TASK_CLOCK = "perf::TASK-CLOCK";
+static const int64_t NS_PER_SECOND = 1000000000;
+static const int64_t BACKSTOP_NS = 10000000;
+
+static bool is_clock(const struct perf_event_attr *attr) {
+  return attr->type == PERF_TYPE_SOFTWARE &&
+         (attr->config == PERF_COUNT_SW_TASK_CLOCK ||
+          attr->config == PERF_COUNT_SW_CPU_CLOCK);
+}
+
+/* A context switch would signal the thread just as it goes to sleep. */
+static bool describe(const char *event, bool from_papi,
+                     struct perf_event_attr *attr) {
+  const generic_event *const generic = find_generic_event(event, false);
+  *attr = generic_event_attr(
+      generic != NULL ? generic : find_generic_event(TASK_CLOCK, false), false);
+  if (from_papi && papi_encode_event(event, attr))
+    return true;
+  return generic != NULL && !generic->in_kernel;
+}
+
+static int open_signalling(const char *event, bool from_papi, int64_t period) {
+  struct perf_event_attr attr;
+  if (!describe(event, from_papi, &attr))
+    return -1;
+  attr.sample_period = (uint64_t)period;
+  /* The clocks count time in the kernel, so they must fire there too. */
+  if (is_clock(&attr))
+    attr.exclude_kernel = 0;
+  const int fd = generic_event_open(&attr, 0, -1);
+  const struct f_owner_ex owner = {F_OWNER_TID, calling_thread()};
+  if (fd < 0 || (fcntl(fd, F_SETOWN_EX, &owner) == 0 &&
+                 fcntl(fd, F_SETSIG, TRIGGER_SIGNAL) == 0 &&
+                 fcntl(fd, F_SETFL, O_ASYNC) == 0))
+    return fd;
+  close(fd);
+  return -1;
+}
+
+/* The kernel looks at a CPU-time timer once a tick, of up to 10 ms. */
+static int64_t at_least_a_tick(int64_t ns) {
+  struct timespec tick;
+  if (clock_getres(CLOCK_MONOTONIC_COARSE, &tick) != 0)
+    return ns;
+  return ns > tick.tv_nsec ? ns : tick.tv_nsec;
+}
+
+status trigger_open(trigger *self, const char *event, const source *from,
+                    int64_t period, int64_t interval_ns, failure *why) {
+  struct sigevent notice = {.sigev_notify = SIGEV_THREAD_ID,
+                            .sigev_signo = TRIGGER_SIGNAL};
+  notice.sigev_notify_thread_id = calling_thread();
+  if (timer_create(CLOCK_THREAD_CPUTIME_ID, &notice, &self->timer) != 0)
+    return fail(why, STATUS_UNAVAILABLE, NO_EVENT,
+                "the kernel refused a timer to sample it with (%s)",
+                strerror(errno));
+  /* The kernel's tick comes anyway. A finer clock needs interrupts of its own,
+   * which are costly in a virtual machine. */
+  const bool ticks_will_do =
+      strcmp(event, TASK_CLOCK) == 0 && at_least_a_tick(period) == period;
+  self->fd = from->per_thread && !ticks_will_do
+                 ? open_signalling(event, from == find_source("papi"), period)
+                 : -1;
+  self->on_overflow = self->fd >= 0;
+  self->period = self->on_overflow ? period : interval_ns;
+  if (!self->on_overflow && !ticks_will_do && hosting_source() == NULL)
+    self->fd = open_signalling(TASK_CLOCK, false, interval_ns);
+  if (self->fd < 0 && hosting_source() == NULL)
+    self->period = at_least_a_tick(interval_ns);
+  return STATUS_OK;
+}
+
+static void set_timer(const trigger *self, int64_t ns) {
+  const struct timespec time = {ns / NS_PER_SECOND, ns % NS_PER_SECOND};
+  const struct itimerspec setting = {time, time};
+  (void)timer_settime(self->timer, 0, &setting, NULL);
+}
+
+void trigger_start(trigger *self) {
+  if (self->on_overflow || self->fd < 0)
+    set_timer(self, self->on_overflow ? BACKSTOP_NS : self->period);
+  if (self->fd >= 0)
+    (void)ioctl(self->fd, PERF_EVENT_IOC_ENABLE, 0);
+}
+
+void trigger_set_period(trigger *self, int64_t period) {
+  if (self->fd < 0)
+    set_timer(self, period);
+  else if (ioctl(self->fd, PERF_EVENT_IOC_PERIOD, &period) != 0)
+    return;
+  self->period = period;
+}
+
+void trigger_close(const trigger *self, bool inherited) {
+  if (!inherited)
+    (void)timer_delete(self->timer);
+  if (self->fd < 0)
+    return;
+  /* A forked child may keep the counter open. */
+  if (!inherited)
+    (void)ioctl(self->fd, PERF_EVENT_IOC_DISABLE, 0);
+  close(self->fd);
+}
+
+#endif

@@ -1,0 +1,39 @@
+/* Signals the calling thread when a sample is due.
+ *
+ * The trigger is a counter of its own, apart from the one that is reported. So
+ * nested measurements may swap PAPI's event sets under it, and the kernel may
+ * throttle it, without harm to the counts. No trigger fires while the thread
+ * sleeps, since the signal would cut the sleep short. */
+#ifndef PBDPAPI_SAMPLE_TRIGGER_H
+#define PBDPAPI_SAMPLE_TRIGGER_H
+
+#ifdef __linux__
+
+#include "sources/source.h"
+
+#include <signal.h>
+#include <time.h>
+
+/* Ignored by default, so a late one is harmless, and never queued. */
+enum { TRIGGER_SIGNAL = SIGURG };
+
+typedef struct {
+  bool on_overflow; /* `period` is in events; otherwise in ns of CPU time */
+  int64_t period;
+  int fd;        /* the overflowing event or a fine clock, or -1 */
+  timer_t timer; /* ticks in any case, as overflow signals may fail to come */
+} trigger;
+
+/* Opens a stopped trigger: every `period` events if the event of that source
+ * can overflow, else every `interval_ns`. CPU time overflows only for a period
+ * that is shorter than a tick. */
+status trigger_open(trigger *self, const char *event, const source *from,
+                    int64_t period, int64_t interval_ns, failure *why);
+void trigger_start(trigger *self);
+/* Safe in a signal handler. */
+void trigger_set_period(trigger *self, int64_t period);
+void trigger_close(const trigger *self, bool inherited);
+
+#endif
+
+#endif

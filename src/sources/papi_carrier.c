@@ -1,0 +1,184 @@
+#include "sources/papi_carrier.h"
+
+#ifdef USE_PAPI
+
+#include "sources/generic_events.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+static const char *const TASK_CLOCK = "perf::TASK-CLOCK";
+
+int carrier_find(const carrier *self, int code) {
+  for (int i = 0; i < self->n; i++) {
+    if (self->events[i].code == code)
+      return i;
+  }
+  return -1;
+}
+
+static void destroy_handle(carrier *self) {
+  if (self->handle == PAPI_NULL)
+    return;
+  (void)PAPI_cleanup_eventset(self->handle);
+  (void)PAPI_destroy_eventset(&self->handle);
+  self->handle = PAPI_NULL;
+}
+
+void carrier_close(carrier *self, bool inherited) {
+  if (self == NULL)
+    return;
+  if (!inherited)
+    destroy_handle(self);
+  if (self->clock_fd >= 0)
+    close(self->clock_fd);
+  free(self->events);
+  free(self->values);
+  free(self);
+}
+
+static int follow_thread(int handle, pid_t thread) {
+  PAPI_option_t option;
+  memset(&option, 0, sizeof option);
+  option.inherit.eventset = handle;
+  option.inherit.inherit = PAPI_INHERIT_ALL;
+  const int code = PAPI_set_opt(PAPI_INHERIT, &option);
+  return code == PAPI_OK ? PAPI_attach(handle, (unsigned long)thread) : code;
+}
+
+static status create_handle(carrier *self, pid_t thread, failure *why) {
+  errno = 0;
+  int code = PAPI_create_eventset(&self->handle);
+  if (code == PAPI_OK)
+    code =
+        PAPI_assign_eventset_component(self->handle, self->events[0].component);
+  if (code == PAPI_OK && thread != 0)
+    code = follow_thread(self->handle, thread);
+  if (code == PAPI_OK && self->multiplex)
+    code = PAPI_multiplex_init();
+  if (code == PAPI_OK && self->multiplex)
+    code = PAPI_set_multiplex(self->handle);
+  if (code != PAPI_OK)
+    return papi_failure(why, code);
+
+  for (int i = 0; i < self->n; i++) {
+    errno = 0;
+    code = PAPI_add_event(self->handle, self->events[i].code);
+    if (code == PAPI_OK)
+      continue;
+    /* The kernel's word for a group that is too large is EINVAL. */
+    if (i > 0 && (code == PAPI_EINVAL || code == PAPI_ESYS))
+      code = PAPI_ECNFLCT;
+    const status result = papi_failure(why, code);
+    why->event = i;
+    return result;
+  }
+  return STATUS_OK;
+}
+
+/* The set still works where there is no room or no name for a witness. */
+static status add_witness(carrier *self, pid_t thread, failure *why) {
+  papi_event clock;
+  if (papi_find_event(TASK_CLOCK, &clock, why) != STATUS_OK)
+    return STATUS_OK;
+  int witness = carrier_find(self, clock.code);
+  if (witness < 0) {
+    errno = 0;
+    if (PAPI_add_event(self->handle, clock.code) != PAPI_OK) {
+      if (errno == EMFILE)
+        return fail_out_of_descriptors(why);
+      destroy_handle(self); /* a failed add may leave the rest closed */
+      return create_handle(self, thread, why);
+    }
+    witness = self->n;
+  }
+  struct perf_event_attr attr =
+      generic_event_attr(find_generic_event(TASK_CLOCK, false), thread != 0);
+  self->clock_fd = generic_event_open(&attr, thread, -1);
+  if (self->clock_fd < 0)
+    return generic_event_failure(why, NO_EVENT, errno);
+  self->witness = witness;
+  return STATUS_OK;
+}
+
+carrier *carrier_open(const papi_event *events, int n, pid_t thread,
+                      bool multiplex, failure *why) {
+  carrier *const self = malloc(sizeof *self);
+  if (self != NULL)
+    *self = (carrier){.handle = PAPI_NULL,
+                      .events = calloc((size_t)n + 1, sizeof *events),
+                      .values = calloc((size_t)n + 1, sizeof(long long)),
+                      .witness = -1,
+                      .clock_fd = -1};
+  if (self == NULL || self->events == NULL || self->values == NULL) {
+    carrier_close(self, false);
+    (void)fail_out_of_memory(why);
+    return NULL;
+  }
+  bool hardware = false;
+  for (int i = 0; i < n; i++) {
+    hardware = hardware || events[i].hardware;
+    if (carrier_find(self, events[i].code) < 0)
+      self->events[self->n++] = events[i];
+  }
+  self->multiplex = multiplex && hardware;
+  status result = create_handle(self, thread, why);
+  if (result == STATUS_OK && hardware && !self->multiplex)
+    result = add_witness(self, thread, why);
+  if (result == STATUS_OK)
+    return self;
+  carrier_close(self, false);
+  return NULL;
+}
+
+status carrier_start(carrier *self, failure *why) {
+  memset(self->values, 0, ((size_t)self->n + 1) * sizeof *self->values);
+  self->enabled_ns = self->running_ns = 0;
+  self->lost = false;
+  if (self->witness >= 0)
+    self->clock_origin = generic_event_read(self->clock_fd).count;
+  errno = 0;
+  const int code = PAPI_start(self->handle);
+  if (code != PAPI_OK) {
+    self->lost = true;
+    return papi_failure(why, code);
+  }
+  if (self->witness >= 0)
+    (void)ioctl(self->clock_fd, PERF_EVENT_IOC_ENABLE, 0);
+  return STATUS_OK;
+}
+
+static void read_clock(carrier *self) {
+  self->enabled_ns =
+      generic_event_read(self->clock_fd).count - self->clock_origin;
+}
+
+/* The clock is read inside the witness, so that a delay between the two can
+ * never look like time off the counters. */
+void carrier_read(carrier *self, edge side) {
+  const bool witnessed = self->witness >= 0;
+  if (witnessed && side == EDGE_CLOSING)
+    read_clock(self);
+  if (PAPI_read(self->handle, self->values) != PAPI_OK)
+    self->lost = true;
+  if (witnessed && side == EDGE_OPENING)
+    read_clock(self);
+  if (witnessed)
+    self->running_ns = self->values[self->witness];
+}
+
+void carrier_stop(carrier *self) {
+  if (self->witness >= 0)
+    (void)ioctl(self->clock_fd, PERF_EVENT_IOC_DISABLE, 0);
+  if (PAPI_stop(self->handle, self->values) != PAPI_OK)
+    self->lost = true;
+  if (self->witness >= 0) {
+    read_clock(self);
+    self->running_ns = self->values[self->witness];
+  }
+}
+
+#endif

@@ -1,0 +1,187 @@
+/* The `perf` source: the kernel's generic events, with no library between. */
+#include "sources/source.h"
+
+#ifdef __linux__
+
+#include "sources/generic_events.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+enum { MAX_CORE_TYPES = 3, PMU_TYPE_SHIFT = 32 };
+
+/* One event on one type of core. */
+typedef struct {
+  int fd;
+  int event;
+  bool leads; /* it switches itself and its group on and off */
+} counter;
+
+typedef struct {
+  int n_events;
+  int n;
+  counter counters[];
+} perf_group;
+
+/* A hybrid CPU has a PMU for each type of core, and an event counts on one of
+ * them only. Gives their types, or the single type 0 on any other CPU. */
+static int find_core_types(const uint64_t **found) {
+  static const char *const paths[MAX_CORE_TYPES] = {
+      "/sys/bus/event_source/devices/cpu_core/type",
+      "/sys/bus/event_source/devices/cpu_atom/type",
+      "/sys/bus/event_source/devices/cpu_lowpower/type"};
+  static uint64_t types[MAX_CORE_TYPES];
+  static int n;
+  *found = types;
+  if (n > 0)
+    return n;
+  for (int i = 0; i < MAX_CORE_TYPES; i++) {
+    char text[16] = {0};
+    const int fd = open(paths[i], O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+      continue;
+    if (read(fd, text, sizeof text - 1) > 0)
+      types[n++] = strtoull(text, NULL, 10);
+    close(fd);
+  }
+  if (n == 0)
+    n = 1;
+  return n;
+}
+
+static void perf_close(void *opened, bool inherited) {
+  (void)inherited; /* closing a copy leaves the parent's descriptor open */
+  perf_group *const group = opened;
+  for (int i = group->n - 1; i >= 0; i--)
+    close(group->counters[i].fd);
+  free(group);
+}
+
+/* Hardware events share a leader, so that they count over the same time and
+ * the kernel refuses more of them than fit. */
+static status add_counter(perf_group *group, const request *wanted, int index,
+                          uint64_t core_type, int *leader, failure *why) {
+  const generic_event *const event =
+      find_generic_event(wanted->events[index], false);
+  const bool grouped = event->type != PERF_TYPE_SOFTWARE && !wanted->multiplex;
+  const bool leads = !grouped || *leader < 0;
+  struct perf_event_attr attr = generic_event_attr(event, wanted->all_threads);
+  attr.config |= core_type << PMU_TYPE_SHIFT;
+  attr.disabled = leads;
+  const int fd =
+      generic_event_open(&attr, wanted->thread, leads ? -1 : *leader);
+  if (fd < 0) {
+    if (!leads && (errno == EINVAL || errno == ENOSPC))
+      return fail(why, STATUS_CONFLICT, index, "no counter is left for it");
+    return generic_event_failure(why, index, errno);
+  }
+  if (grouped && leads)
+    *leader = fd;
+  group->counters[group->n++] = (counter){fd, index, leads};
+  return STATUS_OK;
+}
+
+/* A type of core that lacks the event is left out: the time spent there then
+ * shows as a share that was not counted. */
+static status add_event(perf_group *group, const request *wanted, int index,
+                        int *leaders, failure *why) {
+  const generic_event *const event =
+      find_generic_event(wanted->events[index], false);
+  if (event == NULL)
+    return fail(why, STATUS_UNKNOWN, index, "the kernel has no generic event");
+  if (event->type == PERF_TYPE_SOFTWARE)
+    return add_counter(group, wanted, index, 0, leaders, why);
+  const uint64_t *core_types = NULL;
+  const int n_types = find_core_types(&core_types);
+  const int n_before = group->n;
+  for (int type = 0; type < n_types; type++) {
+    const status result = add_counter(group, wanted, index, core_types[type],
+                                      &leaders[type], why);
+    if (result != STATUS_OK && result != STATUS_UNAVAILABLE)
+      return result;
+  }
+  return group->n > n_before ? STATUS_OK : STATUS_UNAVAILABLE;
+}
+
+static status perf_open(const request *wanted, void **opened, failure *why) {
+  perf_group *const group = calloc(
+      1, sizeof *group + (size_t)wanted->n * MAX_CORE_TYPES * sizeof(counter));
+  if (group == NULL)
+    return fail_out_of_memory(why);
+  group->n_events = wanted->n;
+  int leaders[MAX_CORE_TYPES] = {-1, -1, -1};
+  for (int i = 0; i < wanted->n; i++) {
+    const status result = add_event(group, wanted, i, leaders, why);
+    if (result != STATUS_OK) {
+      perf_close(group, false);
+      return result;
+    }
+  }
+  *opened = group;
+  return STATUS_OK;
+}
+
+static void perf_read(void *opened, edge side, reading *out) {
+  (void)side;
+  const perf_group *const group = opened;
+  for (int i = 0; i < group->n; i++) {
+    const counter *const one = &group->counters[i];
+    const reading value = generic_event_read(one->fd);
+    reading *const total = &out[one->event];
+    if (i == 0 || one[-1].event != one->event) {
+      *total = value;
+    } else { /* the types of core divide the same enabled time among them */
+      total->count += value.count;
+      total->running_ns += value.running_ns;
+      total->lost = total->lost || value.lost;
+    }
+  }
+}
+
+static bool switch_leaders(const perf_group *group, bool on) {
+  bool switched = true;
+  for (int i = 0; i < group->n; i++) {
+    if (group->counters[i].leads &&
+        ioctl(group->counters[i].fd,
+              on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) != 0)
+      switched = false;
+  }
+  return switched;
+}
+
+static status perf_start(void *opened, reading *out, failure *why) {
+  perf_read(opened, EDGE_OPENING, out);
+  if (switch_leaders(opened, true))
+    return STATUS_OK;
+  const int error = errno;
+  (void)switch_leaders(opened, false);
+  return generic_event_failure(why, NO_EVENT, error);
+}
+
+static void perf_stop(void *opened, reading *out) {
+  (void)switch_leaders(opened, false);
+  perf_read(opened, EDGE_CLOSING, out);
+}
+
+const source perf_source = {.name = "perf",
+                            .per_thread = true,
+                            .open = perf_open,
+                            .start = perf_start,
+                            .read = perf_read,
+                            .stop = perf_stop,
+                            .close = perf_close};
+
+#else
+
+static status perf_open(const request *wanted, void **opened, failure *why) {
+  (void)wanted;
+  (void)opened;
+  return fail(why, STATUS_UNKNOWN, 0, "perf events exist on Linux only");
+}
+
+const source perf_source = {.name = "perf", .open = perf_open};
+
+#endif
