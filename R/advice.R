@@ -1,24 +1,18 @@
 # What to try where events cannot be counted.
 
-install_valgrind <- paste(
-  "(Debian, Ubuntu: apt-get install valgrind; Fedora, RHEL: dnf install",
-  "valgrind valgrind-devel)"
-)
-
 # Why `events`, or anything at all, cannot be simulated, as a clause with its
 # remedy. NULL if they can.
 simulation_obstacle <- function(events = NULL) {
   known <- .Call(C_simulate_events)
   built <- .Call(C_simulate_obstacle, FALSE)
   if (!is.null(built)) {
-    remedy <- if (grepl("headers", built, fixed = TRUE)) {
-      paste0("; install Valgrind ", install_valgrind, ", then pbdPAPI again")
-    }
-    return(paste0(built, remedy))
+    return(built)
   }
   paths <- strsplit(Sys.getenv("PATH"), ":", fixed = TRUE)[[1L]]
   if (!any(file.access(file.path(paths, "valgrind"), 1L) == 0L)) {
-    return(paste("Valgrind is not on the PATH; install it", install_valgrind))
+    return(paste("Valgrind is not on the PATH; install it (Debian, Ubuntu:",
+                 "apt-get install valgrind; Fedora, RHEL: dnf install valgrind",
+                 "valgrind-devel)"))
   }
   absent <- Filter(
     function(package) length(find.package(package, quiet = TRUE)) == 0L,
@@ -37,7 +31,8 @@ simulation_obstacle <- function(events = NULL) {
 }
 
 # Sentences on simulating `events` with the call `call_text`, if that helps.
-simulation_advice <- function(events, call_text) {
+# A script has no such call: its launcher simulates it.
+simulation_advice <- function(events, call_text = NULL) {
   known <- .Call(C_simulate_events)
   modelled <- known$event %in% events
   if (in_simulation() || !any(modelled)) {
@@ -45,7 +40,10 @@ simulation_advice <- function(events, call_text) {
   }
   only_flops <- all(known$flops[modelled])
   obstacle <- simulation_obstacle(if (only_flops) known$event[modelled])
-  if (is.null(obstacle)) {
+  if (is.null(obstacle) && is.null(call_text)) {
+    paste("To count on a simulated processor instead, use rpapi --simulate or",
+          "papi.script(simulate = TRUE).")
+  } else if (is.null(obstacle)) {
     lacking <- setdiff(events_named_in(call_text), known$event)
     paste0(
       "To count on a simulated processor instead",
@@ -102,10 +100,4 @@ user_call_text <- function() {
   } else {
     paste0(name, "(...)")
   }
-}
-
-# A script is simulated by its launcher, not by wrapping a call.
-with_script_advice <- function(text) {
-  sub("(To count on a simulated processor instead).*",
-      "\\1, use rpapi --simulate or papi.script(simulate = TRUE).", text)
 }

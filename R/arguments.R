@@ -66,6 +66,17 @@ check_no_dots <- function(...) {
   }
 }
 
+# The value of an argument that has two names.
+either_argument <- function(value, other_value, name, other_name) {
+  if (!is.null(value) && !is.null(other_value)) stop_both(name, other_name)
+  value %||% other_value
+}
+
+stop_both <- function(name, other_name) {
+  stop_papi("argument", "`", other_name, "` is another name for `", name,
+            "`. Give only one of them.")
+}
+
 need_package <- function(package, purpose) {
   if (!requireNamespace(package, quietly = TRUE)) {
     stop_papi(

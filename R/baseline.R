@@ -66,12 +66,12 @@ match_baseline <- function(rows, known) {
 
 # The measured counts, with all that they depend on besides the code.
 baseline_rows_of <- function(counts, scope) {
-  counts <- table_rows(counts,
-                       !is.na(counts$count) & is.null(attr(counts, "left_out")))
+  whole <- length(attr(counts, "left_out")) == 0L
+  counts <- table_rows(counts, whole & !is.na(counts$count))
   machine <- this_machine()
   native <- counts$source != "simulated"
   by_cpu <- native & needs_hardware(counts$event) &
-    counts$event != "PAPI_TOT_INS"
+    !event_trait(counts$event, "deterministic")
   # pkgload compiles without optimisation; a simulation installs the package.
   from_source <- any(vapply(setdiff(loadedNamespaces(), "pbdPAPI"),
                             is_development_namespace, NA))

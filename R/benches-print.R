@@ -6,8 +6,8 @@ matrix_lines <- function(labels, values, digits) {
     c(name, format(values[, name], digits = digits, scientific = FALSE,
                    big.mark = digit_separator(), trim = TRUE))
   })
-  block_lines(list(c("", shorten_apart(labels, 24L))),
-              `names<-`(columns, colnames(values)))
+  names(columns) <- colnames(values)
+  block_lines(list(c("", shorten_apart(labels, 24L))), columns)
 }
 
 #' @rdname cachebench
@@ -17,7 +17,7 @@ print.cachebench <- function(x, digits = 5, ...) {
   writeLines(c(
     x[["type"]],
     matrix_lines(rownames(x[["summarystats"]]), x[["summarystats"]], digits),
-    wrap_lines(sources_line(attr(x, "counts"))), note_lines(attr(x, "notes"))
+    wrap_lines(sources_line(attr(x, "counts"))), note_lines(kept_notes(x))
   ))
   invisible(x)
 }
@@ -63,8 +63,7 @@ print.flopsbench <- function(x, digits = 5, ...) {
   writeLines(c(
     matrix_lines(labels, do.call(rbind, unname(unclass(x))), digits),
     wrap_lines(sources_line(attr(x, "counts"))),
-    note_lines(grep("vectorised", attr(x, "notes"), value = TRUE,
-                    invert = TRUE))
+    note_lines(notes_without(kept_notes(x), "vectorised"))
   ))
   invisible(x)
 }

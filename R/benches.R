@@ -67,9 +67,8 @@ new_bench <- function(fields, outputs, key, class) {
     cbind(expression = label,
           numbered_counts(lapply(results, attr, "counts"), key))
   }, names(outputs), outputs))
-  structure(fields, counts = counts,
-            notes = distinct_notes(lapply(outputs, lapply, output_notes)),
-            class = class)
+  notes <- join_notes(lapply(do.call(c, unname(outputs)), result_notes))
+  new_result(fields, class, distinct_notes(notes), counts = counts)
 }
 
 #' Compare the floating-point work of functions

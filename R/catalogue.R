@@ -59,7 +59,7 @@ papi.events <- function(pattern = NULL, ..., available = NULL, masks = TRUE) {
     if (grepl("^PAPI_|:::", event)) event else canonical_name(event)
   }, "", USE.NAMES = FALSE)
   resolved <- resolve_events(canonical)
-  listed$unit[event_units(canonical) == "ns"] <- "ns"
+  listed$unit[is_time(canonical)] <- "ns"
   listed$unit[!nzchar(listed$unit)] <- "count"
   resolved$reason[resolved$status == "unknown"] <- "it needs a unit mask"
   avail <- resolved$status %in% c("ok", "busy")

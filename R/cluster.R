@@ -58,7 +58,8 @@ papi.cluster <- function(cl, expr, events = NULL, ...,
   })
   lost <- attr(collect(), "lost")
   if (length(lost)) warn_papi(lost_workers_text(lost))
-  `attr<-`(counts, "lost", NULL)
+  attr(counts, "lost") <- NULL
+  counts
 }
 
 start_worker_count <- function(cl, at, request) {
@@ -69,7 +70,7 @@ start_worker_count <- function(cl, at, request) {
   }
   if (inherits(reply, "papi_error")) {
     # A simulation on the master would not reach the worker.
-    cause <- sub("\n[^\n]*simulated processor.*", "", reply$message)
+    cause <- reply$problem %||% reply$message
     reply$message <- paste0("On worker ", at, ": ", cause)
     stop(reply)
   }
@@ -105,11 +106,13 @@ lost_workers_text <- function(lost) {
 }
 
 stop_lost_workers <- function(counts, error) {
+  lost <- attr(counts, "lost")
+  attr(counts, "lost") <- NULL
   stop_papi(
-    "state", lost_workers_text(attr(counts, "lost")), " They are in this ",
-    "error's `counts`. The code failed with: ", conditionMessage(error), "\n",
+    "state", lost_workers_text(lost), " They are in this error's `counts`. ",
+    "The code failed with: ", conditionMessage(error), "\n",
     paste(rank_lines(counts, 8L), collapse = "\n"),
-    data = list(counts = `attr<-`(counts, "lost", NULL), parent = error)
+    data = list(counts = counts, parent = error)
   )
 }
 

@@ -174,9 +174,10 @@ repeatable_dots <- function(env) {
   if (!all(nzchar(as.character(written)))) {
     stop_papi("argument", "An expression is empty. Remove the extra comma.")
   }
-  for (name in intersect(names(written), c("gcFirst", "burnin"))) {
-    stop_papi("argument", "This function has no argument `", name, "`, and ",
-              "would measure it as an expression. Leave it out.")
+  refused <- intersect(names(written), c("gcFirst", "burnin"))
+  if (length(refused)) {
+    stop_papi("argument", "This function has no argument `", refused[1L],
+              "`, and would measure it as an expression. Leave it out.")
   }
   origins <- lapply(paste0("..", seq_along(written), recycle0 = TRUE),
                     function(dot) repeatable(as.name(dot), env))

@@ -35,7 +35,7 @@ ratio_bounds <- function(new, old) {
   )
 }
 
-verdict_notes <- c(
-  noise = "\"noise\": the difference is within what the iterations vary by.",
-  unknown = "\"unknown\": it takes at least 7 iterations to tell."
-)
+verdict_notes <- function(verdicts) {
+  c(if ("noise" %in% verdicts) note("verdict_noise"),
+    if ("unknown" %in% verdicts) note("verdict_unknown"))
+}

@@ -60,27 +60,34 @@ print.papi_comparison <- function(x, n = 40L, ...) {
     return(NextMethod())
   }
   shown <- largest_changes(x, n)
-  verdicts <- shown[["verdict"]][is.na(shown$reason)]
   writeLines(c(
     comparison_lines(shown), less_changed_line(x, n),
     wrap_lines(comparison_sources(x)),
-    note_lines(c(
-      sprintf("NA where %s.", unique(stats::na.omit(shown$reason))),
-      verdict_notes[names(verdict_notes) %in% verdicts],
-      attr(x, "notes")
-    ))
+    note_lines(c(comparison_notes(shown), kept_notes(x)))
   ))
   invisible(x)
 }
 
+comparison_notes <- function(rows) {
+  explained <- !is.na(rows[["reason"]])
+  c(notes_for("no_difference", reason = unique(rows[["reason"]][explained])),
+    verdict_notes(rows[["verdict"]][!explained]))
+}
+
+#' @export
+result_notes.papi_comparison <- function(x) {
+  c(comparison_notes(x), kept_notes(x))
+}
+
 comparison_sources <- function(x) {
   sources <- function(column) {
-    known <- unique(sub(",.*", "", stats::na.omit(column)))
+    known <- unique(stats::na.omit(read_provenance(column)$source))
     if (length(known)) enumerate(known) else "not stated"
   }
+  methods <- read_provenance(c(x$source_before, x$source_after))$method
   paste0("Source before: ", sources(x$source_before), ". After: ",
          sources(x$source_after), ".",
-         inexact_text(x$event, paste(x$source_before, x$source_after)))
+         inexact_text(rep(x$event, 2L), methods))
 }
 
 #' @rdname papi.compare

@@ -89,6 +89,7 @@ side_totals <- function(table, keys) {
   origin[sampled] <- paste0(origin[sampled], ", sampled")
   structure(
     cbind(speaker[c(keys, "reason")], bounds,
+          simulated = speaker$source %in% "simulated",
           origin = replace(origin, is.na(speaker$source) | origin == "", NA)),
     summed = anyDuplicated(sample) > 0L, has_paths = "path" %in% names(table),
     over = setdiff(intersect(c(natural_keys(table), "thread", "stack"),

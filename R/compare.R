@@ -62,8 +62,7 @@ papi.compare <- function(before, after, by = NULL) {
   changes <- count_changes(table_rows(totals$before, at$before),
                            table_rows(totals$after, at$after))
   notes <- c(summed_notes(totals), time_note(sides), machine_note(sides))
-  structure(cbind(rows, changes), notes = as.character(notes),
-            class = c("papi_comparison", "data.frame"))
+  new_result(cbind(rows, changes), "papi_comparison", notes)
 }
 
 # papi.mark() puts its swept parameters between `expression` and `event`.
@@ -95,8 +94,7 @@ comparison_keys <- function(before, after, by) {
 }
 
 count_changes <- function(before, after) {
-  simulated <- function(side) grepl("^simulated", side$origin)
-  reason <- ifelse(simulated(before) != simulated(after),
+  reason <- ifelse(before$simulated != after$simulated,
                    "only one of the counts is simulated", NA_character_)
   sides <- list(before = before, after = after)
   for (name in names(sides)) {
@@ -119,25 +117,20 @@ count_changes <- function(before, after) {
 }
 
 summed_notes <- function(totals) {
-  unlist(Map(function(side, name) {
+  join_notes(Map(function(side, name) {
     over <- attr(side, "over")
     if (attr(side, "summed")) {
-      paste0("`", name, "` is summed over ",
-             if (length(over)) enumerate(over) else "its rows", ".",
-             if ("region" %in% over && !attr(side, "has_paths")) {
-               " A nested region counts once more."
-             })
+      note("summed", side = name, over = over,
+           nested_twice = "region" %in% over && !attr(side, "has_paths"))
     }
-  }, totals, names(totals)), use.names = FALSE)
+  }, totals, names(totals)))
 }
 
 time_note <- function(sides) {
   timed <- vapply(sides, function(side) {
     !all(is.na(side[["real_time"]])) && !any(is_time(side$event))
   }, NA)
-  if (all(timed)) {
-    "Times are not compared. Count \"task-clock\" to compare CPU time."
-  }
+  if (all(timed)) note("times_not_compared")
 }
 
 # What has no record of its machine is taken to be from this one.
@@ -148,9 +141,7 @@ machine_note <- function(sides) {
   })
   differ <- machines$before != machines$after
   if (any(differ)) {
-    paste0("The machines differ, which can change counts too: ", paste(
-      facts[differ], machines$before[differ], "against", machines$after[differ],
-      collapse = "; "
-    ), ".")
+    note("machines_differ", facts = facts[differ],
+         before = machines$before[differ], after = machines$after[differ])
   }
 }

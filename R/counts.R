@@ -9,6 +9,13 @@ new_counts <- function(event, count, source, method = "counted", share = 1,
   )
 }
 
+# The counts of such a table as a list.
+named_counts <- function(counts, names = counts$event) {
+  values <- as.list(counts$count)
+  names(values) <- names
+  values
+}
+
 gap_reasons <- c(
   unscheduled = "it was never scheduled on a counter",
   lost = "its counter could not be read, or ran backwards"
@@ -32,39 +39,45 @@ explain_trouble <- function(run) {
 }
 
 scaled_note <- function(counts, rows) {
-  if (length(rows)) {
-    paste0(
-      "Scaled, not exact: ", enumerate(counts$event[rows]), " had a counter ",
-      "for only part of the time, and the rest is extrapolated."
-    )
-  }
+  if (length(rows)) note("scaled", events = counts$event[rows])
 }
 
 # `share` is 0 unless other threads did enough work to mention.
 others_note <- function(share, setting) {
-  if (share > 0) {
-    paste0("Other threads or child processes used ", format_percent(share, 2L),
-           " of the CPU time and were not counted. Use ", setting,
-           " to count them.")
-  }
+  if (share > 0) note("other_threads", share = share, setting = setting)
 }
+
+left_out_codes <- c("other_threads", "children_refused")
 
 left_out_note <- function(trouble) {
-  c(
-    others_note(trouble$others_share, "threads = \"all\""),
-    if (trouble$refused > 0L) {
-      "Child processes that this user may not observe were not counted."
-    }
-  )
+  c(others_note(trouble$others_share, "threads = \"all\""),
+    if (trouble$refused > 0L) note("children_refused"))
 }
 
-# One sentence for each reason why counts are missing.
+# One note for each reason why counts are missing.
 gap_notes <- function(counts) {
   gaps <- which(is.na(counts$count) & !is.na(counts$reason))
-  vapply(unique(counts$reason[gaps]), function(reason) {
-    events <- unique(counts$event[gaps][counts$reason[gaps] == reason])
-    paste0("Not counted: ", enumerate(events), ", because ", reason, ".")
-  }, "", USE.NAMES = FALSE)
+  uncounted_notes(counts$event[gaps], counts$reason[gaps])
+}
+
+uncounted_notes <- function(events, reasons) {
+  groups <- split(events, factor(reasons, unique(reasons)))
+  notes_for("not_counted", events = lapply(groups, unique),
+            reason = names(groups))
+}
+
+# Completes a table whose rows are parts of the counts in `whole`. The share of
+# a scaled part is not known.
+with_count_columns <- function(table, whole = NULL) {
+  at <- match(table[["event"]], whole$event)
+  exact <- table[["method"]] %in% c("counted", "estimated")
+  columns <- list(share = ifelse(exact, 1, NA_real_),
+                  reason = as.character(whole$reason)[at])
+  for (name in setdiff(names(columns), names(table))) {
+    table[[name]] <- rep_len(columns[[name]], nrow(table))
+  }
+  table$share <- as.double(table$share)
+  table
 }
 
 # The latest counts of a set by thread, or NULL if no source follows threads.
@@ -84,8 +97,10 @@ thread_counts <- function(set) {
     share = threads$share
   )
   table$method[is.na(table$count)] <- NA
-  table_rows(table, table$source != "os" &
-               !grepl(":::|:cpu=", table$event))
+  table$reason <- ifelse(is.na(table$count), gap_reasons[["lost"]],
+                         NA_character_)
+  table_rows(table,
+             table$source != "os" & event_trait(table$event, "per_thread"))
 }
 
 # Counts for parts of a run, with the rows of `events` repeated for each part.

@@ -27,9 +27,8 @@ parse_csv <- function(text, file, dec) {
 # `lines` from it on.
 find_header <- function(text, file) {
   text <- gsub("\r\n?", "\n", text, perl = TRUE, useBytes = TRUE)
-  lines <- `Encoding<-`(
-    strsplit(text, "\n", fixed = TRUE, useBytes = TRUE)[[1L]], "UTF-8"
-  )
+  lines <- strsplit(text, "\n", fixed = TRUE, useBytes = TRUE)[[1L]]
+  Encoding(lines) <- "UTF-8"
   for (name in sprintf("[ \u00a0\"]*%s[ \u00a0\"]*", c("event", "measure"))) {
     for (sep in c(",", ";", "\t", "|")) {
       pattern <- sprintf("(^%1$s[%2$s]|[%2$s]%1$s([%2$s]|$))", name, sep)
@@ -67,24 +66,24 @@ csv_body <- function(found, file) {
   repeated <- Reduce(`&`, lapply(cells, function(column) column == column[1L]))
   kept <- which(Reduce(`|`, filled) & !repeated)
   named <- nzchar(header)
-  for (column in filled[!named]) {
-    for (row in intersect(which(column), kept)) {
-      stop_reading(file, "row ", found$at + row - 1L, " has a value in a ",
-                   "column without a name. Name the column or remove it.")
-    }
+  stray <- intersect(which(Reduce(`|`, filled[!named], FALSE)), kept)
+  if (length(stray)) {
+    stop_reading(file, "row ", found$at + stray[1L] - 1L, " has a value in a ",
+                 "column without a name. Name the column or remove it.")
   }
   known <- tolower(header) %in% c(text_columns, double_columns, integer_columns)
   header[known] <- tolower(header[known])
-  for (twice in header[named & duplicated(header)]) {
-    stop_reading(file, "it has two columns named ", quoted(twice), ".")
+  twice <- header[named & duplicated(header)]
+  if (length(twice)) {
+    stop_reading(file, "it has two columns named ", quoted(twice[1L]), ".")
   }
   # Spreadsheets may drop empty cells at the end of a row, but no count.
   key <- if ("event" %in% header) "event" else "measure"
   needed <- max(which(header %in% c(key, "count", "source")))
-  for (row in kept[widths[kept] < needed |
-                     !filled[[match(key, header)]][kept]]) {
-    stop_reading(file, "row ", found$at + row - 1L, " lacks its event, count ",
-                 "or source. Remove totals and remarks from the table.")
+  short <- kept[widths[kept] < needed | !filled[[match(key, header)]][kept]]
+  if (length(short)) {
+    stop_reading(file, "row ", found$at + short[1L] - 1L, " lacks its event, ",
+                 "count or source. Remove totals and remarks from the table.")
   }
   structure(lapply(cells[named], `[`, kept), names = header[named],
             rows = found$at + kept - 1L)
@@ -138,7 +137,8 @@ csv_column <- function(cells, name, dec, rows, file) {
     if (!any(wrong)) {
       return(csv_numbers(replace(trimmed, blank, NA), name, dec, file))
     }
-    for (at in if (numeric) which(wrong)) {
+    if (numeric) {
+      at <- which(wrong)[1L]
       stop_reading(file, "row ", rows[at], " has ", quoted(shorten(cells[at])),
                    " in the column `", name, "`, which must hold numbers.")
     }

@@ -25,7 +25,7 @@ papi.diagnose <- function() {
     os_events
   ))
   absent <- common$event[is.na(common$source)]
-  diagnosis <- structure(c(list(
+  diagnosis <- new_result(c(list(
     events = new_table(event = common$event, avail = !is.na(common$source),
                        source = common$source),
     presets = presets()$event[is_available(presets()$event)],
@@ -38,7 +38,7 @@ papi.diagnose <- function() {
       },
       simulation_advice(absent[is_preset(absent)], "papi.stat(your_code)")
     )
-  ), facts[c("papi", "paranoid", "hypervisor")]), class = "papi_diagnosis")
+  ), facts[c("papi", "paranoid", "hypervisor")]), "papi_diagnosis")
   print(diagnosis)
 }
 

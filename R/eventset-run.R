@@ -159,7 +159,7 @@ irregular_counts <- function(set, value) {
   counts <- stopped_run(set, checked(value))$counts
   doubts <- c(scaled_note(counts, which(counts$method == "scaled")),
               gap_notes(counts))
-  if (length(doubts)) warn_papi(paste(doubts, collapse = "\n"))
-  for (note in left_out_note(value$trouble)) inform_papi(note)
+  if (length(doubts)) warn_papi(paste(note_texts(doubts), collapse = "\n"))
+  for (text in note_texts(left_out_note(value$trouble))) inform_papi(text)
   value$count
 }

@@ -34,7 +34,11 @@ papi.eventset <- function(events = character(), threads = c("main", "all")) {
                                     scope)))
 }
 
-new_eventset <- function(plan) `class<-`(open_plan(plan), "papi_eventset")
+new_eventset <- function(plan) {
+  set <- open_plan(plan)
+  class(set) <- "papi_eventset"
+  set
+}
 
 plan_of <- function(set) {
   plan <- if (!missing(set) && inherits(set, "papi_eventset")) {
@@ -119,11 +123,16 @@ print.papi_eventset <- function(x, ...) {
             if (plan$all_threads) "all threads" else "main thread", state),
     if (!is.null(run)) "At the last stop:",
     if (length(x)) paste0("  ", table_lines(rows, if (!is.null(run)) 2L)),
-    note_lines(c(run$notes, if (!is.null(run)) gap_notes(run$counts))),
-    note_lines(if (NROW(plan$ignored)) {
-      paste0("Skipped: ", enumerate(shorten(plan$ignored$event)),
-             ". See papi.ignored().")
-    })
+    note_lines(result_notes(x))
   ))
   invisible(x)
+}
+
+#' @export
+result_notes.papi_eventset <- function(x) {
+  stop <- .Call(C_set_values, x)
+  run <- if (!is.null(stop)) stopped_run(x, stop)
+  skipped <- plan_of(x)$ignored$event
+  c(run$notes, if (!is.null(run)) gap_notes(run$counts),
+    if (length(skipped)) note("skipped_events", events = skipped))
 }

@@ -1,7 +1,7 @@
 # Counts that are steady enough to test.
 
 # Counts in the order of `events`: on this machine, else simulated, else NA with
-# a reason. The attributes `left_out` and `caveat` qualify them.
+# a reason. The notes in the attributes `left_out` and `caveat` qualify them.
 gate_counts <- function(origin, events, scope) {
   resolved <- resolve_events(events, scope)
   require_resolved(table_rows(resolved, resolved$status == "unknown"))
@@ -14,8 +14,8 @@ gate_counts <- function(origin, events, scope) {
   counts <- bind_tables(parts)
   structure(
     table_rows(counts, match(events, counts$event)),
-    left_out = unique(unlist(lapply(parts, attr, "left_out"))),
-    caveat = unique(unlist(lapply(parts, attr, "caveat")))
+    left_out = distinct_notes(join_notes(lapply(parts, attr, "left_out"))),
+    caveat = unique(join_notes(lapply(parts, attr, "caveat")))
   )
 }
 
@@ -67,16 +67,11 @@ least_counts <- function(sets, origin, times) {
       list(NA, NA, "it had a counter for only part of the time")
   }
   least <- order(counts$count)
-  left_out <- lapply(runs, function(run) {
-    grep("not counted", run$notes, value = TRUE)
-  })
+  left_out <- lapply(runs, function(run) notes_with(run$notes, left_out_codes))
   structure(
     table_rows(counts, least[!duplicated(counts$event[least])]),
     left_out = if (all(lengths(left_out) > 0L)) left_out[[1L]],
-    caveat = if (all(vapply(runs, `[[`, NA, "gc"))) {
-      paste("Every run collected garbage, whose cost depends on all that is in",
-            "memory. A smaller input is steadier.")
-    }
+    caveat = if (all(vapply(runs, `[[`, NA, "gc"))) note("always_collected")
   )
 }
 

@@ -154,11 +154,12 @@ returns_early <- function(code) {
 
 # A failure in what was counted outweighs a gap, and a gap is never a pass.
 conclude_gate <- function(counts, failure, unchecked = NULL) {
-  gaps <- c(gap_notes(counts), attr(counts, "left_out"), unchecked)
+  gaps <- c(note_texts(c(gap_notes(counts), attr(counts, "left_out"))),
+            unchecked)
   if (is.null(failure) && length(gaps)) {
     testthat::skip(paste(gaps, collapse = " "))
   }
-  testthat::expect(is.null(failure),
-                   paste(c(failure, attr(counts, "caveat")), collapse = "\n"))
+  lines <- c(failure, note_texts(attr(counts, "caveat")))
+  testthat::expect(is.null(failure), paste(lines, collapse = "\n"))
   invisible(plain_table(counts))
 }

@@ -68,23 +68,11 @@ read_text <- function(file) {
   if (!is.null(problem)) stop_reading(file, problem)
   # file() takes some bare names, such as "stdin", for something else.
   bytes <- readBin(normalizePath(file), "raw", size)
-  text <- tryCatch(decode_text(bytes), error = function(error) NA)
+  text <- decode_text(bytes)
   if (is.na(text)) {
     stop_reading(file, "it is not text. From a spreadsheet, save it as CSV.")
   }
   text
-}
-
-decode_text <- function(bytes) {
-  start <- as.integer(bytes[1:4])
-  if (all(start[1:2] %in% 254:255) || xor(start[1L] == 0L, start[2L] == 0L)) {
-    order <- if (start[1L] %in% c(0L, 254L)) "UTF-16BE" else "UTF-16LE"
-    return(sub("^\ufeff", "", iconv(list(bytes), order, "UTF-8")))
-  }
-  if (identical(start[1:3], c(239L, 187L, 191L))) bytes <- bytes[-(1:3)]
-  text <- rawToChar(bytes)
-  if (validUTF8(text)) `Encoding<-`(text, "UTF-8") else
-    iconv(text, "CP1252", "UTF-8")
 }
 
 write_text <- function(lines, file) {

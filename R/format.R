@@ -26,7 +26,7 @@ format_percent <- function(share, digits = 3L) {
 quoted <- function(x) encodeString(x, quote = "\"")
 
 shorten <- function(x, width = 60L) {
-  x <- iconv(enc2utf8(x), "UTF-8", "UTF-8", sub = "byte")
+  x <- printable_utf8(x)
   ifelse(nchar(x) > width, paste0(substr(x, 1L, width - 3L), "..."), x)
 }
 

@@ -56,11 +56,11 @@ cpu_identity <- function(lines) {
 #' hw.info()
 #' @export
 hw.info <- function() {
-  structure(
+  new_result(
     c(cpu_identity(cpuinfo()), list(clockrate = reference_hz() / 1e6),
       as.list(cpu_topology()),
       list(caches = cpu_caches(), hypervisor = hypervisor())),
-    class = "papi_hardware"
+    "papi_hardware"
   )
 }
 

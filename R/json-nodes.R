@@ -30,7 +30,8 @@ encode_vector <- function(x, depth) {
     names(x) <- extras[["names"]]
     extras$names <- NULL
   }
-  fields <- c(`names<-`(encode_values(x, depth + 1L), type), rows = rows)
+  fields <- c(encode_values(x, depth + 1L), rows = rows)
+  names(fields)[1L] <- type
   if (length(extras)) {
     fields["attributes"] <- json_object(
       vapply(extras, encode_node, "", depth + 2L, code = TRUE), depth + 1L
@@ -81,7 +82,8 @@ portable_code <- function(x) {
     return(NULL)
   }
   if (is.call(x) || is.pairlist(x) || is.expression(x)) {
-    parts <- `names<-`(lapply(as.list(x), portable_code), names(x))
+    parts <- lapply(as.list(x), portable_code)
+    names(parts) <- names(x)
     return(if (is.call(x)) as.call(parts) else as.vector(parts, typeof(x)))
   }
   if (is.symbol(x) || is_plain(x)) x else as.name(sprintf("<%s>", class(x)[1L]))

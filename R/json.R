@@ -1,18 +1,6 @@
 # JSON text. It is written here because a job that ran for hours must not lose
 # its counts to a missing package, and because every double must survive.
 
-# Text as UTF-8, except what is no text in any encoding.
-as_utf8 <- function(x) {
-  bytes <- Encoding(x) != "latin1" & (validUTF8(x) | !l10n_info()[["Latin-1"]])
-  x[!bytes] <- enc2utf8(x[!bytes])
-  `Encoding<-`(x, "UTF-8")
-}
-
-# The same, with stray bytes spelled out.
-printable_utf8 <- function(x) {
-  iconv(as_utf8(as.character(x)), "UTF-8", "UTF-8", sub = "byte")
-}
-
 json_strings <- function(x) {
   if (length(x) == 0L) {
     return(character())

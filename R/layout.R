@@ -22,8 +22,6 @@ wrap_lines <- function(text, prefix = "") {
   })) %||% character()
 }
 
-note_lines <- function(notes) wrap_lines(notes, "Note: ")
-
 # Wraps sentences, but not an indented line of code, which is to be copied.
 advice_lines <- function(advice) {
   lines <- unlist(strsplit(advice, "\n", fixed = TRUE))

@@ -54,6 +54,7 @@ saved_result <- function(document, file, machine) {
   or_damaged(file, {
     x <- decode_node(document[["object"]])
     if (!is_result(x)) stop("it holds no result")
+    x <- upgrade_result(x, document[["version"]])
     if (machine) {
       attr(x, "saved_on") <- lapply(document[["saved_on"]], function(fact) {
         as.character(fact %||% NA)[[1L]]

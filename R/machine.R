@@ -84,6 +84,9 @@ reference_hz <- function() {
 
 in_simulation <- function() attr(.Call(C_source_names), "hosted")
 
+# In words, as simulation_command() passed them on.
+simulated_caches_text <- function() Sys.getenv("PBDPAPI_SIMULATION_NOTE")
+
 # Everything that decides whether hardware events can be counted.
 counter_facts <- function() {
   all <- components()

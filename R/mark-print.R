@@ -22,18 +22,26 @@ print.papi_mark <- function(x, ...) {
     c(name,
       if (is.numeric(column)) format_measure(column, name) else paste(column))
   }, shown, unclass(x)[shown])
-  partly <- unique(samples$event[is.na(samples$count)])
   writeLines(c(
     block_lines(key_columns(unclass(x)[keys]), columns),
     wrap_lines(paste0("Medians. ", sources_line(as.data.frame(x)))),
-    note_lines(c(
-      attr(x, "notes"),
-      if (length(partly)) "Medians leave out the iterations without a count.",
-      gap_notes(samples), if (timeless) timeless_note
-    ))
+    note_lines(result_notes(x))
   ))
   invisible(x)
 }
+
+#' @export
+result_notes.papi_mark <- function(x) {
+  if (nrow(x) == 0L || !has_samples(x)) {
+    return(kept_notes(x))
+  }
+  samples <- mark_samples(x)
+  c(kept_notes(x), if (anyNA(samples$count)) note("partial_medians"),
+    gap_notes(samples), if (all(is.na(samples$real_time))) note("timeless"))
+}
+
+#' @export
+result_notes.papi_mark_summary <- function(x) verdict_notes(x[["verdict"]])
 
 #' @export
 print.papi_mark_summary <- function(x, ...) {
@@ -49,7 +57,7 @@ print.papi_mark_summary <- function(x, ...) {
       summary_lines(part, seq_len(at[1L] - 1L), attr(x, "level")), ""
     ))
   }
-  writeLines(note_lines(verdict_notes[names(verdict_notes) %in% x$verdict]))
+  writeLines(note_lines(result_notes(x)))
   invisible(x)
 }
 

@@ -57,10 +57,9 @@ summary.papi_mark <- function(object, relative = FALSE, baseline = 1L,
     own <- which(base == seq_along(base))
     bounds[own, c("lower", "upper", "verdict")] <- list(NA, NA, "baseline")
   }
-  structure(cbind(table[c(keys, "measure")],
-                  bounds[names(bounds) != "constant"],
-                  table["source"]),
-            level = level, class = c("papi_mark_summary", "data.frame"))
+  new_result(cbind(table[c(keys, "measure")],
+                   bounds[names(bounds) != "constant"], table["source"]),
+             "papi_mark_summary", level = level)
 }
 
 baseline_rows <- function(table, keys, baseline) {

@@ -35,9 +35,10 @@ check_sweep_names <- function(parameters, metrics) {
     names(formals(new_counts)), "measure", "median", "ratio", "lower", "upper",
     "verdict"
   )
-  for (name in intersect(parameters, taken)) {
-    stop_papi("argument", "The result has a column `", name, "` of its own. ",
-              "Give that parameter of `sweep` another name.")
+  clash <- intersect(parameters, taken)
+  if (length(clash)) {
+    stop_papi("argument", "The result has a column `", clash[1L], "` of its ",
+              "own. Give that parameter of `sweep` another name.")
   }
 }
 

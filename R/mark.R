@@ -109,7 +109,7 @@ mark_counters <- function(events, scope) {
     return(list(
       sets = list(open_plan(plan)), events = plan$run$counts$event,
       ways = Filter(Negate(is.null), plan$ways),
-      notes = unavailable_line(plan$gaps)
+      notes = unavailable_notes(plan$gaps)
     ))
   }
   events <- check_some_events(events)
@@ -117,11 +117,8 @@ mark_counters <- function(events, scope) {
   metrics <- setdiff(ratio_metrics(), "cpus_used")
   ways <- Filter(Negate(is.null), choose_ways(metrics, events)$ways)
   list(sets = sets, events = events, ways = ways, notes = c(
-    unlist(lapply(ways, `[[`, "caveats"), use.names = FALSE),
-    if (length(sets) > 1L) {
-      paste("Each iteration ran the code", length(sets), "times, once for",
-            "each group of events.")
-    }
+    caveat_notes(ways),
+    if (length(sets) > 1L) note("rerun_iterations", times = length(sets))
   ))
 }
 
@@ -184,12 +181,11 @@ new_mark <- function(keys, runs, counters) {
   samples <- table_rows(samples, order(samples$row, samples$iteration,
                                        match(samples$event, counters$events)))
   rows <- lapply(split(samples, samples$row), mark_row, counters$ways)
-  notes <- c(counters$notes, lapply(runs, lapply, `[[`, "notes"))
-  structure(
-    cbind(keys, bind_tables(rows)),
+  notes <- c(counters$notes, notes_of_runs(do.call(c, runs)))
+  new_result(
+    cbind(keys, bind_tables(rows)), "papi_mark", notes,
     samples = cbind(table_rows(keys, samples$row), samples[-1L]),
-    keys = names(keys), formulas = vapply(counters$ways, formula_text, ""),
-    notes = distinct_notes(notes), class = c("papi_mark", "data.frame")
+    keys = names(keys), formulas = vapply(counters$ways, formula_text, "")
   )
 }
 
@@ -199,7 +195,7 @@ mark_row <- function(samples, ways) {
   run$counts <- median_counts(samples, group_rows(samples["event"]))
   do.call(new_table, c(
     list(iterations = nrow(once), gc = sum(once$gc)), run[times],
-    `names<-`(as.list(run$counts$count), run$counts$event),
+    named_counts(run$counts),
     as.list(metric_values(ways, run))
   ))
 }

@@ -17,7 +17,8 @@ expand_formula <- function(text, caveat) {
   for (inner in intersect(all.vars(ways[[1L]]$formula), names(recipes))) {
     ways <- unlist(lapply(ways, function(way) {
       lapply(alternatives(inner), function(part) {
-        swap <- `names<-`(list(part$formula), inner)
+        swap <- list(part$formula)
+        names(swap) <- inner
         list(formula = do.call(substitute, list(way$formula, swap)),
              caveats = c(way$caveats, part$caveats))
       })
@@ -43,7 +44,8 @@ formula_text <- function(way) {
 # Pure. The result is a list of `ways` and of the `events` they need.
 choose_ways <- function(metrics, available, fit = function(events) TRUE,
                         events = character()) {
-  ways <- `names<-`(vector("list", length(metrics)), metrics)
+  ways <- vector("list", length(metrics))
+  names(ways) <- metrics
   for (metric in metrics) {
     way <- Find(function(way) {
       all(way$events %in% available) &&
@@ -55,26 +57,27 @@ choose_ways <- function(metrics, available, fit = function(events) TRUE,
   list(ways = ways, events = events)
 }
 
+caveat_notes <- function(ways) {
+  caveats <- unlist(lapply(ways, `[[`, "caveats"), use.names = FALSE)
+  notes_for("caveat", limit = unique(caveats))
+}
+
 # A plan that counts as many of `metrics` as fit, after the events in `first`.
-# Its `ways` are those of choose_ways(); `gaps` is a resolved table with the
-# `metric` that each row explains the absence of.
-metric_plan <- function(metrics, scope, first = character()) {
+# With `together = FALSE` its events need not fit on the counters at once.
+metric_plan <- function(metrics, scope, first = character(), together = TRUE) {
   resolved <- resolve_events(union(first, metric_events(metrics)), scope)
   rows <- function(events) table_rows(resolved, match(events, resolved$event))
   available <- resolved$event[!is.na(resolved$source)]
   chosen <- choose_ways(metrics, available,
-                        function(events) fits(rows(events), scope),
+                        function(events) !together || fits(rows(events), scope),
                         intersect(first, available))
-  caveats <- unlist(lapply(chosen$ways, `[[`, "caveats"), use.names = FALSE)
-  plan <- new_plan(rows(union(first, chosen$events)), scope,
-                   as.character(unique(caveats)))
-  plan$ways <- chosen$ways
   absent <- metrics[vapply(chosen$ways, is.null, NA)]
-  plan$gaps <- bind_tables(c(
+  gaps <- bind_tables(c(
     list(cbind(rows(character()), metric = character())),
     lapply(absent, metric_gap, resolved)
   ))
-  plan
+  new_plan(rows(union(first, chosen$events)), scope, caveat_notes(chosen$ways),
+           ways = chosen$ways, gaps = gaps)
 }
 
 metric_gap <- function(metric, resolved) {
@@ -113,8 +116,7 @@ require_metric <- function(plan, metrics, what) {
 # NA where there is no way, for a division by 0, and for a difference of counts
 # that came out negative.
 metric_values <- function(ways, run) {
-  inputs <- c(`names<-`(as.list(run$counts$count), run$counts$event),
-              run[times])
+  inputs <- c(named_counts(run$counts), run[times])
   vapply(ways, function(way) {
     value <- if (!is.null(way)) eval(way$formula, inputs, baseenv())
     if (isTRUE(is.finite(value) && value >= 0)) value else NA_real_

@@ -85,7 +85,8 @@ check_events <- function(events, name = "events", repeats = FALSE) {
   if (anyNA(events)) {
     stop_papi("argument", "`", name, "` holds NA. Give only event names.")
   }
-  for (event in events[!is_plausible_name(events)]) stop_unknown(event)
+  implausible <- events[!is_plausible_name(events)]
+  if (length(implausible)) stop_unknown(implausible[1L])
   typed <- trim_name(as.vector(events))
   if (!all(nzchar(typed))) {
     stop_papi("argument", "`", name, "` holds an empty name. Remove it.")
@@ -118,7 +119,7 @@ check_no_repeats <- function(events) {
 # Splits a list as it is typed into a shell or an environment variable. A
 # separator stays in place inside the [] of a native qualifier.
 split_event_list <- function(text) {
-  text <- iconv(enc2utf8(text), "UTF-8", "UTF-8", sub = "?")
+  text <- printable_utf8(text)
   text <- gsub("[\"'\ufeff]", " ", text)
   text <- gsub("\\h*([:=])\\h*", "\\1", text, perl = TRUE)
   items <- unlist(strsplit(text, "[,;\\h\\v]+(?![^][]{0,200}\\])", perl = TRUE))

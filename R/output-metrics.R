@@ -12,15 +12,13 @@ metric_output <- function(plan, run, metrics, labels, ...) {
   derived <- !plain & is.na(gap)
   undefined <- derived & is.na(values) & !anyNA(run$counts$count)
   run$notes <- c(
-    sprintf("%s = %s%s.", labels, formulas,
-            ifelse(undefined, ", which is negative or divides by 0", ""))[
-      derived
-    ],
+    notes_for("derived", label = labels[derived], formula = formulas[derived],
+              undefined = unname(undefined[derived])),
     run$notes,
     gap_notes(new_counts(labels, NA, NA, NA, NA, plan$gaps$reason[gap]))
   )
-  new_output(`names<-`(as.list(values), labels), run, unname(events),
-             formulas = formulas, ...)
+  names(values) <- labels
+  new_output(as.list(values), run, unname(events), formulas = formulas, ...)
 }
 
 per <- function(count, amount) {
@@ -32,8 +30,9 @@ rate_output <- function(plan, run, metric, fields, ...) {
   total <- metric_output(plan, run, metric, fields[1L])
   seconds <- if (plan$all_threads) run$real_time else run$proc_time
   values <- list(total[[1L]], per(total[[1L]], seconds) / 1e6)
-  run$notes <- attr(total, "notes")
-  new_output(c(run[times], `names<-`(values, fields)), run,
+  names(values) <- fields
+  run$notes <- kept_notes(total)
+  new_output(c(run[times], values), run,
              c(NA, NA, attr(total, "events"), NA),
              formulas = c(NA, NA, attr(total, "formulas"), NA), ...)
 }

@@ -30,12 +30,11 @@ output_rows <- function(x, digits) {
   )
 }
 
-output_notes <- function(x) {
+#' @export
+result_notes.papi_output <- function(x) {
   timeless <- "real_time" %in% names(x) && is.na(x[["real_time"]])
-  c(attr(x, "notes"), gap_notes(attr(x, "counts")), if (timeless) timeless_note)
+  c(kept_notes(x), gap_notes(attr(x, "counts")), if (timeless) note("timeless"))
 }
-
-timeless_note <- "Times and rates are NA: simulated code runs far slower."
 
 #' @rdname papi_output
 #' @export
@@ -48,18 +47,23 @@ print.papi_output <- function(x, digits = 5, ...) {
     rows$label <- shorten(rows$label, max(24L, max(nchar(rows$label)) - excess))
     lines <- table_lines(rows, right = 2L)
   }
-  writeLines(c(lines, note_lines(output_notes(x))))
+  writeLines(c(lines, note_lines(result_notes(x))))
   invisible(x)
 }
 
-# The first two values that are neither counts nor times. One without an origin
-# of its own may rest on any of the counts.
+# A value without a formula may rest on any of the counts.
+rests_on_inexact <- function(formula, counts) {
+  used <- if (is.na(formula)) counts$event else all.vars(str2lang(formula))
+  any(counts$method[counts$event %in% used] %in% c("estimated", "scaled"))
+}
+
+# The first two values that are neither counts nor times.
 ratios_title <- function(x, rows) {
   derived <- is.na(attr(x, "events")) & rows$value != "NA" &
     !endsWith(rows$label, "_time")
-  origin <- ifelse(nzchar(rows$origin), rows$origin,
-                   joint_provenance(attr(x, "counts")))
-  rough <- grepl("estimated|scaled", origin) & vapply(x, is.numeric, NA)
+  rough <- vapply(attr(x, "formulas")[seq_along(x)] %||% rep(NA, length(x)),
+                  rests_on_inexact, NA, attr(x, "counts")) &
+    vapply(x, is.numeric, NA)
   texts <- paste0(rows$label, ": ", ifelse(rough, "about ", ""), rows$value)
   toString(utils::head(texts[derived], 2L))
 }
@@ -79,7 +83,7 @@ plot.papi_output <- function(x, ...) {
   counts <- table_rows(counts, counts$event %in% counted)
   # Nanoseconds and counts do not share a scale: among counts, a time gets its
   # figure and no bar.
-  timed <- nzchar(event_units(counts$event))
+  timed <- is_time(counts$event)
   barless <- timed & !all(timed)
   texts <- paste0(
     trimws(paste(format_number(counts$count), event_units(counts$event))),

@@ -4,26 +4,23 @@
 # or NA.
 new_output <- function(values, run, events = NA_character_, class = NULL,
                        ...) {
-  structure(
-    values,
-    counts = run$counts, events = rep_len(events, length(values)),
-    notes = run$notes, threads = run$threads, ...,
-    class = c("papi_output", class)
+  new_result(
+    values, c("papi_output", class), run$notes, counts = run$counts,
+    events = rep_len(events, length(values)), threads = run$threads, ...
   )
 }
 
 # One value for each of `events`, under its label.
 counts_output <- function(run, events, ...) {
   run$counts <- table_rows(run$counts, match(events, run$counts$event))
-  values <- `names<-`(as.list(run$counts$count), event_labels(events))
-  new_output(values, run, events, ...)
+  new_output(named_counts(run$counts, event_labels(events)), run, events, ...)
 }
 
 #' Results of measurements
 #'
 #' The `system.*` functions and [papi.stat()] return a list of class
 #' `papi_output`. Index it by position, by name, or by the name of an event in
-#' any spelling. The sentences printed under it are in `attr(x, "notes")`.
+#' any spelling. [papi.notes()] gives the sentences printed under it.
 #'
 #' @param x A `papi_output`.
 #' @param i,name Positions, names or event names.
@@ -70,7 +67,9 @@ element_names <- function(x, i) {
   if (missing(i)) {
     return(x)
   }
-  at <- `names<-`(seq_along(x), names(x))[element_names(x, i)]
+  at <- seq_along(x)
+  names(at) <- names(x)
+  at <- at[element_names(x, i)]
   if (anyNA(at)) {
     stop_papi("argument", "The result has no such element. It has ",
               enumerate(quoted(names(x))), ".")
@@ -84,7 +83,9 @@ element_names <- function(x, i) {
     kept$counts <- table_rows(kept$counts,
                               match(unique(kept$events), kept$counts$event))
   }
-  `attributes<-`(.subset(x, at), kept)
+  part <- .subset(x, at)
+  attributes(part) <- kept
+  part
 }
 
 #' @rdname papi_output

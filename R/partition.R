@@ -13,8 +13,9 @@ partition_resolved <- function(resolved, scope) {
                    source = resolved$source[rows]), scope)
   })
   # Such an event was countable until another measurement took the counters.
-  for (at in split$unfit) {
-    stop_conflict(list(status = "conflict", event = NA), resolved$event[at])
+  if (length(split$unfit)) {
+    stop_conflict(list(status = "conflict", event = NA),
+                  resolved$event[split$unfit[1L]])
   }
   lapply(split$groups, table_rows, table = resolved)
 }
@@ -25,6 +26,19 @@ open_groups <- function(resolved, scope) {
   lapply(partition_resolved(resolved, scope), function(group) {
     open_plan(new_plan(group, scope))
   })
+}
+
+# The same for canonical `events`: a set for each run, or one that multiplexes.
+open_fitting <- function(events, scope, fit) {
+  if (fit == "multiplex") {
+    list(open_plan(event_plan(events, replace(scope, "multiplex", TRUE))))
+  } else {
+    open_groups(require_resolved(resolve_events(events, scope)), scope)
+  }
+}
+
+check_fit <- function(fit) {
+  check_choice(fit, "fit", c("once", "rerun", "multiplex"))
 }
 
 #' Split events into groups that can be counted together

@@ -21,7 +21,7 @@
 #' | What can this machine count? | [papi.diagnose()], [papi.events()] |
 #' | What if it has no counters? | [papi.simulate()] |
 #' | Are its counters right? | [papi.validate()] |
-#' | What do results and errors hold? | [papi_output], [papi_error] |
+#' | What do results and errors hold? | [papi_output], [papi.notes()], [papi_error] |
 #'
 #' @section More:
 #' `vignette("slow-script", "pbdPAPI")` takes a script from its totals to the
@@ -34,7 +34,8 @@
 #' that can do so truthfully. `"simulated"` makes [expect_counts()] simulate
 #' even where there are counters.
 #' `pbdPAPI.events`, `pbdPAPI.threads` and
-#' `pbdPAPI.steps` set up [regions][papi.region].
+#' `pbdPAPI.steps` set up [regions][papi.region]. `pbdPAPI.notes = FALSE` leaves
+#' the [notes][papi.notes] out of printouts.
 #'
 #' @useDynLib pbdPAPI, .registration = TRUE, .fixes = "C_"
 "_PACKAGE"

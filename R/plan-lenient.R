@@ -14,11 +14,10 @@ lenient_plan <- function(items, scope) {
     reason = "only differences are counted, not instant values", fix = ""
   )
   counted <- !is.na(resolved$source)
-  plan <- new_plan(table_rows(resolved, counted), scope)
-  plan$ignored <- report_ignored(
+  ignored <- report_ignored(
     bind_tables(list(table_rows(resolved, !counted), refused))
   )
-  plan
+  new_plan(table_rows(resolved, counted), scope, ignored = ignored)
 }
 
 # The few events that tell most, as far as they can be counted.
@@ -35,8 +34,7 @@ report_ignored <- function(absent) {
   absent$reason[unknown] <- vapply(absent$event[unknown], unknown_reason, "")
   ignored <- new_table(event = absent$event, reason = absent$reason)
   if (nrow(ignored)) {
-    notes <- gap_notes(new_counts(shorten(ignored$event), NA, NA, NA, NA,
-                                  ignored$reason))
+    notes <- note_texts(uncounted_notes(ignored$event, ignored$reason))
     warn_papi(paste(utils::head(notes, 5L), collapse = "\n"),
               "\npapi.ignored() lists what was skipped.")
   }

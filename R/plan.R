@@ -1,34 +1,56 @@
 # Plans, and the open counters that are kept for them.
-#
-# A plan is a list of `event`, `source`, `all_threads` and `multiplex`, which C
-# opens, and `run`, the result that a window fills in. Verbs add their own
-# fields.
 
 # `resolved` is a table from resolve_events(). Its events without a source stay
-# in the result, as NA with their reason.
-new_plan <- function(resolved, scope, notes = character()) {
+# in the result, as NA with their reason. A plan has these fields and no others:
+#
+#   event, source, all_threads, multiplex   what C opens
+#   run      the result that a window fills in
+#   ways     the formula of each metric, from choose_ways()
+#   gaps     resolved events, with the `metric` that each explains the lack of
+#   ignored  the table that papi.ignored() gives
+#   absent   events that a simulation might supply
+#   labels, title   the names of a result's values, and of the whole
+#   epc      what src/entry/epc.c fills in
+new_plan <- function(resolved, scope, notes = NULL, ways = NULL, gaps = NULL,
+                     ignored = NULL) {
   resolved <- table_rows(resolved, order(is.na(resolved$source)))
   counted <- !is.na(resolved$source)
-  plan <- c(
-    list(event = resolved$event[counted], source = resolved$source[counted]),
-    scope
-  )
-  remarks <- .Call(C_source_remarks, plan)
+  opened <- list(event = resolved$event[counted],
+                 source = resolved$source[counted])
   method <- rep(NA_character_, length(counted))
-  method[counted] <- ifelse(remarks$estimated, "estimated", "counted")
-  plan$run <- list(
+  method[counted] <- ifelse(.Call(C_plan_estimates, opened), "estimated",
+                            "counted")
+  if ("simulated" %in% opened$source) {
+    notes <- c(notes, note("simulated", caches = simulated_caches_text()))
+  }
+  run <- list(
     counts = new_counts(resolved$event, NA_real_, resolved$source, method,
                         ifelse(counted, 1, NA), resolved$reason),
-    real_time = NA_real_, proc_time = NA_real_,
-    notes = c(notes, unique(remarks$note[!is.na(remarks$note)])),
+    real_time = NA_real_, proc_time = NA_real_, notes = as.list(notes),
     trouble = NULL
   )
-  plan
+  list(
+    event = opened$event, source = opened$source,
+    all_threads = scope$all_threads, multiplex = scope$multiplex, run = run,
+    ways = ways, gaps = gaps, ignored = ignored, absent = NULL, labels = NULL,
+    title = NULL, epc = NULL
+  )
 }
 
 # Every one of the canonical `events` must be countable.
 strict_plan <- function(events, scope) {
   new_plan(require_resolved(resolve_events(events, scope)), scope)
+}
+
+# Multiplexing costs exactness, so it is used only if the events need it.
+event_plan <- function(events, scope) {
+  exact <- replace(scope, "multiplex", FALSE)
+  resolved <- require_resolved(resolve_events(check_some_events(events), exact))
+  if (scope$multiplex && !fits(resolved, exact)) {
+    strict_plan(resolved$event, scope)
+  } else {
+    new_plan(resolved, exact)
+  }
 }
 
 # Can the rows of a resolved table be counted at the same time?
@@ -79,8 +101,8 @@ counters_for <- function(key, plan) {
   }
   set <- open_plan(plan)
   entries <- c(list(list(key, .Call(C_plan_context), set)), plan_cache$entries)
-  for (entry in entries[-seq_len(plan_cache_size)]) {
-    .Call(C_set_close, entry[[3L]])
+  if (length(entries) > plan_cache_size) {
+    .Call(C_set_close, entries[[length(entries)]][[3L]])
   }
   plan_cache$entries <- entries[seq_len(min(length(entries), plan_cache_size))]
   set

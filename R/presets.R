@@ -10,7 +10,8 @@ remember <- function(name, value) {
 
 catalogue_table <- function(cells, columns) {
   rows <- matrix(as.character(cells), nrow = length(columns))
-  do.call(new_table, `names<-`(asplit(rows, 1L), columns))
+  rownames(rows) <- columns
+  do.call(new_table, asplit(rows, 1L))
 }
 
 # A table of `event`, `desc` and `derivation`.
@@ -87,10 +88,6 @@ event_labels <- function(events) {
   ifelse(is.na(at), events, presets()$desc[at])
 }
 
-event_units <- function(events) {
-  ifelse(grepl("^perf::(TASK|CPU)-CLOCK", events), "ns", "")
-}
-
 # A table of `component`, `description`, `reason` (why it is disabled, or ""),
 # `events` and `counters`.
 components <- function() {
@@ -129,10 +126,3 @@ os_events <- paste0("perf::", c(
   "PAGE-FAULTS", "MINOR-FAULTS", "MAJOR-FAULTS", "CONTEXT-SWITCHES",
   "TASK-CLOCK"
 ))
-
-is_time <- function(event) nzchar(event_units(event))
-
-with_unit <- function(events) {
-  units <- event_units(events)
-  ifelse(nzchar(units), paste0(events, " (", units, ")"), events)
-}

@@ -12,7 +12,7 @@ check_profile_event <- function(event) {
               ". Take one profile for each event.")
   }
   event <- check_some_events(event, "event")
-  if (grepl(":::|:cpu=", event) && !startsWith(event, "perf_event:::")) {
+  if (!event_trait(event, "per_thread")) {
     require_resolved(resolve_events(event))
     stop_papi(
       "unavailable", "Cannot profile ", event, ": it belongs to a device or a ",
@@ -20,7 +20,7 @@ check_profile_event <- function(event) {
       data = list(events = event)
     )
   }
-  if (grepl("SWITCHES|MIGRATIONS", event)) {
+  if (!event_trait(event, "sampled")) {
     stop_papi(
       "unavailable", "Cannot profile ", event, ": it happens as R waits, when ",
       "no sample can be taken, so the code that runs next would get the ",
@@ -35,15 +35,12 @@ check_profile_event <- function(event) {
 # is a prime so as not to keep step with a loop. A page fault that a signal
 # interrupts happens again, so a period of 1 would never get past it.
 period_range <- function(event) {
-  if (is_time(event)) {
-    c(least = 2e4, first = 8000009)
-  } else if (grepl("_CYC$|_INS$|CYCLES|INSTR|BRANCHES", event)) {
-    c(least = 1e4, first = 16000057)
-  } else if (needs_hardware(event)) {
-    c(least = 10, first = 1009)
-  } else {
-    c(least = 2, first = 23)
-  }
+  switch(event_trait(event, "frequency"),
+    time = c(least = 2e4, first = 8000009),
+    cycle = c(least = 1e4, first = 16000057),
+    miss = c(least = 10, first = 1009),
+    rare = c(least = 2, first = 23)
+  )
 }
 
 # See sampler_spec in src/sampling/stack_sampler.h. A sample costs about 0.2 ms, of

@@ -13,7 +13,8 @@ claim_sources <- function(session, origin) {
   session$old_names <- files[unclear]
   files[unclear] <- paste0("<", make.unique(names(found)[unclear]), ">")
   for (at in which(unclear)) assign("filename", files[[at]], found[[at]])
-  session$sources <- `names<-`(found, files)
+  names(found) <- files
+  session$sources <- found
 }
 
 restore_source_names <- function(session) {
@@ -89,8 +90,7 @@ source_table <- function(files, session) {
       read_lines(paths[1L])
     }
   })
-  text <- as.character(unlist(texts))
-  text <- iconv(text, "UTF-8", "UTF-8", sub = "byte")
+  text <- printable_utf8(as.character(unlist(texts)))
   new_table(file = rep(files, lengths(texts)), line = sequence(lengths(texts)),
             text = sub("^\ufeff", "", text))
 }

@@ -24,6 +24,7 @@
 #' @inheritParams system.epc
 #' @param event String: the [name of an event][papi.events]. The default is
 #'   cycles where they can be counted, and else CPU time.
+#' @param events Another name for `event`.
 #' @param period Whole number: the events (for CPU time, nanoseconds) between
 #'   samples. By default it starts short and doubles while sampling is
 #'   costly. One that would swamp R is raised, with a message.
@@ -49,8 +50,9 @@
 #' papi.last.profile()
 #' @export
 papi.profile <- function(expr, event = NULL, period = NULL, ...,
-                         gcFirst = TRUE) {
+                         gcFirst = TRUE, events = NULL) {
   check_no_dots(...)
+  event <- either_argument(event, events, "event", "events")
   check_flag(gcFirst, "gcFirst")
   frame <- code_frame(expr)
   session <- new_profile_session(event, period)
@@ -61,7 +63,7 @@ papi.profile <- function(expr, event = NULL, period = NULL, ...,
   start_sampling(session)
   run <- measure(session$set, frame, FALSE, FALSE)
   profile <- finish_profile(session, run)
-  for (note in session$raised) inform_papi(note)
+  if (!is.null(session$raised)) inform_papi(note_texts(session$raised))
   profile
 }
 
@@ -81,7 +83,7 @@ abandon_profile <- function(session) {
     return()
   }
   run <- stopped_run(session$set, .Call(C_watched_counts, session$set))
-  run$notes <- c("The code did not run to its end.", run$notes)
+  run$notes <- c(note("unfinished"), run$notes)
   finish_profile(session, run, complete = FALSE)
   # A message could be caught in place of the error that is on its way.
   if (interactive()) {
@@ -116,12 +118,8 @@ finish_profile <- function(session, run, complete = TRUE) {
   sampled <- stop_sampling(session)
   if (!is.null(session$asked) && sampled$period > session$asked &&
         (sampled$overflow || is_time(session$event))) {
-    session$raised <- paste0(
-      "The period was raised from ", format_count(session$asked), " to ",
-      format_count(sampled$period),
-      if (sampled$overflow) ", so that sampling would not swamp R." else
-        " ns, as the timer can go no faster here."
-    )
+    session$raised <- note("period_raised", asked = session$asked,
+                           period = sampled$period, overflow = sampled$overflow)
   }
   recording <- read_recording(session$file, sampled$file_size, sampled$advance)
   profiling$last <- new_profile(recording, sampled, run, session, complete)

@@ -14,9 +14,18 @@ provenance <- function(counts) {
 # The same for a value that rests on several counts. "papi, scaled" covers
 # "papi".
 joint_provenance <- function(counts) {
-  origins <- setdiff(provenance(counts), "")
-  covered <- origins %in% sub(",.*", "", grep(",", origins, value = TRUE))
-  paste(origins[!covered], collapse = "; ")
+  counts <- table_rows(counts, !is.na(counts$count))
+  inexact <- counts$method %in% inexact_methods
+  covered <- !inexact & counts$source %in% counts$source[inexact]
+  paste(unique(provenance(counts)[!covered]), collapse = "; ")
+}
+
+# The `source` and `method` in what provenance() gave, which is all that a
+# comparison keeps of them.
+read_provenance <- function(origins) {
+  words <- strsplit(as.character(origins), ",? ")
+  new_table(source = vapply(words, `[`, "", 1L),
+            method = vapply(words, `[`, "", 2L))
 }
 
 # An event's name, its unit and where its counts came from.
@@ -37,10 +46,10 @@ marked_sources <- function(counts) {
 inexact_methods <- c(Estimated = "estimated", Scaled = "scaled",
                      Sampled = "sampled")
 
-# Sentences that name the events whose `origins` mention an inexact method.
-inexact_text <- function(events, origins) {
+# Sentences that name the events whose `methods` are inexact.
+inexact_text <- function(events, methods) {
   named <- vapply(inexact_methods, function(method) {
-    enumerate(unique(events[grepl(method, origins, fixed = TRUE)]))
+    enumerate(unique(events[methods %in% method]))
   }, "")
   sentences <- paste0(" ", names(named), ": ", named, ".")
   paste(sentences[nzchar(named)], collapse = "")

@@ -51,14 +51,12 @@ load_directory <- function(path, dec = NULL) {
   absent <- setdiff(seq_len(min(size, max_ranks)) - 1L, ranks)
   runs <- unique(unlist(lapply(parts, `[[`, "run")))
   doubts <- c(
-    vapply(utils::head(failures[unread], 3L), conditionMessage, ""),
-    if (length(absent)) paste(rank_list(absent), "wrote no file."),
-    if (length(runs) > 1L) {
-      paste("The files are from", length(runs), "different jobs. Give each job",
-            "a folder of its own.")
-    }
+    notes_for("file_unread", problem = lapply(utils::head(failures[unread], 3L),
+                                              conditionMessage)),
+    if (length(absent)) note("no_file", ranks = absent),
+    if (length(runs) > 1L) note("mixed_jobs", jobs = length(runs))
   )
-  if (length(doubts)) warn_papi(paste(doubts, collapse = "\n"))
+  if (length(doubts)) warn_papi(paste(note_texts(doubts), collapse = "\n"))
   new_ranks(c(parts, lapply(absent, rank_gap, NA_character_,
                             "no file was written")), doubts)
 }

@@ -18,13 +18,20 @@ rank_labels <- function(x) {
 rank_gap_notes <- function(x) {
   gaps <- which(is.na(x$count) & !is.na(x$reason))
   ranks <- split(x$rank[gaps], x$reason[gaps])
-  paste0(vapply(ranks, function(rank) rank_list(unique(rank)), ""),
-         ": counts are missing, because ", names(ranks), ".", recycle0 = TRUE)
+  notes_for("ranks_missing", ranks = lapply(ranks, unique),
+            reason = names(ranks))
 }
 
-all_rank_notes <- function(x) {
-  c(utils::head(attr(x, "notes"), 10L),
-    if (!is.null(x[["reason"]])) rank_gap_notes(x))
+#' @export
+result_notes.papi_ranks <- function(x) {
+  c(kept_notes(x), if (!is.null(x[["reason"]])) rank_gap_notes(x))
+}
+
+# Each rank may have notes that differ only in a figure.
+rank_note_lines <- function(x, most = 12L) {
+  notes <- result_notes(x)
+  first <- !duplicated(note_codes(notes))
+  note_lines(notes[first | cumsum(!first) <= most - sum(first)])
 }
 
 rank_lines <- function(x, most = 20L) {
@@ -47,7 +54,7 @@ rank_lines <- function(x, most = 20L) {
       column("source", marked_sources(rows), 20L)
     ), right = c(1L, 4L, 6L)),
     more_line(nrow(x) - most, "rows"),
-    note_lines(all_rank_notes(x))
+    rank_note_lines(x)
   )
 }
 
@@ -73,7 +80,7 @@ print.papi_ranks_summary <- function(x, ...) {
   blocks <- lapply(split(plain_table(x), group_rows(x[c("event", "source")])),
                    rank_summary_lines, figures)
   writeLines(c(unlist(blocks, use.names = FALSE)[-1L],
-               note_lines(attr(x, "notes"))))
+               rank_note_lines(x)))
   invisible(x)
 }
 

@@ -3,8 +3,8 @@
 #' [papi.gather()], [papi.cluster()] and [papi.load()] of a folder give one
 #' tidy table of class `papi_ranks`: `rank`, `host`, the keys of what was
 #' gathered (such as `region`, `path` and `step`), then `event`, `count`,
-#' `source`, `method` and `reason`. Ranks may have different regions and events.
-#' A rank that gave nothing has `NA` counts, with the reason.
+#' `source`, `method`, `reason` and `share`. Ranks may have different regions
+#' and events. A rank that gave nothing has `NA` counts, with the reason.
 #'
 #' @param x,object A `papi_ranks` table.
 #' @param event String: the event to plot; by default the first.
@@ -51,10 +51,10 @@ tidy_counts <- function(x) {
 # What one process contributes to new_ranks().
 rank_part <- function(x, rank, host = Sys.info()[["nodename"]]) {
   notes <- if (inherits(x, "papi_script")) {
-    c(attr(x$total, "notes"), attr(x$regions, "notes"),
-      if (isTRUE(x$status != 0L)) paste0("Exit status ", x$status, "."))
+    c(kept_notes(x$total), kept_notes(x$regions),
+      if (isTRUE(x$status != 0L)) note("exit_status", status = x$status))
   } else {
-    attr(x, "notes")
+    kept_notes(x)
   }
   list(rank = rank, host = host, table = tidy_counts(x), notes = unique(notes))
 }
@@ -64,7 +64,7 @@ rank_gap <- function(rank, host, reason, events = NA_character_) {
                                                     reason))
 }
 
-new_ranks <- function(parts, notes = character()) {
+new_ranks <- function(parts, notes = NULL) {
   ranks <- vapply(parts, function(part) as.integer(part$rank), 0L)
   parts <- parts[order(ranks)]
   ranks <- sort(ranks)
@@ -76,27 +76,27 @@ new_ranks <- function(parts, notes = character()) {
   for (name in c("method", "reason")) {
     table[[name]] <- rep_len(as.character(table[[name]] %||% NA), nrow(table))
   }
-  last <- c("event", "count", "source", "method", "reason")
-  keys <- setdiff(names(table), c("rank", "host", "share", last))
+  table <- with_count_columns(table)
+  last <- c("event", "count", "source", "method", "reason", "share")
+  keys <- setdiff(names(table), c("rank", "host", last))
   said <- lapply(parts, `[[`, "notes")
-  said[sizes == 0L] <- "Nothing was counted."
-  structure(table[c("rank", "host", keys, last)],
-            notes = c(notes, rank_notes(said, ranks)),
-            class = c("papi_ranks", "data.frame"))
+  said[sizes == 0L] <- list(note("nothing_counted"))
+  new_result(table[c("rank", "host", keys, last)], "papi_ranks",
+             c(notes, rank_notes(said, ranks)))
 }
 
-rank_list <- function(ranks) {
-  paste(if (length(ranks) > 1L) "Ranks" else "Rank", enumerate(ranks))
-}
-
-# Each distinct note once, with the ranks that it is about.
-rank_notes <- function(notes, ranks) {
-  text <- as.character(unlist(notes))
-  groups <- split(rep(ranks, lengths(notes)), factor(text, unique(text)))
-  who <- vapply(groups, function(group) {
-    if (length(group) == length(ranks)) "" else paste0(rank_list(group), ": ")
-  }, "")
-  paste0(who, names(groups))
+# Each distinct note once, led by the ranks that it is about unless that is all.
+rank_notes <- function(said, ranks) {
+  notes <- join_notes(said)
+  texts <- note_texts(notes)
+  groups <- split(rep(ranks, lengths(said)), factor(texts, unique(texts)))
+  Map(function(one, group) {
+    if (length(group) < length(ranks)) {
+      one$text <- paste0(rank_list(group), ": ", one$text)
+      one$values$ranks <- group
+    }
+    one
+  }, notes[!duplicated(texts)], groups, USE.NAMES = FALSE)
 }
 
 # The columns that say what a row is the count of, apart from rank and step.
@@ -147,8 +147,7 @@ summary.papi_ranks <- function(object, ...) {
                       owner[NA_integer_]),
     source = replace(sources, !nzchar(sources), NA)
   )))
-  structure(table, notes = all_rank_notes(object),
-            class = c("papi_ranks_summary", "data.frame"))
+  new_result(table, "papi_ranks_summary", result_notes(object))
 }
 
 #' @rdname papi_ranks

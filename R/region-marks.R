@@ -120,10 +120,6 @@ mismatch_text <- function(trouble, name) {
   }
 }
 
-# Its `set` is a running event set that regions may read instead of taking
-# counters of their own, of which a CPU has few.
-region_lender <- new.env(parent = emptyenv())
-
 # The events that the user has chosen for regions, as typed.
 chosen_region_events <- function() {
   option <- getOption("pbdPAPI.events")
@@ -139,10 +135,6 @@ region_counters <- function() {
   threads <- getOption("pbdPAPI.threads")
   scope <- new_scope(check_choice(threads %||% "main",
                                   "options(pbdPAPI.threads)", c("main", "all")))
-  if (.Call(C_set_state, region_lender$set) == "running" &&
-        (length(items) == 0L || identical(items, region_lender$items))) {
-    return(region_lender$set)
-  }
   open_plan(if (length(items)) lenient_plan(items, scope) else
     basic_plan(scope))
 }

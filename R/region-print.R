@@ -30,8 +30,11 @@ region_lines <- function(x, most = 50L) {
   unlist(blocks)[-1L]
 }
 
-region_gap_notes <- function(x) {
-  gap_notes(list(event = x$event, count = x$total, reason = x$reason))
+#' @export
+result_notes.papi_regions <- function(x) {
+  c(kept_notes(x), if (is_region_tree(x)) {
+    gap_notes(list(event = x$event, count = x$total, reason = x$reason))
+  })
 }
 
 #' @rdname papi.regions
@@ -43,7 +46,7 @@ print.papi_regions <- function(x, ...) {
   }
   writeLines(c(
     if (nrow(x)) region_lines(x) else "No region has been counted.",
-    note_lines(c(attr(x, "notes"), region_gap_notes(x)))
+    note_lines(result_notes(x))
   ))
   invisible(x)
 }

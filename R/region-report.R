@@ -17,7 +17,8 @@
 #'     region entered again inside itself has one.
 #'   * `calls`, and the elapsed `seconds`.
 #'   * `event`; its `total`; and `self`, the part outside inner regions.
-#'   * `source`, `method` and `reason`, as [for other results][papi_output].
+#'   * `source`, `method`, `reason` and `share`, as [for other
+#'     results][papi_output].
 #'
 #'   `as.data.frame()` adds `count`, which is the total.
 #' @examples
@@ -41,13 +42,10 @@ papi.regions <- function(reset = FALSE) {
   table$calls <- rep(nodes$calls[shown], each = nrow(events))
   steps <- region_rows(nodes, books$steps$node, books$steps$total, events)
   steps$step <- rep(books$steps$step, each = nrow(events))
-  structure(
-    table[c("region", "parent", "path", "depth", "calls", "seconds", "event",
-            "total", "self", "source", "method", "reason")],
-    steps = if (nrow(steps)) steps, notes = region_notes(books),
-    n_regions = length(shown),
-    class = c("papi_regions", "data.frame")
-  )
+  table <- table[c("region", "parent", "path", "depth", "calls", "seconds",
+                   "event", "total", "self", "source", "method", "reason")]
+  new_result(with_count_columns(table), "papi_regions", region_notes(books),
+             steps = if (nrow(steps)) steps, n_regions = length(shown))
 }
 
 no_books <- function() {
@@ -104,24 +102,15 @@ region_rows <- function(nodes, at, sums, events) {
 }
 
 region_notes <- function(books) {
-  named <- function(names) enumerate(quoted(shorten(unique(names), 30L)))
-  unended <- books$nodes$name[books$nodes$unended > 0]
+  unended <- unique(books$nodes$name[books$nodes$unended > 0])
   ignored <- books$plan$ignored
-  as.character(c(
-    books$plan$run$notes,
-    if (NROW(ignored)) {
-      gap_notes(new_counts(shorten(ignored$event), NA, NA, NA, NA,
-                           ignored$reason))
-    },
-    if (length(books$open)) {
-      paste0("Still open, and counted up to now: ", named(books$open), ".")
-    },
-    if (length(unended)) {
-      paste0("Left without papi.region.end(), and ended with the enclosing ",
-             "papi.region(): ", named(unended), ".")
-    },
+  c(
+    if (length(books$nodes$name)) books$plan$run$notes,
+    if (NROW(ignored)) uncounted_notes(ignored$event, ignored$reason),
+    if (length(books$open)) note("regions_open", regions = unique(books$open)),
+    if (length(unended)) note("regions_unended", regions = unended),
     others_note(books$others_share, "options(pbdPAPI.threads = \"all\")")
-  ))
+  )
 }
 
 #' @rdname papi.regions
@@ -130,10 +119,10 @@ as.data.frame.papi_regions <- function(x, row.names = NULL, optional = FALSE,
                                        ..., steps = FALSE) {
   table <- plain_table(x)
   if (check_flag(steps, "steps")) {
-    return(step_table(table, attr(x, "steps")))
+    return(with_count_columns(step_table(table, attr(x, "steps"))))
   }
   table$count <- table[["total"]]
-  table
+  table[order(names(table) == "share")]
 }
 
 # The kept steps of the rows of `table`, and whatever they leave of its totals.

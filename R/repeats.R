@@ -7,22 +7,19 @@ count_origin <- function(sets, origin, gcFirst, burnin) {
     return(measure(sets[[1L]], final_frame(origin), gcFirst, burnin))
   }
   runs <- with_same_seed(lapply(sets, function(set) {
-    function() measure(set, final_frame(origin), gcFirst, burnin)
+    function() measure_with_gc_time(set, final_frame(origin), gcFirst, burnin)
   }))
   run <- runs[[1L]]
   run$counts <- bind_tables(lapply(runs, `[[`, "counts"))
-  run$notes <- c(distinct_notes(lapply(runs, `[[`, "notes")), uneven_note(runs))
+  run$threads <- NULL
+  run$notes <- c(notes_of_runs(runs), uneven_note(runs))
   run
 }
 
 # R evaluates a function's argument once, however often code uses it.
 uneven_note <- function(runs) {
   seconds <- vapply(runs, `[[`, 0, "proc_time")
-  if (isTRUE(seconds[1L] > 10 * max(seconds[-1L], 1e-4))) {
-    paste("Later runs did far less work than the first, so their counts are",
-          "too low: a cached result, or an argument that R evaluates only",
-          "once, was not computed again.")
-  }
+  if (isTRUE(seconds[1L] > 10 * max(seconds[-1L], 1e-4))) note("uneven_runs")
 }
 
 # For each origin, a list of `times` runs. The origins take turns, so that a
@@ -41,7 +38,8 @@ count_interleaved <- function(sets, origins, times, gcFirst, burnin,
     })
   })
   runs <- lapply(seq_along(origins), function(at) lapply(rounds, `[[`, at))
-  `names<-`(runs, names(origins))
+  names(runs) <- names(origins)
+  runs
 }
 
 # A function that tells whether R has collected garbage since its last call.
@@ -79,13 +77,23 @@ run_origin <- function(origin) promise_frame(origin$code, origin$env)$expr
 # The counts of many runs of the same sets, with the number of each under `key`.
 numbered_counts <- function(tables, key) {
   numbers <- rep(seq_along(tables), vapply(tables, nrow, 0L))
-  cbind(`names<-`(new_table(numbers), key), bind_tables(tables))
+  table <- cbind(numbers, bind_tables(tables))
+  names(table)[1L] <- key
+  table
 }
 
-# The notes of many runs. Of those that differ only in a figure, the first.
-distinct_notes <- function(notes) {
-  notes <- as.character(unique(unlist(notes)))
-  notes[!duplicated(gsub("[0-9.,]+%", "", notes))]
+notes_of_runs <- function(runs) {
+  distinct_notes(join_notes(lapply(runs, `[[`, "notes")))
+}
+
+# Counts the code of `frame` once for each group of events that fit together.
+count_in_groups <- function(sets, frame, gcFirst, burnin) {
+  if (length(sets) == 1L) {
+    return(measure_with_gc_time(sets[[1L]], frame, gcFirst, burnin))
+  }
+  run <- count_origin(sets, repeatable(quote(expr), frame), gcFirst, burnin)
+  run$notes <- c(run$notes, note("rerun", times = length(sets)))
+  run
 }
 
 close_sets <- function(sets) {

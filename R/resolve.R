@@ -99,7 +99,7 @@ explain_failure <- function(event, failure, causes, scope, sources) {
   if (failure$status == "unknown" && !may_exist(event, causes, sources)) {
     return(because("there is no event of this name", status = "unknown"))
   }
-  if (in_simulation()) {
+  if (in_simulation() || failure$status == "unsuitable") {
     return(because(failure$detail))
   }
   if (is_excluded(event, scope, sources)) {
@@ -110,9 +110,6 @@ explain_failure <- function(event, failure, causes, scope, sources) {
       "Allow them all with options(pbdPAPI.source = NULL)."
     ))
   }
-  if (grepl(":(period|freq|cpu)=", event) && grepl("=", failure$detail)) {
-    return(because(failure$detail))
-  }
   if (!needs_hardware(event)) causes <- causes[causes$cause != "no_pmu", ]
   if (nrow(causes)) {
     because(causes$problem[1L], causes$fix[1L])
@@ -120,10 +117,6 @@ explain_failure <- function(event, failure, causes, scope, sources) {
     because(failure$detail %||% "no source counts it",
             "papi.events(available = TRUE) lists what this machine counts.")
   }
-}
-
-needs_hardware <- function(event) {
-  !grepl(":::|^perf::.*(FAULTS|CLOCK|SWITCHES|MIGRATIONS)", event)
 }
 
 is_excluded <- function(event, scope, sources) {
@@ -147,9 +140,8 @@ may_exist <- function(event, causes, sources) {
 
 # Raises the error for the first kind of trouble in a resolved table, if any.
 require_resolved <- function(resolved) {
-  for (event in resolved$event[resolved$status == "unknown"]) {
-    stop_unknown(event)
-  }
+  unknown <- resolved$event[resolved$status == "unknown"]
+  if (length(unknown)) stop_unknown(unknown[1L])
   busy <- resolved$status == "busy"
   if (any(busy)) {
     failure <- list(status = "busy", event = NA,
@@ -161,16 +153,19 @@ require_resolved <- function(resolved) {
   resolved
 }
 
-# `what` names the quantity if the user did not ask for the events by name.
+# `what` names the quantity if the user did not ask for the events by name. The
+# error's `problem` is its message without the advice to simulate the call.
 stop_unavailable <- function(absent, what = NULL) {
   events <- absent$event[absent$reason == absent$reason[1L]]
   lines <- c(
     paste0("Cannot count ", what %||% enumerate(events), ": ",
            absent$reason[1L], "."),
-    absent$fix[1L], simulation_advice(absent$event, user_call_text())
+    absent$fix[1L]
   )
-  stop_papi("unavailable", paste(lines[nzchar(lines)], collapse = "\n"),
-            data = list(events = absent$event))
+  problem <- paste(lines[nzchar(lines)], collapse = "\n")
+  advice <- simulation_advice(absent$event, user_call_text())
+  stop_papi("unavailable", paste(c(problem, advice), collapse = "\n"),
+            data = list(events = absent$event, problem = problem))
 }
 
 # Quicker than resolve_events(), which looks for the causes too.

@@ -1,4 +1,4 @@
-format_version <- 1L
+format_version <- 2L
 
 #' Save and load results
 #'
@@ -60,10 +60,6 @@ papi.save <- function(x, file) {
   write_text(lines, file)
 }
 
-is_result <- function(x) {
-  is.data.frame(x) || any(grepl("^papi_|^(cache|flops)bench$", class(x)))
-}
-
 # as.data.frame(x) with a plain vector in each column, or NULL if it has none.
 flat_table <- function(x) {
   table <- tryCatch(as.data.frame(x), error = function(error) NULL)
@@ -84,6 +80,7 @@ result_json <- function(x) {
   saved_on <- attr(x, "saved_on") %||%
     c(this_machine(), time = format(Sys.time(), "%FT%TZ", tz = "UTC"))
   attr(x, "saved_on") <- NULL
+  if (!inherits(x, "papi_result")) x <- from_format_1(x)
   table <- flat_table(x)
   json_object(c(
     format = json_values("pbdPAPI"), version = json_values(format_version),

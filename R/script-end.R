@@ -14,7 +14,7 @@ end_watch <- function(watch) {
   ended <- length(watch$lines) > 0L && is.expression(watch$statements) &&
     all(statements$finished)
   status <- watch$status %||% if (ended) 0L else NA_integer_
-  notes <- "The counts include the work of taking the profile."[watch$profiled]
+  notes <- if (watch$profiled) note("includes_profiling")
   run <- new_script(watch$script, status, total, statements, regions, profile,
                     notes, watch$place)
   run$args <- commandArgs(trailingOnly = TRUE)
@@ -30,12 +30,8 @@ end_watch <- function(watch) {
 script_total <- function(set, last, used) {
   run <- stopped_run(set, checked(last))
   if (!in_simulation()) run[times] <- as.list(used[c("real", "cpu")])
-  plan <- .Call(C_set_plan, set)
-  total <- stat_output(plan, run, used[["gc"]], "")
-  if (length(attr(total, "advice"))) {
-    attr(total, "advice") <- with_script_advice(attr(total, "advice"))
-  }
-  total
+  run$gc_time <- used[["gc"]]
+  stat_output(.Call(C_set_plan, set), run)
 }
 
 # A row for each event and each statement that finished, and for the one that
@@ -65,13 +61,13 @@ statement_table <- function(watch, last) {
     readings, table_rows(plan$run$counts, seq_along(plan$event))
   )
   each <- function(x) rep(x, each = length(plan$event))
-  new_table(
+  with_count_columns(new_table(
     statement = each(numbers),
     line = each(vapply(places, `[[`, 0L, 7L)[numbers]),
     code = each(shorten(code, 200L)), finished = each(finished),
     event = counts$event, count = counts$count, source = counts$source,
     method = counts$method, reason = counts$reason
-  )
+  ))
 }
 
 first_line <- function(place, lines) {

@@ -8,7 +8,7 @@ ranked_events <- function(counts) {
 
 event_column <- function(rows) {
   label <- shorten(sub("^perf::", "", rows$event[1L]), 18L)
-  if (event_units(rows$event[1L]) == "ns") {
+  if (is_time(rows$event[1L])) {
     c(paste(label, "ms"), sprintf("%.1f", rows$count / 1e6))
   } else {
     c(label, format_number(rows$count))
@@ -57,22 +57,32 @@ script_heading <- function(x) {
 #' @rdname papi.script
 #' @export
 print.papi_script <- function(x, ...) {
+  notes <- note_lines(result_notes(x))
+  old <- options(pbdPAPI.notes = FALSE) # the parts share their notes
+  on.exit(options(old))
   writeLines(c(script_heading(x), ""))
-  if (!is.null(x$total)) print(x$total)
-  writeLines(as.character(c(statement_lines(x$statements),
-                            note_lines(x$notes))))
+  if (!is.null(x$total)) writeLines(stat_lines(x$total, 3L))
+  writeLines(as.character(statement_lines(x$statements)))
   if (NROW(x$regions)) {
     events <- utils::head(ranked_events(as.data.frame(x$regions)), 2L)
     regions <- table_rows(x$regions, x$regions$event %in% events)
-    notes <- setdiff(attr(x$regions, "notes"), attr(x$total, "notes"))
-    writeLines(c("", region_lines(regions, 20L),
-                 note_lines(c(notes, region_gap_notes(x$regions)))))
+    writeLines(c("", region_lines(regions, 20L)))
   }
   if (!is.null(x$profile)) {
     writeLines("")
     print(x$profile)
   }
+  options(old)
+  writeLines(c(if (length(notes) && !is.null(x$total)) "", notes,
+               stat_advice_lines(x$total)))
   invisible(x)
+}
+
+#' @export
+result_notes.papi_script <- function(x) {
+  parts <- Filter(length, list(x$total, if (NROW(x$regions)) x$regions,
+                               x$profile))
+  c(kept_notes(x), join_notes(lapply(parts, result_notes)))
 }
 
 #' @rdname papi.script

@@ -4,14 +4,14 @@
 
 setting_names <- c("command", "script", "events", "sampled", "source", "output",
                    "result", "simulate", "package", "user_profile")
-setting_variables <- `names<-`(
-  paste0("RPAPI_", chartr("a-z", "A-Z", setting_names)), setting_names
-)
+setting_variables <- vapply(setting_names, function(name) {
+  paste0("RPAPI_", chartr("a-z", "A-Z", name))
+}, "")
 
 # What the launcher asks for, as strings. They are taken out of the environment,
 # so that an R which the script starts is an ordinary one.
 take_settings <- function() {
-  settings <- `names<-`(as.list(Sys.getenv(setting_variables)), setting_names)
+  settings <- lapply(setting_variables, Sys.getenv)
   Sys.unsetenv(setting_variables)
   for (name in c("events", "sampled", "source")) {
     items <- split_event_list(settings[[name]])
@@ -27,7 +27,10 @@ watch_script <- function() {
   settings <- take_settings()
   finish_startup(settings$user_profile)
   watch <- tryCatch(prepare_watch(settings), error = function(error) {
-    error$message <- with_script_advice(error$message)
+    if (!is.null(error$problem)) {
+      error$message <- paste(c(error$problem, simulation_advice(error$events)),
+                             collapse = "\n")
+    }
     if (!nzchar(settings$result)) cli_refuse(error)
     saveRDS(error, settings$result)
     quit("no", 2L, FALSE)
@@ -111,14 +114,19 @@ script_lines <- function(file) {
 # then given inst/rpapi/driver.R instead. exec/rpapi follows the same rule.
 needs_driver <- function(lines, profiled) profiled || attr(lines, "bom")
 
+mentions <- function(lines, pattern) {
+  any(grepl(paste0("^[^#]*", pattern), lines, perl = TRUE, useBytes = TRUE))
+}
+
+chooses_region_events <- function(lines) {
+  mentions(lines, "(pbdPAPI[.]events|PAPI_EVENTS)")
+}
+
 measures_itself <- function(lines) {
-  verbs <- grep(
-    "^papi[.](regions?|gather|save|load|compare|script|simulate|cluster)\\b",
-    getNamespaceExports("pbdPAPI"), value = TRUE, invert = TRUE
-  )
-  pattern <- paste0("^[^#]*(\\b(", paste0("\\Q", verbs, "\\E", collapse = "|"),
-                    ")\\s*\\(|pbdPAPI[.]events|PAPI_EVENTS)")
-  any(grepl(pattern, lines, perl = TRUE, useBytes = TRUE))
+  verbs <- paste0("\\Q", c(measuring_verbs, probing_verbs), "\\E",
+                  collapse = "|")
+  chooses_region_events(lines) ||
+    mentions(lines, paste0("\\b(", verbs, ")\\s*\\("))
 }
 
 # Counters that follow all threads cannot be shared with other measurements. So
@@ -130,34 +138,32 @@ script_plan <- function(watch) {
   if (spare) {
     plan <- stat_plan(stat_software, scope)
     if (is_available("PAPI_TOT_INS")) {
-      plan$run$notes <- c(plan$run$notes, paste0(
-        "The hardware counters were left to the ",
-        if (watch$profiled) "profile." else "script's own measurements."
-      ))
+      plan$run$notes <- c(plan$run$notes,
+                          note("counters_spared", for_profile = watch$profiled))
     }
     return(plan)
   }
-  region_lender$items <- chosen_region_events()
-  plan <- if (is.null(watch$events) && length(region_lender$items)) {
-    stat_plan(lenient_plan(region_lender$items, scope)$event, scope)
+  items <- chosen_region_events()
+  plan <- if (is.null(watch$events) && length(items)) {
+    stat_plan(lenient_plan(items, scope)$event, scope)
   } else {
     affordable_stat_plan(watch$events, scope)
   }
   if (length(plan$event) == 0L) {
     require_resolved(resolve_events(plan$run$counts$event, scope))
   }
-  if (!is.null(watch$events)) region_lender$items <- NULL
-  watch$lends <- TRUE
+  watch$lends <- !chooses_region_events(watch$lines) &&
+    (is.null(watch$events) || length(items) == 0L)
   plan
 }
 
 begin_watch <- function(watch) {
-  if (isTRUE(watch$lends)) region_lender$set <- watch$set
   reg.finalizer(watch, end_watch, onexit = TRUE)
   if (watch$profiled) profile_begin(watch$sampled)
   watch$clock <- start_cpu_clock()
   script_clocks(watch)
   checked(.Call(C_set_start, watch$set), .Call(C_set_plan, watch$set)$event)
+  if (isTRUE(watch$lends)) .Call(C_regions_use, watch$set)
   watch$began <- script_clocks(watch)
   watch$first <- .Call(C_set_read, watch$set)
 }

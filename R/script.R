@@ -35,7 +35,7 @@
 #'   * `total`: as from [papi.stat()]; `NULL` if R crashed or was killed.
 #'   * `statements`: a data frame with a row for each event and each statement
 #'     that was begun: `statement` (its number), `line`, `code`, `finished`,
-#'     `event`, `count`, `source`, `method` and `reason`.
+#'     `event`, `count`, `source`, `method`, `reason` and `share`.
 #'   * `regions`: as from [papi.regions()]. `profile`: the profile, or `NULL`.
 #'   * `file`, `args`, `notes`; `host` and, under a launcher, `rank`, `ranks`
 #'     (their number) and `job`.
@@ -109,11 +109,11 @@ launch_script <- function(settings, args, simulate, stdout = "", stderr = "") {
     start <- simulation_command(scratch, script_models(events, lines, profiled))
   }
   settings$package <- getNamespaceInfo("pbdPAPI", "path")
+  values <- vapply(settings, paste, "", collapse = ",")
+  names(values) <- setting_variables[names(settings)]
   variables <- c(
-    start$env, R_LIBS = paste(.libPaths(), collapse = ":"),
-    R_TESTS = file.path(settings$package, "rpapi", "startup.R"),
-    `names<-`(vapply(settings, paste, "", collapse = ","),
-              setting_variables[names(settings)])
+    start$env, values, R_LIBS = paste(.libPaths(), collapse = ":"),
+    R_TESTS = file.path(settings$package, "rpapi", "startup.R")
   )
   driven <- needs_driver(lines, profiled)
   words <- c(
@@ -137,18 +137,17 @@ script_models <- function(events, lines, profiled) {
 }
 
 unmeasured_script <- function(file) {
-  new_script(file, notes = paste(
-    "Nothing was counted: R crashed or was killed before it could report."
-  ))
+  new_script(file, notes = note("script_lost"))
 }
 
 new_script <- function(file, status = NA_integer_, total = NULL,
                        statements = NULL, regions = NULL, profile = NULL,
-                       notes = character(), place = job_place()) {
-  structure(c(list(
+                       notes = NULL, place = job_place()) {
+  new_result(c(list(
     file = file, args = character(), status = status, total = total,
-    statements = statements, regions = regions, profile = profile, notes = notes
-  ), place), class = "papi_script")
+    statements = statements, regions = regions, profile = profile,
+    notes = character()
+  ), place), "papi_script", notes)
 }
 
 #' @rdname papi.script
@@ -158,7 +157,7 @@ as.data.frame.papi_script <- function(x, row.names = NULL, optional = FALSE,
   columns <- new_table(
     part = character(), statement = NA_integer_, line = NA_integer_, code = "",
     region = "", path = "", step = 0, event = "", count = 0, source = "",
-    method = "", reason = ""
+    method = "", reason = "", share = 0
   )
   parts <- list(
     total = attr(x$total, "counts"), statement = x$statements,
@@ -175,6 +174,7 @@ profiled_lines <- function(profile) {
   if (nrow(lines)) {
     new_table(line = lines$line, code = lines$text, path = lines$name,
               event = profile$event, count = lines$self,
-              source = profile$source, method = "sampled")
+              source = profile$source, method = "sampled",
+              share = profile$counts$share)
   }
 }

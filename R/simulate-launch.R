@@ -50,10 +50,7 @@ simulation_command <- function(directory, models = all_models,
       PBDPAPI_SIMULATION_DUMPS = file.path(dump_directory(directory), "counts"),
       PBDPAPI_SIMULATION_LOG = file.path(directory, "valgrind.log"),
       PBDPAPI_SIMULATION_CACHE = paste(cache_options(cache), collapse = ","),
-      PBDPAPI_SIMULATION_NOTE = paste0(
-        "Simulated by Valgrind, without child processes. Caches: ",
-        describe_cache(cache), "."
-      ),
+      PBDPAPI_SIMULATION_NOTE = describe_cache(cache),
       # Idle threads of these pools spin, for a different time in each run.
       OPENBLAS_NUM_THREADS = "1", OMP_NUM_THREADS = "1", MKL_NUM_THREADS = "1",
       BLIS_NUM_THREADS = "1"

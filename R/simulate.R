@@ -31,7 +31,8 @@
 #' BLAS and OpenMP are set to one thread. Child processes are never counted,
 #' but a forked child can take measurements of its own.
 #'
-#' @param code An expression, which usually calls a counting function.
+#' @param code,expr An expression, which usually calls a counting function. Give
+#'   it under either name.
 #' @param events A character vector of the events that `code` will count. The
 #'   parts of the simulator that they do not need are left off, which is faster.
 #'   With `NULL`, a single call such as `system.flops(...)` gets what it needs,
@@ -43,6 +44,7 @@
 #'   32 KiB and 8 ways at the first level, 8 MiB and 16 ways at the last, and
 #'   lines of 64 bytes.
 #' @param timeout A number: the seconds after which to give up with an error.
+#' @param ... Must be empty; the arguments after it need their full names.
 #' @return `papi.simulate()` returns the value of `code`.
 #'
 #'   `papi.simulate.avail()` returns `TRUE` if Valgrind and all else that is
@@ -58,8 +60,10 @@
 #' }
 #' @export
 papi.simulate <- function(code, events = NULL, cache = "standard",
-                          timeout = Inf) {
-  if (missing(code)) {
+                          timeout = Inf, ..., expr) {
+  check_no_dots(...)
+  if (!missing(code) && !missing(expr)) stop_both("code", "expr")
+  if (missing(code) && missing(expr)) {
     stop_papi(
       "argument",
       "`code` is missing. Give the code to simulate, as in ",
@@ -67,7 +71,9 @@ papi.simulate <- function(code, events = NULL, cache = "standard",
     )
   }
   require_simulation()
-  promise <- promise_of(rlang::enquo0(code))
+  promise <- promise_of(
+    if (missing(code)) rlang::enquo0(expr) else rlang::enquo0(code)
+  )
   simulate_code(promise$code, promise$env, events, cache, timeout)
 }
 
@@ -83,9 +89,8 @@ papi.simulate.avail <- function(events = NULL) {
 check_simulated_events <- function(events) {
   events <- check_events(events, repeats = TRUE)
   others <- setdiff(events, .Call(C_simulate_events)$event)
-  for (event in others[!is_preset(others) & !grepl("::", others)]) {
-    stop_unknown(event)
-  }
+  unknown <- others[!is_preset(others) & !grepl("::", others)]
+  if (length(unknown)) stop_unknown(unknown[1L])
   events
 }
 
@@ -129,9 +134,9 @@ simulate_code <- function(code, env, events = NULL, cache = "standard",
 }
 
 # What one plain call of a verb needs. `names` are all that the code can reach:
-# if another of the package's functions is among them, it may count anything.
+# if another verb is among them, it may count anything.
 models_for_code <- function(code, names) {
-  verb <- intersect(names, getNamespaceExports("pbdPAPI"))
+  verb <- intersect(names, c(measuring_verbs, probing_verbs, region_verbs))
   if (length(verb) != 1L || !is.call(code) || sum(names == verb) > 1L ||
     sum(all.names(code) == verb) != 1L || !verb %in% all.names(code[[1L]])) {
     return(all_models)

@@ -27,11 +27,8 @@ metric_phrases <- function(x, digits) {
     inputs <- all.vars(formula)
     if (length(inputs) == 1L && inputs %in% names(x)) inputs else NA_character_
   }, "")
-  counts <- attr(x, "counts")
-  rough <- vapply(attr(x, "formulas")[at], function(text) {
-    used <- counts$event %in% all.vars(str2lang(text))
-    any(counts$method[used] %in% c("estimated", "scaled"))
-  }, NA)
+  rough <- vapply(attr(x, "formulas")[at], rests_on_inexact, NA,
+                  attr(x, "counts"))
   text <- as.character(Map(metric_phrase, names(x)[at], unlist(x)[at], digits))
   new_table(metric = names(x)[at], beside = beside,
             text = paste0(ifelse(rough, "about ", ""), text))
@@ -41,6 +38,18 @@ metric_phrases <- function(x, digits) {
 #' @export
 print.papi_stat <- function(x, digits = 3, ...) {
   check_whole(digits, "digits", 1, 22)
+  remarks <- c(note_lines(result_notes(x)), stat_advice_lines(x))
+  writeLines(c(stat_lines(x, digits), if (length(remarks)) "", remarks))
+  invisible(x)
+}
+
+stat_advice_lines <- function(x) {
+  if (length(attr(x, "advice")) && notes_are_shown()) {
+    advice_lines(attr(x, "advice"))
+  }
+}
+
+stat_lines <- function(x, digits) {
   rows <- output_rows(x, digits)
   phrases <- metric_phrases(x, digits)
   rows <- table_rows(rows, is.na(attr(x, "formulas")[seq_along(x)]) &
@@ -58,12 +67,6 @@ print.papi_stat <- function(x, digits = 3, ...) {
     label = phrases$metric[loose], value = "", unit = "", origin = "",
     ratio = phrases$text[loose]
   ))))
-  writeLines(c(
-    table_lines(lines, right = 2L),
-    if (!is.null(attr(x, "reading"))) c("", wrap_lines(attr(x, "reading"))),
-    if (length(c(output_notes(x), attr(x, "unavailable")))) "",
-    note_lines(output_notes(x)), wrap_lines(attr(x, "unavailable")),
-    if (length(attr(x, "advice"))) advice_lines(attr(x, "advice"))
-  ))
-  invisible(x)
+  c(table_lines(lines, right = 2L),
+    if (!is.null(attr(x, "reading"))) c("", wrap_lines(attr(x, "reading"))))
 }

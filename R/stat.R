@@ -32,6 +32,9 @@ stat_metrics <- c(
 #' @param ... Must be empty; the arguments after it need their full names.
 #' @param threads String: count all threads and child processes (`"all"`), or
 #'   only the calling thread (`"main"`)?
+#' @param fit String: what to do with events that do not fit on the counters
+#'   together. `"once"` leaves them out, with a note; `"rerun"` and
+#'   `"multiplex"` count them all, as in [system.event()].
 #' @param x A result of `papi.stat()`.
 #' @param digits Whole number: significant digits of times and ratios.
 #' @inheritSection system.epc What is counted
@@ -47,22 +50,36 @@ stat_metrics <- c(
 #' @order 1
 #' @export
 papi.stat <- function(expr, events = NULL, ..., gcFirst = TRUE, burnin = TRUE,
-                      threads = c("all", "main")) {
+                      threads = c("all", "main"),
+                      fit = c("once", "rerun", "multiplex")) {
   check_no_dots(...)
-  set <- counters_for(list("stat", events, threads),
-                      affordable_stat_plan(events, new_scope(threads)))
-  check_flag(burnin, "burnin")
-  if (check_flag(gcFirst, "gcFirst")) collect_garbage()
-  own_before <- sum(proc.time()[1:2])
-  gc_before <- gc.time()[3L]
-  run <- measure_threads(set, code_frame(expr), FALSE, burnin)
-  gc_time <- gc.time()[3L] - gc_before
-  in_children <- run$proc_time - (sum(proc.time()[1:2]) - own_before)
-  if (isTRUE(in_children > max(0.02, 0.1 * run$proc_time))) {
-    run$notes <- c(run$notes, "gc_time leaves out child processes.")
+  frame <- code_frame(expr)
+  if (missing(fit) || check_fit(fit) == "once") {
+    set <- counters_for(list("stat", events, threads),
+                        affordable_stat_plan(events, new_scope(threads)))
+    plan <- .Call(C_set_plan, set)
+    run <- measure_with_gc_time(set, frame, gcFirst, burnin)
+  } else {
+    plan <- stat_plan(events, new_scope(threads), together = FALSE)
+    run <- count_crowded(plan, check_fit(fit), frame, gcFirst, burnin)
   }
-  plan <- .Call(C_set_plan, set)
-  stat_output(plan, run, gc_time, if (length(plan$absent)) user_call_text())
+  if (isTRUE(run$children_time > max(0.02, 0.1 * run$proc_time))) {
+    run$notes <- c(run$notes, note("gc_without_children"))
+  }
+  stat_output(plan, run, if (length(plan$absent)) user_call_text())
+}
+
+# The run of a plan whose events need not fit on the counters at once.
+count_crowded <- function(plan, fit, frame, gcFirst, burnin) {
+  scope <- plan[c("all_threads", "multiplex")]
+  sets <- if (length(plan$event)) open_fitting(plan$event, scope, fit) else
+    list(open_plan(plan))
+  on.exit(close_sets(sets))
+  run <- count_in_groups(sets, frame, gcFirst, burnin)
+  counts <- bind_tables(list(run$counts, plan$run$counts))
+  run$counts <- table_rows(counts, match(plan$run$counts$event, counts$event))
+  run$notes <- c(plan$run$notes, run$notes)
+  run
 }
 
 # Hundreds of threads can use up the descriptors, of which `os` needs none.
@@ -72,32 +89,31 @@ affordable_stat_plan <- function(events, scope) {
     old <- options(pbdPAPI.source = "os")
     on.exit(options(old))
     plan <- metric_plan("cpus_used", scope, stat_software)
-    plan$unavailable <- paste(
-      "Not available: hardware events, because there are too many threads for",
-      "the limit on file descriptors. Raise it (ulimit -n), or use threads =",
-      "\"main\"."
-    )
+    plan$run$notes <- c(plan$run$notes, note(
+      "not_available", what = "hardware events", reason = paste(
+        "there are too many threads for the limit on file descriptors; raise",
+        "it (ulimit -n), or use threads = \"main\""
+      )
+    ))
     plan
   })
 }
 
-# Its `absent` names the events that simulation might supply.
-stat_plan <- function(events, scope) {
+stat_plan <- function(events, scope, together = TRUE) {
   if (is.null(events)) {
     first <- if (in_simulation()) "PAPI_TOT_INS" else stat_software
-    plan <- metric_plan(names(stat_metrics), scope, first)
+    plan <- metric_plan(names(stat_metrics), scope, first, together)
     gaps <- table_rows(plan$gaps, plan$gaps$metric != "vector_share")
-    plan$unavailable <- unavailable_line(gaps)
-    plan$absent <- if (is.null(plan$ways$ipc)) "PAPI_TOT_INS"
+    plan$run$notes <- c(plan$run$notes, unavailable_notes(gaps))
+    if (is.null(plan$ways$ipc)) plan$absent <- "PAPI_TOT_INS"
     return(plan)
   }
   resolved <- resolve_events(check_some_events(events), scope)
   require_resolved(table_rows(resolved, resolved$status == "unknown"))
-  plan <- new_plan(drop_overflow(resolved, scope), scope)
-  plan$ways <- choose_ways(ratio_metrics(), plan$event)$ways
-  plan$run$notes <- c(plan$run$notes, unique(unlist(
-    lapply(plan$ways, `[[`, "caveats"), use.names = FALSE
-  )))
+  if (together) resolved <- drop_overflow(resolved, scope)
+  counted <- resolved$event[!is.na(resolved$source)]
+  ways <- choose_ways(ratio_metrics(), counted)$ways
+  plan <- new_plan(resolved, scope, caveat_notes(ways), ways = ways)
   plan$absent <- resolved$event[resolved$status == "unavailable"]
   plan
 }
@@ -108,57 +124,50 @@ ratio_metrics <- function() {
        value = TRUE, invert = TRUE)
 }
 
-unavailable_line <- function(gaps) {
-  if (nrow(gaps) == 0L) {
-    return(NULL)
-  }
+unavailable_notes <- function(gaps) {
   if ("ipc" %in% gaps$metric) {
-    return(paste0("Not available: instructions, cycles, cache misses, ",
-                  "branches and FLOPs, because ", gaps$reason[1L], "."))
+    return(note(
+      "not_available", reason = gaps$reason[1L],
+      what = c("instructions", "cycles", "cache misses", "branches", "FLOPs")
+    ))
   }
-  reasons <- unique(gaps$reason)
-  paste0("Not available: ", paste(vapply(reasons, function(reason) {
-    paste0(enumerate(stat_metrics[gaps$metric[gaps$reason == reason]], "and",
-                     Inf), " (", reason, ")")
-  }, ""), collapse = "; "), ".")
+  groups <- split(unname(stat_metrics[gaps$metric]),
+                  factor(gaps$reason, unique(gaps$reason)))
+  notes_for("not_available", what = groups, reason = names(groups))
 }
 
-stat_output <- function(plan, run, gc_time, call_text = NULL) {
-  ways <- plan$ways[!vapply(plan$ways, is.null, NA)]
+# `run` has a `gc_time`. Without `call_text`, the advice is for a script.
+stat_output <- function(plan, run, call_text = NULL) {
+  ways <- Filter(Negate(is.null), plan$ways)
   values <- metric_values(ways, run)
   # R times its collector in whole milliseconds.
-  run$gc_time <- min(round(gc_time, 3L), run$real_time)
-  counts <- `names<-`(run$counts$count, run$counts$event)
+  run$gc_time <- min(round(run$gc_time, 3L), run$real_time)
+  counts <- named_counts(run$counts)
   run$notes <- c(run$notes, dead_counter_note(run$counts), clock_note(run))
   n_fixed <- 3L + length(counts)
+  unavailable <- note_texts(notes_with(run$notes, "not_available"))
   result <- new_output(
-    c(run[c(times, "gc_time")], as.list(counts), as.list(values)), run,
+    c(run[c(times, "gc_time")], counts, as.list(values)), run,
     c(NA, NA, NA, names(counts), rep(NA, length(values))),
     formulas = c(rep(NA, n_fixed), vapply(ways, formula_text, "",
                                           USE.NAMES = FALSE)),
-    reading = stat_reading(run, values), unavailable = plan$unavailable,
+    reading = stat_reading(run, values),
+    unavailable = if (length(unavailable)) paste(unavailable, collapse = " "),
     advice = if (length(plan$absent)) simulation_advice(plan$absent, call_text)
   )
-  `class<-`(result, c("papi_stat", "papi_output"))
+  class(result) <- c("papi_stat", class(result))
+  result
 }
 
 clock_note <- function(run) {
   clock <- run$counts$count[run$counts$event == "perf::TASK-CLOCK"] / 1e9
-  if (isTRUE(clock > 1.5 * run$proc_time + 0.02)) {
-    paste("The task clock exceeds proc_time, which leaves out background",
-          "processes and time that a hypervisor took.")
-  }
+  if (isTRUE(clock > 1.5 * run$proc_time + 0.02)) note("clock_excess")
 }
 
-# No real program runs for long without these.
 dead_counter_note <- function(counts) {
-  dead <- counts$event[counts$count %in% 0 & counts$event %in% c(
-    "PAPI_TOT_INS", "PAPI_TOT_CYC", "PAPI_BR_INS", "PAPI_BR_MSP",
-    "PAPI_L1_DCA", "PAPI_L1_DCM"
-  )]
-  if (length(dead) && any(counts$count > 1e7, na.rm = TRUE)) {
-    paste0(enumerate(dead), " read exactly 0, which is not plausible. ",
-           "papi.validate() tests whether this machine's counters work.")
+  dead <- counts$count %in% 0 & event_trait(counts$event, "never_zero")
+  if (any(dead) && any(counts$count > 1e7, na.rm = TRUE)) {
+    note("dead_counter", events = counts$event[dead])
   }
 }
 
@@ -181,7 +190,8 @@ time_reading <- function(run, values) {
     paste("Garbage collection took", format_percent(gc_share, 2L),
           "of the time: allocate fewer objects.")
   } else if (isTRUE(values["cpus_used"] < 0.5) &&
-               !any(grepl("^(Other threads|The task clock)", run$notes))) {
+               !any(c("other_threads", "clock_excess") %in%
+                      note_codes(run$notes))) {
     paste("On a CPU for only", format_percent(values[["cpus_used"]], 2L),
           "of the time: the rest was waiting (I/O, sleep, other processes).")
   }
@@ -190,8 +200,8 @@ time_reading <- function(run, values) {
 hardware_reading <- function(values, cycles_counted) {
   if (isTRUE(is_memory_bound(values))) {
     # An estimate of cycles is made from the misses, so it is no more evidence.
-    paste("Memory bound:",
-          memory_evidence(values[cycles_counted | names(values) != "ipc"]))
+    evidence <- memory_evidence(values[cycles_counted | names(values) != "ipc"])
+    paste("Memory bound:", note_texts(evidence))
   } else if (isTRUE(values["branch_mpki"] >= 10)) {
     paste("Hard-to-predict branches:",
           format_number(values[["branch_mpki"]], 3L),

@@ -55,7 +55,9 @@ cache_plan <- function(type, events, scope) {
   )
   what <- sub("^([A-Z])([a-z])", "\\L\\1\\2", title, perl = TRUE)
   plan <- require_metric(metric_plan(metrics, scope), metrics, what)
-  c(plan, list(labels = labels, title = title))
+  plan$labels <- labels
+  plan$title <- title
+  plan
 }
 
 cache_output <- function(plan, run, ...) {

@@ -53,23 +53,16 @@ system.cpuormem <- function(expr, gcFirst = TRUE, burnin = TRUE,
   values <- metric_values(.Call(C_set_plan, set)$ways, run)
   bound <- c("compute bound", "memory bound")[1L + is_memory_bound(values)]
   run$notes <- c(
-    if (is.na(bound)) "There are no counts of instructions to judge by." else
-      memory_evidence(values),
+    if (is.na(bound)) note("no_verdict") else memory_evidence(values),
     run$notes
   )
-  counts <- `names<-`(as.list(run$counts$count), event_labels(run$counts$event))
+  counts <- named_counts(run$counts, event_labels(run$counts$event))
   new_output(c(counts, list("Program Characterization" = bound)), run,
              c(run$counts$event, NA))
 }
 
 memory_evidence <- function(values) {
   level <- deepest_mpki(values)
-  paste0(
-    format_number(values[[level]], 3L), " ", recipes[[level]]$description,
-    " per 1,000 instructions",
-    if (!is.na(values["ipc"])) {
-      paste0(", at ", format_number(values[["ipc"]], 2L),
-             " instructions per cycle")
-    }, "."
-  )
+  note("memory_evidence", misses = values[[level]],
+       kind = recipes[[level]]$description, ipc = unname(values["ipc"]))
 }

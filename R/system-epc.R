@@ -36,6 +36,8 @@
 #' @param burnin Logical: subtract the cost of an empty measurement?
 #' @param threads String: count the calling thread (`"main"`), or all threads
 #'   and child processes (`"all"`)?
+#' @param ... Must be empty; the arguments after it need their full names.
+#' @param events Another name for `event`.
 #' @return A [papi_output] with `real_time` and `proc_time` (elapsed and CPU
 #'   seconds), `ref` (reference cycles), `core` (core cycles), `evt` (the count
 #'   of the event) and `epc` (`evt / core`; 0 if `evt` is 0). An event that
@@ -49,8 +51,14 @@
 #' if (papi.avail("PAPI_L1_DCM")) system.epc(apply(m, 1, sum), "PAPI_L1_DCM")
 #' @export
 system.epc <- function(expr, event, gcFirst = TRUE, burnin = TRUE,
-                       threads = c("main", "all")) {
-  if (missing(event)) check_some_events(name = "event")
+                       threads = c("main", "all"), ..., events) {
+  if (missing(event)) {
+    if (missing(events)) check_some_events(name = "event")
+    event <- events
+  } else if (!missing(events)) {
+    stop_both("event", "events")
+  }
+  if (!missing(..1)) check_no_dots(...)
   # Each R object made here is about 1% of the cost of a measurement, so the
   # usual request has the bare name as its key.
   key <- if (missing(threads) && is.character(event)) event else
@@ -61,6 +69,10 @@ system.epc <- function(expr, event, gcFirst = TRUE, burnin = TRUE,
   if (missing(expr)) expr <- NULL
   result <- .Call(C_epc_result, set,
                   measure(set, environment(), gcFirst, burnin))
+  if (!is.object(result)) {
+    notes <- c(result$run$notes, if (result$no_cycles) note("no_cycles"))
+    result <- with_notes(result$result, notes)
+  }
   if (!missing(threads)) attr(result, "threads") <- thread_counts(set)
   result
 }
@@ -87,16 +99,15 @@ epc_plan <- function(event, threads) {
   hz <- if (counted[3L] || in_simulation()) NA_real_ else reference_hz()
   if (!counted[3L]) plan$run <- derive_ref(plan$run, rows[3L], hz)
   if (!counted[2L]) {
-    plan$run$notes <- c("core is NA, so epc is evt / ref.", plan$run$notes)
+    plan$run$notes <- c(note("per_ref"), plan$run$notes)
   }
-  fields <- c("real_time", "proc_time", "ref", "core", "evt", "epc")
+  values <- vector("list", 6L)
+  names(values) <- c("real_time", "proc_time", "ref", "core", "evt", "epc")
   blank <- new_output(
-    `names<-`(vector("list", 6L), fields), plan$run,
-    c(NA, NA, rev(roles), NA), "papi_epc",
+    values, plan$run, c(NA, NA, rev(roles), NA), "papi_epc",
     per = if (counted[2L]) "core" else "ref"
   )
-  plan$epc <- list(blank = blank, rows = rows, hz = hz,
-                   no_cycles = "epc is NA: events were counted, but no cycles.")
+  plan$epc <- list(blank = blank, rows = rows, hz = hz)
   plan
 }
 
@@ -109,8 +120,6 @@ derive_ref <- function(run, row, hz) {
   }
   run$counts[row, c("source", "method", "share", "reason")] <-
     list("os", "estimated", 1, NA_character_)
-  run$notes <- c(sprintf(
-    "ref is derived: CPU time x the reference clock of %.0f MHz.", hz / 1e6
-  ), run$notes)
+  run$notes <- c(note("ref_derived", hz = hz), run$notes)
   run
 }

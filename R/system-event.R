@@ -31,16 +31,13 @@ system.event <- function(expr, events, gcFirst = TRUE, burnin = TRUE,
                          fit = c("once", "rerun", "multiplex"),
                          threads = c("main", "all")) {
   if (missing(events)) check_some_events()
-  fit <- if (missing(fit)) {
-    "once"
-  } else {
-    check_choice(fit, "fit", c("once", "rerun", "multiplex"))
-  }
+  fit <- if (missing(fit)) "once" else check_fit(fit)
   frame <- code_frame(expr)
   if (fit == "rerun") {
     events <- check_some_events(events)
-    run <- rerun_events(frame, events, gcFirst, burnin, new_scope(threads))
-    return(counts_output(run, events))
+    sets <- open_fitting(events, new_scope(threads), fit)
+    on.exit(close_sets(sets))
+    return(counts_output(count_in_groups(sets, frame, gcFirst, burnin), events))
   }
   set <- counters_for(
     list("event", events, fit, threads),
@@ -48,30 +45,4 @@ system.event <- function(expr, events, gcFirst = TRUE, burnin = TRUE,
   )
   run <- measure_threads(set, frame, gcFirst, burnin)
   counts_output(run, .Call(C_set_plan, set)$event)
-}
-
-# Multiplexing costs exactness, so it is used only if the events need it.
-event_plan <- function(events, scope) {
-  exact <- replace(scope, "multiplex", FALSE)
-  resolved <- require_resolved(resolve_events(check_some_events(events), exact))
-  if (scope$multiplex && !fits(resolved, exact)) {
-    strict_plan(resolved$event, scope)
-  } else {
-    new_plan(resolved, exact)
-  }
-}
-
-rerun_events <- function(frame, events, gcFirst, burnin, scope) {
-  gcFirst <- check_flag(gcFirst, "gcFirst")
-  burnin <- check_flag(burnin, "burnin")
-  sets <- open_groups(require_resolved(resolve_events(events, scope)), scope)
-  on.exit(close_sets(sets))
-  if (length(sets) == 1L) {
-    return(measure_threads(sets[[1L]], frame, gcFirst, burnin))
-  }
-  run <- count_origin(sets, repeatable(quote(expr), frame), gcFirst, burnin)
-  run$notes <- c(run$notes, paste(
-    "The code ran", length(sets), "times, once for each group of events."
-  ))
-  run
 }

@@ -40,8 +40,7 @@ flops_plan <- function(scope) {
 flops_output <- function(plan, run, ...) {
   vectorised <- metric_values(plan$ways, run)[["vector_share"]]
   if (!is.na(vectorised)) {
-    run$notes <- c(paste(format_percent(vectorised),
-                         "of the operations were vectorised."), run$notes)
+    run$notes <- c(note("vectorised", share = vectorised), run$notes)
   }
   rate_output(plan, run, "flops", c("flpops", "mflops"), class = "papi_flops",
               vectorised = if (!is.na(vectorised)) vectorised, ...)

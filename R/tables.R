@@ -19,7 +19,8 @@ bind_tables <- function(tables) {
   columns <- lapply(names(tables[[1L]]), function(name) {
     unlist(lapply(tables, .subset2, name), use.names = FALSE)
   })
-  do.call(new_table, `names<-`(columns, names(tables[[1L]])))
+  names(columns) <- names(tables[[1L]])
+  do.call(new_table, columns)
 }
 
 # Binds tables whose columns may differ. What one lacks is NA.
@@ -32,7 +33,8 @@ stack_tables <- function(tables, names = NULL) {
       if (is.factor(column)) as.character(column) else column
     }))
   })
-  do.call(new_table, `names<-`(columns, names))
+  names(columns) <- names
+  do.call(new_table, columns)
 }
 
 plain_table <- function(x) {

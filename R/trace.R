@@ -14,9 +14,9 @@
 #' @param ... For `plot()`, passed to [graphics::plot()]; else not used.
 #' @return A data frame of class `papi_trace`, with a row for each interval and
 #'   event: `start` and `time` (the seconds at which the interval began and
-#'   ended), `event`, `count`, `source` and `method`. `attr(x, "counts")` has
-#'   the totals, as a [table of counts][papi_output], and `attr(x, "notes")`
-#'   any remarks. `plot()` shows the rate of each event.
+#'   ended), then the [tidy counts][papi_output]. `attr(x, "counts")` has the
+#'   totals, and [papi.notes()] any remarks. `plot()` shows the rate of each
+#'   event.
 #' @seealso [papi.profile()] for the lines that cause an event.
 #' @examples
 #' x <- papi.trace({
@@ -66,10 +66,8 @@ trace_plan <- function(events, scope) {
     return(new_plan(resolved, scope))
   }
   scope <- new_scope("all")
-  new_plan(require_resolved(resolve_events(events, scope)), scope, paste(
-    "All threads and child processes were counted: PAPI cannot trace these",
-    "events for one thread."
-  ))
+  new_plan(require_resolved(resolve_events(events, scope)), scope,
+           note("traced_all_threads"))
 }
 
 # A reading that failed or ran backwards ends no interval.
@@ -93,9 +91,9 @@ new_trace <- function(taken, run) {
     count = as.vector(so_far[, -1L] - so_far[, -n]), source = counts$source,
     method = counts$method
   )
-  structure(table, counts = counts, interval = taken$interval,
-            notes = as.character(c(run$notes, gap_notes(counts))),
-            class = c("papi_trace", "data.frame"))
+  new_result(with_count_columns(table, counts), "papi_trace",
+             c(run$notes, gap_notes(counts)), counts = counts,
+             interval = taken$interval)
 }
 
 # A selection of columns is an ordinary data frame.
@@ -106,13 +104,15 @@ is_whole_trace <- function(x) {
 #' @rdname papi.trace
 #' @export
 print.papi_trace <- function(x, ...) {
+  rows <- plain_table(x)
+  if (is_whole_trace(x)) rows[c("share", "reason")] <- NULL # notes tell those
   if (!is_whole_trace(x) || nrow(x) <= 10L) {
-    print(as.data.frame(x), ...)
+    print(rows, ...)
   } else {
     event <- factor(x$event, unique(x$event))
     sums <- vapply(split(x$count, event), sum, 0)
     origin <- marked_sources(x)[!duplicated(event)]
-    print(as.data.frame(x)[1:10, ], digits = 3L)
+    print(rows[1:10, ], digits = 3L)
     writeLines(c(
       paste0("... ", format_count(nrow(x)), " rows, up to ",
              format_number(max(x$time), 3L), " s. They sum to:"),
@@ -121,7 +121,7 @@ print.papi_trace <- function(x, ...) {
                   right = 2L)
     ))
   }
-  writeLines(note_lines(attr(x, "notes")))
+  writeLines(note_lines(kept_notes(x)))
   invisible(x)
 }
 

@@ -37,13 +37,19 @@ branch_lines <- function(branches) {
   c("", table_lines(c(list(c("branches", "expected", "mean")), columns), 2:5))
 }
 
-# One paragraph for each note, with the checks that share it.
-shared_notes <- function(labels, notes, prefix) {
-  paragraphs <- vapply(setdiff(notes, ""), function(note) {
-    checks <- enumerate(unique(labels[notes == note]), most = Inf)
-    paste0(checks, ": ", note, ".")
-  }, "")
-  if (length(paragraphs)) c("", wrap_lines(paragraphs, prefix))
+# One note for each remark, with the checks that share it.
+#' @export
+result_notes.papi_validation <- function(x) {
+  if (!is_whole_validation(x)) {
+    return(NULL)
+  }
+  shared <- function(code, labels, remarks) {
+    groups <- split(labels, factor(remarks, setdiff(remarks, "")))
+    notes_for(code, checks = lapply(groups, unique), remark = names(groups))
+  }
+  ran <- x$verdict != "unavailable"
+  c(shared("check_remark", check_labels(x)[ran], x$note[ran]),
+    shared("check_unavailable", x$event[!ran], x$note[!ran]))
 }
 
 #' @rdname papi.validate
@@ -56,14 +62,14 @@ print.papi_validation <- function(x, ...) {
   }
   ran <- x$verdict != "unavailable"
   labels <- check_labels(x)
+  notes <- note_lines(result_notes(x))
   tally <- table(factor(x$verdict, names(verdict_colours)))
   writeLines(c(
     paste0("Counts against known workloads: ",
            paste(tally, names(tally), collapse = ", ")),
     if (any(ran)) c("", measured_lines(table_rows(x, ran), labels[ran])),
     if ("PAPI_BR_TKN" %in% x$event) branch_lines(attr(x, "branches")),
-    shared_notes(labels[ran], x$note[ran], "Note: "),
-    shared_notes(x$event[!ran], x$note[!ran], "Unavailable: ")
+    if (length(notes)) c("", notes)
   ))
   invisible(x)
 }
@@ -109,7 +115,7 @@ plot.papi_validation <- function(x, ...) {
   footnote(paste0(
     if (any(ran)) {
       sources_line(list(event = x$event, count = x$mean, source = x$source,
-                        method = x$note))
+                        method = x[["method"]]))
     },
     if (nrow(x) < nrow(whole)) {
       paste0(" Unavailable: ", nrow(whole) - nrow(x), " more.")

@@ -3,13 +3,14 @@
 percent_error <- function(count, expected) 100 * (count - expected) / expected
 
 validation_row <- function(check, expected, verdict, note, counts = NA_real_,
-                           source = NA_character_) {
+                           source = NA_character_, method = NA_character_) {
   new_table(
     event = check$event, expected = expected, mean = mean(counts),
     low = min(counts), high = max(counts),
     error = percent_error(mean(counts), expected), verdict = verdict,
     source = source, note = paste(note, collapse = "; "),
-    workload = check$workload$label, tolerance = check$tolerance
+    workload = check$workload$label, tolerance = check$tolerance,
+    method = method
   )
 }
 
@@ -59,7 +60,7 @@ judge_clock <- function(counts, cpu_time) {
   finding("fail", paste(clock, "is no core's clock"))
 }
 
-# `measured` has `counts`, `cpu_time` (mean seconds), `source`, `notes`, and for
+# `measured` has `counts`, `cpu_time` (mean seconds), `source`, `method`, and for
 # a check with a control, `control_counts`.
 judge <- function(check, measured) {
   expected <- check$expected
@@ -79,10 +80,12 @@ judge <- function(check, measured) {
     )
   }
   verdicts <- vapply(findings, `[[`, "", "verdict")
-  notes <- c(unlist(lapply(findings, `[[`, "note")), measured$notes)
+  notes <- c(unlist(lapply(findings, `[[`, "note")),
+             sprintf("%s, not counted", setdiff(measured$method, "counted")))
   validation_row(
     check, expected, intersect(c("fail", "warn", "pass"), verdicts)[1L],
-    c(notes, check$remark), counts, measured$source
+    c(notes, check$remark), counts, measured$source,
+    measured$method %||% "counted"
   )
 }
 

@@ -50,7 +50,7 @@
 #'   * `error`: how far `mean` is above `expected`, in percent;
 #'   * `verdict`: `"pass"`, `"warn"`, `"fail"` or `"unavailable"`;
 #'   * `source`, and a `note` that explains the verdict;
-#'   * `workload`, and the `tolerance` in percent.
+#'   * `workload`, the `tolerance` in percent, and the `method` of the counts.
 #'
 #'   If `PAPI_BR_TKN` is among the events, the attribute `branches` has such
 #'   rows for the total, conditional, taken and not-taken counts, which are
@@ -85,11 +85,8 @@ papi.validate <- function(events = NULL, runs = 100) {
   in_order <- function(wanted) {
     table_rows(rows, order(match(rows$event, wanted), na.last = NA))
   }
-  structure(
-    in_order(events), runs = runs,
-    branches = if (length(compared)) in_order(compared),
-    class = c("papi_validation", "data.frame")
-  )
+  new_result(in_order(events), "papi_validation", runs = runs,
+             branches = if (length(compared)) in_order(compared))
 }
 
 run_checks <- function(checks, resolved, runs) {
@@ -153,7 +150,7 @@ run_check <- function(check, event, runs) {
 }
 
 # The `counts` of the runs, their mean `cpu_time`, the reasons for `gaps` among
-# them, and `notes`.
+# them, and the least exact `method`.
 measure_workload <- function(set, workload, runs) {
   buffer <- raw(workload$lines * workload$line_size)
   code <- call(".Call", C_workload_run, workload$kernel, workload$rounds, buffer,
@@ -172,7 +169,6 @@ measure_workload <- function(set, workload, runs) {
   list(
     counts = counts$count, gaps = counts$reason[is.na(counts$count)],
     cpu_time = mean(vapply(results, `[[`, 0, "proc_time")),
-    notes = sprintf("%s, not counted",
-                    intersect(c("scaled", "estimated"), counts$method))
+    method = intersect(c("scaled", "estimated", "counted"), counts$method)[1L]
   )
 }

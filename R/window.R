@@ -1,4 +1,4 @@
-# The one place where the user's code runs between two counter readings.
+# The window: an expression between two readings of the counters.
 #
 # A bare symbol on a line forces that argument: each call of a closure such as
 # force() would add a twentieth to the cost of a measurement.
@@ -65,10 +65,7 @@ measure_quoted <- function(set, frame, burnin, run) {
     return(measure(set, final_frame(quoted), FALSE, burnin))
   }
   if (!is.object(frame$expr)) {
-    run$notes <- c(run$notes, paste(
-      "The code returned R code, which was not run. To measure that, put it in",
-      "a variable first."
-    ))
+    run$notes <- c(run$notes, note("returned_code"))
   }
   run
 }
@@ -76,9 +73,7 @@ measure_quoted <- function(set, frame, burnin, run) {
 note_uncalled <- function(frame, run) {
   code <- if (is.null(frame$.final)) origin_of(quote(expr), frame)$code
   if (is.symbol(code) || calls(code, "function")) {
-    run$notes <- c(run$notes, paste(
-      "The code is a function, which was not called. Write the call, as in f()."
-    ))
+    run$notes <- c(run$notes, note("uncalled"))
   }
   run
 }
@@ -87,5 +82,17 @@ note_uncalled <- function(frame, run) {
 measure_threads <- function(set, frame, gcFirst, burnin) {
   run <- measure(set, frame, gcFirst, burnin)
   if (.Call(C_set_plan, set)$all_threads) run$threads <- thread_counts(set)
+  run
+}
+
+# The same, with the run's `gc_time` too.
+measure_with_gc_time <- function(set, frame, gcFirst, burnin) {
+  check_flag(burnin, "burnin")
+  if (check_flag(gcFirst, "gcFirst")) collect_garbage()
+  own_before <- sum(proc.time()[1:2])
+  gc_before <- gc.time()[3L]
+  run <- measure_threads(set, frame, FALSE, burnin)
+  run$gc_time <- gc.time()[3L] - gc_before
+  run$children_time <- run$proc_time - (sum(proc.time()[1:2]) - own_before)
   run
 }

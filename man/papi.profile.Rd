@@ -5,7 +5,14 @@
 \alias{papi.last.profile}
 \title{Find the lines and functions that cause an event}
 \usage{
-papi.profile(expr, event = NULL, period = NULL, ..., gcFirst = TRUE)
+papi.profile(
+  expr,
+  event = NULL,
+  period = NULL,
+  ...,
+  gcFirst = TRUE,
+  events = NULL
+)
 
 papi.last.profile()
 }
@@ -25,6 +32,8 @@ costly. One that would swamp R is raised, with a message.}
 \item{...}{Not used: later arguments need their full names.}
 
 \item{gcFirst}{Logical: collect garbage before measuring?}
+
+\item{events}{Another name for \code{event}.}
 }
 \value{
 A \link{papi_profile}. If \code{expr} fails or is interrupted, the condition

@@ -56,7 +56,7 @@ A list of class \code{papi_script}:
 \item \code{total}: as from \code{\link[=papi.stat]{papi.stat()}}; \code{NULL} if R crashed or was killed.
 \item \code{statements}: a data frame with a row for each event and each statement
 that was begun: \code{statement} (its number), \code{line}, \code{code}, \code{finished},
-\code{event}, \code{count}, \code{source}, \code{method} and \code{reason}.
+\code{event}, \code{count}, \code{source}, \code{method}, \code{reason} and \code{share}.
 \item \code{regions}: as from \code{\link[=papi.regions]{papi.regions()}}. \code{profile}: the profile, or \code{NULL}.
 \item \code{file}, \code{args}, \code{notes}; \code{host} and, under a launcher, \code{rank}, \code{ranks}
 (their number) and \code{job}.

@@ -5,12 +5,20 @@
 \alias{papi.simulate.avail}
 \title{Count on a simulated processor}
 \usage{
-papi.simulate(code, events = NULL, cache = "standard", timeout = Inf)
+papi.simulate(
+  code,
+  events = NULL,
+  cache = "standard",
+  timeout = Inf,
+  ...,
+  expr
+)
 
 papi.simulate.avail(events = NULL)
 }
 \arguments{
-\item{code}{An expression, which usually calls a counting function.}
+\item{code, expr}{An expression, which usually calls a counting function. Give
+it under either name.}
 
 \item{events}{A character vector of the events that \code{code} will count. The
 parts of the simulator that they do not need are left off, which is faster.
@@ -25,6 +33,8 @@ with any of \code{l1i}, \code{l1d} and \code{ll} (last level), each a numeric ve
 lines of 64 bytes.}
 
 \item{timeout}{A number: the seconds after which to give up with an error.}
+
+\item{...}{Must be empty; the arguments after it need their full names.}
 }
 \value{
 \code{papi.simulate()} returns the value of \code{code}.

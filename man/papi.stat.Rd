@@ -11,7 +11,8 @@ papi.stat(
   ...,
   gcFirst = TRUE,
   burnin = TRUE,
-  threads = c("all", "main")
+  threads = c("all", "main"),
+  fit = c("once", "rerun", "multiplex")
 )
 
 \method{print}{papi_stat}(x, digits = 3, ...)
@@ -33,6 +34,10 @@ instead of the default ones. Those that cannot be counted are \code{NA}.}
 
 \item{threads}{String: count all threads and child processes (\code{"all"}), or
 only the calling thread (\code{"main"})?}
+
+\item{fit}{String: what to do with events that do not fit on the counters
+together. \code{"once"} leaves them out, with a note; \code{"rerun"} and
+\code{"multiplex"} count them all, as in \code{\link[=system.event]{system.event()}}.}
 
 \item{x}{A result of \code{papi.stat()}.}
 

@@ -44,9 +44,9 @@ and child processes (\code{"all"})?}
 \value{
 A data frame of class \code{papi_trace}, with a row for each interval and
 event: \code{start} and \code{time} (the seconds at which the interval began and
-ended), \code{event}, \code{count}, \code{source} and \code{method}. \code{attr(x, "counts")} has
-the totals, as a \link[=papi_output]{table of counts}, and \code{attr(x, "notes")}
-any remarks. \code{plot()} shows the rate of each event.
+ended), then the \link[=papi_output]{tidy counts}. \code{attr(x, "counts")} has the
+totals, and \code{\link[=papi.notes]{papi.notes()}} any remarks. \code{plot()} shows the rate of each
+event.
 }
 \description{
 Evaluates \code{expr} once while another thread reads the counters at regular

@@ -32,7 +32,7 @@ workload:
 \item \code{error}: how far \code{mean} is above \code{expected}, in percent;
 \item \code{verdict}: \code{"pass"}, \code{"warn"}, \code{"fail"} or \code{"unavailable"};
 \item \code{source}, and a \code{note} that explains the verdict;
-\item \code{workload}, and the \code{tolerance} in percent.
+\item \code{workload}, the \code{tolerance} in percent, and the \code{method} of the counts.
 }
 
 If \code{PAPI_BR_TKN} is among the events, the attribute \code{branches} has such

@@ -62,7 +62,7 @@ time and was extrapolated; \code{"estimated"} if it comes from a model;
 \description{
 The \verb{system.*} functions and \code{\link[=papi.stat]{papi.stat()}} return a list of class
 \code{papi_output}. Index it by position, by name, or by the name of an event in
-any spelling. The sentences printed under it are in \code{attr(x, "notes")}.
+any spelling. \code{\link[=papi.notes]{papi.notes()}} gives the sentences printed under it.
 }
 \examples{
 x <- system.event(numeric(1e6), c("page-faults", "task-clock"))

@@ -41,7 +41,8 @@ the functions it calls that have no source;
 
 \code{as.data.frame()} has a row for each distinct stack: \code{stack} (its functions
 joined by \verb{;}), the innermost function's \code{name}, the innermost \code{file} and
-\code{line}, \code{samples}, \code{event}, \code{count}, \code{source} and \code{method} (\code{"sampled"}).
+\code{line}, \code{samples}, and the \link[=papi_output]{tidy counts}, whose \code{method} is
+\code{"sampled"}.
 
 \code{plot()} draws a flame graph: each function stands on its caller, and is as
 wide as its events.

@@ -40,8 +40,8 @@ ranks against steps or, without steps, a bar for each rank.
 \code{\link[=papi.gather]{papi.gather()}}, \code{\link[=papi.cluster]{papi.cluster()}} and \code{\link[=papi.load]{papi.load()}} of a folder give one
 tidy table of class \code{papi_ranks}: \code{rank}, \code{host}, the keys of what was
 gathered (such as \code{region}, \code{path} and \code{step}), then \code{event}, \code{count},
-\code{source}, \code{method} and \code{reason}. Ranks may have different regions and events.
-A rank that gave nothing has \code{NA} counts, with the reason.
+\code{source}, \code{method}, \code{reason} and \code{share}. Ranks may have different regions
+and events. A rank that gave nothing has \code{NA} counts, with the reason.
 }
 \examples{
 folder <- tempfile()

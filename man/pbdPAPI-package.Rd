@@ -27,7 +27,7 @@ operations and page faults of R code.
    What can this machine count? \tab \code{\link[=papi.diagnose]{papi.diagnose()}}, \code{\link[=papi.events]{papi.events()}} \cr
    What if it has no counters? \tab \code{\link[=papi.simulate]{papi.simulate()}} \cr
    Are its counters right? \tab \code{\link[=papi.validate]{papi.validate()}} \cr
-   What do results and errors hold? \tab \link{papi_output}, \link{papi_error} \cr
+   What do results and errors hold? \tab \link{papi_output}, \code{\link[=papi.notes]{papi.notes()}}, \link{papi_error} \cr
 }
 }
 
@@ -45,7 +45,8 @@ the folder \verb{docs/} of the source repository.
 that can do so truthfully. \code{"simulated"} makes \code{\link[=expect_counts]{expect_counts()}} simulate
 even where there are counters.
 \code{pbdPAPI.events}, \code{pbdPAPI.threads} and
-\code{pbdPAPI.steps} set up \link[=papi.region]{regions}.
+\code{pbdPAPI.steps} set up \link[=papi.region]{regions}. \code{pbdPAPI.notes = FALSE} leaves
+the \link[=papi.notes]{notes} out of printouts.
 }
 
 \author{

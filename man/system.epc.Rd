@@ -9,7 +9,9 @@ system.epc(
   event,
   gcFirst = TRUE,
   burnin = TRUE,
-  threads = c("main", "all")
+  threads = c("main", "all"),
+  ...,
+  events
 )
 }
 \arguments{
@@ -27,6 +29,10 @@ returns is not. If missing, the measurement is empty.}
 
 \item{threads}{String: count the calling thread (\code{"main"}), or all threads
 and child processes (\code{"all"})?}
+
+\item{...}{Must be empty; the arguments after it need their full names.}
+
+\item{events}{Another name for \code{event}.}
 }
 \value{
 A \link{papi_output} with \code{real_time} and \code{proc_time} (elapsed and CPU

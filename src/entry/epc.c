@@ -6,27 +6,19 @@
 #include <math.h>
 
 /* The plan's `epc`: the result to fill in; where evt, core and ref stand among
- * the counts; the reference clock, if ref is to be derived from CPU time; and
- * the note for events that came without a cycle. */
-enum { LAYOUT_BLANK, LAYOUT_ROWS, LAYOUT_HZ, LAYOUT_NO_CYCLES };
+ * the counts; and the reference clock, if ref is to be derived from CPU time.
+ */
+enum { LAYOUT_BLANK, LAYOUT_ROWS, LAYOUT_HZ };
 
-static SEXP with_note(SEXP notes, SEXP note) {
-  const R_xlen_t n = Rf_xlength(notes);
-  SEXP longer = Rf_allocVector(STRSXP, n + 1);
-  for (R_xlen_t i = 0; i < n; i++)
-    SET_STRING_ELT(longer, i, STRING_ELT(notes, i));
-  SET_STRING_ELT(longer, n, STRING_ELT(note, 0));
-  return longer;
-}
-
-/* `run` comes fresh from window_close(). */
+/* `run` comes fresh from window_close(). The result has the notes of the plan.
+ * If it needs others, it comes in a plain list, with the run. */
 static SEXP epc_result(SEXP pointer, SEXP run) {
   static SEXP counts_symbol;
-  static SEXP notes_symbol;
   const handle *const self = handle_get(pointer);
   if (self == NULL)
     return state_failure_value("closed");
-  SEXP layout = list_element(handle_kept(pointer, KEPT_PLAN), "epc");
+  SEXP plan = handle_kept(pointer, KEPT_PLAN);
+  SEXP layout = list_element(plan, "epc");
   const int *const rows = INTEGER(VECTOR_ELT(layout, LAYOUT_ROWS));
   const int evt_row = rows[0] - 1;
   const int core_row = rows[1] - 1;
@@ -48,13 +40,19 @@ static SEXP epc_result(SEXP pointer, SEXP run) {
   SET_VECTOR_ELT(result, 3, Rf_ScalarReal(counts[core_row]));
   SET_VECTOR_ELT(result, 4, Rf_ScalarReal(counts[evt_row]));
   SET_VECTOR_ELT(result, 5, Rf_ScalarReal(epc));
-  SEXP notes = VECTOR_ELT(run, RUN_NOTES);
-  if (cycles == 0 && isnan(epc))
-    notes = with_note(notes, VECTOR_ELT(layout, LAYOUT_NO_CYCLES));
-  PROTECT(notes);
   Rf_setAttrib(result, cached_symbol(&counts_symbol, "counts"), table);
-  Rf_setAttrib(result, cached_symbol(&notes_symbol, "notes"), notes);
-  UNPROTECT(2);
+  const bool no_cycles = cycles == 0 && isnan(epc);
+  if (no_cycles || VECTOR_ELT(run, RUN_NOTES) !=
+                       VECTOR_ELT(list_element(plan, "run"), RUN_NOTES)) {
+    const char *names[] = {"result", "run", "no_cycles", ""};
+    SEXP parts = PROTECT(Rf_mkNamed(VECSXP, names));
+    SET_VECTOR_ELT(parts, 0, result);
+    SET_VECTOR_ELT(parts, 1, run);
+    SET_VECTOR_ELT(parts, 2, Rf_ScalarLogical(no_cycles));
+    UNPROTECT(2);
+    return parts;
+  }
+  UNPROTECT(1);
   return result;
 }
 

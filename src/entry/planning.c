@@ -76,31 +76,24 @@ static SEXP source_names(void) {
   return usable;
 }
 
-/* For each event of a plan: is it an estimate, and what is its source's note
- * (or NA)? */
-static SEXP source_remarks(SEXP plan) {
+/* For each event of a plan: is it an estimate? */
+static SEXP plan_estimates(SEXP plan) {
   SEXP events = list_element(plan, "event");
   SEXP from = list_element(plan, "source");
   const int n = Rf_length(events);
-  const char *names[] = {"estimated", "note", ""};
-  SEXP remarks = PROTECT(Rf_mkNamed(VECSXP, names));
-  SEXP estimated = SET_VECTOR_ELT(remarks, 0, Rf_allocVector(LGLSXP, n));
-  SEXP notes = SET_VECTOR_ELT(remarks, 1, Rf_allocVector(STRSXP, n));
+  SEXP estimated = PROTECT(Rf_allocVector(LGLSXP, n));
   for (int i = 0; i < n; i++) {
     const source *const one = find_source(CHAR(STRING_ELT(from, i)));
     const bool is_estimate = one != NULL && one->is_estimate != NULL &&
                              one->is_estimate(CHAR(STRING_ELT(events, i)));
     LOGICAL(estimated)[i] = is_estimate;
-    SET_STRING_ELT(notes, i,
-                   one != NULL && one->note != NULL ? Rf_mkChar(one->note())
-                                                    : NA_STRING);
   }
   UNPROTECT(1);
-  return remarks;
+  return estimated;
 }
 
 const R_CallMethodDef planning_routines[] = {
     ROUTINE(plan_trial, 1),     ROUTINE(plan_context, 0),
     ROUTINE(plan_lookup, 2),    ROUTINE(source_names, 0),
-    ROUTINE(source_remarks, 1), END_OF_ROUTINES,
+    ROUTINE(plan_estimates, 1), END_OF_ROUTINES,
 };

@@ -4,9 +4,9 @@
 #include <string.h>
 
 SEXP failure_value(const failure *why) {
-  static const char *const statuses[] = {"ok",       "unknown", "unavailable",
-                                         "conflict", "busy",    "resource",
-                                         "gone",     "state"};
+  static const char *const statuses[] = {
+      "ok",   "unknown",  "unavailable", "unsuitable", "conflict",
+      "busy", "resource", "gone",        "state"};
   const char *names[] = {"status", "event", "detail", ""};
   SEXP value = PROTECT(Rf_mkNamed(VECSXP, names));
   SET_VECTOR_ELT(value, 0, Rf_mkString(statuses[why->code]));

@@ -167,7 +167,7 @@ static SEXP region_enter(SEXP name, SEXP steps, SEXP scoped) {
   if (!has_books())
     return Rf_mkString("unprepared");
   if (option_changed())
-    return Rf_mkString("changed");
+    return Rf_mkString(tree.nodes.n == 0 ? "unprepared" : "changed");
 
   /* Nothing that can jump away comes after this. */
   const bool keep_step = steps != R_NilValue && LOGICAL(steps)[0];
@@ -306,9 +306,10 @@ static SEXP regions_report(SEXP reset) {
     books.used = (cpu_split){0};
     books.entered = cpu_split_now();
     if (n_open() == 0) {
+      SEXP set = VECTOR_ELT(held, HELD_SET);
       if (!books.borrowed)
-        handle_close(VECTOR_ELT(held, HELD_SET));
-      (void)regions_use(R_NilValue);
+        handle_close(set);
+      (void)regions_use(books.borrowed && !option_changed() ? set : R_NilValue);
     }
   }
   UNPROTECT(1);

@@ -6,6 +6,7 @@ typedef enum {
   STATUS_OK = 0,
   STATUS_UNKNOWN,     /* the source has no event of that name */
   STATUS_UNAVAILABLE, /* it has one, but cannot count it truthfully here */
+  STATUS_UNSUITABLE,  /* as it is named, it is no true count on any machine */
   STATUS_CONFLICT,    /* the hardware cannot count these at the same time */
   STATUS_BUSY,        /* the source is taken by a running measurement */
   STATUS_RESOURCE,    /* out of descriptors or memory */

@@ -7,7 +7,10 @@
     !(defined(__x86_64__) || defined(__aarch64__))
 #define OBSTACLE "simulation needs Linux on x86-64 or arm64"
 #elif !defined(HAVE_CALLGRIND)
-#define OBSTACLE "pbdPAPI was built without Valgrind's headers"
+#define OBSTACLE                                                               \
+  "pbdPAPI was built without Valgrind's headers; install them (Debian, "       \
+  "Ubuntu: apt-get install valgrind; Fedora, RHEL: dnf install valgrind "      \
+  "valgrind-devel), then pbdPAPI again"
 #elif defined(__SANITIZE_ADDRESS__)
 #define OBSTACLE "Valgrind cannot run a build with AddressSanitizer"
 #endif

@@ -78,7 +78,7 @@ static status count_in_kernel(const char *name, papi_event *found,
   (void)snprintf(qualified, sizeof qualified, "%s:u=1:k=1", name);
   if (strstr(name, ":u") != NULL || strstr(name, ":k=") != NULL ||
       PAPI_event_name_to_code(qualified, &found->code) != PAPI_OK)
-    return fail(why, STATUS_UNAVAILABLE, NO_EVENT,
+    return fail(why, STATUS_UNSUITABLE, NO_EVENT,
                 "it happens in the kernel, so these qualifiers would always "
                 "read 0: leave them out");
   return STATUS_OK;
@@ -98,15 +98,15 @@ status papi_find_event(const char *name, papi_event *found, failure *why) {
     return papi_failure(why, PAPI_ENOCMP);
   found->on_cpu = strcmp(component->name, "perf_event") == 0;
   if (!found->on_cpu && is_gauge(&info, component->name))
-    return fail(why, STATUS_UNAVAILABLE, NO_EVENT,
+    return fail(why, STATUS_UNSUITABLE, NO_EVENT,
                 "it is a level or a fraction, not a running count");
 
   if (found->on_cpu && strcasestr(name, ":cpu=") != NULL)
-    return fail(why, STATUS_UNAVAILABLE, NO_EVENT,
+    return fail(why, STATUS_UNSUITABLE, NO_EVENT,
                 "cpu= would miss what the thread does elsewhere: leave it out");
   /* Nothing would handle the overflow signal, and it would kill R. */
   if (strcasestr(name, ":period") != NULL || strcasestr(name, ":freq=") != NULL)
-    return fail(why, STATUS_UNAVAILABLE, NO_EVENT,
+    return fail(why, STATUS_UNSUITABLE, NO_EVENT,
                 "period= and freq= are for sampling: use papi.profile()");
 
   const generic_event *const generic = find_generic_event(name, true);

@@ -29,7 +29,6 @@ static struct {
   bool known, hosted;
   int models;
   char dump_prefix[PATH_MAX];
-  char note[FAILURE_DETAIL_SIZE];
 } launch;
 
 static tallies totals;
@@ -50,18 +49,12 @@ static bool hosts_process(void) {
   launch.known = true;
   const char *const models = getenv("PBDPAPI_SIMULATION_MODELS");
   const char *const prefix = getenv("PBDPAPI_SIMULATION_DUMPS");
-  const char *const note = getenv("PBDPAPI_SIMULATION_NOTE");
-  launch.hosted = models && prefix && note && callgrind_is_running();
+  launch.hosted = models && prefix && callgrind_is_running();
   if (launch.hosted) {
     launch.models = (int)strtol(models, NULL, 10);
     (void)snprintf(launch.dump_prefix, sizeof launch.dump_prefix, "%s", prefix);
-    (void)snprintf(launch.note, sizeof launch.note, "%s", note);
   }
   return launch.hosted;
-}
-
-static const char *simulation_note(void) {
-  return launch.note;
 }
 
 static bool is_estimate(const char *event) {
@@ -250,5 +243,4 @@ const source simulated_source = {.name = "simulated",
                                  .stop = stop_group,
                                  .close = close_group,
                                  .hosts_process = hosts_process,
-                                 .is_estimate = is_estimate,
-                                 .note = simulation_note};
+                                 .is_estimate = is_estimate};

@@ -59,8 +59,6 @@ typedef struct {
   bool (*hosts_process)(void);
   /* Is this event computed from a model instead of being counted? */
   bool (*is_estimate)(const char *event);
-  /* A sentence that goes with every result that has a count from here. */
-  const char *(*note)(void);
 } source;
 
 /* In order of preference, ending in NULL. */

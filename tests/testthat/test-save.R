@@ -104,7 +104,7 @@ test_that("so does a trace", {
 test_that("any plain data comes back identical", {
   withr::local_seed(2L)
   for (trial in 1:20) {
-    x <- structure(replicate(10L, random_data(), FALSE), class = "papi_any")
+    x <- structure(replicate(10L, random_data(), FALSE), class = "papi_result")
     expect_true(identical(through(x), x))
   }
   doubles <- data.frame(count = random_doubles(5000L))
@@ -127,22 +127,42 @@ test_that("a call is kept, and never evaluated", {
                    quote(`<function>`(`<environment>`)))
 })
 
-test_that("format version 1 is still read, and still written", {
-  files <- list.files(test_path("fixtures", "format-1"), full.names = TRUE)
-  kinds <- sub("[.]json$", "", basename(files))
-  expect_true(all(names(results_of_every_kind()) %in% kinds))
+format_fixtures <- function(version) {
+  files <- list.files(test_path("fixtures", paste0("format-", version)),
+                      full.names = TRUE)
+  stats::setNames(files, sub("[.]json$", "", basename(files)))
+}
+
+test_that("files of format 1 open whole, as results of today", {
+  files <- format_fixtures(1L)
+  expect_true(all(names(results_of_every_kind()) %in% names(files)))
   for (file in files) {
-    x <- papi.load(file, machine = TRUE)
-    expect_output(print(x))
-    again <- papi.save(x, withr::local_tempfile(fileext = ".json"))
-    pinned <- c("version", "saved_on", "object")
-    expect_identical(jsonlite::read_json(again)[pinned],
-                     jsonlite::read_json(file)[pinned])
+    document <- jsonlite::read_json(file)
+    x <- papi.load(file)
+    expect_s3_class(x, "papi_result")
+    expect_identical(setdiff(class(x), "papi_result"),
+                     class(decode_node(document$object)))
+    expect_false("other" %in% papi.notes(x)$code)
+    expect_identical(through(x), x)
+    saved <- jsonlite::fromJSON(file)$table
+    kept <- names(saved)[!vapply(saved, function(one) all(is.na(one)), NA)]
+    expect_equal(flat_table(x)[kept], saved[kept], ignore_attr = TRUE)
+    if ("count" %in% names(saved)) expect_tidy_counts(x)
   }
-  regions <- as.data.frame(papi.load(files[kinds == "regions"]))
+  regions <- as.data.frame(papi.load(files[["regions"]]))
   expect_identical(unique(regions$path), c("work", "work/inner"))
-  expect_match(as.data.frame(papi.load(files[kinds == "stat"]))$reason[3L],
-               "no PMU")
+  expect_identical(papi.notes(papi.load(files[["stat"]]))$code, "not_counted")
+})
+
+test_that("results that a release kept with saveRDS() still print and save", {
+  for (file in format_fixtures(1L)) {
+    old <- decode_node(jsonlite::read_json(file)$object)
+    new <- papi.load(file)
+    expect_identical(papi.notes(old)$text, papi.notes(new)$text)
+    expect_identical(utils::capture.output(old)[1L],
+                     utils::capture.output(new)[1L])
+    expect_identical(through(old), new)
+  }
 })
 
 test_that("other tools see the table, the machine and the versions", {

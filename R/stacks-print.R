@@ -51,10 +51,7 @@ print.papi_profile <- function(x, n = 10, ...) {
   has_lines <- !all(is.na(x$frames$line))
   functions <- summary(x, "function")
   collecting <- functions$self_share[functions$name == "<GC>"]
-  notes <- note_lines(c(x$notes, if (sampled && !has_lines) {
-    paste("No lines are known. Load the code with source(file, keep.source =",
-          "TRUE) to see them.")
-  }))
+  notes <- note_lines(result_notes(x))
   writeLines(c(
     profile_heading(x),
     if (has_lines) hot_rows(summary(x, "line"), "line", n),
@@ -67,6 +64,12 @@ print.papi_profile <- function(x, n = 10, ...) {
     notes
   ))
   invisible(x)
+}
+
+#' @export
+result_notes.papi_profile <- function(x) {
+  lineless <- nrow(x$samples) > 0L && all(is.na(x$frames$line))
+  c(kept_notes(x), if (lineless) note("no_lines"))
 }
 
 # A table of `label`, `depth`, `left` and `right`: stacks side by side in

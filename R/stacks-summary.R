@@ -37,7 +37,8 @@
 #'
 #'   `as.data.frame()` has a row for each distinct stack: `stack` (its functions
 #'   joined by `;`), the innermost function's `name`, the innermost `file` and
-#'   `line`, `samples`, `event`, `count`, `source` and `method` (`"sampled"`).
+#'   `line`, `samples`, and the [tidy counts][papi_output], whose `method` is
+#'   `"sampled"`.
 #'
 #'   `plot()` draws a flame graph: each function stands on its caller, and is as
 #'   wide as its events.
@@ -138,6 +139,7 @@ as.data.frame.papi_profile <- function(x, row.names = NULL, optional = FALSE,
     stack = joined_stacks(functions$label, functions$stack),
     name = innermost(functions)$label, file = place$file, line = place$line,
     samples = tabulate(x$samples$stack, nrow(place)), event = x$event,
-    count = stack_counts(x), source = x$source, method = "sampled"
+    count = stack_counts(x), source = x$source, method = "sampled",
+    share = x$counts$share, reason = NA_character_
   )
 }

@@ -1,0 +1,74 @@
+# What all results share: their class, and how they hold their notes.
+
+# `x` as a result of the given classes. `...` are further attributes.
+new_result <- function(x, class, notes = NULL, ...) {
+  classes <- c(class, "papi_result", if (is.data.frame(x)) "data.frame")
+  with_notes(structure(x, ..., class = classes), notes)
+}
+
+# Programs find the texts in the element `notes` of a list that has one, and
+# else in that attribute. The attribute `note_data` has the records.
+with_notes <- function(x, notes) {
+  notes <- unique(notes)
+  if (has_notes_element(x)) {
+    x$notes <- note_texts(notes)
+  } else {
+    attr(x, "notes") <- note_texts(notes)
+  }
+  attr(x, "note_data") <- if (length(notes)) notes
+  x
+}
+
+has_notes_element <- function(x) {
+  !is.data.frame(x) && is.character(.subset2(x, "notes"))
+}
+
+# The notes that a result was made with. A program may have changed the texts.
+kept_notes <- function(x) {
+  texts <- if (has_notes_element(x)) x$notes else attr(x, "notes")
+  known <- attr(x, "note_data")
+  at <- match(texts, note_texts(known))
+  notes <- text_notes(as.character(texts))
+  notes[!is.na(at)] <- known[at[!is.na(at)]]
+  notes
+}
+
+# Those, and the notes that follow from the rows that it has now.
+result_notes <- function(x) UseMethod("result_notes")
+
+#' @export
+result_notes.default <- function(x) kept_notes(x)
+
+#' The notes of a result
+#'
+#' Results come with notes on how far to trust them, which are printed under
+#' them. Each note has a code that stays the same when its text is reworded, so
+#' a program should decide by the code.
+#'
+#' `options(pbdPAPI.notes = FALSE)` leaves the notes out of printouts. Marks
+#' such as `[scaled]` and `[simulated]` stay.
+#'
+#' @param x A result of this package. All inherit from `papi_result`.
+#' @return A data frame with a row for each note: its `code`, its `text`, and in
+#'   the list column `values` the figures and names that it speaks of.
+#' @examples
+#' x <- system.epc(sort(runif(1e5)), "page-faults")
+#' papi.notes(x)[c("code", "text")]
+#' "other_threads" %in% papi.notes(x)$code
+#' @aliases papi_result
+#' @order 1
+#' @export
+papi.notes <- function(x) {
+  if (missing(x) || !is_result(x)) {
+    stop_argument("x", "a result of this package", if (!missing(x)) x)
+  }
+  notes <- result_notes(x)
+  notes <- notes[!duplicated(note_texts(notes))]
+  new_table(code = note_codes(notes), text = note_texts(notes),
+            values = lapply(notes, `[[`, "values"))
+}
+
+# saveRDS() and papiexport() may have kept results that predate `papi_result`.
+is_result <- function(x) {
+  inherits(x, c("papi_result", "data.frame", "papi_eventset", format_1_classes))
+}
