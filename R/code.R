@@ -32,15 +32,12 @@ is_dot_symbol <- function(code) {
   is.symbol(code) && grepl("^[.][.][0-9]+$", as.character(code))
 }
 
-# Frames that were copied from another process have no call on this one's stack.
-# Each of the `frames` here has its `env` and its `arguments` by name (..1 for
-# the first of the dots). Each of those has its `code` and `env`, or the text of
-# the code that was `spent` on its value before the copy.
-carried <- new.env()
-
-carried_argument <- function(symbol, home) {
-  frame <- Find(function(one) identical(one$env, home), carried$frames)
-  argument <- frame$arguments[[as.character(symbol)]]
+# A frame that was copied from another process has no call on this one's stack,
+# so it bears its arguments by name (..1 for the first of the dots). Each has
+# its `code` and `env`, or the text of the code that was `spent` on its value
+# before the copy.
+copied_argument <- function(symbol, home) {
+  argument <- attr(home, "papi_arguments")[[as.character(symbol)]]
   assigned_since <- !is.null(argument$env) && !is_dot_symbol(symbol) &&
     !identical(held_by(symbol, home), argument$code)
   if (!assigned_since) argument
@@ -52,7 +49,7 @@ passed_for <- function(symbol, env) {
   name <- as.character(symbol)
   formal <- if (is_dot_symbol(symbol)) "..." else name
   home <- home_of(formal, env)
-  argument <- carried_argument(symbol, home)
+  argument <- copied_argument(symbol, home)
   if (!is.null(argument$env)) {
     return(argument)
   }
@@ -157,7 +154,7 @@ require_unspent <- function(origin) {
     return(origin)
   }
   name <- if (is_dot_symbol(origin$code)) "..." else as.character(origin$code)
-  spent <- carried_argument(origin$code, home_of(name, origin$env))$spent
+  spent <- copied_argument(origin$code, home_of(name, origin$env))$spent
   if (!is.null(spent)) {
     stop_papi(
       "argument", "Cannot repeat `", spent, "`: it was evaluated before ",

@@ -35,20 +35,21 @@ pack_code <- function(code, env) {
   )
 }
 
-# What carried_argument() needs for code that was passed into `frame` to be run
+# What copied_argument() needs for code that was passed into `frame` to be run
 # more than once over there.
 arguments_of <- function(frame, record) {
   bindings <- as.list(record$bindings, all.names = TRUE)
   dots <- bindings[["..."]]$promises
   names(dots) <- if (length(dots) > 0L) paste0("..", seq_along(dots))
   bindings <- c(bindings[names(bindings) != "..."], dots)
-  Map(names(bindings), bindings, f = function(name, binding) {
+  arguments <- Map(names(bindings), bindings, f = function(name, binding) {
     if (is_unevaluated(binding)) {
-      binding[c("code", "env")]
-    } else {
-      list(spent = spent_on(name, binding, frame))
+      return(binding[c("code", "env")])
     }
+    spent <- spent_on(name, binding, frame)
+    if (!is.null(spent)) list(spent = spent)
   })
+  Filter(length, arguments)
 }
 
 is_unevaluated <- function(binding) {
@@ -93,7 +94,10 @@ unpack_code <- function(bytes, n_frames, workspace = globalenv()) {
     restore_bindings(parcel$bindings[[i]], frames[[i]])
   }
   restore_bindings(parcel$globals, workspace)
-  carried$frames <- parcel$calls
+  for (call in parcel$calls) {
+    frame <- call$env
+    if (length(call$arguments)) attr(frame, "papi_arguments") <- call$arguments
+  }
   if (any(startsWith(as.character(names(parcel$globals)), ".__"))) {
     methods::cacheMetaData(workspace)
   }

@@ -92,7 +92,6 @@ test_that("dots keep their names, expressions and frames", {
 })
 
 test_that("arguments can be repeated on the other side, or are refused", {
-  withr::defer(carried$frames <- NULL)
   twice <- function(...) {
     unname(lapply(rep(repeatable_dots(environment()), 2L), run_origin))
   }
