@@ -9,8 +9,15 @@
 #include <stdio.h>
 #include <string.h>
 
-/* A child starts afresh without PAPI_shutdown(), which would stop the
- * counters that it shares with its parent. */
+/* A forked child must shut PAPI down: a mere restart keeps the parent's numbers
+ * for native events, so that one event would be counted in the name of another.
+ * But it must restart first, which forgets the parent's event sets, or else the
+ * shutdown would stop the counters that it shares with the parent. */
+static void forget_parent(void) {
+  if (PAPI_library_init(PAPI_VER_CURRENT) == PAPI_VER_CURRENT)
+    PAPI_shutdown();
+}
+
 status papi_library_ready(failure *why) {
   static unsigned generation;
   static int result;
@@ -18,6 +25,8 @@ status papi_library_ready(failure *why) {
     /* Short of descriptors, PAPI would disable itself for good. */
     if (generic_event_trial("perf::TASK-CLOCK") == EMFILE)
       return fail_out_of_descriptors(why);
+    if (result == PAPI_VER_CURRENT)
+      forget_parent();
     generation = fork_generation();
     result = PAPI_library_init(PAPI_VER_CURRENT);
   }

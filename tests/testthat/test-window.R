@@ -137,6 +137,30 @@ test_that("forks neither stop the parent's counters nor share them", {
   }
 })
 
+test_that("a fork may name events in another order than its parent did", {
+  found <- in_fresh_r({
+    count <- function(events) {
+      x <- system.event(touch_pages(5000), events, gcFirst = FALSE)
+      x[["faults"]]
+    }
+    forked <- function(code) {
+      parallel::mccollect(parallel::mcparallel(code))[[1]]
+    }
+    count(c("task-clock", "faults"))
+    set <- papi.eventset(c("task-clock", "faults"))
+    papi.start(set)
+    children <- list(
+      forked(count(c("faults", "task-clock"))), forked(count("faults")),
+      forked(c(count(c("major-faults", "faults")), forked(count("faults"))))
+    )
+    before <- papi.read(set)
+    touch_pages(20000)
+    list(children = unlist(children), parent = papi.read(set) - before)
+  })
+  expect_near(found$children, rep(5000, 4), 50)
+  expect_near(found$parent[["perf::PAGE-FAULTS"]], 20000, 200)
+})
+
 test_that("measuring survives gctorture", {
   set <- papi.eventset("page-faults")
   system.epc(NULL, "faults", FALSE)
