@@ -111,6 +111,7 @@ explain_failure <- function(event, failure, causes, scope, sources) {
     ))
   }
   if (!needs_hardware(event)) causes <- causes[causes$cause != "no_pmu", ]
+  if (!is_preset(event)) causes <- causes[causes$cause != "no_presets", ]
   if (nrow(causes)) {
     because(causes$problem[1L], causes$fix[1L])
   } else {
