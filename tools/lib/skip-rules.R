@@ -75,6 +75,7 @@ could_run <- list(
     length(Sys.glob("/usr/lib/*/openblas-pthread")) > 0L
   },
   "^covr's counters allocate$" = function(name) Sys.getenv("R_COVR") != "true",
+  "^the built package has no tools/$" = function(name) TRUE,
   "^no Open MPI$" = function(name) has_command("mpirun"),
   "Capstone" = function(name) has_header("capstone/capstone.h"),
   "[Vv]algrind|^built without simulation$" = function(name) can_simulate(),

@@ -1,0 +1,116 @@
+# A pass means something only if the tools fail when they should, so these tests
+# plant faults in a project of their own.
+
+# A copy of tools/ with the given lines as its dependencies and as its tests.
+local_project <- function(tests = character(), dependencies = character(),
+                          env = parent.frame()) {
+  tools <- testthat::test_path("..", "..", "tools")
+  if (!dir.exists(tools)) testthat::skip("the built package has no tools/")
+  project <- withr::local_tempdir(.local_envir = env)
+  file.copy(tools, project, recursive = TRUE)
+  writeLines(dependencies, file.path(project, "tools", "dependencies.txt"))
+  folder <- file.path(project, "tests", "testthat")
+  dir.create(folder, recursive = TRUE)
+  file.copy(testthat::test_path("helper-noisy.R"), folder)
+  writeLines(c("local_edition(3)", tests), file.path(folder, "test-planted.R"))
+  project
+}
+
+# Runs the shell `command` in `project`, with the tools' functions defined.
+run_in <- function(project, command, ...) {
+  env <- c(TEST_JOBS = "1", UPDATE_SNAPSHOTS = "", PBDPAPI_WITHOUT = "",
+           CI = "")
+  env[names(c(...))] <- c(...)
+  run <- run_command( # nolint: object_usage_linter.
+    "bash", c("-c", paste(". tools/lib/common.sh; make_scratch;", command)),
+    env, wd = project, stderr_to_stdout = TRUE
+  )
+  list(status = run$status, lines = strsplit(run$stdout, "\n")[[1L]])
+}
+
+run_planted <- function(project, ...) run_in(project, "run_tests .", ...)
+
+expect_closing <- function(run, status, retries, line) {
+  testthat::expect_identical(
+    c(run$status, utils::tail(run$lines, 2L)),
+    c(status, paste("Retries of noisy tests:", retries), line)
+  )
+}
+
+# Code that is false the first `n` times, in whichever process it runs.
+false_at_first <- function(n, env = parent.frame()) {
+  file <- deparse(withr::local_tempfile(.local_envir = env))
+  sprintf("{cat('x', file = %s, append = TRUE); file.size(%s) > %d}", file,
+          file, n)
+}
+
+test_that("a test that would pass on a second run fails the run", {
+  run <- run_planted(local_project(
+    sprintf("test_that('flaky', {expect_true(%s)})", false_at_first(1L))
+  ))
+  expect_closing(run, 1L, 0L, "0 passed, 1 failed, 0 skipped")
+  expect_true("FAILED test-planted.R: flaky" %in% run$lines)
+})
+
+test_that("a noisy test may miss twice, and its retries are added up", {
+  project <- local_project(sprintf(
+    "test_that('jittery', {noisy('dice', expect_true(%s))})", false_at_first(2L)
+  ))
+  run <- run_planted(project)
+  expect_closing(run, 0L, 2L, "1 passed, 0 failed, 0 skipped")
+  expect_identical(sum(run$lines == "RETRIED test-planted.R: jittery"), 2L)
+  writeLines(run$lines, file.path(project, "log"))
+  expect_closing(run_in(project, "total_line log log"), 0L, 4L,
+                 "2 passed, 0 failed, 0 skipped")
+})
+
+test_that("a third miss, an error, a warning or an unfair skip is a failure", {
+  run <- run_planted(local_project(dependencies = c(
+    "test  r:listedOne  -  -", "test  r:declinedOne  -  -"
+  ), c(
+    sprintf("test_that('thrice', {noisy('dice', expect_true(%s))})",
+            false_at_first(3L)),
+    sprintf("test_that('error', {noisy('dice', stopifnot(%s)); succeed()})",
+            false_at_first(1L)),
+    "test_that('warning', {warning('stray'); succeed()})",
+    "test_that('empty', {})",
+    "test_that('no rule', {skip('I would rather not')})",
+    sprintf("test_that('%1$s', {skip_if_not_installed('%1$sOne')})",
+            c("listed", "declined", "unlisted"))
+  )), PBDPAPI_WITHOUT = "declinedOne")
+  expect_closing(run, 1L, 2L, "0 passed, 6 failed, 2 skipped")
+  expect_identical(
+    sub(".*: ", "", grep("^FAILED", run$lines, value = TRUE)),
+    c("thrice", "error", "warning", "empty", "no rule", "listed")
+  )
+})
+
+test_that("a missing or changed snapshot fails until it is updated", {
+  project <- local_project(
+    "test_that('text', {expect_snapshot(cat(Sys.getenv('SHOWN')))})"
+  )
+  status <- function(...) run_planted(project, ...)$status
+  expect_identical(status(SHOWN = "old"), 1L)
+  expect_false(dir.exists(file.path(project, "tests", "testthat", "_snaps")))
+  expect_identical(status(SHOWN = "old", UPDATE_SNAPSHOTS = "yes"), 0L)
+  expect_identical(status(SHOWN = "new"), 1L)
+  expect_identical(status(SHOWN = "new", UPDATE_SNAPSHOTS = "yes"), 0L)
+})
+
+test_that("an R package that does not install is an error, unless declined", {
+  project <- local_project(dependencies = "test  r:absentOne  -  -")
+  index <- file.path(project, "src", "contrib")
+  dir.create(index, recursive = TRUE)
+  file.create(file.path(index, "PACKAGES"))
+  profile <- withr::local_tempfile(lines = sprintf(
+    "options(repos = c(CRAN = %s))", deparse(paste0("file://", project))
+  ))
+  install <- function(...) {
+    run_in(project, "use_library $scratch; tools/install-dependencies test",
+           R_PROFILE_USER = profile, ...)
+  }
+  run <- install()
+  expect_identical(run$status, 1L)
+  expect_match(run$lines, "install.packages.. failed", all = FALSE)
+  expect_identical(install(PBDPAPI_WITHOUT = "absentOne")$status, 0L)
+})
