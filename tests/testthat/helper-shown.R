@@ -1,5 +1,11 @@
 # What the user is shown: plots and refusals.
 
+# A result with fixed counts, of a kind in fixtures/format-1/.
+fixed_result <- function(kind) {
+  testthat::skip_if_not_installed("jsonlite")
+  papi.load(testthat::test_path("fixtures", "format-1", paste0(kind, ".json")))
+}
+
 # The strings that `code` draws, the labels of axes among them.
 plotted_text <- function(code) {
   file <- withr::local_tempfile()
@@ -10,8 +16,9 @@ plotted_text <- function(code) {
 }
 
 # The shapes on the last page that `code` draws, in the units of the data. Each
-# element is a list with a data frame for each call that drew that shape: `rects`
-# and `segments` have x0, y0, x1 and y1; `points` (or lines) have x and y.
+# element is a list with a data frame for each call that drew that shape:
+# `rects` and `segments` have x0, y0, x1 and y1; `points` (or lines) have x and
+# y. `images` has a vector for each call: the index of each cell's colour.
 plotted_shapes <- function(code) {
   withr::local_pdf(withr::local_tempfile())
   grDevices::dev.control("enable")
@@ -33,12 +40,13 @@ plotted_shapes <- function(code) {
   list(
     rects = lapply(drawn_by("C_rect"), corners),
     segments = lapply(drawn_by("C_segments"), corners),
+    images = lapply(drawn_by("C_image"), function(call) c(call[[4L]])),
     points = lapply(visible, function(call) data.frame(call[[2L]][c("x", "y")]))
   )
 }
 
-# Prints the class and message of the error that `code` must raise. A snapshot of
-# this is the same in every version of testthat, unlike one of the error itself.
+# Prints the class and message of the error that `code` must raise. A snapshot
+# of this is the same in every version of testthat, unlike one of the error.
 refusal <- function(code) {
   error <- tryCatch({
     code
