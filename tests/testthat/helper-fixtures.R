@@ -60,40 +60,46 @@ in_fresh_r <- function(code, env = character(), vars = list()) {
 }
 
 # The `env` that puts the stand-in PMU under a process. Named arguments are its
-# settings, such as counters = 2. `cpu_model` is the CPU that libpfm sees:
-# "unknown", or one of its PMU names.
-standin <- function(..., cpu_model = NULL) {
+# settings, such as counters = 2. `cpu_model` is the CPU that libpfm sees in
+# place of this machine's: one of its PMU names, or "unknown", which leaves the
+# counting to the perf source.
+standin <- function(..., cpu_model = "unknown") {
   skip_without_perf()
   settings <- vapply(list(...), as.character, "")
   names(settings) <- sprintf("STANDIN_%s", toupper(names(settings)))
   preload <- c(Sys.getenv("LD_PRELOAD"), fixture_library("standin_pmu"))
-  c(
-    LD_PRELOAD = paste(preload[nzchar(preload)], collapse = ":"), settings,
-    if (identical(cpu_model, "unknown")) {
-      c(LIBPFM_DISABLED_PMUS = paste0(
-        "amd64,ix86arch,nhm,wsm,snb,ivb,hsw,bdw,bdx,skl,skx,clx,icl,icx,spr,",
-        "emr,gnr,adl,arm"
-      ))
-    } else if (!is.null(cpu_model)) {
-      c(LIBPFM_FORCE_PMU = cpu_model)
-    }
-  )
+  # "perf" is the kernel's generic PMU, which is no CPU.
+  c(LD_PRELOAD = paste(preload[nzchar(preload)], collapse = ":"), settings,
+    LIBPFM_FORCE_PMU = if (cpu_model == "unknown") "perf" else cpu_model)
 }
 
-# The stand-in, with presets that the real libpapi serves: those of this CPU if
-# it has the common ones, else those of Skylake.
+# The stand-in as a Skylake, whose presets the real libpapi serves.
 papi_standin <- function(...) {
   skip_without_papi()
-  listed <- presets()$event[nzchar(presets()$derivation)]
-  if (all(common_presets %in% listed)) {
-    return(standin(...))
-  }
   skip_unless_x86()
   standin(..., cpu_model = "skl")
 }
 
+# The stand-in on the CPU that libpfm finds. PAPI has the kernel's own events,
+# such as perf::CYCLES, only then; use no others, which differ between CPUs.
+kernel_events_standin <- function(...) {
+  skip_without_papi()
+  if (!"papi" %in% working_sources()) {
+    testthat::skip("PAPI does not know this CPU")
+  }
+  env <- standin(...)
+  env[names(env) != "LIBPFM_FORCE_PMU"]
+}
+
+# The stand-in under each source that can count its events in this build.
+each_standin <- function(...) {
+  c(list(standin(...)),
+    tryCatch(list(papi_standin(...)), skip = function(condition) NULL))
+}
+
+# Each of these takes one counter of the Skylake.
 common_presets <- c("PAPI_TOT_INS", "PAPI_BR_INS", "PAPI_BR_MSP", "PAPI_L1_DCM",
-                    "PAPI_L2_DCM", "PAPI_L2_ICM", "PAPI_TLB_DM")
+                    "PAPI_L2_ICM")
 
 no_pmu <- function() standin(hw_errno = 2L)
 

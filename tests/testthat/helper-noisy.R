@@ -1,5 +1,5 @@
 # Wraps a measurement, and the comparisons of it, that the machine can disturb
-# for the reason `why`. A miss repeats `code`, and the report counts each repeat.
+# for the reason `why`. A miss repeats `code`, and the report counts the repeat.
 # The third miss fails the test, and so does an error at once. Variables that
 # `code` assigns stay inside it.
 noisy <- function(why, code) {

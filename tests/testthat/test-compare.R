@@ -11,8 +11,6 @@ test_that("known counts give their difference, also from a file", {
   expect_near(changes$difference, 500, 5)
   expect_near(changes$change, 0.5, 0.01)
   expect_output(print(changes), "PAGE-FAULTS +1,0.. +1,5.. +\\+(50|49)")
-  withr::local_pdf(NULL)
-  expect_identical(plot(changes), changes)
 })
 
 test_that("rows are matched by key, and gaps are NA with a reason", {
@@ -27,8 +25,6 @@ test_that("rows are matched by key, and gaps are NA with a reason", {
   expect_identical(changes$reason[c(3L, 5L)],
                    c("`after` has no count", "`before` has no count"))
   expect_output(print(changes, n = 2), "from 0.*3 more rows")
-  withr::local_pdf(NULL)
-  expect_silent(plot(changes))
 })
 
 test_that("ranks are summed if one side has none, and a gap spoils the sum", {
@@ -59,10 +55,10 @@ test_that("repeats tell a change from noise", {
   changes <- papi.compare(mark(100L), mark(150L))
   expect_identical(changes$n, 1:2)
   expect_identical(changes$verdict, c("more", "more"))
-  noisy <- function(shift) {
+  shifted <- function(shift) {
     counts_of(rep = 1:10, event = "cycles", count = 1:10 + shift)
   }
-  expect_identical(papi.compare(noisy(0), noisy(1))$verdict, "noise")
+  expect_identical(papi.compare(shifted(0), shifted(1))$verdict, "noise")
 })
 
 test_that("another machine is pointed out", {

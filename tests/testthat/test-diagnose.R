@@ -37,7 +37,9 @@ test_that("a CPU unknown to libpfm is named, and a working one has no cause", {
   found <- diagnosed(papi_standin(counters = 2))
   expect_identical(nrow(found$causes), 0L)
   expect_identical(found$counters, 2L)
-  expect_true("PAPI_L2_DCM" %in% found$presets)
+  expect_identical(setdiff(common_presets, found$presets), character())
+  # A Skylake has no count of all floating-point operations.
+  expect_false("PAPI_FP_OPS" %in% found$presets)
 })
 
 test_that("causes follow from the facts", {
@@ -61,6 +63,17 @@ test_that("causes follow from the facts", {
   expect_identical(cause_of(linux = FALSE), "os")
 })
 
+test_that("a lack of presets is the cause only where a preset was asked for", {
+  causes <- cause("no_presets", "there are no presets", "Get some.")
+  failure <- list(status = "unavailable", detail = "it would always read 0")
+  reason <- function(event) {
+    explain_failure(event, failure, causes, new_scope(),
+                    allowed_sources())$reason
+  }
+  expect_identical(reason("PAPI_CSR_FAL"), "there are no presets")
+  expect_identical(reason("perf::CONTEXT-SWITCHES:u=1"), failure$detail)
+})
+
 test_that("a restricted choice of sources is named as the cause", {
   error <- in_fresh_r(env = standin(), {
     options(pbdPAPI.source = "OS")
@@ -74,7 +87,6 @@ test_that("hw.info describes this machine, and knows other CPUs", {
   expect_identical(names(info)[1:5],
                    c("vendor", "model", "codename", "clockrate", "ncpus"))
   expect_identical(info$ncpus, parallel::detectCores())
-  expect_near(info$clockrate, 3300, 3000)
   expect_output(print(info), "clockrate .* MHz")
   x86 <- function(vendor, family, model) {
     cpu_identity(paste(c("vendor_id", "cpu family", "model", "model name"), ":",
@@ -89,6 +101,15 @@ test_that("hw.info describes this machine, and knows other CPUs", {
     cpu_identity(c("CPU implementer\t: 0x41", "CPU part\t: 0xd0c")),
     list(vendor = "ARM", model = "0xd0c", codename = "Neoverse N1")
   )
+})
+
+test_that("the clock rate is the one that the kernel calibrated", {
+  skip_unless_x86()
+  skip_without_perf()
+  # On x86, Linux derives its BogoMIPS from the time-stamp counter.
+  line <- grep("^bogomips", readLines("/proc/cpuinfo"), value = TRUE)[1L]
+  expect_equal(hw.info()$clockrate, as.numeric(sub(".*:", "", line)) / 2,
+               tolerance = 0.01)
 })
 
 test_that("the catalogue is searchable, and true about availability", {

@@ -10,35 +10,38 @@ test_that("20,000 fresh pages read 20,000 faults through each source", {
 })
 
 test_that("the times are those of the expression", {
-  x <- system.epc({
-    spin(0.05)
-    Sys.sleep(0.1)
-  }, "task-clock")
-  expect_near(x$proc_time, 0.07, 0.02)
-  expect_gte(x$real_time, 0.149)
-  expect_gte(x$evt, 0.045e9)
+  noisy("the task clock includes time stolen by a hypervisor", {
+    x <- system.epc({
+      spin(0.05)
+      Sys.sleep(0.1)
+    }, "task-clock")
+    expect_near(c(x$proc_time, x$evt / 1e9), 0.052, 0.004)
+    expect_gte(x$real_time, 0.149)
+  })
 })
 
 test_that("the real libpapi gives each of the six fields its right name", {
-  x <- in_fresh_r(env = papi_standin(), system.epc({
-    touch_pages(5000)
-    spin(0.1)
-    Sys.sleep(0.3)
-  }, "PAPI_L1_DCM"))
-  expect_named(x, c("real_time", "proc_time", "ref", "core", "evt", "epc"))
-  expect_near(x$evt, 5000, 10)
-  expect_gte(x$real_time, x$proc_time + 0.29)
-  expect_gte(x$proc_time, 0.1)
-  # The stand-in's cycles are nanoseconds on a CPU, stolen ones included.
-  expect_near(x$core / 1e9, x$proc_time, x$real_time - x$proc_time - 0.28)
-  expect_equal(x$ref, x$proc_time * hw.info()$clockrate * 1e6, tolerance = 0.05)
-  expect_identical(x$epc, x$evt / x$core)
-  counts <- as.data.frame(x)
-  expect_identical(counts$event, c("PAPI_L1_DCM", "PAPI_TOT_CYC",
-                                   "PAPI_REF_CYC"))
-  expect_identical(counts$source, c("papi", "papi", "os"))
-  expect_identical(counts$method, c("counted", "counted", "estimated"))
-  expect_printed(x, "ref is derived")
+  noisy("the stand-in's cycles include time stolen by a hypervisor", {
+    x <- in_fresh_r(env = papi_standin(), system.epc({
+      touch_pages(5000)
+      spin(0.1)
+      Sys.sleep(0.3)
+    }, "PAPI_L1_DCM"))
+    expect_named(x, c("real_time", "proc_time", "ref", "core", "evt", "epc"))
+    expect_near(x$evt, 5000, 10)
+    expect_gte(x$real_time, x$proc_time + 0.29)
+    expect_gte(x$proc_time, 0.1)
+    # The stand-in's cycles are nanoseconds on a CPU.
+    expect_near(x$core / 1e9 / x$proc_time, 1, 0.1)
+    expect_near(x$ref / x$proc_time / hw.info()$clockrate / 1e6, 1, 0.01)
+    expect_identical(x$epc, x$evt / x$core)
+    counts <- as.data.frame(x)
+    expect_identical(counts$event, c("PAPI_L1_DCM", "PAPI_TOT_CYC",
+                                     "PAPI_REF_CYC"))
+    expect_identical(counts$source, c("papi", "papi", "os"))
+    expect_identical(counts$method, c("counted", "counted", "estimated"))
+    expect_printed(x, "ref is derived")
+  })
 })
 
 test_that("a reference-cycle counter is used where there is one", {
@@ -96,7 +99,7 @@ test_that("without a PMU, core is NA, and hardware events name the cause", {
 
 test_that("a CPU unknown to libpfm is served by perf", {
   x <- in_fresh_r(system.epc(touch_pages(3000), "PAPI_TOT_INS"),
-                  standin(cpu_model = "unknown"))
+                  standin())
   expect_near(x$evt, 3000, 5)
   expect_identical(as.data.frame(x)$source[1:2], c("perf", "perf"))
   expect_identical(x$epc, x$evt / x$core)

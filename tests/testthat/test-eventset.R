@@ -57,6 +57,14 @@ test_that("a set for all threads starts inside a measurement of one", {
   expect_near(count, 5000, 100)
 })
 
+test_that("PAPI counts hardware and software events in one set", {
+  counts <- in_fresh_r(env = kernel_events_standin(), as.data.frame(
+    system.event(touch_pages(3000), c("perf::INSTRUCTIONS", "major-faults"))
+  ))
+  expect_identical(counts$source, c("papi", "papi"))
+  expect_near(counts$count, c(3000, 0), 5)
+})
+
 test_that("a failed change leaves the set as it was", {
   set <- papi.eventset("faults")
   expect_error(papi.add(set, c("cs", "nonesuch")),

@@ -106,11 +106,13 @@ test_that("instructions are counted on hardware where there is some", {
 test_that("without hardware, instructions are simulated", {
   skip_without_simulation()
   withr::local_options(pbdPAPI.source = "os")
-  x <- runif(1e5)
-  counts <- expect_counts(sum(x), c(instructions = 3e6, "page-faults" = 100))
+  skip_without_kernels()
+  # Two instructions in each round.
+  work <- function() .Call(C_workload_run, "instructions", 1e6, raw(), 64L)
+  counts <- expect_counts(work(), c(instructions = 2.02e6, "page-faults" = 100))
   expect_identical(counts$source, c("simulated", "os"))
-  expect_gt(counts$count[1L], length(x))
-  expect_failure(expect_counts(sum(x), c(PAPI_TOT_INS = 1e5)), "simulated")
+  expect_near(counts$count[1L], 2e6, 2e4)
+  expect_failure(expect_counts(work(), c(PAPI_TOT_INS = 1.99e6)), "simulated")
 })
 
 test_that("bad arguments are refused before the code runs", {

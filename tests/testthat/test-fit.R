@@ -46,7 +46,7 @@ test_that("items that fit nowhere are reported", {
 })
 
 test_that("two counters split five presets into three exact groups", {
-  five <- common_presets[1:5]
+  five <- common_presets
   found <- in_fresh_r(env = papi_standin(counters = 2), vars = list(e = five), {
     draws <- NULL
     rerun <- function(code) system.event(code, e, fit = "rerun")
@@ -110,43 +110,46 @@ moving <- quote({
     spin(seconds)
   }
   on_cpu(0, 0)
-  half <- system.event(time <- system.time(gcFirst = FALSE, {
-    on_cpu(0, 0.1)
-    on_cpu(1, 0.1)
-  }), "cycles")
-  set <- papi.eventset("cycles")
+  part <- system.event({
+    on_cpu(0, 0.05)
+    on_cpu(1, 0.15)
+  }, cycles)
+  set <- papi.eventset(cycles)
   papi.start(set)
   spin(0.01)
-  list(half = half, elapsed = time[["elapsed"]],
-       set = tryCatch(papi.stop(set), papi_warning = identity),
-       never = system.event(spin(0.02), "cycles"))
+  list(part = part, set = tryCatch(papi.stop(set), papi_warning = identity),
+       never = system.event(spin(0.02), cycles))
 })
 
-# The stand-in's cycles run on while a hypervisor takes the CPU away.
-stolen_ns <- function(found) 1e9 * abs(found$elapsed - 0.2)
-
-test_that("time off the counter is scaled and marked, and never on it is NA", {
-  skip_without_two_cpus()
-  for (env in list(standin(cpu = 0), standin(cpu = 0, cpu_model = "unknown"))) {
-    found <- in_fresh_r(eval(code), env, list(code = moving))
-    half <- as.data.frame(found$half)
-    expect_identical(half$method, "scaled")
-    expect_near(half$share * half$count, 0.1e9, 0.01e9 + stolen_ns(found))
-    expect_near(half$count, 0.2e9, 0.01e9 + stolen_ns(found))
-    expect_printed(found$half, "scaled from")
-    expect_identical(found$never[[1]], NA_real_)
-    expect_printed(found$never, "never scheduled")
-    expect_match(conditionMessage(found$set), "never scheduled")
-  }
-})
+for (source in c("perf", "papi")) {
+  test_that(paste(source, "scales time off the counter, and never on is NA"), {
+    skip_without_two_cpus()
+    papi <- source == "papi"
+    env <- if (papi) kernel_events_standin(cpu = 0) else standin(cpu = 0)
+    vars <- list(code = moving, cycles = if (papi) "perf::CYCLES" else "cycles")
+    noisy("the stand-in's cycles include time stolen by a hypervisor", {
+      found <- in_fresh_r(eval(code), env, vars)
+      part <- as.data.frame(found$part)
+      expect_identical(c(part$source, part$method), c(source, "scaled"))
+      expect_near(part$share, 0.25, 0.02)
+      expect_near(part$count, 0.2e9, 0.01e9)
+      expect_printed(found$part, "scaled from")
+      expect_identical(found$never[[1]], NA_real_)
+      expect_printed(found$never, "never scheduled")
+      expect_match(conditionMessage(found$set), "never scheduled")
+    })
+  })
+}
 
 test_that("perf counts both types of core of a hybrid CPU", {
   skip_without_two_cpus()
-  found <- in_fresh_r(eval(code), standin(hybrid = 1, cpu_model = "unknown"),
-                      list(code = moving))
-  expect_near(found$half[[1]], 0.2e9, 0.01e9 + stolen_ns(found))
-  expect_gt(as.data.frame(found$half)$share, 0.99)
-  expect_gt(found$never[[1]], 0.019e9)
+  noisy("the stand-in's cycles include time stolen by a hypervisor", {
+    found <- in_fresh_r(eval(code), standin(hybrid = 1),
+                        list(code = moving, cycles = "cycles"))
+    expect_near(found$part[[1]], 0.2e9, 0.01e9)
+    expect_near(as.data.frame(found$part)$share, 1, 0.01)
+    expect_near(found$never[[1]], 0.021e9, 0.002e9)
+  })
 })
 
 test_that("a last group whose items fit elsewhere is dissolved", {

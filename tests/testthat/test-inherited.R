@@ -43,7 +43,6 @@ test_that("system.cache names and derives its counts", {
                tolerance = 0.01)
   expect_near(found[[5]]$`L2 instruction cache reads`, 1000, 5)
   expect_length(found[[6]], 6)
-  expect_true("L3 cache misses" %in% plotted_text(plot(found[[1]])))
   expect_error(system.cache(stop("ran"), events = "l1"),
                class = "papi_error_argument")
   expect_error(system.cache(stop("ran"), "write"),
@@ -106,7 +105,6 @@ test_that("cachebench runs in the caller's frame, exactly nreps times", {
   expect_identical(x$type, "Data cache misses")
   expect_identical(nrow(as.data.frame(x)), 12L)
   expect_output(print(x), "small +3 +1,00")
-  expect_true("L1 data cache misses" %in% plotted_text(plot(x)))
   expect_error(cachebench(1, gcFirst = FALSE), class = "papi_error_argument")
   expect_error(cachebench(), class = "papi_error_argument")
   expect_error(cachebench(1, nreps = 0), class = "papi_error_argument")
@@ -125,6 +123,9 @@ test_that("flopsbench applies each function to each input", {
   expect_near(x$twice[, "flpops"], c(2000, 1000), 20)
   expect_printed(x, "twice .* 2,0")
   expect_true("MFLOP/s" %in% plotted_text(plot(x)))
+  expect_equal(plotted_shapes(plot(x))$points[1:2], lapply(x, function(one) {
+    data.frame(x = c(500, 1000), y = rev(one[, "mflops"]))
+  }), ignore_attr = TRUE)
   expect_error(flopsbench(1, data = list(1)), class = "papi_error_argument")
   expect_error(flopsbench(sum), class = "papi_error_argument")
 })

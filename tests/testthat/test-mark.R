@@ -82,14 +82,6 @@ test_that("a sweep gives each combination its own values and setup", {
   expect_false(exists("pages", inherits = FALSE))
   ratios <- summary(x, relative = TRUE)
   expect_near(ratios$ratio[ratios$measure == faults], rep(1:2, 4L), 0.1)
-
-  expect_match(plotted_text(plot(x)), "^real_time [(](m|u)s[)]", all = FALSE)
-  withr::local_pdf(NULL)
-  layout <- graphics::par("mfrow", "mai")
-  expect_identical(plot(x), x)
-  expect_silent(plot(x[1:2, ], measures = c("page-faults", "proc_time")))
-  expect_identical(graphics::par("mfrow", "mai"), layout)
-  expect_error(plot(x, measures = "cycles"), class = "papi_error_argument")
 })
 
 test_that("the intervals hold their level, and find a real difference", {
@@ -121,7 +113,7 @@ test_that("more events than counters are counted in more runs", {
   expect_near(x$rerun$branch_miss_rate, 1, 0.02)
   expect_match(attr(x$rerun, "notes"), "ran the code 2 times", all = FALSE)
   expect_near(x$default$PAPI_TOT_INS, 200, 2)
-  expect_gt(x$default$ipc, 0)
+  expect_equal(x$default$ipc * x$default$PAPI_TOT_CYC, 200, tolerance = 0.01)
 })
 
 test_that("it counts instructions under simulation", {

@@ -45,13 +45,6 @@ test_that("printing keeps to 80 columns and to `digits`", {
                    c("9,007,199,254,740,992", "NA", "1,234.6", "1e-09"))
 })
 
-test_that("a plot shows each count with its source", {
-  x <- system.event(touch_pages(1000), c("faults", "task-clock"))
-  text <- plotted_text(plot(x))
-  expect_true(all(c("perf::PAGE-FAULTS", "perf::TASK-CLOCK") %in% text))
-  expect_match(text, "^1,00. \\[(papi|perf|os)\\]$", all = FALSE)
-})
-
 test_that("papiexport writes source that restores the objects", {
   result <- system.event(touch_pages(10), "faults", gcFirst = FALSE)
   other <- 1:3

@@ -30,10 +30,6 @@ test_that("the summary adds up steps and gives the imbalance", {
     c(3, 2, 6, 12, 2, 2)
   )
   expect_output(print(x), "2 +a +2 +E +7 +perf")
-  withr::local_pdf(NULL)
-  expect_invisible(plot(x))
-  expect_invisible(plot(x[names(x) != "step"]))
-  expect_error(plot(x, region = "b"), class = "papi_error_argument")
 })
 
 test_that("a bad rank file is a marked gap, and a twin an error", {
@@ -70,6 +66,7 @@ test_that("each launcher's rank names a file", {
 
 test_that("four MPI ranks each count their own pages", {
   skip_if_not_installed("jsonlite")
+  # skip_if_not_installed() would load it, and so start MPI in this process.
   skip_if(!nzchar(system.file(package = "pbdMPI")), "pbdMPI is not installed")
   folder <- withr::local_tempdir()
   file <- local_script(

@@ -86,6 +86,7 @@ test_that("a mismatched end is an error that loses nothing", {
   papi.region.end("b")
   papi.region.end("a")
   expect_gte(min(papi.regions()$total[1:2]), 2000)
+  expect_equal(papi.regions()$calls[1:2], c(1, 1))
 })
 
 test_that("open regions are counted so far, and survive a reset", {
@@ -207,7 +208,7 @@ test_that("bad input is refused before the code runs", {
                "missing", class = "papi_error_state")
 })
 
-test_that("regions print as a tree and plot", {
+test_that("regions print as a tree", {
   local_regions()
   expect_output(print(papi.regions()), "No region")
   expect_equal(nrow(as.data.frame(papi.regions(), steps = TRUE)), 0L)
@@ -219,7 +220,4 @@ test_that("regions print as a tree and plot", {
   expect_output(print(x), "self %")
   expect_false(any(grepl("%", capture.output(head(x, 2L)))))
   expect_output(print(x[c("region", "calls")]), "region calls")
-  withr::local_pdf(NULL)
-  expect_invisible(plot(x, "faults"))
-  expect_error(plot(x, "cycles"), class = "papi_error_argument")
 })

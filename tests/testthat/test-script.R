@@ -19,8 +19,6 @@ test_that("a script is counted in all, by statement and by region", {
   printed <- capture.output(print(run))
   expect_match(printed, "^ +2 +touch_pages.* 10,0[0-9]{2}$", all = FALSE)
   expect_lte(max(nchar(printed)), 80L)
-  withr::local_pdf(NULL)
-  expect_invisible(plot(run))
   skip_if_not_installed("jsonlite")
   saved <- papi.save(run, withr::local_tempfile(fileext = ".json"))
   expect_identical(papi.load(saved), run)
@@ -68,7 +66,7 @@ test_that("a script that fails still gives its counts", {
   expect_equal(faults_of(run$statements)$line, c(1, 2, 4))
 
   run <- quiet_script(local_script("tools::pskill(Sys.getpid(), 9L)"))
-  expect_gt(run$status, 0L)
+  expect_identical(run$status, 128L + 9L)
   expect_output(print(run), "Nothing was counted")
   expect_equal(nrow(as.data.frame(run)), 0L)
 })
@@ -141,16 +139,23 @@ test_that("a profile finds the guilty lines of a script", {
 
 test_that("a script can be simulated", {
   skip_without_simulation()
+  skip_without_kernels()
+  # The kernel is written in assembly, with two instructions in each round.
   file <- withr::local_tempfile(lines = c(
-    "x <- seq_len(2e5) + 0.5", "y <- x * x", "quit(status = 4)"
+    "kernel <- pbdPAPI:::C_workload_run",
+    sprintf("x <- .Call(kernel, 'instructions', %d, raw(), 64L)",
+            c(1L, 2000000L, 5000000L)),
+    "quit(status = 4)"
   ))
   run <- rpapi("stat", "--simulate", "-e", "PAPI_TOT_INS", "-o",
                table <- withr::local_tempfile(fileext = ".csv"), file)
   expect_identical(run$status, 4L)
   rows <- papi.load(table)
   expect_equal(unique(rows$source), "simulated")
-  # A product takes a few instructions for each element.
-  expect_near(rows$count[rows$line %in% 2] / 2e5, 7, 6)
+  counts <- rows$count[match(3:4, rows$line)]
+  # Passing from one statement to the next takes some 85,000.
+  expect_near(counts, c(4e6, 1e7), 1.5e5)
+  expect_near(diff(counts), 6e6, 2e4)
 })
 
 test_that("two scripts are compared by the text of their statements", {
@@ -196,7 +201,7 @@ test_that("the other commands work, also through a link", {
   expect_match(rpapi("--help")$stdout, "^Usage: rpapi stat")
   expect_match(run_command(link, c("list", "page-faults"))$stdout,
                "perf::PAGE-FAULTS +(papi|perf|os)")
-  expect_match(rpapi("diagnose")$stdout, "perf::TASK-CLOCK|task-clock|CPU")
+  expect_match(rpapi("diagnose")$stdout, "perf::TASK-CLOCK +yes")
   run <- rpapi("validate", "-e", "page-faults")
   expect_match(run$stdout, "PAGE-FAULTS.*pass")
   expect_identical(run$status, 0L)

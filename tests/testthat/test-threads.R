@@ -41,7 +41,7 @@ test_that("the same holds for presets through PAPI and through perf", {
 })
 
 test_that("a thread that exits loses nothing, and has its own row", {
-  for (env in list(standin(), standin(cpu_model = "unknown"))) {
+  for (env in each_standin()) {
     x <- in_fresh_r(env = env, {
       pool_start(2)
       system.event({
@@ -61,7 +61,7 @@ test_that("a thread that exits loses nothing, and has its own row", {
 })
 
 test_that("a child that may not be observed is NA, and is pointed out", {
-  for (env in list(standin(), standin(cpu_model = "unknown"))) {
+  for (env in each_standin()) {
     found <- in_fresh_r(env = env, {
       cluster <- parallel::makeForkCluster(1)
       child <- parallel::clusterEvalQ(cluster, Sys.getpid())[[1]]
@@ -90,22 +90,25 @@ test_that("system.epc breaks its counts down by thread", {
 
 test_that("system() commands and running children are counted", {
   sources <- setdiff(working_sources(), "papi")
-  found <- in_fresh_r(vars = list(sources = sources), {
-    cluster <- parallel::makeForkCluster(1)
-    command <- "dd if=/dev/zero of=/dev/null bs=1 count=200000 2>/dev/null"
-    lapply(sources, function(source) {
-      options(pbdPAPI.source = source)
-      all <- function(code, event) system.event(code, event, threads = "all")
-      clock <- all(time <- system.time(system(command), FALSE), "task-clock")
-      faults <- all(parallel::clusterEvalQ(cluster, touch_pages(50000)),
-                    "faults")
-      c(clock[[1]] / 1e9 / sum(time[4:5]), faults[[1]])
+  noisy("the task clock includes time stolen by a hypervisor", {
+    found <- in_fresh_r(vars = list(sources = sources), {
+      cluster <- parallel::makeForkCluster(1)
+      command <- "dd if=/dev/zero of=/dev/null bs=1 count=200000 2>/dev/null"
+      lapply(sources, function(source) {
+        options(pbdPAPI.source = source)
+        all <- function(...) system.event(..., threads = "all")
+        clock <- all(time <- system.time(system(command), FALSE),
+                     "task-clock")
+        faults <- all(parallel::clusterEvalQ(cluster, touch_pages(50000)),
+                      "faults")
+        c(clock[[1]] / 1e9 / sum(time[4:5]), faults[[1]])
+      })
     })
+    for (one in found) {
+      expect_near(one[1], 1, 0.2)
+      expect_near(one[2], 51500, 1500)
+    }
   })
-  for (one in found) {
-    expect_gt(one[1], 0.8)
-    expect_near(one[2], 51500, 1500)
-  }
 })
 
 test_that("work in other threads or children is pointed out", {
@@ -123,7 +126,7 @@ test_that("work in other threads or children is pointed out", {
 })
 
 test_that("256 threads x 6 events count, or fail cleanly at the limit", {
-  for (env in list(standin(), standin(cpu_model = "unknown"))) {
+  for (env in each_standin()) {
     found <- in_fresh_r(env = env, {
       events <- c("TOT_INS", "BR_INS", "BR_MSP", "L1_DCM", "faults",
                   "minor-faults")
@@ -152,13 +155,14 @@ test_that("256 threads x 6 events count, or fail cleanly at the limit", {
 test_that("a threaded OpenBLAS product agrees with system.time", {
   blas <- skip_without_openblas()
   preload <- trimws(paste(Sys.getenv("LD_PRELOAD"), blas))
-  found <- in_fresh_r(env = c(LD_PRELOAD = preload, OPENBLAS_NUM_THREADS = 2), {
-    m <- matrix(runif(4e6), 2000)
-    x <- papi.stat(time <- system.time(for (i in 1:2) m %*% m, FALSE))
-    list(x = x, cpu = sum(time[1:2]))
+  env <- c(LD_PRELOAD = preload, OPENBLAS_NUM_THREADS = 2)
+  noisy("the task clock includes time stolen by a hypervisor", {
+    found <- in_fresh_r(env = env, {
+      m <- matrix(runif(4e6), 2000)
+      x <- papi.stat(time <- system.time(for (i in 1:2) m %*% m, FALSE))
+      list(x = x, cpu = sum(time[1:2]))
+    })
+    expect_near(found$x$proc_time / found$cpu, 1, 0.05)
+    expect_near(found$x[["task-clock"]] / 1e9 / found$cpu, 1.05, 0.1)
   })
-  expect_equal(found$x$proc_time, found$cpu, tolerance = 0.05)
-  # The task clock also runs while a hypervisor takes the CPU away.
-  expect_gt(found$x[["task-clock"]] / 1e9, 0.95 * found$cpu)
-  expect_lt(found$x[["task-clock"]] / 1e9, 2.05 * found$x$real_time)
 })

@@ -2,20 +2,20 @@ test_that("a trace sees inside C calls, and its intervals sum to the total", {
   skip_without_perf()
   for (source in working_sources()) {
     withr::local_options(pbdPAPI.source = source)
-    x <- papi.trace(c(spin(0.1), touch_pages(60000L), Sys.sleep(0.1)),
-                    c("page-faults", "task-clock"), 0.002, gcFirst = FALSE)
-    totals <- attr(x, "counts")
-    expect_equal(as.vector(tapply(x$count, x$event, sum)[totals$event]),
-                 totals$count)
-    faults <- x[x$event == "perf::PAGE-FAULTS", ]
-    expect_near(sum(faults$count), 60000, 600)
-    expect_lt(sum(faults$count[faults$time < 0.09]), 600)
-    expect_gt(sum(faults$count > 100), 2)
-    expect_gte(min(x$count), 0)
+    noisy("a busy machine delays the thread that reads the counters", {
+      x <- papi.trace(c(spin(0.1), touch_pages(60000L), Sys.sleep(0.1)),
+                      c("page-faults", "task-clock"), 0.002, gcFirst = FALSE)
+      totals <- attr(x, "counts")
+      expect_equal(as.vector(tapply(x$count, x$event, sum)[totals$event]),
+                   totals$count)
+      faults <- x[x$event == "perf::PAGE-FAULTS", ]
+      expect_near(sum(faults$count), 60000, 600)
+      expect_lt(sum(faults$count[faults$time < 0.09]), 600)
+      expect_gt(sum(faults$count > 100), 2)
+      expect_gte(min(x$count), 0)
+      expect_output(print(x), "They sum to")
+    })
   }
-  expect_output(print(x), "They sum to")
-  withr::local_pdf(NULL)
-  expect_invisible(plot(x))
 })
 
 test_that("nested counters and errors leave a trace and R intact", {

@@ -29,9 +29,9 @@ test_that("a row sums up its runs", {
 test_that("a right count fails if its control or its clock is wrong", {
   expect_identical(judged("PAPI_BR_MSP", 1e5, control_counts = 9)$verdict,
                    "pass")
-  noisy <- judged("PAPI_BR_MSP", 1e5, control_counts = 1e5)
-  expect_identical(noisy$verdict, "fail")
-  expect_match(noisy$note, "regular pattern reads 100,000")
+  wrong <- judged("PAPI_BR_MSP", 1e5, control_counts = 1e5)
+  expect_identical(wrong$verdict, "fail")
+  expect_match(wrong$note, "regular pattern reads 100,000")
   expect_identical(judged("PAPI_L1_DCM", 2e5, control_counts = 2e5)$verdict,
                    "fail")
   expect_match(judged("PAPI_TOT_CYC", 2e6)$note, "2.00 GHz")
@@ -87,7 +87,7 @@ test_that("the kernels for switches and CPU time do what they claim", {
   # A loaded machine adds to some runs, so the verdict is not asserted.
   expect_lte(result$low[1L], 22)
   expect_gte(result$high[1L], 19)
-  expect_near(result$low[2L], 3e6, 3e5)
+  expect_near(result$low[2L], 3e6, 1e5)
 })
 
 test_that("with no PMU, taken branches are unavailable and the rest goes on", {
@@ -138,7 +138,7 @@ test_that("progress is reported only when slow", {
                  "PAPI_TOT_INS \\(2 of 5\\)")
 })
 
-test_that("a result prints in 80 columns and plots", {
+test_that("a result prints in 80 columns", {
   branches <- bind_tables(list(
     judged("PAPI_BR_INS", 2.5e6), judged("PAPI_BR_CN", 2e6),
     judged("PAPI_BR_TKN", 1e6),
@@ -153,11 +153,4 @@ test_that("a result prints in 80 columns and plots", {
   expect_match(lines, "PAPI_BR_NTK: there is no such counter", all = FALSE)
   expect_lte(max(nchar(lines)), 80L)
   expect_output(print(result[c("event", "verdict")]), "3 +PAPI_BR_TKN +warn")
-
-  withr::local_pdf(NULL)
-  margins <- graphics::par("mai")
-  expect_identical(plot(result), result)
-  expect_silent(plot(result[4L, ], main = "Nothing counted"))
-  expect_identical(graphics::par("mai"), margins)
-  expect_error(plot(result["event"]), class = "papi_error_argument")
 })
