@@ -1,47 +1,70 @@
-# Passes: pure functions from the stacks of a profile to simpler ones.
+# Passes: pure functions from the frames of R's call stacks to fewer frames.
+
+# Leaves the user's frames. Stack 1 must be the one at which sampling began, and
+# `truncated` names the stacks that lack their outer frames.
+users_frames <- function(frames, truncated = integer()) {
+  native <- (frames[["kind"]] %||% character(nrow(frames))) == "native"
+  roles <- frame_roles(table_rows(frames, !native), truncated)
+  # A native frame is judged by the R frame that called it.
+  roles <- table_rows(roles, cumsum(!native))
+  frames <- blank_frames(
+    frames,
+    nameless = ifelse(native, roles$own_natives, roles$hidden),
+    placeless = ifelse(native, roles$own_natives,
+                       roles$own_place | is_own_file(frames$file))
+  )
+  drop_blank_frames(mark_truncated(frames, truncated))
+}
+
+# For each R frame: is it `hidden`, and are the line that it has reached and the
+# native code that it calls none of the user's? A hidden frame may be at a line
+# of the user's, since code that is passed to a function runs in its frame.
+frame_roles <- function(frames, truncated) {
+  name <- sub("^pbdPAPI:::?", "", frames$name)
+  root <- is_outermost(frames$stack)
+  outer <- is_outer(name, frames$stack, truncated)
+  launcher <- is_launcher(name, root, outer)
+  working <- is_own_work(name, root, outer)
+  window <- name == "run_measured"
+  evaluating <- window | name %in% c("at_top_level", "papi.region")
+  windowed <- frames$stack %in% frames$stack[window & launcher]
+  hidden <- outer | launcher | (working & name != "<GC>")
+  own <- working | (hidden & name %in% names(topenv()))
+  new_table(
+    hidden = hidden,
+    own_place = following(outer & !root) | (launcher & windowed & !window),
+    own_natives = following((outer | launcher) & !root) | (own & !evaluating)
+  )
+}
+
+# The frames that were there already when sampling began.
+is_outer <- function(name, stack, truncated) {
+  root <- is_outermost(stack)
+  agrees <- name == name[stack == 1L][frame_depths(stack)]
+  root | (!stack %in% truncated & leads(agrees %in% TRUE, root))
+}
+
+# What starts the code: the window, or whatever evaluates a script. Below that,
+# a function may share its name with one of the package's.
+is_launcher <- function(name, root, outer) {
+  entered <- previous(name %in% c("run_measured", "at_top_level"))
+  known <- outer | name %in% c(names(topenv()), "eval", "withVisible")
+  leads(known & !entered, root)
+}
 
 # The user's code never runs below these; what does is many frames deep.
 compiler_entries <- paste0(
   "compiler:::", c("tryCmpfun", "tryCompile", "checkCompilerOptions")
 )
 
-# Hidden frames lose their name. They keep a line of the user's, since code that
-# is passed to a function runs in that function's frame.
-hide_own_frames <- function(frames, truncated) {
-  name <- sub("^pbdPAPI:::?", "", frames$name)
-  depth <- sequence(rle(frames$stack)$lengths)
-  whole <- !frames$stack %in% truncated
-  agrees <- name == name[frames$stack == 1L][depth]
-  outer <- depth == 1L | (whole & leads(agrees %in% TRUE, depth == 1L))
-  follows <- function(x) c(FALSE, x)[seq_along(x)]
-  window <- name == "run_measured"
-  after_window <- follows(window)
-  own <- name %in% names(topenv())
-  # From here on, a function may share its name with one of the package's.
-  entered <- after_window | follows(name == "at_top_level")
-  # What starts the code: the window, or whatever evaluates a script.
-  starter <- leads(
-    (outer | own | name %in% c("eval", "withVisible")) & !entered,
-    depth == 1L
-  )
+# The inside of R's compiler, and of a verb that the code calls, down to where
+# that verb runs code of the user's.
+is_own_work <- function(name, root, outer) {
   verb <- name %in% getNamespaceExports(topenv()) & !outer
   region <- verb & name == "papi.region"
-  working <- (verb & !region) | follows(name %in% compiler_entries) |
+  begins <- (verb & !region) | previous(name %in% compiler_entries) |
     name == "enter_otherwise"
-  inside <- region | leads(!after_window | verb, working, depth == 1L)
-  hidden <- outer | starter | (inside & name != "<GC>")
-  innermost_outer <- outer & !c(outer[-1L] & depth[-1L] > 1L, FALSE)
-  windowed <- frames$stack %in% frames$stack[window & starter]
-  unplaced <- is_own_file(frames$file) | (outer & !innermost_outer) |
-    (starter & windowed & !window)
-  frames$file[unplaced] <- NA
-  frames$line[unplaced] <- NA
-  frames$name[hidden] <- NA
-  frames$name[depth == 1L & !whole] <- too_deep
-  shown <- !is.na(frames$name) | !is.na(frames$line)
-  empty <- depth == 1L & !frames$stack %in% frames$stack[shown]
-  frames$name[empty] <- top_level
-  table_rows(frames, shown | empty)
+  region | leads(verb | !previous(name == "run_measured"), begins, root)
 }
 
 # Has `holds` been true ever since the latest `start`, with no `reset` between?
@@ -52,20 +75,27 @@ leads <- function(holds, start, reset = FALSE) {
 
 # The package has lines of its own only if it was installed with its source.
 is_own_file <- function(file) {
-  own <- utils::getSrcDirectory(is_own_file)
-  !is.na(file) & dirname(file) %in% own
+  distinct <- unique(file[!is.na(file)])
+  file %in% distinct[dirname(distinct) %in% utils::getSrcDirectory(is_own_file)]
 }
 
-# Stacks that differed only in hidden frames become one, numbered as they come.
-merge_stacks <- function(frames, stack, count) {
-  codes <- paste(match(frames$name, unique(frames$name)),
-                 match(frames$file, unique(frames$file)), frames$line)
-  keys <- vapply(split(codes, frames$stack), paste, "", collapse = ";")
-  stack <- match(keys, keys)[stack]
-  used <- unique(stack)
-  frames$stack <- match(frames$stack, used)
-  list(
-    samples = new_table(stack = match(stack, used), count = count),
-    frames = table_rows(frames, order(frames$stack, na.last = NA))
-  )
+blank_frames <- function(frames, nameless, placeless) {
+  frames$name[nameless] <- NA
+  frames$file[placeless] <- NA
+  frames$line[placeless] <- NA
+  frames
+}
+
+mark_truncated <- function(frames, truncated) {
+  cut <- is_outermost(frames$stack) & frames$stack %in% truncated
+  frames$name[cut] <- too_deep
+  frames
+}
+
+# A stack with nothing left to show is the top level.
+drop_blank_frames <- function(frames) {
+  shown <- !is.na(frames$name) | !is.na(frames$line)
+  empty <- is_outermost(frames$stack) & !frames$stack %in% frames$stack[shown]
+  frames$name[empty] <- top_level
+  table_rows(frames, shown | empty)
 }

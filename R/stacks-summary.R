@@ -73,7 +73,6 @@ file_labels <- function(file) {
   short[match(file, distinct)]
 }
 
-top_level <- "<top level>"
 no_source <- "<no source>"
 
 # The frames that have a function or a line, as their `label`. Every stack keeps
