@@ -4,6 +4,7 @@
 #include "sources/guard.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -167,8 +168,20 @@ static status find_threads(counter_set *set, failure *why) {
     return STATUS_OK;
   if (errno == EMFILE || errno == ENFILE)
     return fail_out_of_descriptors(why);
+  if (errno == ENOMEM)
+    return fail_out_of_memory(why);
   return fail(why, STATUS_UNAVAILABLE, NO_EVENT,
               "the threads cannot be listed from /proc (%s)", strerror(errno));
+}
+
+/* The time of children is read from /proc, which takes a descriptor. */
+static status require_spare_descriptor(failure *why) {
+  const int fd = open("/", O_RDONLY | O_CLOEXEC);
+  if (fd < 0 && (errno == EMFILE || errno == ENFILE))
+    return fail_out_of_descriptors(why);
+  if (fd >= 0)
+    close(fd);
+  return STATUS_OK;
 }
 
 static status open_groups(counter_set *set, failure *why) {
@@ -178,6 +191,8 @@ static status open_groups(counter_set *set, failure *why) {
   status result = needs_threads ? find_threads(set, why) : STATUS_OK;
   for (int b = 0; b < set->n_blocks && result == STATUS_OK; b++)
     result = open_block(set, &set->blocks[b], why);
+  if (result == STATUS_OK && needs_threads)
+    result = require_spare_descriptor(why);
   if (result != STATUS_OK)
     close_groups(set);
   return result;

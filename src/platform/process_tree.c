@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,8 +37,6 @@ static usage waited_usage(void) {
 
 enum { PATH_SIZE = 64, TEXT_SIZE = 4096, RETRIES = 5 };
 
-typedef void thread_visitor(pid_t process, pid_t thread, void *state);
-
 pid_t calling_thread(void) {
   return (pid_t)syscall(SYS_gettid);
 }
@@ -58,97 +57,128 @@ static int open_proc(pid_t process, pid_t thread, const char *file) {
   return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-/* Gives "" for a file that is gone, as its process may be at any moment. */
-static void read_proc(pid_t process, pid_t thread, const char *file, char *text,
-                      size_t size) {
+/* From here on, an int result is 0 or an errno value. A thread may end at any
+ * moment, but no other failure may pass for that. */
+static int unless_gone(int error) {
+  return error == ENOENT || error == ESRCH ? 0 : error;
+}
+
+/* The text is "" after a failure. */
+static int read_proc(pid_t process, pid_t thread, const char *file, char *text,
+                     size_t size) {
   const int fd = open_proc(process, thread, file);
-  const ssize_t length = fd < 0 ? 0 : read(fd, text, size - 1);
+  const ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
+  const int error = length < 0 ? errno : 0;
   text[length > 0 ? length : 0] = '\0';
   if (fd >= 0)
     close(fd);
-}
-
-static bool walk_threads(pid_t process, bool descend, thread_visitor *visit,
-                         void *state);
-
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the tree of processes
-static void walk_children(pid_t process, pid_t thread, thread_visitor *visit,
-                          void *state) {
-  const int fd = open_proc(process, thread, "children");
-  FILE *const children = fd < 0 ? NULL : fdopen(fd, "r");
-  if (children == NULL) {
-    if (fd >= 0)
-      close(fd);
-    return;
-  }
-  char word[16];
-  while (fscanf(children, "%15s", word) == 1)
-    (void)walk_threads((pid_t)strtol(word, NULL, 10), true, visit, state);
-  (void)fclose(children);
-}
-
-// NOLINTNEXTLINE(misc-no-recursion)
-static bool walk_threads(pid_t process, bool descend, thread_visitor *visit,
-                         void *state) {
-  char path[PATH_SIZE];
-  (void)snprintf(path, sizeof path, "/proc/%d/task", process);
-  DIR *const tasks = opendir(path);
-  if (tasks == NULL)
-    return false;
-  for (const struct dirent *task; (task = readdir(tasks)) != NULL;) {
-    const pid_t thread = (pid_t)strtol(task->d_name, NULL, 10);
-    if (thread <= 0)
-      continue;
-    visit(process, thread, state);
-    if (descend)
-      walk_children(process, thread, visit, state);
-  }
-  (void)closedir(tasks);
-  return true;
+  return error;
 }
 
 typedef struct {
   thread_info *items;
   int n;
   int capacity;
-  bool out_of_memory;
 } thread_list;
 
-static void append_thread(pid_t process, pid_t thread, void *state) {
-  thread_list *const list = state;
+static int append(thread_list *list, pid_t process, pid_t thread) {
   if (list->n == list->capacity) {
     const int capacity = 2 * list->capacity + 16;
     thread_info *const items =
         realloc(list->items, (size_t)capacity * sizeof *items);
-    if (items == NULL) {
-      list->out_of_memory = true;
-      return;
-    }
+    if (items == NULL)
+      return ENOMEM;
     list->items = items;
     list->capacity = capacity;
   }
-  thread_info *const item = &list->items[list->n++];
-  *item = (thread_info){.process = process, .id = thread};
-  read_proc(process, thread, "comm", item->name, sizeof item->name);
-  item->name[strcspn(item->name, "\n")] = '\0';
+  list->items[list->n++] = (thread_info){.process = process, .id = thread};
+  return 0;
+}
+
+static int append_tasks(thread_list *list, pid_t process) {
+  char path[PATH_SIZE];
+  (void)snprintf(path, sizeof path, "/proc/%d/task", process);
+  DIR *const tasks = opendir(path);
+  if (tasks == NULL)
+    return errno;
+  int error = 0;
+  while (error == 0) {
+    errno = 0;
+    const struct dirent *const task = readdir(tasks);
+    if (task == NULL) {
+      error = errno;
+      break;
+    }
+    const pid_t thread = (pid_t)strtol(task->d_name, NULL, 10);
+    if (thread > 0)
+      error = append(list, process, thread);
+  }
+  (void)closedir(tasks);
+  return error;
+}
+
+/* /proc may hide a child that changed its user. It is then listed as a single
+ * thread, for those who try to read it to be refused. */
+static int append_process(thread_list *list, pid_t process) {
+  const int error = append_tasks(list, process);
+  if (error == EACCES || error == EPERM ||
+      (error == ENOENT && kill(process, 0) != 0 && errno == EPERM))
+    return append(list, process, process);
+  return unless_gone(error);
+}
+
+static int append_children(thread_list *list, pid_t process, pid_t thread) {
+  const int fd = open_proc(process, thread, "children");
+  FILE *const children = fd < 0 ? NULL : fdopen(fd, "r");
+  int error = children == NULL ? errno : 0;
+  if (children == NULL && fd >= 0)
+    close(fd);
+  if (children == NULL)
+    return error;
+  char word[16];
+  while (error == 0 && fscanf(children, "%15s", word) == 1)
+    error = append(list, (pid_t)strtol(word, NULL, 10), 0);
+  if (error == 0 && ferror(children))
+    error = errno;
+  (void)fclose(children);
+  return error;
+}
+
+/* Holds one descriptor at a time, since counters may have taken the rest. */
+static int find_threads(thread_list *list) {
+  int error = append_tasks(list, getpid());
+  const bool descend = has_children();
+  thread_list children = {0};
+  for (int i = 0; descend && error == 0 && i < list->n; i++) {
+    const thread_info parent = list->items[i];
+    children.n = 0;
+    error = append_children(&children, parent.process, parent.id);
+    /* The first thread lacks that file only on a kernel that has none. */
+    if (i > 0)
+      error = error == EACCES || error == EPERM ? 0 : unless_gone(error);
+    for (int child = 0; error == 0 && child < children.n; child++)
+      error = append_process(list, children.items[child].process);
+  }
+  free(children.items);
+  return error;
 }
 
 thread_info *list_threads(int *n) {
   thread_list list = {0};
-  if (!walk_threads(getpid(), has_children(), append_thread, &list))
-    return NULL;
-  if (list.out_of_memory) {
+  const int error = find_threads(&list);
+  if (error != 0) {
     free(list.items);
-    errno = ENOMEM;
+    errno = error;
     return NULL;
   }
   const pid_t caller = calling_thread();
-  for (int i = 1; i < list.n; i++) {
-    if (list.items[i].id == caller) {
-      const thread_info first = list.items[0];
-      list.items[0] = list.items[i];
-      list.items[i] = first;
-    }
+  for (int i = 0; i < list.n; i++) {
+    thread_info one = list.items[i];
+    (void)read_proc(one.process, one.id, "comm", one.name, sizeof one.name);
+    one.name[strcspn(one.name, "\n")] = '\0';
+    const int place = one.id == caller ? 0 : i;
+    list.items[i] = list.items[place];
+    list.items[place] = one;
   }
   *n = list.n;
   return list.items;
@@ -169,15 +199,16 @@ static int64_t stat_field(const char *stat, int field) {
 
 enum { MINFLT = 10, CMINFLT, MAJFLT, CMAJFLT, CUTIME = 16, CSTIME };
 
-/* -1 if not known. The status grows with the number of CPUs and groups, and
- * ends in these, so it may be cut short. */
-static int64_t thread_switches(pid_t process, pid_t thread) {
+/* Gives -1 if they are not known. The status grows with the number of CPUs and
+ * groups, and ends in these, so it may be cut short. */
+static int read_switches(pid_t process, pid_t thread, int64_t *switches) {
   char text[2 * TEXT_SIZE];
-  read_proc(process, thread, "status", text, sizeof text);
-  if (strstr(text, "\nnonvoluntary_ctxt_switches:") == NULL)
-    return -1;
-  return number_after(text, "\nvoluntary_ctxt_switches:") +
-         number_after(text, "\nnonvoluntary_ctxt_switches:");
+  const int error = read_proc(process, thread, "status", text, sizeof text);
+  *switches = strstr(text, "\nnonvoluntary_ctxt_switches:") == NULL
+                  ? -1
+                  : number_after(text, "\nvoluntary_ctxt_switches:") +
+                        number_after(text, "\nnonvoluntary_ctxt_switches:");
+  return error;
 }
 
 static int64_t cpu_time_ns(clockid_t clock) {
@@ -188,20 +219,22 @@ static int64_t cpu_time_ns(clockid_t clock) {
 
 bool thread_usage(pthread_t thread, pid_t id, usage *used) {
   char stat[TEXT_SIZE];
-  read_proc(getpid(), id, "stat", stat, sizeof stat);
   clockid_t clock = 0;
-  if (stat[0] == '\0' || pthread_getcpuclockid(thread, &clock) != 0)
+  if (read_proc(getpid(), id, "stat", stat, sizeof stat) != 0 ||
+      pthread_getcpuclockid(thread, &clock) != 0)
     return false;
   *used = (usage){.minor_faults = stat_field(stat, MINFLT),
                   .major_faults = stat_field(stat, MAJFLT),
-                  .switches = thread_switches(getpid(), id),
                   .cpu_ns = cpu_time_ns(clock)};
+  (void)read_switches(getpid(), id, &used->switches);
   return true;
 }
 
-static void add_process_usage(usage *sum, pid_t process) {
+static int add_process_usage(usage *sum, pid_t process) {
   char stat[TEXT_SIZE];
-  read_proc(process, 0, "stat", stat, sizeof stat);
+  const int error = read_proc(process, 0, "stat", stat, sizeof stat);
+  if (error != 0)
+    return kill(process, 0) != 0 && errno == EPERM ? EPERM : unless_gone(error);
   sum->minor_faults += stat_field(stat, MINFLT) + stat_field(stat, CMINFLT);
   sum->major_faults += stat_field(stat, MAJFLT) + stat_field(stat, CMAJFLT);
   sum->cpu_ns += (stat_field(stat, CUTIME) + stat_field(stat, CSTIME)) *
@@ -209,17 +242,26 @@ static void add_process_usage(usage *sum, pid_t process) {
   clockid_t clock = 0;
   if (clock_getcpuclockid(process, &clock) == 0)
     sum->cpu_ns += cpu_time_ns(clock);
+  return 0;
 }
 
-static void add_thread_usage(pid_t process, pid_t thread, void *state) {
-  if (process == getpid())
-    return;
-  usage *const sum = state;
-  const int64_t switches = thread_switches(process, thread);
-  if (switches > 0)
-    sum->switches += switches;
-  if (thread == process)
-    add_process_usage(sum, process);
+static int add_living_usage(usage *sum) {
+  thread_list list = {0};
+  int error = find_threads(&list);
+  const pid_t self = getpid();
+  for (int i = 0; error == 0 && i < list.n; i++) {
+    const thread_info *const one = &list.items[i];
+    if (one->process == self)
+      continue;
+    int64_t switches = 0;
+    error = unless_gone(read_switches(one->process, one->id, &switches));
+    if (switches > 0)
+      sum->switches += switches;
+    if (error == 0 && one->id == one->process)
+      error = add_process_usage(sum, one->process);
+  }
+  free(list.items);
+  return error;
 }
 
 usage descendants_usage(void) {
@@ -230,7 +272,7 @@ usage descendants_usage(void) {
       return waited_usage();
     const usage before = waited_usage();
     sum = before;
-    (void)walk_threads(getpid(), true, add_thread_usage, &sum);
+    sum.error = add_living_usage(&sum);
     if (waited_usage().minor_faults == before.minor_faults)
       break;
   }

@@ -22,6 +22,7 @@ typedef struct {
   int64_t minor_faults;
   int64_t major_faults;
   int64_t switches;
+  int error; /* an errno value if a part could not be read, else 0 */
 } usage;
 
 pid_t calling_thread(void);

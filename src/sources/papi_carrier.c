@@ -88,7 +88,7 @@ static status add_witness(carrier *self, pid_t thread, failure *why) {
   if (witness < 0) {
     errno = 0;
     if (PAPI_add_event(self->handle, clock.code) != PAPI_OK) {
-      if (errno == EMFILE)
+      if (errno == EMFILE || errno == ENFILE)
         return fail_out_of_descriptors(why);
       destroy_handle(self); /* a failed add may leave the rest closed */
       return create_handle(self, thread, why);

@@ -27,7 +27,8 @@ typedef struct {
 } perf_group;
 
 /* A hybrid CPU has a PMU for each type of core, and an event counts on one of
- * them only. Gives their types, or the single type 0 on any other CPU. */
+ * them only. Gives their types, or the single type 0 on any other CPU, or none
+ * if descriptors are too short to tell. */
 static int find_core_types(const uint64_t **found) {
   static const char *const paths[MAX_CORE_TYPES] = {
       "/sys/bus/event_source/devices/cpu_core/type",
@@ -41,6 +42,10 @@ static int find_core_types(const uint64_t **found) {
   for (int i = 0; i < MAX_CORE_TYPES; i++) {
     char text[16] = {0};
     const int fd = open(paths[i], O_RDONLY | O_CLOEXEC);
+    if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
+      n = 0;
+      return 0;
+    }
     if (fd < 0)
       continue;
     if (read(fd, text, sizeof text - 1) > 0)
@@ -96,6 +101,8 @@ static status add_event(perf_group *group, const request *wanted, int index,
     return add_counter(group, wanted, index, 0, leaders, why);
   const uint64_t *core_types = NULL;
   const int n_types = find_core_types(&core_types);
+  if (n_types == 0)
+    return fail_out_of_descriptors(why);
   const int n_before = group->n;
   for (int type = 0; type < n_types; type++) {
     const status result = add_counter(group, wanted, index, core_types[type],
