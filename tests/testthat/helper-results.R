@@ -3,7 +3,8 @@
 results_of_every_kind <- function(label = "work", pages = 20L) {
   work <- function() touch_pages(pages)
   events <- c("page-faults", "task-clock")
-  named <- `names<-`(list(quote(work())), label)
+  named <- list(quote(work()))
+  names(named) <- label
   mark <- do.call(papi.mark, c(named, list(
     events = events, iterations = 2, sweep = list(size = c(0.5, 2))
   )))
@@ -41,7 +42,8 @@ flopsbench_results <- function(labels, sizes) {
   skip_without_papi()
   skip_unless_x86()
   in_fresh_r(lapply(labels, function(label) {
-    functions <- `names<-`(list(touch_pages, sqrt), c(label, "root"))
+    functions <- list(touch_pages, sqrt)
+    names(functions) <- c(label, "root")
     do.call(flopsbench, c(functions, list(data = as.list(sizes))))
   }), standin(cpu_model = "skl"), list(labels = labels, sizes = sizes))
 }

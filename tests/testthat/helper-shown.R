@@ -1,4 +1,4 @@
-# What the user is shown: plots and refusals.
+# What the user is shown: plots, notes and refusals.
 
 # A result with fixed counts, of a kind in fixtures/format-1/.
 fixed_result <- function(kind) {
@@ -44,6 +44,26 @@ plotted_shapes <- function(code) {
     points = lapply(visible, function(call) data.frame(call[[2L]][c("x", "y")]))
   )
 }
+
+# `x` has a note of this code, whose values include one that matches each of the
+# patterns in `...`, and prints it. How the note is worded does not matter.
+expect_note <- function(x, code, ...) {
+  notes <- papi.notes(x)
+  has_values <- vapply(notes$values, function(values) {
+    all(vapply(c(...), function(one) any(grepl(one, unlist(values))), NA))
+  }, NA)
+  texts <- notes$text[notes$code == code & has_values]
+  unwrapped <- function(text) gsub("\\s", "", paste(text, collapse = ""))
+  printed <- unwrapped(utils::capture.output(print(x)))
+  testthat::expect(
+    length(texts) > 0L && grepl(unwrapped(texts[1L]), printed, fixed = TRUE),
+    sprintf("No note \"%s\" (%s) is printed. The notes are:\n%s", code,
+            toString(c(...)), paste(notes$code, notes$text, collapse = "\n"))
+  )
+}
+
+# The text of a note, for conditions that carry it as their message.
+text_of <- function(code, ...) note_texts(note(code, ...))
 
 # Prints the class and message of the error that `code` must raise. A snapshot
 # of this is the same in every version of testthat, unlike one of the error.

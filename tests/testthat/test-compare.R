@@ -31,7 +31,7 @@ test_that("ranks are summed if one side has none, and a gap spoils the sum", {
   whole <- counts_of(event = "PAPI_TOT_INS", count = 10)
   ranks <- counts_of(rank = 0:1, event = "PAPI_TOT_INS", count = c(5, 15))
   expect_identical(papi.compare(whole, ranks)$change, 1)
-  expect_output(print(papi.compare(whole, ranks)), "summed over rank")
+  expect_note(papi.compare(whole, ranks), "summed", "after", "rank")
   expect_identical(papi.compare(ranks, ranks, by = character())$before, 20)
   ranks$count[2L] <- NA
   expect_identical(papi.compare(whole, ranks)$after, NA_real_)
@@ -43,7 +43,7 @@ test_that("simulated and counted numbers give no change", {
     counts_of(event = "PAPI_L1_DCM", count = 20, source = "simulated")
   )
   expect_identical(c(changes$after, changes$change), c(20, NA))
-  expect_output(print(changes), "only one of the counts is simulated")
+  expect_note(changes, "no_difference", "simulated")
 })
 
 test_that("repeats tell a change from noise", {
@@ -66,7 +66,7 @@ test_that("another machine is pointed out", {
   x <- counts_of(event = "PAPI_TOT_INS", count = 1)
   elsewhere <- structure(x, saved_on = replace(this_machine(), "arch", "vax"))
   file <- papi.save(elsewhere, withr::local_tempfile(fileext = ".json"))
-  expect_output(print(papi.compare(file, x)), "arch\\s+vax\\s+against")
+  expect_note(papi.compare(file, x), "machines_differ", "arch", "vax")
 })
 
 test_that("what cannot be compared is refused", {
@@ -126,7 +126,8 @@ test_that("a rank that left no counts is a gap in each sum", {
   one <- counts_of(event = c("PAPI_TOT_INS", "PAPI_TOT_CYC"), count = c(5, 7))
   papi.save(one, file.path(folder, "rank-0.csv"))
   writeLines("cut short", file.path(folder, "rank-1.csv"))
-  expect_warning(ranks <- papi.load(folder), "rank-1")
+  expect_warning(ranks <- papi.load(folder), class = "papi_warning")
+  expect_note(ranks, "file_unread", "rank-1")
   for (x in list(ranks, papi.save(ranks, file.path(folder, "all.csv")))) {
     expect_identical(papi.compare(x, ranks)$before, c(5, 7, NA, NA))
     expect_identical(papi.compare(x, one)$before, c(NA_real_, NA))

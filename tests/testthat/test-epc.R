@@ -40,7 +40,7 @@ test_that("the real libpapi gives each of the six fields its right name", {
                                      "PAPI_REF_CYC"))
     expect_identical(counts$source, c("papi", "papi", "os"))
     expect_identical(counts$method, c("counted", "counted", "estimated"))
-    expect_printed(x, "ref is derived")
+    expect_note(x, "ref_derived")
   })
 })
 
@@ -51,7 +51,7 @@ test_that("a reference-cycle counter is used where there is one", {
                   standin(ref = 1, cpu_model = "skl"))
   expect_identical(as.data.frame(x)$method, rep("counted", 3))
   expect_equal(x$ref, x$core, tolerance = 0.05)
-  expect_length(attr(x, "notes"), 0)
+  expect_length(codes_of(x), 0)
 })
 
 test_that("the event may itself be a cycle event", {
@@ -66,7 +66,7 @@ test_that("events without a cycle give no epc, and say so", {
   x <- in_fresh_r(system.epc(touch_pages(500), "instructions"),
                   standin(zero = "0x3c", cpu_model = "skl"))
   expect_identical(c(x$core, x$epc), c(0, NA))
-  expect_printed(x, "ref is derived.*but no cycles")
+  expect_setequal(codes_of(x), c("ref_derived", "no_cycles"))
 })
 
 test_that("with one counter, the event has it and core is NA", {
@@ -74,7 +74,7 @@ test_that("with one counter, the event has it and core is NA", {
                   standin(counters = 1))
   expect_near(x$evt, 900, 5)
   expect_identical(x$core, NA_real_)
-  expect_printed(x, "no counter free")
+  expect_note(x, "not_counted", "PAPI_TOT_CYC", no_room)
 })
 
 test_that("without a PMU, core is NA, and hardware events name the cause", {
@@ -87,7 +87,7 @@ test_that("without a PMU, core is NA, and hardware events name the cause", {
   expect_identical(found$x$core, NA_real_)
   expect_identical(found$x$epc, found$x$evt / found$x$ref)
   expect_identical(attr(found$x, "per"), "ref")
-  expect_printed(found$x, "epc is evt / ref")
+  expect_note(found$x, "per_ref")
   expect_s3_class(found$error, "papi_error_unavailable")
   expect_match(conditionMessage(found$error), "no PMU")
   expect_false(found$avail)

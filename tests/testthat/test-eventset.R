@@ -176,7 +176,7 @@ test_that("what cannot be counted is skipped with one warning", {
         invokeRestart("muffleWarning")
       }
     )
-    list(warnings, names(set), papi.ignored(set), capture.output(set))
+    list(warnings, names(set), papi.ignored(set), papi.notes(set)$code)
   })
   expect_identical(found[[1]], 1)
   expect_identical(found[[2]],
@@ -185,6 +185,6 @@ test_that("what cannot be counted is skipped with one warning", {
                    c("TOT_INZ", "PAPI_BR_MSP", "PAPI_CSR_FAL", "cs=instant"))
   expect_match(found[[3]]$reason[1], "nearest: PAPI_TOT_INS")
   expect_match(found[[3]]$reason[2], "no counter free")
-  expect_match(found[[4]], "Skipped", all = FALSE)
+  expect_identical(found[[4]], "skipped_events")
   expect_identical(nrow(papi.ignored(papi.eventset())), 0L)
 })

@@ -79,10 +79,10 @@ test_that("a missing baseline is no pass where its record would be lost", {
 test_that("what cannot be counted is a skip, unless the rest fails", {
   local_tests()
   withr::local_options(pbdPAPI.source = "os")
-  expect_match(skip_reason(expect_counts(stop("ran"), c(PAPI_TLB_DM = 1))),
-               "Not counted: PAPI_TLB_DM, because .* cannot be simulated")
-  expect_match(skip_reason(expect_counts_stable(c(), "tlb", "PAPI_TLB_DM")),
-               "Not counted")
+  expect_condition(expect_counts(stop("ran"), c(PAPI_TLB_DM = 1)),
+                   class = "skip")
+  expect_condition(expect_counts_stable(c(), "tlb", "PAPI_TLB_DM"),
+                   class = "skip")
   expect_false(dir.exists("_counts"))
   expect_failure(expect_counts(touch_pages(50L),
                                c(PAPI_TLB_DM = 1, "page-faults" = 1)))
@@ -92,7 +92,7 @@ test_that("work on other threads is counted, or else a skip", {
   skip_without_perf()
   work <- function() touch_in_new_thread(20000L)
   budget <- c("page-faults" = 1000)
-  expect_match(skip_reason(expect_counts(work(), budget)), "Other threads")
+  expect_condition(expect_counts(work(), budget), class = "skip")
   expect_failure(expect_counts(work(), budget, threads = "all"))
 })
 

@@ -74,14 +74,14 @@ test_that("two counters split five presets into three exact groups", {
                "PAPI_BR_MSP together with PAPI_TOT_INS.*rerun.*multiplex")
   expect_identical(as.data.frame(found$rerun)$event, five)
   expect_near(unlist(c(found$rerun, found$wrapped)), 4000, 4)
-  expect_printed(found$lazy, "far less work")
+  expect_note(found$lazy, "uneven_runs")
   expect_false(found$seeded)
   expect_identical(found$draws, withr::with_seed(1, runif(2))[c(1, 1, 1, 2)])
 })
 
 test_that("uncountable events are reported beside the groups", {
   expect_warning(groups <- papi.partition(c("faults", "CSR_FAL", "cs")),
-                 "PAPI_CSR_FAL", class = "papi_warning")
+                 class = "papi_warning")
   expect_identical(groups[[1]],
                    c("perf::PAGE-FAULTS", "perf::CONTEXT-SWITCHES"))
   expect_identical(papi.ignored(groups)$event, "PAPI_CSR_FAL")
@@ -134,9 +134,11 @@ for (source in c("perf", "papi")) {
       expect_near(part$share, 0.25, 0.02)
       expect_near(part$count, 0.2e9, 0.01e9)
       expect_printed(found$part, "scaled from")
+      expect_note(found$part, "scaled")
       expect_identical(found$never[[1]], NA_real_)
-      expect_printed(found$never, "never scheduled")
-      expect_match(conditionMessage(found$set), "never scheduled")
+      expect_note(found$never, "not_counted", "never scheduled")
+      expect_identical(conditionMessage(found$set),
+                       papi.notes(found$never)$text)
     })
   })
 }

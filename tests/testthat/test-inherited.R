@@ -14,7 +14,8 @@ test_that("the rate verbs keep their fields and formulas", {
   ))
   flops <- found$flops
   expect_named(flops, c("real_time", "proc_time", "flpops", "mflops"))
-  expect_s3_class(flops, c("papi_output", "papi_flops"), exact = TRUE)
+  expect_s3_class(flops, c("papi_output", "papi_flops", "papi_result"),
+                  exact = TRUE)
   expect_identical(attr(flops, "call"),
                    quote(system.flops(expr = touch_pages(2000))))
   expect_near(c(flops$flpops, found$flips$flpins, found$use$ins), 2000, 5)
@@ -34,7 +35,8 @@ test_that("system.cache names and derives its counts", {
     list(cache(), cache("M", "Dat"), cache("hits", "l2.all"),
          cache("hit", "L2.r"), cache("read", "instr"), cache(events = "all"))
   })
-  expect_s3_class(found[[1]], c("papi_output", "papi_cache"), exact = TRUE)
+  expect_s3_class(found[[1]], c("papi_output", "papi_cache", "papi_result"),
+                  exact = TRUE)
   expect_named(found[[1]], paste0("L", 1:3, " cache misses"))
   expect_near(unlist(found[[2]])[1:2], 1000, 5)
   expect_named(found[[2]], paste0("L", 1:3, " data cache misses"))
@@ -81,7 +83,7 @@ test_that("cpuormem follows its documented rule", {
   })
   expect_identical(found[[1]][[length(found[[1]])]], "memory bound")
   expect_identical(found[[2]]$`Program Characterization`, NA_character_)
-  expect_printed(found[[1]], "per 1,000 instructions")
+  expect_note(found[[1]], "memory_evidence")
 })
 
 test_that("cachebench runs in the caller's frame, exactly nreps times", {

@@ -68,8 +68,8 @@ test_that("a newer, damaged or foreign JSON file is refused", {
   saved <- readLines(papi.save(table, withr::local_tempfile(fileext = ".json")),
                      encoding = "UTF-8")
   edited <- function(old, new) load_lines(sub(old, new, saved, fixed = TRUE))
-  expect_error(edited("\"version\": 1", "\"version\": 2"),
-               "version 2.*Update pbdPAPI", class = "papi_error_file")
+  expect_error(load_lines(sub("\"version\": \\d+", "\"version\": 99", saved)),
+               "version 99.*Update pbdPAPI", class = "papi_error_file")
   expect_error(load_lines(saved[1:20]), "cut short", class = "papi_error_file")
   for (values in c("[1]", "[\"many\", 2]", "[[1], 2]")) {
     expect_error(edited("[1234567, null]", values), "damaged",

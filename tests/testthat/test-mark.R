@@ -111,7 +111,7 @@ test_that("more events than counters are counted in more runs", {
   expect_near(unlist(as.list(x$rerun)[c("PAPI_TOT_INS", "PAPI_L1_DCM")]), 200,
               2)
   expect_near(x$rerun$branch_miss_rate, 1, 0.02)
-  expect_match(attr(x$rerun, "notes"), "ran the code 2 times", all = FALSE)
+  expect_note(x$rerun, "rerun_iterations", "^2$")
   expect_near(x$default$PAPI_TOT_INS, 200, 2)
   expect_equal(x$default$ipc * x$default$PAPI_TOT_CYC, 200, tolerance = 0.01)
 })
@@ -138,7 +138,7 @@ test_that("an estimate keeps its mark in summaries, plots and comparisons", {
   expect_printed(summary(x), "FAULTS \\[[a-z]+, estimated\\]")
   expect_match(plotted_text(plot(x)), "FAULTS .*, estimated", all = FALSE)
   expect_printed(papi.compare(x, x), "Estimated: perf::PAGE-FAULTS[.]")
-  expect_printed(papi.compare(x, x), "Times are not compared")
+  expect_note(papi.compare(x, x), "times_not_compared")
 })
 
 test_that("bad arguments are refused before any code runs, and nothing leaks", {

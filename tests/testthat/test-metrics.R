@@ -63,13 +63,13 @@ test_that("PAPI's own Skylake and Zen 2 presets serve the verbs", {
   skylake <- in_fresh_r(eval(code), standin(counters = 4, cpu_model = "skl"),
                         list(code = verbs))
   expect_identical(as.data.frame(skylake$flops)$event, "PAPI_DP_OPS")
-  expect_printed(skylake$flops, "Only double-precision")
+  expect_note(skylake$flops, "caveat", "double-precision")
   expect_near(skylake$cache$PAPI_L1_TCM, 2000, 10)
   zen <- in_fresh_r(eval(code), standin(cpu_model = "amd64_fam17h_zen2"),
                     list(code = verbs))
   expect_near(unlist(zen$cache)[1:2], 2000, 10)
   expect_identical(zen$cache$`L3 cache misses`, NA_real_)
-  expect_printed(zen$cache, "Not counted: L3 cache misses")
+  expect_note(zen$cache, "not_counted", "L3 cache misses")
   metrics <- zen$metrics[match(c("ipc", "l3_mpki"), zen$metrics$metric), ]
   expect_identical(metrics$avail, c(TRUE, FALSE))
   expect_identical(is.na(metrics$reason), c(TRUE, FALSE))

@@ -19,7 +19,10 @@ local_cluster <- function(env = parent.frame()) {
   cl
 }
 
-in_workspace <- function(fun) `environment<-`(fun, globalenv())
+in_workspace <- function(fun) {
+  environment(fun) <- globalenv()
+  fun
+}
 
 test_that("the summary adds up steps and gives the imbalance", {
   x <- papi.load(local_rank_files(list(c(1, 1), c(2, 2), c(5, 7), c(1, NA))))
@@ -36,9 +39,10 @@ test_that("a bad rank file is a marked gap, and a twin an error", {
   folder <- local_rank_files(list(1, 2))
   writeLines("{\"format\": ", file.path(folder, "rank-2.json"))
   writeLines("not a result", file.path(folder, "notes.txt"))
-  expect_warning(x <- papi.load(folder), "rank-2.json", class = "papi_warning")
+  expect_warning(x <- papi.load(folder), class = "papi_warning")
+  expect_note(x, "file_unread", "rank-2.json")
   expect_equal(x$count, c(1, 1, 2, 2, NA))
-  expect_output(print(x), "Rank 2: counts are missing")
+  expect_note(x, "ranks_missing", "^2$")
   file.copy(file.path(folder, "rank-1.csv"), file.path(folder, "rank_01.csv"))
   expect_error(papi.load(folder), "same rank", class = "papi_error_file")
   expect_error(papi.load(withr::local_tempdir()), class = "papi_error_file")
@@ -55,7 +59,8 @@ test_that("each launcher's rank names a file", {
   third <- rpapi("stat", "-o", "out", file, 9000, env = slurm)
   expect_match(first$stderr, "rank 0 of 3")
   expect_identical(third$stderr, "")
-  expect_warning(x <- papi.load("out"), "Rank 1 wrote no file")
+  expect_warning(x <- papi.load("out"), text_of("no_file", ranks = 1L),
+                 fixed = TRUE)
   rows <- faults_of(x[x$line %in% 2, ])
   expect_equal(rows$rank, c(0, 2))
   expect_near(rows$count, c(5000, 9000), 50)
@@ -147,7 +152,7 @@ test_that("the summary keeps inputs apart, and says what its counts lack", {
   x <- summary(suppressWarnings(papi.load(folder)))
   expect_identical(x$max, c(2e9, 6e9))
   expect_printed(x, "E \\[perf; perf, scaled\\].*f, n 2 2 3,000,000,000")
-  expect_printed(x, "Rank 2: counts are missing")
+  expect_note(x, "ranks_missing", "^2$")
   expect_output(print(x[c("n", "max")]), "max")
   skip_if_not_installed("jsonlite")
   expect_identical(papi.load(papi.save(x, file.path(folder, "x.json"))), x)

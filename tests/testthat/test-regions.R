@@ -68,7 +68,7 @@ test_that("an error ends the region and those begun inside it", {
   expect_match(failure, "mine")
   x <- papi.regions()
   expect_near(x$total, c(3000, 3000), 100)
-  expect_match(attr(x, "notes"), "without papi.region.end.*\"b\"")
+  expect_note(x, "regions_unended", "^b$")
   expect_false(is_nested())
 })
 
@@ -99,7 +99,7 @@ test_that("open regions are counted so far, and survive a reset", {
   touch_pages(1000L)
   papi.region.end("a")
   expect_near(before$total[2L], 5000, 100)
-  expect_match(attr(before, "notes"), "Still open")
+  expect_note(before, "regions_open", "^a$")
   expect_equal(papi.regions()$region, "a")
   expect_near(papi.regions()$total, 1000, 300)
 })
@@ -147,7 +147,9 @@ test_that("events come from the option, then PAPI_EVENTS, then the default", {
   withr::local_envvar(PAPI_EVENTS = NA)
   expect_true(all(c("perf::TASK-CLOCK", "perf::PAGE-FAULTS") %in% counted()))
   withr::local_envvar(PAPI_EVENTS = "minor-faults; nonsense")
-  expect_warning(expect_equal(counted(), "perf::MINOR-FAULTS"), "NONSENSE")
+  expect_warning(papi.region("a", NULL), class = "papi_warning")
+  expect_note(papi.regions(), "not_counted", "NONSENSE")
+  expect_equal(counted(), "perf::MINOR-FAULTS")
   options(pbdPAPI.events = "task-clock")
   expect_equal(counted(), "perf::TASK-CLOCK")
   papi.region("a", NULL)
@@ -175,7 +177,7 @@ test_that("a forked child has its own regions", {
 test_that("other threads are pointed out, or counted on request", {
   local_regions()
   papi.region("a", touch_in_new_thread(30000L))
-  expect_match(attr(papi.regions(), "notes"), "pbdPAPI.threads")
+  expect_note(papi.regions(), "other_threads", "pbdPAPI.threads")
   local_regions(pbdPAPI.threads = "all")
   papi.region("a", touch_in_new_thread(30000L))
   expect_near(papi.regions()$total, 30000, 300)
@@ -193,7 +195,7 @@ test_that("regions share scarce counters, and never read 0 without one", {
   expect_true(x$ran)
   expect_near(x$regions$total[-2L], c(1000, 2000), 50)
   expect_identical(x$regions$total[2L], NA_real_)
-  expect_output(print(x$regions), "taken by another")
+  expect_note(x$regions, "not_counted", "taken by another")
 })
 
 test_that("bad input is refused before the code runs", {

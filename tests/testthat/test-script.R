@@ -67,7 +67,7 @@ test_that("a script that fails still gives its counts", {
 
   run <- quiet_script(local_script("tools::pskill(Sys.getpid(), 9L)"))
   expect_identical(run$status, 128L + 9L)
-  expect_output(print(run), "Nothing was counted")
+  expect_note(run, "script_lost")
   expect_equal(nrow(as.data.frame(run)), 0L)
 })
 
@@ -102,7 +102,7 @@ test_that("regions and measurements in a script work with few counters", {
   ))
   expect_identical(run$status, 0L)
   expect_false(any(startsWith(as.data.frame(run)$event, "PAPI_")))
-  expect_match(attr(run$total, "notes"), "left to the script", all = FALSE)
+  expect_note(run, "counters_spared", "FALSE")
 })
 
 test_that("scaled readings are scaled back before they are subtracted", {
@@ -124,7 +124,7 @@ test_that("a profile finds the guilty lines of a script", {
   )
   run <- quiet_script(file, profile = "page-faults")
   expect_identical(run$status, 5L)
-  expect_match(run$notes, "work of taking the profile")
+  expect_note(run, "includes_profiling")
   lines <- summary(run$profile, "line")
   expect_near(lines$total[match(paste0("script.R:", c(3, 4, 6)), lines$name)],
               c(60000, 20000, 80000), 1600)

@@ -4,7 +4,7 @@ test_that("without hardware it reports what there is, and why not more", {
     expect_near(x[["page-faults"]], 20000, 100)
     expect_equal(x$cpus_used, x$proc_time / x$real_time)
     expect_null(x$ipc)
-    expect_printed(x, "Not available: instructions.*(no PMU|seccomp)")
+    expect_note(x, "not_available", "instructions", "no PMU|seccomp")
   }
 })
 
@@ -16,7 +16,7 @@ test_that("it fills the counters, and prints ratios beside counts", {
   expect_identical(x$ipc, x$PAPI_TOT_INS / x$PAPI_TOT_CYC)
   lines <- capture.output(print(x))
   expect_match(lines, "^PAPI_TOT_INS .* per cycle$", all = FALSE)
-  expect_match(paste(lines, collapse = " "), "L1 misses.*no counter free")
+  expect_note(x, "not_available", "L1 misses", no_room)
   expect_lte(max(nchar(lines)), 80)
   expect_output(print(x["ipc"]), "ipc .* per cycle")
 })
@@ -42,12 +42,12 @@ test_that("it says what its times leave out, and outlasts a descriptor limit", {
     limit_descriptors(300)
     list(forked, papi.stat(pool_touch(100), threads = "all"))
   })
-  expect_printed(found[[1]], "gc_time leaves out")
+  expect_note(found[[1]], "gc_without_children")
   expect_near(found[[2]][["faults"]], 13000, 500)
-  expect_printed(found[[2]], "ulimit")
+  expect_note(found[[2]], "not_available", "ulimit")
   run <- list(counts = new_counts("perf::TASK-CLOCK", 1e9, "perf"),
               proc_time = 0.1)
-  expect_match(clock_note(run), "background")
+  expect_identical(note_codes(clock_note(run)), "clock_excess")
   expect_null(clock_note(modifyList(run, list(proc_time = 0.95))))
 })
 
@@ -62,7 +62,7 @@ test_that("a reading is given only where the numbers support it", {
   reading <- function(..., instructions = 1e9, method = "counted") {
     stat_reading(list(
       counts = new_counts("PAPI_TOT_INS", instructions, "papi", method),
-      real_time = 1, gc_time = 0, notes = character()
+      real_time = 1, gc_time = 0, notes = NULL
     ), c(cpus_used = 1, ...))
   }
   expect_match(reading(ipc = 0.4, l3_mpki = 9), "Memory bound")
@@ -75,7 +75,8 @@ test_that("a reading is given only where the numbers support it", {
 
 test_that("a counter that reads 0 through real work is called implausible", {
   counts <- new_counts(c("PAPI_TOT_CYC", "PAPI_BR_INS"), c(1e9, 0), "papi")
-  expect_match(dead_counter_note(counts), "PAPI_BR_INS read exactly 0")
+  expect_identical(dead_counter_note(counts),
+                   note("dead_counter", events = "PAPI_BR_INS"))
   counts$count[1] <- 100
   expect_null(dead_counter_note(counts))
 })

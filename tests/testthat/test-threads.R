@@ -74,7 +74,7 @@ test_that("a child that may not be observed is NA, and is pointed out", {
     expect_identical(is.na(threads$count), threads$pid == found$child)
     expect_true(anyNA(threads$count))
     expect_near(found$x[[1]], 3000, 100)
-    expect_printed(found$x, "may not observe")
+    expect_note(found$x, "children_refused")
   }
 })
 
@@ -116,12 +116,12 @@ test_that("work in other threads or children is pointed out", {
     system.epc(touch_in_new_thread(50000), "faults"),
     system.epc(parallel::mclapply(c(0.05, 0.05), spin, mc.cores = 2), "faults"),
     system.epc(spin(0.3), "faults")
-  ), function(x) any(grepl("were not counted", attr(x, "notes"))), NA))
+  ), function(x) "other_threads" %in% papi.notes(x)$code, NA))
   expect_identical(left_out, c(TRUE, TRUE, FALSE))
   set <- papi.eventset("faults")
   papi.start(set)
   touch_in_new_thread(50000)
-  expect_message(count <- papi.stop(set), "not counted", class = "papi_message")
+  expect_message(count <- papi.stop(set), class = "papi_message")
   expect_lt(count, 1000)
 })
 

@@ -45,5 +45,5 @@ test_that("hardware events that only PAPI knows are traced", {
     papi.trace(touch_pages(40000L), "PAPI_L2_ICM", 0.002)
   })
   expect_near(sum(x$count), 40000, 800)
-  expect_match(attr(x, "notes"), "All threads", all = FALSE)
+  expect_note(x, "traced_all_threads")
 })

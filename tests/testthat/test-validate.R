@@ -92,9 +92,11 @@ test_that("the kernels for switches and CPU time do what they claim", {
 
 test_that("with no PMU, taken branches are unavailable and the rest goes on", {
   result <- in_fresh_r(papi.validate(runs = 2), no_pmu())
-  expect_s3_class(result, c("papi_validation", "data.frame"), exact = TRUE)
+  expect_s3_class(result, c("papi_validation", "papi_result", "data.frame"),
+                  exact = TRUE)
   expect_named(result, c("event", "expected", "mean", "low", "high", "error",
-                         "verdict", "source", "note", "workload", "tolerance"))
+                         "verdict", "source", "note", "workload", "tolerance",
+                         "method"))
   taken <- result[result$event == "PAPI_BR_TKN", ]
   expect_identical(taken$verdict, "unavailable")
   expect_identical(taken$mean, NA_real_)
@@ -150,7 +152,7 @@ test_that("a result prints in 80 columns", {
   expect_match(lines[1L], "2 pass, 1 warn, 0 fail, 1 unavailable")
   expect_match(lines, "^mean +2,500,000 +2,000,000 +1,000,000 +unavailable$",
                all = FALSE)
-  expect_match(lines, "PAPI_BR_NTK: there is no such counter", all = FALSE)
+  expect_note(result, "check_unavailable", "PAPI_BR_NTK", "no such counter")
   expect_lte(max(nchar(lines)), 80L)
   expect_output(print(result[c("event", "verdict")]), "3 +PAPI_BR_TKN +warn")
 })

@@ -48,7 +48,7 @@ test_that("quoted code is run, but a call that code returns is not", {
   expect_near(faults(stored$a), 700, 10)
   expect_near(sapply(stored, function(one) faults(one)), 700, 10)
   expect_near(lapply(stored, system.event, "faults")$a[[1]], 700, 10)
-  expect_output(print(system.event(str2lang("a + b"), "faults")), "not run")
+  expect_note(system.event(str2lang("a + b"), "faults"), "returned_code")
   ran <- FALSE
   delayedAssign("lazy", str2lang("ran <- TRUE"))
   faults(parse(text = "ran <- TRUE"))
@@ -60,9 +60,8 @@ test_that("quoted code is run, but a call that code returns is not", {
 })
 
 test_that("a function that was not called is pointed out", {
-  notes <- function(x) attr(x, "notes")
-  expect_match(notes(system.event(touch_pages, "faults", FALSE)), "not called")
-  expect_length(notes(system.event(Negate(is.na), "faults", FALSE)), 0L)
+  expect_note(system.event(touch_pages, "faults", FALSE), "uncalled")
+  expect_length(codes_of(system.event(Negate(is.na), "faults", FALSE)), 0L)
 })
 
 test_that("nested measurements are both right", {

@@ -79,7 +79,7 @@ could_run <- list(
   "^no Open MPI$" = function(name) has_command("mpirun"),
   "Capstone" = function(name) has_header("capstone/capstone.h"),
   "[Vv]algrind|^built without simulation$" = function(name) can_simulate(),
-  "^no (callgrind_annotate|mpirun|pandoc)$" = has_command,
+  "^no (callgrind_annotate|chromium|mpirun|pandoc)$" = has_command,
   "^[{]?([[:alnum:].]+)[}]? (?:cannot be loaded|is not installed)" =
     function(name) {
       nzchar(system.file(package = name)) || should_be_installed(name)
