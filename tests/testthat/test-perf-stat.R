@@ -51,10 +51,12 @@ test_that("hardware events agree with perf stat", {
   skip_without_pmu()
   skip_without_perf_tool()
   skip_without_kernels()
-  counted <- expect_as_perf_counts("instructions", "instructions", 2e8, 0.02)
-  expect_equal(counted, 4e8, tolerance = 0.01)
-  expect_as_perf_counts("cycles", "dependent_adds", 5e6, 0.1)
-  if (identical(papi.validate("branches", runs = 3)$verdict, "pass")) {
-    expect_as_perf_counts("branches", "branches", 5e7, 0.02)
-  }
+  noisy("real counts vary with interrupts and the clock speed", {
+    counted <- expect_as_perf_counts("instructions", "instructions", 2e8, 0.02)
+    expect_equal(counted, 4e8, tolerance = 0.01)
+    expect_as_perf_counts("cycles", "dependent_adds", 5e6, 0.1)
+    if (identical(papi.validate("branches", runs = 3)$verdict, "pass")) {
+      expect_as_perf_counts("branches", "branches", 5e7, 0.02)
+    }
+  })
 })
