@@ -7,7 +7,7 @@
 # The position of each file's layer, counted from the bottom. `glob` is the
 # pattern by which the table names such files.
 layers_of <- function(files, glob) {
-  rows <- grep("^\\|.*`(R|src)/", readLines("docs/architecture.md"),
+  rows <- grep("^\\|.*`(R|src)/.*\\|.*\\|", readLines("docs/architecture.md"),
                value = TRUE)
   cells <- vapply(strsplit(rev(rows), "|", fixed = TRUE), `[`, "", 3L)
   globs <- regmatches(cells, gregexpr(glob, cells))

@@ -14,6 +14,10 @@
 #'   `"task-clock"` (CPU time in nanoseconds), `"cache-misses"` and others mean
 #'   the kernel's events, such as `"perf::PAGE-FAULTS"`. The first five of
 #'   those can be counted on every machine.
+#' * `"bytes-allocated"`: the memory that R allocates for vectors of more than
+#'   128 bytes, as [Rprofmem()] and the package bench report it. Smaller objects,
+#'   and what compiled code gets from `malloc()` by itself, are left out. It
+#'   needs no counter and no permission.
 #' * Native events with their qualifiers: `"RETIRED_INSTRUCTIONS:u=1:k=1"`.
 #'
 #' The `papi` and `perf` sources count the page faults that user code takes.

@@ -100,7 +100,8 @@ thread_counts <- function(set) {
   table$reason <- ifelse(is.na(table$count), gap_reasons[["lost"]],
                          NA_character_)
   table_rows(table,
-             table$source != "os" & event_trait(table$event, "per_thread"))
+             !table$source %in% c("os", "r") &
+               event_trait(table$event, "per_thread"))
 }
 
 # Counts for parts of a run, with the rows of `events` repeated for each part.

@@ -8,8 +8,8 @@ double_columns <- c("count", "share", "total", "self", "seconds")
 integer_columns <- c("rank", "rep", "input", "iteration", "step", "line", "pid",
                      "thread", "depth", "statement")
 
-provenance_words <- c("papi", "perf", "os", "simulated", "counted", "scaled",
-                      "sampled", "estimated")
+provenance_words <- c("papi", "perf", "os", "r", "simulated", "counted",
+                      "scaled", "sampled", "estimated")
 
 parse_csv <- function(text, file, dec) {
   found <- find_header(text, file)

@@ -1,23 +1,27 @@
 # What an event is. No other code tells that from its name.
 #
-# unit           "ns", or "" for a plain count
+# unit           "ns", "bytes", or "" for a plain count
 # hardware       does it take one of the CPU's counters?
 # deterministic  does the same code count the same on every CPU of one
 #                architecture?
 # per_thread     does it belong to a thread, and not to a socket or a device?
 # sampled        can a profile sample it? Not if it happens while R waits
-# frequency      "time", "cycle" (about once a cycle), "miss" or "rare"
+# frequency      "time", "cycle" (about once a cycle), "miss", "rare" or "bytes"
 # never_zero     does every program of some length have it?
+# source         the one source that counts it, or NA if they are to be tried
 
 traits <- function(events, unit = "", hardware = FALSE, deterministic = FALSE,
                    per_thread = TRUE, sampled = per_thread, frequency = "rare",
-                   never_zero = FALSE) {
+                   never_zero = FALSE, source = NA_character_) {
   data.frame(event = events, unit, hardware, deterministic, per_thread, sampled,
-             frequency, never_zero)
+             frequency, never_zero, source)
 }
 
 event_table <- rbind(
-  traits(c("perf::TASK-CLOCK", "perf::CPU-CLOCK"), "ns", frequency = "time"),
+  traits(c("perf::TASK-CLOCK", "perf::CPU-CLOCK", "elapsed"), "ns",
+         frequency = "time"),
+  traits("bytes-allocated", "bytes", deterministic = TRUE, frequency = "bytes",
+         source = "r"),
   traits(paste0("perf::", c(
     "PAGE-FAULTS", "MINOR-FAULTS", "MAJOR-FAULTS", "ALIGNMENT-FAULTS",
     "EMULATION-FAULTS"
@@ -65,6 +69,5 @@ is_time <- function(events) event_units(events) == "ns"
 needs_hardware <- function(events) event_trait(events, "hardware")
 
 with_unit <- function(events) {
-  units <- event_units(events)
-  ifelse(nzchar(units), paste0(events, " (", units, ")"), events)
+  ifelse(is_time(events), paste(events, "(ns)"), events)
 }

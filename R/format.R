@@ -73,6 +73,14 @@ time_unit <- function(seconds) {
   ]
 }
 
+format_bytes <- function(bytes) {
+  rounded <- signif(bytes, 3L)
+  power <- (rounded >= 1e3) + (rounded >= 1e6) + (rounded >= 1e9) +
+    (rounded >= 1e12)
+  ifelse(is.na(bytes), "NA", paste(format_number(rounded / 1000^power, 3L),
+                                   c("B", "kB", "MB", "GB", "TB")[power + 1L]))
+}
+
 format_seconds <- function(seconds) {
   unit <- time_unit(seconds)
   ifelse(is.na(seconds), "NA",

@@ -27,6 +27,7 @@ from_format_1 <- function(x) {
   if (inherits(x, c("papi_trace", "papi_regions", "papi_ranks"))) {
     x <- with_count_columns(x, attr(x, "counts"))
   }
+  if (inherits(x, "papi_profile")) x <- upgrade_profile(x)
   if (inherits(x, "papi_validation") && !is.null(x[["note"]])) {
     x$method <- ifelse(x$verdict == "unavailable", NA_character_, "counted")
     for (method in c("estimated", "scaled")) {

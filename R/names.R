@@ -8,7 +8,7 @@ event_aliases <- c(
   "CYCLES" = "PAPI_TOT_CYC", "CPU-CYCLES" = "PAPI_TOT_CYC",
   "INSTRUCTIONS" = "PAPI_TOT_INS", "REF-CYCLES" = "PAPI_REF_CYC",
   "BRANCHES" = "PAPI_BR_INS", "BRANCH-INSTRUCTIONS" = "PAPI_BR_INS",
-  "BRANCH-MISSES" = "PAPI_BR_MSP"
+  "BRANCH-MISSES" = "PAPI_BR_MSP", "BYTES-ALLOCATED" = "bytes-allocated"
 )
 kernel_aliases <- c(
   "FAULTS" = "PAGE-FAULTS", "CS" = "CONTEXT-SWITCHES",
@@ -131,8 +131,8 @@ nearest_events <- function(event) {
   if (!is_plausible_name(event)) {
     return(character())
   }
-  known <- c(presets()$event, tolower(names(event_aliases)),
-             native_events()$event)
+  known <- union(c(presets()$event, tolower(names(event_aliases))),
+                 native_events()$event)
   bare <- function(x) gsub("[-_]", "", sub("^(PAPI_?|.*::)", "", x))
   word <- bare(ascii_upper(event))
   distance <- drop(utils::adist(word, bare(ascii_upper(known))))

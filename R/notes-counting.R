@@ -5,6 +5,7 @@
 #' | `not_counted`, `not_available` | events are `NA` or left out, and why |
 #' | `scaled` | a count is extrapolated from part of the time |
 #' | `other_threads`, `children_refused` | work was left out |
+#' | `forks_only` | of other R processes, only forks have their bytes counted |
 #' | `dead_counter` | a counter read 0, which no real program does |
 #' | `derived`, `caveat` | how a value was computed; what it leaves out |
 #' | `ref_derived`, `per_ref`, `no_cycles` | how [system.epc()] got its cycles |
@@ -41,6 +42,10 @@ counting_notes <- list(
   },
   children_refused = function() {
     "Child processes that this user may not observe were not counted."
+  },
+  forks_only = function() {
+    paste("bytes-allocated covers this R and those that it forks meanwhile, not",
+          "other processes.")
   },
   dead_counter = function(events) {
     paste0(enumerate(events), " read exactly 0, which is not plausible. ",

@@ -1,8 +1,9 @@
 # Printing and plotting a papi_output.
 
 field_units <- c(
-  real_time = "s", proc_time = "s", gc_time = "s", ref = "cycles",
-  core = "cycles", mflops = "million/s", mflips = "million/s"
+  real_time = "s", proc_time = "s", gc_time = "s", starved_time = "s",
+  peak_memory = "bytes", ref = "cycles", core = "cycles",
+  mflops = "million/s", mflips = "million/s"
 )
 
 # A table of `label`, `value`, `unit`, `event` and `origin` for printing.
@@ -60,7 +61,7 @@ rests_on_inexact <- function(formula, counts) {
 # The first two values that are neither counts nor times.
 ratios_title <- function(x, rows) {
   derived <- is.na(attr(x, "events")) & rows$value != "NA" &
-    !endsWith(rows$label, "_time")
+    !field_units[rows$label] %in% c("s", "bytes")
   rough <- vapply(attr(x, "formulas")[seq_along(x)] %||% rep(NA, length(x)),
                   rests_on_inexact, NA, attr(x, "counts")) &
     vapply(x, is.numeric, NA)

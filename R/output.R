@@ -34,7 +34,8 @@ counts_output <- function(run, events, ...) {
 #'   event behind the result:
 #'   * `event`: its canonical name;
 #'   * `count`: a double, exact up to 2^53, or `NA`;
-#'   * `source`: `"papi"`, `"perf"`, `"os"` or `"simulated"`;
+#'   * `source`: `"papi"`, `"perf"`, `"os"`, `"simulated"` or, for R's
+#'     allocations, `"r"`;
 #'   * `method`: `"counted"`; `"scaled"` if it had a counter for part of the
 #'     time and was extrapolated; `"estimated"` if it comes from a model;
 #'   * `share`: the share of the time in which it was counted, if known;

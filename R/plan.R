@@ -23,6 +23,9 @@ new_plan <- function(resolved, scope, notes = NULL, ways = NULL, gaps = NULL,
   if ("simulated" %in% opened$source) {
     notes <- c(notes, note("simulated", caches = simulated_caches_text()))
   }
+  if ("r" %in% opened$source && scope$all_threads) {
+    notes <- c(notes, note("forks_only"))
+  }
   run <- list(
     counts = new_counts(resolved$event, NA_real_, resolved$source, method,
                         ifelse(counted, 1, NA), resolved$reason),

@@ -117,6 +117,9 @@ native_events <- function(masks = FALSE) {
     table <- bind_tables(c(list(new_table(
       event = generic, desc = paste(words, "(kernel event)"),
       unit = event_units(generic), component = "perf_event"
+    ), new_table(
+      event = "bytes-allocated", desc = "memory that R allocates for vectors",
+      unit = "bytes", component = "r"
     )), listed))
     table_rows(table, !duplicated(table$event))
   })

@@ -39,7 +39,8 @@ period_range <- function(event) {
     time = c(least = 2e4, first = 8000009),
     cycle = c(least = 1e4, first = 16000057),
     miss = c(least = 10, first = 1009),
-    rare = c(least = 2, first = 23)
+    rare = c(least = 2, first = 23),
+    bytes = c(least = 1024, first = 262147)
   )
 }
 

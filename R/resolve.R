@@ -39,6 +39,8 @@ find_source <- function(event, scope, sources) {
     return(known_sources[[key]])
   }
   failures <- list()
+  own <- event_trait(event, "source")
+  if (!is.na(own)) sources <- own
   for (source in setdiff(sources, if (papi_omits(event, sources)) "perf")) {
     outcome <- trial(event, source, scope)
     if (!is_failure(outcome)) {
@@ -99,7 +101,8 @@ explain_failure <- function(event, failure, causes, scope, sources) {
   if (failure$status == "unknown" && !may_exist(event, causes, sources)) {
     return(because("there is no event of this name", status = "unknown"))
   }
-  if (in_simulation() || failure$status == "unsuitable") {
+  if (in_simulation() || failure$status == "unsuitable" ||
+        !is.na(event_trait(event, "source"))) {
     return(because(failure$detail))
   }
   if (is_excluded(event, scope, sources)) {

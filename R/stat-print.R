@@ -52,8 +52,16 @@ stat_advice_lines <- function(x) {
 stat_lines <- function(x, digits) {
   rows <- output_rows(x, digits)
   phrases <- metric_phrases(x, digits)
-  rows <- table_rows(rows, is.na(attr(x, "formulas")[seq_along(x)]) &
-                       !(rows$value == "NA" & endsWith(rows$label, "_time")))
+  memory <- rows$label == "peak_memory"
+  if (any(memory)) {
+    rows[memory, c("value", "unit")] <-
+      as.list(strsplit(format_bytes(x[["peak_memory"]]), " ")[[1L]][1:2])
+  }
+  untold <- rows$value == "NA" & rows$label %in% names(field_units)
+  rows <- table_rows(rows,
+                     is.na(attr(x, "formulas")[seq_along(x)]) & !untold)
+  rows <- table_rows(rows, order(!rows$label %in% names(field_units),
+                                 rows$label == "peak_memory"))
   # A second ratio of the same count gets a line of its own.
   lines <- lapply(seq_len(nrow(rows)), function(at) {
     texts <- phrases$text[phrases$beside %in% rows$label[at]]

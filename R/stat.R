@@ -22,9 +22,10 @@ stat_metrics <- c(
 #'
 #' A one-line reading is given only for at least 50 ms of work (or, under
 #' simulation, 10 million instructions), and only if one of these holds:
-#' garbage collection took 30% of the time; less than half a CPU was used; the
-#' rule of [system.cpuormem()] says memory bound; there were 10 branch misses
-#' per 1,000 instructions; or 2 instructions completed per counted cycle.
+#' garbage collection took 30% of the time; R's thread was starved of a CPU for
+#' 30% of it; less than half a CPU was used; the rule of [system.cpuormem()]
+#' says memory bound; there were 10 branch misses per 1,000 instructions; or 2
+#' instructions completed per counted cycle.
 #'
 #' @inheritParams system.epc
 #' @param events Character vector of [event names][papi.events] to count
@@ -40,8 +41,13 @@ stat_metrics <- c(
 #' @inheritSection system.epc What is counted
 #' @return A [papi_output] of class `papi_stat`: `real_time`, `proc_time` and
 #'   `gc_time` (seconds), one count for each event under its canonical name,
-#'   and each [metric][papi.metrics] that follows from them. The attribute
+#'   each [metric][papi.metrics] that follows from them, `peak_memory` (the most
+#'   bytes that this process had resident meanwhile) and `starved_time` (the
+#'   seconds in which R's thread was ready to run and had no CPU). The attribute
 #'   `reading` holds the one-line reading, if there is one.
+#'
+#'   To tell the peak of `expr`, the kernel's record of the process's peak is
+#'   reset. `/usr/bin/time -v` then reports the peak since.
 #' @examples
 #' x <- papi.stat(sort(runif(1e6)))
 #' x
@@ -136,7 +142,8 @@ unavailable_notes <- function(gaps) {
   notes_for("not_available", what = groups, reason = names(groups))
 }
 
-# `run` has a `gc_time`. Without `call_text`, the advice is for a script.
+# `run` has a `gc_time`, and the `usage` of usage_since().
+# Without `call_text`, the advice is for a script.
 stat_output <- function(plan, run, call_text = NULL) {
   ways <- Filter(Negate(is.null), plan$ways)
   values <- metric_values(ways, run)
@@ -144,13 +151,15 @@ stat_output <- function(plan, run, call_text = NULL) {
   run$gc_time <- min(round(run$gc_time, 3L), run$real_time)
   counts <- named_counts(run$counts)
   run$notes <- c(run$notes, dead_counter_note(run$counts), clock_note(run))
-  n_fixed <- 3L + length(counts)
+  usage <- run$usage %||% list(peak_memory = NA_real_, starved_time = NA_real_)
+  run$starved_time <- usage$starved_time <- min(usage$starved_time,
+                                                run$real_time)
   unavailable <- note_texts(notes_with(run$notes, "not_available"))
   result <- new_output(
-    c(run[c(times, "gc_time")], counts, as.list(values)), run,
-    c(NA, NA, NA, names(counts), rep(NA, length(values))),
-    formulas = c(rep(NA, n_fixed), vapply(ways, formula_text, "",
-                                          USE.NAMES = FALSE)),
+    c(run[c(times, "gc_time")], counts, as.list(values), usage), run,
+    c(NA, NA, NA, names(counts), rep(NA, length(values) + 2L)),
+    formulas = c(rep(NA, 3L + length(counts)),
+                 vapply(ways, formula_text, "", USE.NAMES = FALSE), NA, NA),
     reading = stat_reading(run, values),
     unavailable = if (length(unavailable)) paste(unavailable, collapse = " "),
     advice = if (length(plan$absent)) simulation_advice(plan$absent, call_text)
@@ -186,14 +195,22 @@ stat_reading <- function(run, values) {
 
 time_reading <- function(run, values) {
   gc_share <- run$gc_time / run$real_time
+  starved <- (run$starved_time %||% NA) / run$real_time
+  busy <- unname(values["cpus_used"])
+  idle <- isTRUE(busy < 0.5)
   if (isTRUE(gc_share >= 0.3)) {
     paste("Garbage collection took", format_percent(gc_share, 2L),
           "of the time: allocate fewer objects.")
-  } else if (isTRUE(values["cpus_used"] < 0.5) &&
+  } else if (isTRUE(starved >= 0.3 || (idle && starved >= (1 - busy) / 2))) {
+    paste("Starved: R was ready to run, but had no CPU, for",
+          format_percent(starved, 2L), "of the time. Other work holds the CPUs,",
+          "or a quota limits them.")
+  } else if (idle &&
                !any(c("other_threads", "clock_excess") %in%
                       note_codes(run$notes))) {
-    paste("On a CPU for only", format_percent(values[["cpus_used"]], 2L),
-          "of the time: the rest was waiting (I/O, sleep, other processes).")
+    paste("On a CPU for only", format_percent(busy, 2L),
+          "of the time: the rest was waiting (for I/O, a timer or another",
+          if (is.na(starved)) "process), or for a free CPU." else "process).")
   }
 }
 

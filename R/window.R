@@ -89,10 +89,12 @@ measure_threads <- function(set, frame, gcFirst, burnin) {
 measure_with_gc_time <- function(set, frame, gcFirst, burnin) {
   check_flag(burnin, "burnin")
   if (check_flag(gcFirst, "gcFirst")) collect_garbage()
+  usage <- begin_usage()
   own_before <- sum(proc.time()[1:2])
   gc_before <- gc.time()[3L]
   run <- measure_threads(set, frame, FALSE, burnin)
   run$gc_time <- gc.time()[3L] - gc_before
   run$children_time <- run$proc_time - (sum(proc.time()[1:2]) - own_before)
+  run$usage <- usage_since(usage)
   run
 }

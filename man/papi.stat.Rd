@@ -46,8 +46,13 @@ together. \code{"once"} leaves them out, with a note; \code{"rerun"} and
 \value{
 A \link{papi_output} of class \code{papi_stat}: \code{real_time}, \code{proc_time} and
 \code{gc_time} (seconds), one count for each event under its canonical name,
-and each \link[=papi.metrics]{metric} that follows from them. The attribute
+each \link[=papi.metrics]{metric} that follows from them, \code{peak_memory} (the most
+bytes that this process had resident meanwhile) and \code{starved_time} (the
+seconds in which R's thread was ready to run and had no CPU). The attribute
 \code{reading} holds the one-line reading, if there is one.
+
+To tell the peak of \code{expr}, the kernel's record of the process's peak is
+reset. \verb{/usr/bin/time -v} then reports the peak since.
 }
 \description{
 \verb{perf stat} for R. Evaluates \code{expr} once and counts the most useful events
@@ -60,9 +65,10 @@ it counts all threads and child processes by default.
 \details{
 A one-line reading is given only for at least 50 ms of work (or, under
 simulation, 10 million instructions), and only if one of these holds:
-garbage collection took 30\% of the time; less than half a CPU was used; the
-rule of \code{\link[=system.cpuormem]{system.cpuormem()}} says memory bound; there were 10 branch misses
-per 1,000 instructions; or 2 instructions completed per counted cycle.
+garbage collection took 30\% of the time; R's thread was starved of a CPU for
+30\% of it; less than half a CPU was used; the rule of \code{\link[=system.cpuormem]{system.cpuormem()}}
+says memory bound; there were 10 branch misses per 1,000 instructions; or 2
+instructions completed per counted cycle.
 }
 \section{What is counted}{
 

@@ -52,7 +52,8 @@ event behind the result:
 \itemize{
 \item \code{event}: its canonical name;
 \item \code{count}: a double, exact up to 2^53, or \code{NA};
-\item \code{source}: \code{"papi"}, \code{"perf"}, \code{"os"} or \code{"simulated"};
+\item \code{source}: \code{"papi"}, \code{"perf"}, \code{"os"}, \code{"simulated"} or, for R's
+allocations, \code{"r"};
 \item \code{method}: \code{"counted"}; \code{"scaled"} if it had a counter for part of the
 time and was extrapolated; \code{"estimated"} if it comes from a model;
 \item \code{share}: the share of the time in which it was counted, if known;

@@ -5,9 +5,20 @@
 #include "sources/generic_events.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
 
 static SEXP machine_reference_hz(void) {
   return Rf_ScalarReal(na_if_nan(reference_hz()));
+}
+
+/* Sets the peak of resident memory back to what is resident now. */
+static SEXP machine_reset_peak(void) {
+  const int file = open("/proc/self/clear_refs", O_WRONLY | O_CLOEXEC);
+  const bool done = file >= 0 && write(file, "5", 1) == 1;
+  if (file >= 0)
+    close(file);
+  return Rf_ScalarLogical(done);
 }
 
 #ifdef __linux__
@@ -61,5 +72,6 @@ const R_CallMethodDef machine_routines[] = {
     ROUTINE(machine_reference_hz, 0),
     ROUTINE(machine_generic_events, 0),
     ROUTINE(machine_event_errno, 1),
+    ROUTINE(machine_reset_peak, 0),
     END_OF_ROUTINES,
 };

@@ -55,11 +55,12 @@ static SEXP plan_lookup(SEXP entries, SEXP key) {
   return R_NilValue;
 }
 
-/* Every source in order of preference: can it serve this process? A source
- * that hosts processes serves those alone, and then no other does. */
+/* Every source that can be chosen, in order of preference: can it serve this
+ * process? A source that hosts processes serves those alone, and then no other
+ * does. */
 static SEXP source_names(void) {
   int n = 0;
-  while (sources[n] != NULL)
+  while (sources[n] != NULL && !sources[n]->only_on_request)
     n++;
   const source *const host = hosting_source();
   SEXP usable = PROTECT(Rf_allocVector(LGLSXP, n));

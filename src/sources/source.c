@@ -6,9 +6,11 @@ extern const source papi_source;
 extern const source perf_source;
 extern const source os_source;
 extern const source simulated_source;
+extern const source allocations_source;
 
-const source *const sources[] = {&papi_source, &perf_source, &os_source,
-                                 &simulated_source, NULL};
+const source *const sources[] = {&papi_source,        &perf_source,
+                                 &os_source,          &simulated_source,
+                                 &allocations_source, NULL};
 
 const source *find_source(const char *name) {
   const source *const *found = sources;

@@ -39,6 +39,8 @@ typedef enum { EDGE_OPENING, EDGE_CLOSING } edge;
 typedef struct {
   const char *name;
   bool per_thread; /* all_threads takes one group for each existing thread */
+  bool only_on_request; /* it is no choice for any event but its own, and serves
+                           in a hosted process too */
 
   /* Opens a stopped group. Leaves nothing behind if it fails. */
   status (*open)(const request *wanted, void **group, failure *why);
@@ -55,13 +57,13 @@ typedef struct {
   /* The rest may be NULL. */
 
   /* Is this process running inside the source's model of a machine? Then no
-   * other source is used, and no time is reported. */
+   * other source is chosen, and no time is reported. */
   bool (*hosts_process)(void);
   /* Is this event computed from a model instead of being counted? */
   bool (*is_estimate)(const char *event);
 } source;
 
-/* In order of preference, ending in NULL. */
+/* In order of preference, then those that serve on request, then NULL. */
 extern const source *const sources[];
 
 /* NULL if there is none of that name. */

@@ -1,0 +1,24 @@
+/* Redirects one library's calls of a function that it imports, by changing the
+ * address that the dynamic linker gave it. No other library is affected. */
+#ifndef PBDPAPI_IMPORT_HOOK_H
+#define PBDPAPI_IMPORT_HOOK_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+  uintptr_t *slot; /* where the library keeps the address */
+  uintptr_t original;
+  bool read_only;
+  uintptr_t caller_start, caller_end; /* the code of `caller` */
+} import_hook;
+
+/* Finds `import` in the library that exports the function `caller`. False if
+ * either is not there, or this system is not known. Changes nothing. */
+bool import_hook_find(import_hook *hook, const char *caller,
+                      const char *import);
+
+/* False if the system forbids the change. */
+bool import_hook_point(const import_hook *hook, uintptr_t function);
+
+#endif

@@ -1,0 +1,134 @@
+#include "sources/allocations.h"
+
+#include "platform/fork_guard.h"
+#include "platform/import_hook.h"
+#include "sources/source.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+enum { MAX_ANCESTORS = 16 };
+
+typedef struct {
+  bool all_threads;
+} allocation_group;
+
+static import_hook hook;
+static int n_running; /* in this process, or in those that forked it */
+static _Atomic int64_t own_bytes;
+
+/* A forked child adds its bytes to a page that it shares with each ancestor
+ * that has counted its children. */
+static struct {
+  _Atomic int64_t *bytes;
+  unsigned generation;
+} families[MAX_ANCESTORS];
+static int n_families;
+
+static void (*listener)(size_t bytes);
+static unsigned listener_generation;
+
+void allocations_listen(void (*new_listener)(size_t bytes)) {
+  listener_generation = fork_generation();
+  listener = new_listener;
+}
+
+static void count_allocation(size_t bytes) {
+  const unsigned generation = fork_generation();
+  atomic_fetch_add_explicit(&own_bytes, (int64_t)bytes, memory_order_relaxed);
+  for (int i = 0; i < n_families && families[i].generation != generation; i++)
+    atomic_fetch_add_explicit(families[i].bytes, (int64_t)bytes,
+                              memory_order_relaxed);
+  if (listener != NULL && listener_generation == generation)
+    listener(bytes);
+}
+
+static void *counting_malloc(size_t bytes) {
+  const uintptr_t caller = (uintptr_t)__builtin_return_address(0);
+  void *const memory = malloc(bytes);
+  if (memory != NULL && caller > hook.caller_start && caller < hook.caller_end)
+    count_allocation(bytes);
+  return memory;
+}
+
+static bool has_own_family(void) {
+  return n_families > 0 &&
+         families[n_families - 1].generation == fork_generation();
+}
+
+static bool found_family(void) {
+  if (has_own_family())
+    return true;
+  void *const page = n_families == MAX_ANCESTORS
+                         ? MAP_FAILED
+                         : mmap(NULL, sizeof(int64_t), PROT_READ | PROT_WRITE,
+                                MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (page == MAP_FAILED)
+    return false;
+  families[n_families].bytes = page;
+  families[n_families++].generation = fork_generation();
+  return true;
+}
+
+static status allocations_open(const request *wanted, void **opened,
+                               failure *why) {
+  if (wanted->n != 1 || strcmp(wanted->events[0], "bytes-allocated") != 0)
+    return fail(why, STATUS_UNKNOWN, 0, "R keeps no such count");
+  if (hook.slot == NULL &&
+      !import_hook_find(&hook, "Rf_allocVector3", "malloc"))
+    return fail(why, STATUS_UNAVAILABLE, 0,
+                "R's allocations are followed only on Linux with glibc, on "
+                "x86-64 and arm64");
+  if (wanted->all_threads && !found_family())
+    return fail_out_of_memory(why);
+  allocation_group *const group = malloc(sizeof *group);
+  if (group == NULL)
+    return fail_out_of_memory(why);
+  group->all_threads = wanted->all_threads;
+  *opened = group;
+  return STATUS_OK;
+}
+
+static void allocations_read(void *opened, edge side, reading *out) {
+  (void)side;
+  const allocation_group *const group = opened;
+  const int64_t children =
+      group->all_threads ? *families[n_families - 1].bytes : 0;
+  *out = (reading){.count = own_bytes + children};
+}
+
+static status allocations_start(void *opened, reading *out, failure *why) {
+  if (n_running == 0 && !import_hook_point(&hook, (uintptr_t)counting_malloc))
+    return fail(why, STATUS_UNAVAILABLE, 0,
+                "this system does not let R's allocations be followed");
+  n_running++;
+  allocations_read(opened, EDGE_OPENING, out);
+  return STATUS_OK;
+}
+
+static void allocations_stop(void *opened, reading *out) {
+  allocations_read(opened, EDGE_CLOSING, out);
+  if (--n_running == 0)
+    (void)import_hook_point(&hook, hook.original);
+}
+
+static void allocations_close(void *opened, bool inherited) {
+  (void)inherited;
+  free(opened);
+}
+
+/* A forked child may unload the library while its parent counts. */
+__attribute__((destructor)) static void unhook(void) {
+  if (n_running > 0)
+    (void)import_hook_point(&hook, hook.original);
+}
+
+const source allocations_source = {.name = "r",
+                                   .only_on_request = true,
+                                   .open = allocations_open,
+                                   .start = allocations_start,
+                                   .read = allocations_read,
+                                   .stop = allocations_stop,
+                                   .close = allocations_close};
