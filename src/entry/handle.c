@@ -141,7 +141,8 @@ void handle_stop_clocks(handle *self) {
   const cpu_split split = split_at(self, now_ns);
   self->real_ns = now_ns - self->real_ns;
   self->split = (cpu_split){split.own_ns - self->split.own_ns,
-                            split.others_ns - self->split.others_ns};
+                            split.others_ns - self->split.others_ns,
+                            split.partial || self->split.partial};
 }
 
 double handle_missed_share(const handle *self, cpu_split used) {

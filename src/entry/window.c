@@ -98,7 +98,11 @@ static SEXP filled_run(SEXP pointer, const handle *self) {
                                Rf_duplicate(VECTOR_ELT(table, COUNT_COLUMN)));
   SET_VECTOR_ELT(run, RUN_TROUBLE, handle_counts(self, REAL(counts)));
   SET_VECTOR_ELT(run, RUN_REAL_TIME, seconds(self, self->real_ns));
-  SET_VECTOR_ELT(run, RUN_PROC_TIME, seconds(self, self->cpu_ns));
+  const bool partial =
+      self->split.partial && counter_set_all_threads(self->set);
+  SET_VECTOR_ELT(run, RUN_PROC_TIME,
+                 partial ? Rf_ScalarReal(NA_REAL)
+                         : seconds(self, self->cpu_ns));
   UNPROTECT(1);
   return run;
 }

@@ -12,10 +12,11 @@ int64_t clock_ns(clockid_t clock) {
 }
 
 cpu_split cpu_split_now(void) {
-  const int64_t descendants_ns = descendants_usage().cpu_ns;
+  const usage descendants = descendants_usage();
   const int64_t own_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
   const int64_t process_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-  return (cpu_split){own_ns, process_ns - own_ns + descendants_ns};
+  return (cpu_split){own_ns, process_ns - own_ns + descendants.cpu_ns,
+                     descendants.error != 0};
 }
 
 cpu_split cpu_split_recent(int64_t now_ns) {

@@ -12,6 +12,7 @@ int64_t clock_ns(clockid_t clock);
 typedef struct {
   int64_t own_ns;
   int64_t others_ns;
+  bool partial; /* some child could not be read */
 } cpu_split;
 
 cpu_split cpu_split_now(void);

@@ -102,7 +102,7 @@ static void os_read(void *opened, edge side, reading *out) {
   usage total = children;
   usage_add(&total, &raw);
   total.cpu_ns = cpu_ns + children.cpu_ns;
-  report(group, &total, lost, out);
+  report(group, &total, lost || children.error != 0, out);
 }
 
 static status os_start(void *opened, reading *out, failure *why) {

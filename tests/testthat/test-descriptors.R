@@ -1,0 +1,58 @@
+# A worker that exists before the measurement, and faults when it is asked to.
+# `spare` descriptors are free while it is counted.
+count_with_spare <- function(source, spares) {
+  in_fresh_r(vars = list(source = source, spares = spares), {
+    options(pbdPAPI.source = source)
+    cluster <- parallel::makeForkCluster(1L)
+    task <- function() parallel::clusterEvalQ(cluster, touch_pages(5000L))
+    count <- function(code) {
+      system.event(code, "page-faults", gcFirst = FALSE, threads = "all")
+    }
+    count(task())
+    used <- as.integer(list.files("/proc/self/fd"))
+    used <- used[file.exists(paste0("/proc/self/fd/", used))]
+    free <- setdiff(0:200, used)
+    limited <- function(spare, before) {
+      on.exit(limit_descriptors(1000L))
+      if (before) limit_descriptors(free[spare + 1L])
+      tryCatch(count({
+        task()
+        limit_descriptors(free[spare + 1L])
+      })[[1L]], papi_error_unavailable = function(error) NA)
+    }
+    counts <- list(before = vapply(spares, limited, 0, TRUE),
+                   meanwhile = vapply(spares, limited, 0, FALSE))
+    parallel::stopCluster(cluster)
+    counts
+  })
+}
+
+test_that("near the descriptor limit, a child is counted whole or not at all", {
+  for (source in working_sources()) {
+    can_follow <- withr::with_options(list(pbdPAPI.source = source), tryCatch(
+      is.list(system.event(NULL, "page-faults", threads = "all")),
+      papi_error_unavailable = function(error) FALSE
+    ))
+    if (!can_follow) next
+    for (counts in count_with_spare(source, c(0:6, 40L))) {
+      expect_false(is.na(counts[8L]))
+      expect_near(counts[!is.na(counts)], 5500, 500)
+    }
+  }
+})
+
+test_that("CPU time that leaves out a child is not given", {
+  found <- in_fresh_r({
+    cluster <- parallel::makeForkCluster(1L)
+    papi.stat(NULL)
+    x <- papi.stat({
+      parallel::clusterEvalQ(cluster, spin(0.2))
+      limit_descriptors(0L)
+    })
+    limit_descriptors(1000L)
+    parallel::stopCluster(cluster)
+    x
+  })
+  expect_identical(found$proc_time, NA_real_)
+  expect_printed(found, "page-faults|PAGE-FAULTS")
+})
