@@ -8,7 +8,11 @@
 #' weight, so the profile is cut into at most 100,000 of those, and the header's
 #' `sample.interval` holds the events in each. Readers take that for
 #' microseconds: for CPU time it is, and for any other event a "second" stands
-#' for a million events.
+#' for a million events. They also split names at spaces and `#`, so those are
+#' written as `_`.
+#'
+#' All three hold native frames and every thread. In profvis, native frames are
+#' blue, and C files are listed beside the R ones.
 #'
 #' @param x A [papi_profile].
 #' @param file String: the path to write. An existing file is replaced.
@@ -26,7 +30,7 @@
 #' if (requireNamespace("profvis", quietly = TRUE)) widget <- papi.profvis(p)
 #' @export
 papi.write.profile <- function(x, file, format = NULL) {
-  check_profile(x)
+  x <- check_profile(x)
   folded <- grepl("[.](folded|collapsed)$", check_string(file, "file"), TRUE)
   format <- check_choice(format %||% if (folded) "folded" else "rprof",
                          "format", c("rprof", "folded"))
@@ -38,10 +42,17 @@ papi.write.profile <- function(x, file, format = NULL) {
 
 folded_lines <- function(x) {
   frames <- labelled_frames(x, "function")
-  stacks <- joined_stacks(gsub("[;[:cntrl:]]", "_", frames$label), frames$stack)
+  stacks <- joined_stacks(without_marks(frames$label, "[;[:cntrl:]]"),
+                          frames$stack)
   distinct <- unique(stacks)
   counts <- sum_by(stack_counts(x), match(stacks, distinct), length(distinct))
   sprintf("%s %.0f", distinct, counts)
+}
+
+# Replaces what a format would take for its own punctuation.
+without_marks <- function(labels, pattern) {
+  distinct <- unique(labels)
+  gsub(pattern, "_", distinct)[match(labels, distinct)]
 }
 
 # Cuts the run into at most `most` slices of `size` events, a round number, and
@@ -62,25 +73,27 @@ equal_slices <- function(x, most) {
 # reached a line of its own; at the root it stays as it is.
 rprof_lines <- function(x, slices = equal_slices(x, 1e5)) {
   frames <- x$frames
+  frames$name <- function_labels(frames)
   unnamed <- is.na(frames$name)
-  root <- !duplicated(frames$stack)
-  alone <- root & !duplicated(frames$stack, fromLast = TRUE)
-  frames$name[unnamed & alone] <- top_level
+  root <- is_outermost(frames$stack)
+  frames$name[unnamed & root & is_innermost(frames$stack)] <- top_level
   frames$name[unnamed & !root] <- "<expr>"
-  files <- unique(frames$file[!is.na(frames$file)])
-  entries <- paste0(
-    ifelse(is.na(frames$line), "",
-           paste0(match(frames$file, files), "#", frames$line, " ")),
-    ifelse(is.na(frames$name), "",
-           paste0("\"", gsub("[\"[:cntrl:]]", "'", frames$name), "\" "))
-  )
-  stacks <- vapply(split(rev(entries), rev(frames$stack)), paste, "",
-                   collapse = "")
+  files <- unique(frames$file[!is.na(frames$line)])
+  entries <- for_distinct(frames[c("name", "file", "line")], function(frame) {
+    name <- without_marks(frame$name, "[\" #[:cntrl:]]")
+    paste0(
+      ifelse(is.na(frame$line), "",
+             paste0(match(frame$file, files), "#", frame$line, " ")),
+      ifelse(is.na(name), "", paste0("\"", name, "\" "))
+    )
+  })
+  stacks <- joined_stacks(rev(entries), rev(frames$stack), "")
   c(
     sprintf("GC profiling: %ssample.interval=%.0f",
             if (length(files)) "line profiling: " else "",
             slices$size / if (is_time(x$event)) 1000 else 1),
-    sprintf("#File %d: %s", seq_along(files), files),
-    unname(stacks[slices$stack])
+    sprintf("#File %d: %s", seq_along(files),
+            without_marks(files, "[[:cntrl:]]")),
+    stacks[slices$stack]
   )
 }

@@ -48,6 +48,8 @@ with_defaults <- function(table, defaults) {
 
 is_sampled <- function(x) x$method != "exact"
 
+has_native_frames <- function(x) "native" %in% x$frames[["kind"]]
+
 enough_samples <- 100L
 
 # Samples of unequal weight tell as much as fewer equal ones.

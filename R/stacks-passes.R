@@ -47,7 +47,7 @@ is_outer <- function(name, stack, truncated) {
 # What starts the code: the window, or whatever evaluates a script. Below that,
 # a function may share its name with one of the package's.
 is_launcher <- function(name, root, outer) {
-  entered <- previous(name %in% c("run_measured", "at_top_level"))
+  entered <- is_called_by(c("run_measured", "at_top_level"), name, root)
   known <- outer | name %in% c(names(topenv()), "eval", "withVisible")
   leads(known & !entered, root)
 }
@@ -62,9 +62,14 @@ compiler_entries <- paste0(
 is_own_work <- function(name, root, outer) {
   verb <- name %in% getNamespaceExports(topenv()) & !outer
   region <- verb & name == "papi.region"
-  begins <- (verb & !region) | previous(name %in% compiler_entries) |
+  begins <- (verb & !region) | is_called_by(compiler_entries, name, root) |
     name == "enter_otherwise"
-  region | leads(verb | !previous(name == "run_measured"), begins, root)
+  entered <- is_called_by("run_measured", name, root)
+  region | leads(verb | !entered, begins, root)
+}
+
+is_called_by <- function(callers, name, root) {
+  previous(name %in% callers) & !root
 }
 
 # Has `holds` been true ever since the latest `start`, with no `reset` between?

@@ -3,7 +3,7 @@
 #' @rdname papi.write.profile
 #' @export
 papi.profvis <- function(x, ...) {
-  check_profile(x)
+  x <- check_profile(x)
   need_package("profvis", "papi.profvis()")
   slices <- equal_slices(x, 1e4)
   if (length(slices$stack) == 0L) {
@@ -15,13 +15,17 @@ papi.profvis <- function(x, ...) {
   writeLines(c("sample.interval=1000", "\"f\" ", "\"f\" "), seed)
   widget <- profvis::profvis(prof_input = seed, ...)
   files <- unique(x$text$file)
+  x$frames$name <- function_labels(x$frames)
   widget$x$message$prof <- profvis_rows(x, slices$stack, files)
   widget$x$message$interval <- slices$size / if (is_time(x$event)) 1e6 else 1
   widget$x$message$prof_output <- NULL
   widget$x$message$files <- lapply(files, function(file) {
+    kept <- table_rows(x$text, x$text$file == file)
+    lines <- replace(character(max(kept$line)), kept$line, kept$text)
     list(filename = file, normpath = file,
-         content = paste(x$text$text[x$text$file == file], collapse = "\n"))
+         content = paste(lines, collapse = "\n"))
   })
+  widget$x$message$highlight$native <- native_pattern(x$frames)
   widget$jsHooks$render <- list(list(
     code = relabel_script,
     data = list(unit = if (!is_time(x$event)) x$event)
@@ -29,16 +33,24 @@ papi.profvis <- function(x, ...) {
   widget
 }
 
+# profvis gives a class to the frames whose labels match a pattern.
+native_pattern <- function(frames) {
+  labels <- unique(frames$name[frames$kind == "native" & !is.na(frames$name)])
+  if (length(labels)) {
+    literal <- gsub("([][(){}.*+?^$|\\\\])", "\\\\\\1", labels)
+    paste0("^(", paste(literal, collapse = "|"), ")$")
+  }
+}
+
 # One row for each frame of each slice. profvis places a function at the line
 # that calls it, and shows the innermost line as a frame of its own.
 profvis_rows <- function(x, stack, files) {
-  frames <- x$frames
-  last <- !duplicated(frames$stack, fromLast = TRUE)
-  caller <- seq_along(last) - 1L
-  caller[!duplicated(frames$stack)] <- NA
+  frames <- table_rows(x$frames, x$frames$stack %in% stack)
+  caller <- seq_along(frames$stack) - 1L
+  caller[is_outermost(frames$stack)] <- NA
   calls <- new_table(stack = frames$stack, label = frames$name,
                      file = frames$file[caller], line = frames$line[caller])
-  ends <- table_rows(frames, last)
+  ends <- innermost(frames)
   ends <- new_table(
     stack = ends$stack, label = trimws(source_text(x, ends$file, ends$line)),
     file = ends$file, line = ends$line
@@ -50,7 +62,7 @@ profvis_rows <- function(x, stack, files) {
   rows$line[is.na(at)] <- NA
   rows <- table_rows(rows, !is.na(rows$label))
   of_stack <- split(seq_len(nrow(rows)),
-                    factor(rows$stack, seq_len(sum(last))))[stack]
+                    factor(rows$stack, seq_len(max(stack))))[stack]
   depths <- lengths(of_stack)
   rows <- table_rows(rows, unlist(lapply(of_stack, rev)))
   new_table(
@@ -61,13 +73,16 @@ profvis_rows <- function(x, stack, files) {
   )
 }
 
-# Hides memory, which is not sampled. For events other than time, rewrites
-# profvis's own labels whenever it draws them, but never the user's code.
+# Hides memory, which is not sampled, and marks native frames. For events other
+# than time, rewrites profvis's own labels whenever it draws them, but never the
+# user's code.
 relabel_script <- r"--(function(el, x, data) {
   var style = document.createElement("style");
   style.textContent = [".table-memory", ".treetable-memory", ".hide-memory"]
     .map(function(name) { return "#" + el.id + " " + name; }).join(",") +
-    "{display: none !important}";
+    "{display: none !important}" +
+    "#" + el.id + " .cell.native:not(.active) .rect {fill: #bdf}" +
+    "#" + el.id + " .cell.native text {font-style: italic}";
   document.head.appendChild(style);
   function each(selector, change) {
     el.querySelectorAll(selector).forEach(change);

@@ -3,15 +3,20 @@
 #' What [papi.profile()] returns, and how to look at it.
 #'
 #' A profile is a list of plain data:
-#' * `event`, `source`, and `total`: the event's count over the whole run;
+#' * `event`, `source`, and `total`: the event's count over the whole run. Times
+#'   are kept in nanoseconds, and printed in ms or s;
 #' * `explained`: the share of `total` that the samples account for. The rest
 #'   came after the last sample, or from sampling itself;
-#' * `method` (`"overflow"` or `"timer"`) and `period`: the last period, in
-#'   events or, for the timer, in nanoseconds of CPU time;
+#' * `method`: `"overflow"`, `"timer"`, or `"exact"` where the rows of `samples`
+#'   are counts and nothing was sampled;
+#' * `period`: the last period, in events or, for the timer, in nanoseconds;
 #' * `complete`: did the code run to its end?
-#' * `samples`: the `stack` and `count` of each sample, in order of time;
+#' * `samples`, in order of time: the `stack`, `count` and `event` of each, its
+#'   `thread` (1 is R's), and its `time` in seconds since the start, if known;
 #' * `frames`: each `stack`, outermost frame first, as the `name` of a function
-#'   and the `file` and `line` that it has reached;
+#'   and the `file` and `line` that it has reached. Its `kind` is `"r"` or
+#'   `"native"`, and a native frame's `object` is the path of its library;
+#' * `threads`: the `name` of each `thread`;
 #' * `text`: the `file`, `line` and `text` of the sources;
 #' * `counts`: `total` as a [table of counts][papi_output];
 #' * `notes`: what to know before trusting it.
@@ -21,27 +26,37 @@
 #' profiler had no room for). The frames of this package are left out, and so
 #' are those below R's calls of its byte-code compiler (`compiler:::tryCmpfun`).
 #'
+#' Native functions that share a name, with each other or with an R function,
+#' are shown with their library or file, as in `step (solver.c)`.
+#'
 #' @param x,object A `papi_profile`.
-#' @param by String: one row for each `"function"` or for each `"line"`?
+#' @param by String: one row for each `"function"`, `"line"`, `"object"` (a
+#'   library, or `<R code>`) or `"thread"`?
+#' @param thread Whole numbers: the threads to show, by default all.
+#' @param lines Flag: give each line of a function a box of its own?
 #' @param n Whole number: the most rows to print.
 #' @param row.names,optional Not used.
 #' @param ... For `plot()`, passed to [graphics::title()]; else not used.
 #' @return `summary()` gives a data frame, by falling `self`:
-#'   * `name`: a function, or `file:line`;
+#'   * `name`: a function, `file:line`, a library or a thread;
 #'   * `self`: the events in the function itself. For a line, those in which it
 #'     was the innermost line known, so including its garbage collection and
 #'     the functions it calls that have no source;
 #'   * `total`: the events with it anywhere on the stack;
 #'   * `self_share`, `total_share`: the same as shares of all sampled events;
-#'   * for lines, their `file`, `line` and `text`.
+#'   * for lines, their `file`, `line` and `text`; for objects, and for
+#'     functions if any is native, their `kind` and `object`; for threads, the
+#'     number of the `thread`.
 #'
 #'   `as.data.frame()` has a row for each distinct stack: `stack` (its functions
 #'   joined by `;`), the innermost function's `name`, the innermost `file` and
-#'   `line`, `samples`, and the [tidy counts][papi_output], whose `method` is
-#'   `"sampled"`.
+#'   `line`, `samples`, the [tidy counts][papi_output], whose `method` is
+#'   `"sampled"` unless they are exact. If any frame is native, it also has the
+#'   innermost function's `kind` and `object`.
 #'
 #'   `plot()` draws a flame graph: each function stands on its caller, and is as
-#'   wide as its events.
+#'   wide as its events. R functions are warm; native ones are blue and italic.
+#'   In a graph of more than 40 levels, a function that calls itself is one box.
 #' @seealso [papi.profvis()] and [papi.write.profile()] for other tools.
 #' @examples
 #' p <- papi.profile(for (i in 1:5) sort(runif(5e5)))
@@ -56,76 +71,79 @@ check_profile <- function(x) {
   if (!inherits(x, "papi_profile")) {
     stop_argument("x", "a profile from papi.profile()", x)
   }
-  x
+  upgrade_profile(x)
 }
 
 stack_counts <- function(x) {
   sum_by(x$samples$count, x$samples$stack, max(0L, x$frames$stack))
 }
 
-# Short names, but distinct for distinct files.
-file_labels <- function(file) {
-  distinct <- unique(file)
-  short <- basename(distinct)
-  clash <- short %in% short[duplicated(short)]
-  short[clash] <- distinct[clash]
-  short[distinct %in% ""] <- "<console>"
-  short[match(file, distinct)]
-}
+innermost <- function(frames) table_rows(frames, is_innermost(frames$stack))
 
-no_source <- "<no source>"
-
-# The frames that have a function or a line, as their `label`. Every stack keeps
-# at least one.
-labelled_frames <- function(x, by) {
-  frames <- x$frames
-  frames$label <- if (by == "function") {
-    frames$name
-  } else {
-    ifelse(is.na(frames$line), NA_character_,
-           paste0(file_labels(frames$file), ":", frames$line))
+of_threads <- function(x, thread) {
+  x <- upgrade_profile(x)
+  if (is.null(thread)) {
+    return(x)
   }
-  bare <- !frames$stack %in% frames$stack[!is.na(frames$label)] &
-    !duplicated(frames$stack, fromLast = TRUE)
-  frames$label[bare] <- if (by == "function") top_level else no_source
-  table_rows(frames, !is.na(frames$label))
-}
-
-innermost <- function(frames) {
-  table_rows(frames, !duplicated(frames$stack, fromLast = TRUE))
-}
-
-source_text <- function(x, file, line) {
-  x$text$text[match(paste(line, file), paste(x$text$line, x$text$file))]
+  known <- sort(union(x$threads$thread, x$samples$thread))
+  if (!is.numeric(thread) || length(thread) == 0L || !all(thread %in% known)) {
+    stop_argument("thread", enumerate(known, "or"), thread)
+  }
+  x$samples <- table_rows(x$samples, x$samples$thread %in% thread)
+  merge_equal_stacks(x)
 }
 
 #' @rdname papi_profile
 #' @export
-summary.papi_profile <- function(object, by = c("function", "line"), ...) {
-  by <- check_choice(by, "by", c("function", "line"))
-  counts <- stack_counts(object)
-  frames <- labelled_frames(object, by)
+summary.papi_profile <- function(object,
+                                 by = c("function", "line", "object", "thread"),
+                                 ..., thread = NULL) {
+  if (identical(by, c("function", "line"))) by <- "function"
+  by <- check_choice(by, "by", c("function", "line", "object", "thread"))
+  x <- of_threads(object, thread)
+  table <- if (by == "thread") thread_summary(x) else frame_summary(x, by)
+  table_rows(table, order(-table$self, -table$total))
+}
+
+summary_table <- function(x, name, self, total, details) {
+  whole <- sum(x$samples$count)
+  do.call(new_table, c(
+    list(name = name, self = self, total = total, self_share = self / whole,
+         total_share = total / whole),
+    details
+  ))
+}
+
+frame_summary <- function(x, by) {
+  counts <- stack_counts(x)
+  frames <- labelled_frames(x, by)
   rows <- table_rows(frames, !duplicated(frames$label))
   row <- match(frames$label, rows$label)
   sums <- function(kept) {
     sum_by(counts[frames$stack[kept]], row[kept], nrow(rows))
   }
-  self <- sums(!duplicated(frames$stack, fromLast = TRUE))
-  total <- sums(!duplicated(as.double(frames$stack) * nrow(rows) + row))
-  table <- new_table(
-    name = as.character(rows$label), self = self, total = total,
-    self_share = self / sum(counts), total_share = total / sum(counts)
+  summary_table(
+    x, rows$label, self = sums(is_innermost(frames$stack)),
+    total = sums(!duplicated(as.double(frames$stack) * nrow(rows) + row)),
+    details = if (by == "line") {
+      list(file = rows$file, line = rows$line,
+           text = trimws(source_text(x, rows$file, rows$line)))
+    } else if (by == "object" || has_native_frames(x)) {
+      rows[c("kind", "object")]
+    }
   )
-  if (by == "line") {
-    table[c("file", "line", "text")] <- list(
-      rows$file, rows$line, trimws(source_text(object, rows$file, rows$line))
-    )
-  }
-  table_rows(table, order(-self, -total))
 }
 
-joined_stacks <- function(labels, stack) {
-  unname(vapply(split(labels, stack), paste, "", collapse = ";"))
+thread_summary <- function(x) {
+  thread <- sort(unique(x$samples$thread))
+  counts <- sum_by(x$samples$count, match(x$samples$thread, thread),
+                   length(thread))
+  summary_table(x, thread_labels(x, thread), counts, counts,
+                list(thread = thread))
+}
+
+joined_stacks <- function(labels, stack, separator = ";") {
+  unname(vapply(split(labels, stack), paste, "", collapse = separator))
 }
 
 #' @rdname papi_profile
@@ -133,12 +151,21 @@ joined_stacks <- function(labels, stack) {
 as.data.frame.papi_profile <- function(x, row.names = NULL, optional = FALSE,
                                        ...) {
   functions <- labelled_frames(x, "function")
+  last <- innermost(functions)
   place <- innermost(labelled_frames(x, "line"))
-  new_table(
+  table <- new_table(
     stack = joined_stacks(functions$label, functions$stack),
-    name = innermost(functions)$label, file = place$file, line = place$line,
-    samples = tabulate(x$samples$stack, nrow(place)), event = x$event,
-    count = stack_counts(x), source = x$source, method = "sampled",
+    name = last$label, file = place$file, line = place$line,
+    samples = if (is_sampled(x)) {
+      tabulate(x$samples$stack, nrow(place))
+    } else {
+      NA_integer_
+    },
+    event = x$event, count = stack_counts(x), source = x$source,
+    method = if (is_sampled(x)) "sampled" else x$counts$method,
     share = x$counts$share, reason = NA_character_
   )
+  origin <- c("kind", "object")
+  if (has_native_frames(x)) table[origin] <- last[origin]
+  table
 }

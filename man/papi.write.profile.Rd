@@ -33,7 +33,11 @@ Folded stacks carry exact counts. Rprof's format knows only samples of equal
 weight, so the profile is cut into at most 100,000 of those, and the header's
 \code{sample.interval} holds the events in each. Readers take that for
 microseconds: for CPU time it is, and for any other event a "second" stands
-for a million events.
+for a million events. They also split names at spaces and \verb{#}, so those are
+written as \verb{_}.
+
+All three hold native frames and every thread. In profvis, native frames are
+blue, and C files are listed beside the R ones.
 }
 \examples{
 p <- papi.profile(for (i in 1:5) sort(runif(5e5)))

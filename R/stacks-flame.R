@@ -1,0 +1,175 @@
+# The call tree of a profile, and its flame graph.
+
+# A box for each node of the call tree, callers first: the `label`, `kind` and
+# `object` of its function, its `depth`, the row of its `parent` (0 for none),
+# its `self` count, and the counts `left` and `right` between which it lies.
+# With `lines`, each `file` and `line` of a function has a box, and a `place`.
+# Boxes of less than the share `least` are left out, and at most `most` kept.
+flame_boxes <- function(x, lines = FALSE, least = 0, most = Inf,
+                        recursion = TRUE) {
+  frames <- flame_frames(x, lines, recursion)
+  node <- call_paths(frames$stack,
+                     group_rows(frames[c("label", "file", "line")]))
+  counts <- stack_counts(x)[frames$stack]
+  width <- node_sums(counts, node)
+  too_small <- if (length(width) > most) -sort(-width)[most + 1L] else 0
+  kept <- which(width >= least * sum(x$samples$count) & width > too_small)
+  first <- match(kept, node)
+  boxes <- table_rows(frames[c("label", "kind", "object", "file", "line")],
+                      first)
+  boxes$place <- for_distinct(frames[c("file", "line")], function(places) {
+    line_labels(places, path_ends)
+  })[first]
+  boxes$depth <- frame_depths(frames$stack)[first]
+  boxes$parent <- match(previous(node, 0L)[first], kept)
+  boxes$parent[boxes$depth == 1L] <- 0L
+  boxes$self <- node_sums(counts * is_innermost(frames$stack), node)[kept]
+  side_by_side(boxes, width[kept])
+}
+
+# sum_by() is slow for a million groups. Here none is empty.
+node_sums <- function(counts, node) {
+  diff(c(0, cumsum(counts[order(node)])[cumsum(tabulate(node, max(0L, node)))]))
+}
+
+flame_frames <- function(x, lines, recursion) {
+  if (lines) {
+    frames <- upgrade_profile(x)$frames
+    frames$label <- function_labels(frames)
+    frames$label[is.na(frames$label)] <- ""
+  } else {
+    frames <- labelled_frames(x, "function")
+    frames$file[] <- NA
+    frames$line[] <- NA
+  }
+  if (recursion) frames else without_recursion(frames)
+}
+
+# Of a function that calls itself, the innermost frame stays.
+without_recursion <- function(frames) {
+  table_rows(frames, is_innermost(frames$stack) |
+               frames$label != following(frames$label, ""))
+}
+
+# Callees stand on their caller from its left end, by name and line.
+side_by_side <- function(boxes, width) {
+  rank <- order(boxes$parent, boxes$label, boxes$file, boxes$line,
+                method = "radix")
+  parent <- boxes$parent[rank]
+  before <- cumsum(width[rank]) - width[rank]
+  left <- numeric(length(width))
+  left[rank] <- before - before[match(parent, parent)]
+  for (rows in split(seq_along(left), boxes$depth)[-1L]) {
+    left[rows] <- left[rows] + left[boxes$parent[rows]]
+  }
+  boxes$left <- left
+  boxes$right <- left + width
+  boxes
+}
+
+# The same name has the same colour in every graph.
+flame_colours <- function(labels, kind) {
+  distinct <- unique(labels)
+  hash <- vapply(distinct, function(label) sum(as.integer(charToRaw(label))), 0)
+  hash <- hash[match(labels, distinct)]
+  colours <- ifelse(
+    kind == "native",
+    grDevices::hcl(215 + (hash * 37) %% 45, 38, 74 + hash %% 13),
+    grDevices::hcl(15 + (hash * 37) %% 65, 65, 72 + hash %% 15)
+  )
+  replace(colours, labels %in% c("<GC>", ""), "grey85")
+}
+
+most_levels <- 40L
+
+# The boxes that are wide enough to see, as shares of the whole.
+visible_boxes <- function(x, lines, recursion = TRUE) {
+  boxes <- flame_boxes(x, lines, least = 1 / 2000, recursion = recursion)
+  boxes$left <- boxes$left / sum(x$samples$count)
+  boxes$right <- boxes$right / sum(x$samples$count)
+  boxes
+}
+
+#' @rdname papi_profile
+#' @export
+plot.papi_profile <- function(x, ..., lines = TRUE, thread = NULL) {
+  lines <- check_flag(lines, "lines")
+  shown <- of_threads(x, thread)
+  old <- graphics::par(mar = c(4, 1.5, 3, 1.5))
+  on.exit(graphics::par(old))
+  graphics::plot.new()
+  origin <- provenance(x$counts)
+  do.call(graphics::title, utils::modifyList(list(
+    main = paste0(x$event, if (nzchar(origin)) paste0(" [", origin, "]")),
+    xlab = flame_axis_title(shown)
+  ), list(...)))
+  if (sum(shown$samples$count) == 0) {
+    graphics::text(0.5, 0.5, "No samples")
+    return(invisible(x))
+  }
+  boxes <- visible_boxes(shown, lines)
+  levels <- max(0L, boxes$depth)
+  caller <- c(NA, boxes$label)[boxes$parent + 1L]
+  if (levels > most_levels && any(boxes$label == caller, na.rm = TRUE)) {
+    boxes <- visible_boxes(shown, lines, recursion = FALSE)
+  }
+  graphics::plot.window(0:1, c(0, max(boxes$depth, 8L)), xaxs = "i", yaxs = "i")
+  graphics::axis(1L, 0:4 / 4, paste0(0:4 * 25L, "%"))
+  draw_boxes(boxes)
+  flame_key(any(boxes$kind == "native"), max(0L, boxes$depth) < levels)
+  invisible(x)
+}
+
+flame_axis_title <- function(x) {
+  unit <- event_units(x$event)
+  paste0("Share of ", format_amount(sum(x$samples$count), unit),
+         if (!nzchar(unit)) " events",
+         if (is_sampled(x)) paste(" in", samples_phrase(x)))
+}
+
+draw_boxes <- function(boxes) {
+  size <- min(0.8, 0.6 / graphics::strheight("M"))
+  graphics::rect(boxes$left, boxes$depth - 1, boxes$right, boxes$depth,
+                 col = flame_colours(boxes$label, boxes$kind),
+                 border = ifelse(size > 0.2 & boxes$right - boxes$left > 0.003,
+                                 "white", NA))
+  room <- floor((boxes$right - boxes$left) /
+                  graphics::strwidth("n", cex = size)) - 1
+  named <- room >= 3 & size > 0.3
+  if (any(named)) {
+    boxes <- table_rows(boxes, named)
+    graphics::text(boxes$left, boxes$depth - 0.5,
+                   box_texts(boxes, room[named], size), pos = 4L, offset = 0.2,
+                   cex = size, font = ifelse(boxes$kind == "native", 3L, 1L))
+  }
+}
+
+# The fullest of these that fits: name and place, name and line, name.
+box_texts <- function(boxes, room, size) {
+  name <- gsub("[[:cntrl:]]", " ", boxes$label)
+  place <- gsub("[[:cntrl:]]", " ", boxes$place)
+  margin <- graphics::strwidth("n", cex = size)
+  fits <- function(text) {
+    graphics::strwidth(text, cex = size) + margin <= boxes$right - boxes$left
+  }
+  texts <- ifelse(fits(name), name, paste0(substr(name, 1L, room - 1), ".."))
+  for (fuller in list(paste0(name, ":", boxes$line),
+                      trimws(paste0(name, "  ", place)))) {
+    texts <- ifelse(!is.na(place) & fits(fuller), fuller, texts)
+  }
+  texts
+}
+
+flame_key <- function(native, folded) {
+  if (native) {
+    graphics::legend(
+      "bottomright", c("R", "native"), text.font = c(1L, 3L), border = NA,
+      fill = flame_colours(c("R", "C"), c("r", "native")), horiz = TRUE,
+      bty = "n", cex = 0.8, inset = c(0, 1), xpd = NA
+    )
+  }
+  if (folded) {
+    graphics::mtext("A function that calls itself is one box.", adj = 0,
+                    cex = 0.7)
+  }
+}
