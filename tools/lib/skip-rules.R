@@ -75,6 +75,10 @@ could_run <- list(
     length(Sys.glob("/usr/lib/*/openblas-pthread")) > 0L
   },
   "^covr's counters allocate$" = function(name) Sys.getenv("R_COVR") != "true",
+  "^R was built without Rprofmem" = function(name) capabilities("profmem"),
+  "^the kernel keeps no scheduler statistics$" = function(name) {
+    succeeds("grep '[1-9]' /proc/thread-self/schedstat")
+  },
   "^the built package has no tools/$" = function(name) TRUE,
   "^no Open MPI$" = function(name) has_command("mpirun"),
   "Capstone" = function(name) has_header("capstone/capstone.h"),
