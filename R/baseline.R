@@ -24,7 +24,8 @@ read_baseline <- function(file) {
   if (!is.data.frame(table) ||
         !all(c("count", baseline_keys) %in% names(table)) ||
         !all(is.finite(table$count) & table$count >= 0) ||
-        anyDuplicated(table[baseline_keys])) {
+        anyDuplicated(table[baseline_keys]) ||
+        !all(!is.na(table$source) & grepl("[[:alpha:]]", table$platform))) {
     stop_reading(file, "a baseline needs one count for each event, source and ",
                  "platform. Repair the file, or delete it to record it again.")
   }

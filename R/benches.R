@@ -26,7 +26,7 @@
 cachebench <- function(..., type = "miss", events = "total", nreps = 10,
                        threads = c("main", "all")) {
   check_whole(nreps, "nreps", max = 1e6)
-  origins <- repeatable_dots(environment())
+  origins <- lapply(dot_origins(environment()), resolved_origin)
   if (length(origins) == 0L) {
     stop_papi("argument", "Give cachebench() at least one expression.")
   }

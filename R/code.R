@@ -127,6 +127,10 @@ outside_base <- function(env) {
   env
 }
 
+looked_up <- function(origin) {
+  tryCatch(eval(origin$code, origin$env), error = function(error) NULL)
+}
+
 # If the origin is written as a quotation, or looks one up, the origin of the
 # quoted code; else NULL. A call that code merely returns is not a quotation.
 unquoted <- function(origin) {
@@ -134,18 +138,25 @@ unquoted <- function(origin) {
   if (!is_lookup(code) && !is_quotation(code)) {
     return(NULL)
   }
-  value <- eval(code, origin$env)
+  # What code looks up may not exist yet. If it never does, the code will tell.
+  value <- if (is_quotation(code)) eval(code, origin$env) else looked_up(origin)
   if (is.symbol(code) && is.language(value)) {
     held <- held_by(code, home_of(as.character(code), origin$env))
     if (!identical(held, value) && !is_quotation(held)) value <- NULL
   }
-  if (is.expression(value)) value <- as.call(c(as.name("{"), as.list(value)))
-  if (is.language(value)) list(code = value, env = outside_base(origin$caller))
+  if (is.language(value)) {
+    list(code = as_one_call(value), env = outside_base(origin$caller))
+  }
+}
+
+as_one_call <- function(code) {
+  if (is.expression(code)) as.call(c(as.name("{"), as.list(code))) else code
 }
 
 # The origin of code that is to run more than once.
-repeatable <- function(symbol, env) {
-  origin <- origin_of(symbol, env)
+repeatable <- function(symbol, env) resolved_origin(origin_of(symbol, env))
+
+resolved_origin <- function(origin) {
   unquoted(origin) %||% require_unspent(origin)
 }
 
@@ -165,8 +176,8 @@ require_unspent <- function(origin) {
   origin
 }
 
-# The same for each of the `...` in `env`, named by its name or its text.
-repeatable_dots <- function(env) {
+# origin_of() for each of the `...` in `env`, named by its name or its text.
+dot_origins <- function(env) {
   written <- as.list(eval(quote(substitute(list(...))), env))[-1L]
   if (!all(nzchar(as.character(written)))) {
     stop_papi("argument", "An expression is empty. Remove the extra comma.")
@@ -177,7 +188,7 @@ repeatable_dots <- function(env) {
               "`, and would measure it as an expression. Leave it out.")
   }
   origins <- lapply(paste0("..", seq_along(written), recycle0 = TRUE),
-                    function(dot) repeatable(as.name(dot), env))
+                    function(dot) origin_of(as.name(dot), env))
   names(origins) <- code_labels(written)
   origins
 }

@@ -11,6 +11,9 @@ integer_columns <- c("rank", "rep", "input", "iteration", "step", "line", "pid",
 provenance_words <- c("papi", "perf", "os", "r", "simulated", "counted",
                       "scaled", "sampled", "estimated")
 
+# What people write beside a spreadsheet's formula.
+total_pattern <- "^(grand |sub-?)?(totals?|sum|summe|gesamt|average|mean)[ :]*$"
+
 parse_csv <- function(text, file, dec) {
   found <- find_header(text, file)
   cells <- csv_body(found, file)
@@ -43,53 +46,91 @@ find_header <- function(text, file) {
                "papi.save().")
 }
 
-# The columns as text, without blank rows and columns. The attribute `rows`
-# numbers the rows as a spreadsheet does.
-csv_body <- function(found, file) {
+# The cells that are not blank, each with its `text`, `row` and `column`, and
+# the `widths` of all rows. Blank cells thus cost no more than their bytes.
+split_cells <- function(lines, sep, file) {
   read <- function(reader, ...) {
-    connection <- textConnection(found$lines, encoding = "bytes")
+    connection <- rawConnection(charToRaw(paste0(lines, "\n", collapse = "")))
     on.exit(close(connection))
     tryCatch(
-      reader(connection, sep = found$sep, quote = "\"", comment.char = "",
+      reader(connection, sep = sep, quote = "\"", comment.char = "",
              blank.lines.skip = FALSE, ...),
       warning = function(warning) {
         stop_reading(file, "a quotation mark is not closed. Was it cut short?")
       }
     )
   }
-  widths <- stats::na.omit(read(utils::count.fields))
-  cells <- read(scan, what = rep(list(""), max(widths)), fill = TRUE,
-                strip.white = TRUE, na.strings = character(), quiet = TRUE,
-                encoding = "UTF-8")
-  header <- unguard_text(trim_cells(vapply(cells, `[`, "", 1L)))
-  filled <- lapply(cells, function(column) nzchar(trim_cells(column)))
-  repeated <- Reduce(`&`, lapply(cells, function(column) column == column[1L]))
-  kept <- which(Reduce(`|`, filled) & !repeated)
-  named <- nzchar(header)
-  stray <- intersect(which(Reduce(`|`, filled[!named], FALSE)), kept)
-  if (length(stray)) {
-    stop_reading(file, "row ", found$at + stray[1L] - 1L, " has a value in a ",
-                 "column without a name. Name the column or remove it.")
+  widths <- pmax(as.vector(stats::na.omit(read(utils::count.fields))), 1L)
+  text <- read(scan, what = "", strip.white = TRUE, na.strings = character(),
+               quiet = TRUE, encoding = "UTF-8")
+  if (length(text) != sum(widths)) {
+    stop_reading(file, "its quotation marks do not pair up.")
   }
-  known <- tolower(header) %in% c(text_columns, double_columns, integer_columns)
-  header[known] <- tolower(header[known])
-  twice <- header[named & duplicated(header)]
-  if (length(twice)) {
-    stop_reading(file, "it has two columns named ", quoted(twice[1L]), ".")
-  }
-  # Spreadsheets may drop empty cells at the end of a row, but no count.
-  key <- if ("event" %in% header) "event" else "measure"
-  needed <- max(which(header %in% c(key, "count", "source")))
-  short <- kept[widths[kept] < needed | !filled[[match(key, header)]][kept]]
-  if (length(short)) {
-    stop_reading(file, "row ", found$at + short[1L] - 1L, " lacks its event, ",
-                 "count or source. Remove totals and remarks from the table.")
-  }
-  structure(lapply(cells[named], `[`, kept), names = header[named],
-            rows = found$at + kept - 1L)
+  some <- which(nzchar(text))
+  list(text = text[some], row = rep(seq_along(widths), widths)[some],
+       column = sequence(widths)[some], widths = widths)
 }
 
-trim_cells <- function(x) trimws(x, whitespace = "[ \t\u00a0]")
+# The columns as text, without blank rows and columns. The attribute `rows`
+# numbers the rows as a spreadsheet does.
+csv_body <- function(found, file) {
+  cells <- split_cells(found$lines, found$sep, file)
+  refuse_row <- function(rows, ...) {
+    if (length(rows)) stop_reading(file, "row ", found$at + min(rows) - 1L, ...)
+  }
+  filled <- nzchar(trim_cells(cells$text))
+  top <- filled & cells$row == 1L
+  header <- csv_header(cells$text[top], file)
+  place <- match(cells$column, cells$column[top])
+  rows_of <- function(chosen) tabulate(cells$row[chosen], length(cells$widths))
+  as_header <- rows_of(which(cells$text == cells$text[top][place]))
+  kept <- which(rows_of(filled) > 0L &
+                  (as_header < length(header) | rows_of(filled) > as_header))
+  row <- match(cells$row, kept)
+  refuse_row(cells$row[filled & is.na(place)], " has a value in a column ",
+             "without a name. Name the column or remove it.")
+  if (as.double(length(kept)) * length(header) >
+        max(1e6, 20 * sum(nchar(found$lines, "bytes")))) {
+    stop_reading(file, "its rows fill hardly any of its ", length(header),
+                 " columns. Remove the unused ones.")
+  }
+  grid <- matrix("", length(kept), length(header))
+  used <- !is.na(row + place)
+  grid[cbind(row[used], place[used])] <- cells$text[used]
+  columns <- lapply(seq_along(header), function(at) grid[, at])
+  names(columns) <- header
+  # Spreadsheets may drop empty cells at the end of a row, but no count.
+  needed <- header %in% c("event", "measure", "count", "source")
+  refuse_row(kept[cells$widths[kept] < max(cells$column[top][needed]) |
+                    is_remark(columns)],
+             " lacks its event, count or source. Remove totals and remarks ",
+             "from the table.")
+  structure(columns, rows = found$at + kept - 1L)
+}
+
+csv_header <- function(cells, file) {
+  header <- unguard_text(trim_cells(cells))
+  known <- tolower(header) %in% c(text_columns, double_columns, integer_columns)
+  header[known] <- tolower(header[known])
+  if (anyDuplicated(header)) {
+    stop_reading(file, "it has two columns named ",
+                 quoted(header[anyDuplicated(header)]), ".")
+  }
+  if (!any(c("event", "measure") %in% header)) {
+    stop_reading(file, "its header has no column `event`.")
+  }
+  header
+}
+
+is_remark <- function(columns) {
+  key <- trim_cells(columns[["event"]] %||% columns[["measure"]])
+  !nzchar(key) | grepl(total_pattern, key, ignore.case = TRUE)
+}
+
+# trimws() would try a run of blanks again from each of them.
+trim_cells <- function(x) {
+  gsub("^[ \t\u00a0]+|[ \t\u00a0]++(*SKIP)$", "", x, perl = TRUE)
+}
 
 is_blank_cell <- function(x) toupper(x) %in% c("", "NA", "N/A", "#N/A")
 

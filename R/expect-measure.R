@@ -59,6 +59,7 @@ least_counts_of <- function(code, events, scope) {
 least_counts <- function(sets, origin, times) {
   force(sets)
   on.exit(close_sets(sets))
+  origin$label <- code_labels(list(origin$code))
   runs <- keeping_seed(steady_runs(sets, with_compiled_loops(origin), times))
   counts <- bind_tables(lapply(runs, `[[`, "counts"))
   scaled <- counts$method %in% "scaled"
@@ -66,12 +67,21 @@ least_counts <- function(sets, origin, times) {
     counts[scaled, c("count", "method", "reason")] <-
       list(NA, NA, "it had a counter for only part of the time")
   }
+  seconds <- vapply(runs, `[[`, 0, "proc_time")
+  dead <- is_dead_count(counts, rep(seconds, each = nrow(runs[[1L]]$counts)))
+  if (any(dead)) {
+    counts[dead, c("count", "method", "reason")] <- list(NA, NA, paste(
+      "its counter read exactly 0, which is not plausible (papi.validate()",
+      "tests the counters)"
+    ))
+  }
   least <- order(counts$count)
   left_out <- lapply(runs, function(run) notes_with(run$notes, left_out_codes))
   structure(
     table_rows(counts, least[!duplicated(counts$event[least])]),
     left_out = if (all(lengths(left_out) > 0L)) left_out[[1L]],
-    caveat = if (all(vapply(runs, `[[`, NA, "gc"))) note("always_collected")
+    caveat = c(if (all(vapply(runs, `[[`, NA, "gc"))) note("always_collected"),
+               attr(runs, "notes"))
   )
 }
 
@@ -83,16 +93,24 @@ steady_runs <- function(sets, origin, times) {
     reseed()
     count_interleaved(sets, list(origin), 1L, FALSE, TRUE)[[1L]][[1L]]
   }
-  for (number in seq_len(warm_up_runs)) {
+  warm <- lapply(seq_len(warm_up_runs), function(number) {
     reseed()
-    run_origin(origin)
-  }
+    watched_run(origin)[c("seconds", "changed")]
+  })
   runs <- lapply(seq_len(times), count)
   # An emptied heap may have room for a whole run.
   for (attempt in 1:2) {
     if (!all(vapply(runs, `[[`, NA, "gc"))) break
     collect_garbage()
     runs <- c(runs, list(count()))
+  }
+  # A change that happens every time, as to a tally, takes no work away.
+  if (warm[[1L]]$changed && !warm[[2L]]$changed &&
+        is_one_off(warm[[1L]], warm[[2L]]$seconds)) {
+    attr(runs, "notes") <- note(
+      "one_off_work", expression = origin$label, first = warm[[1L]]$seconds,
+      later = warm[[2L]]$seconds, remedy = "let it work on a fresh copy"
+    )
   }
   runs
 }

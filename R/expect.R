@@ -159,7 +159,9 @@ conclude_gate <- function(counts, failure, unchecked = NULL) {
   if (is.null(failure) && length(gaps)) {
     testthat::skip(paste(gaps, collapse = " "))
   }
-  lines <- c(failure, note_texts(attr(counts, "caveat")))
+  caveats <- attr(counts, "caveat")
+  for (text in note_texts(notes_with(caveats, "one_off_work"))) warn_papi(text)
+  lines <- c(failure, note_texts(notes_without(caveats, "one_off_work")))
   testthat::expect(is.null(failure), paste(lines, collapse = "\n"))
   invisible(plain_table(counts))
 }

@@ -1,60 +1,110 @@
-# The JSON that PAPI's region API (PAPI_hl_region_begin) writes.
+# The JSON that PAPI's region API (PAPI_hl_region_begin) writes. PAPI 7 lists
+# each call of a region, with its parent. PAPI 6 has only their sum, as an
+# object under the region's name.
 
-# A tidy table with a row for each thread, region and event. PAPI 7 lists each
-# call of a region, and PAPI 6 their sum.
+# A tidy table with a row for each thread, region and event.
 papi_region_table <- function(document, file) {
   threads <- document[["threads"]]
-  definitions <- document[["event_definitions"]]
-  calls <- unlist(Map(function(thread, id) {
-    regions <- thread[["regions"]]
-    if (is.null(names(regions))) {
-      regions <- lapply(regions, function(one) c(name = names(one), one[[1L]]))
+  tables <- Map(function(thread, id) {
+    if (length(thread[["regions"]])) {
+      region_calls(thread[["regions"]], thread[["id"]] %||% id)
     }
-    lapply(regions, region_call, thread = thread[["id"]] %||% id)
-  }, threads, names(threads) %||% seq_along(threads)), recursive = FALSE)
-  if (length(calls) == 0L) stop_reading(file, "PAPI recorded no region in it.")
-  table <- bind_tables(calls)
-  instant <- table$event %in% names(Filter(function(definition) {
-    identical(definition[["type"]], "instant")
-  }, definitions))
-  sum_region_calls(table, instant)
+  }, threads, names(threads) %||% seq_along(threads))
+  if (all(lengths(tables) == 0L)) {
+    stop_reading(file, "PAPI recorded no region in it.")
+  }
+  table <- bind_tables(tables)
+  levels <- Filter(function(definition) {
+    any(c("instant", "region-average") %in% definition[["type"]])
+  }, document[["event_definitions"]])
+  sum_region_calls(table, table$event %in% names(levels))
 }
 
-region_call <- function(region, thread) {
-  if (!is_string(region[["name"]])) stop("a region has no name")
+# A row for each event of each call of one thread.
+region_calls <- function(regions, thread) {
+  if (is.null(names(regions))) {
+    regions <- lapply(regions, function(one) c(name = names(one), one[[1L]]))
+  } else {
+    # Other tools sort the keys as text.
+    regions <- regions[order(as.numeric(names(regions)))]
+  }
+  fields <- unlist(unname(regions), recursive = FALSE)
+  call <- rep(seq_along(regions), lengths(regions))
+  field <- function(name, absent) {
+    given <- names(fields) == name
+    replace(rep(list(absent), length(regions)), call[given], fields[given])
+  }
+  name <- field("name", NULL)
+  if (!all(vapply(name, is_string, NA))) stop("a region has no name")
+  name <- unlist(name)
+  parent <- match(region_values(field("parent_region_id", -1)),
+                  as.numeric(names(regions)))
   # `cycles` is the time-stamp counter: a time, and not the event PAPI_TOT_CYC.
-  events <- region[!names(region) %in% c(
+  is_event <- !names(fields) %in% c(
     "name", "parent_region_id", "region_count", "cycles", "real_time_nsec"
-  )]
+  )
+  if (!any(is_event)) stop("its regions have no events")
+  call_of <- call[is_event]
   new_table(
-    event = names(events), count = vapply(events, region_value, 0),
-    thread = as.numeric(thread), region = region[["name"]],
-    calls = region_value(region[["region_count"]] %||% 1),
-    seconds = region_value(region[["real_time_nsec"]] %||% NA) / 1e9
+    event = names(fields)[is_event], count = region_values(fields[is_event]),
+    thread = as.numeric(thread), region = name[call_of],
+    calls = region_values(field("region_count", 1))[call_of],
+    seconds = region_values(field("real_time_nsec", NA))[call_of] / 1e9,
+    inner = is_within_itself(name, parent)[call_of]
   )
 }
 
-# After PAPI_hl_read() a value is an object, with the readings on the way.
-region_value <- function(value) {
-  if (is.list(value)) value <- value[["region_value"]] %||% value[["total"]]
-  number <- suppressWarnings(as.numeric(value))
-  if (length(number) != 1L || is.na(number) != is.na(value)) {
-    stop("a region has ", describe_value(value), " for a count")
+# Which calls lie, at any depth, within a call of the same name? Parents come
+# first, and PAPI's own stack of regions is far shallower than the limit.
+is_within_itself <- function(name, parent, deepest = 1000L) {
+  if (any(parent >= seq_along(parent), na.rm = TRUE)) {
+    stop("a region began before its parent")
   }
-  number
+  inner <- logical(length(name))
+  open <- which(!is.na(parent))
+  above <- parent[open]
+  for (depth in seq_len(deepest)) {
+    inner[open] <- name[above] == name[open]
+    going <- !inner[open] & !is.na(parent[above])
+    open <- open[going]
+    above <- parent[above[going]]
+    if (length(open) == 0L) {
+      return(inner)
+    }
+  }
+  stop("its regions are nested more than ", deepest, " deep")
 }
 
-# Readings of a level, such as a temperature, do not add up: the last is kept.
-sum_region_calls <- function(table, instant) {
+# After PAPI_hl_read() a value is an object, with the readings on the way.
+region_values <- function(values) {
+  read <- vapply(values, is.list, NA)
+  values[read] <- lapply(values[read], function(value) {
+    value[["region_value"]] %||% value[["total"]]
+  })
+  if (any(lengths(values) != 1L)) stop("a region lacks a count")
+  values <- unlist(values, use.names = FALSE)
+  numbers <- suppressWarnings(as.numeric(values))
+  wrong <- which(!is.finite(numbers) & !is.na(values))
+  if (length(wrong)) {
+    stop("a region has ", describe_value(values[wrong[1L]]), " for a count")
+  }
+  numbers
+}
+
+# A call includes the calls within it. Readings of a level, such as a
+# temperature, do not add up: the last is kept.
+sum_region_calls <- function(table, level) {
   group <- group_rows(table[c("thread", "region", "event")])
   total <- function(values) as.vector(rowsum(values, group))
+  outer_total <- function(values) total(replace(values, table$inner, 0))
   first <- !duplicated(group)
-  last <- length(group) + 1L - match(group[first], rev(group))
-  count <- ifelse(instant[first], table$count[last], total(table$count))
-  lost <- !instant[first] & total(as.numeric(table$count < 0)) > 0
-  cbind(
-    new_table(thread = table$thread[first], region = table$region[first],
-              calls = total(table$calls), seconds = total(table$seconds)),
+  last <- length(group) + 1L -
+    match(group[first], rev(replace(group, table$inner, NA)))
+  count <- ifelse(level[first], table$count[last], outer_total(table$count))
+  lost <- !level[first] & outer_total(as.numeric(table$count < 0)) > 0
+  bind_columns(
+    list(thread = table$thread[first], region = table$region[first],
+         calls = total(table$calls), seconds = outer_total(table$seconds)),
     new_counts(table$event[first], replace(count, lost, NA), "papi",
                method = NA, share = NA,
                reason = ifelse(lost, gap_reasons[["lost"]], NA))

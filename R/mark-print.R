@@ -3,6 +3,8 @@
 format_measure <- function(values, measure) {
   measure <- rep_len(measure, length(values))
   text <- trimws(paste(format_number(values, 3L), event_units(measure)))
+  sized <- event_units(measure) == "bytes"
+  text[sized] <- format_bytes(values[sized])
   timed <- measure %in% times
   replace(text, timed, format_seconds(values[timed]))
 }
@@ -37,7 +39,14 @@ result_notes.papi_mark <- function(x) {
   }
   samples <- mark_samples(x)
   c(kept_notes(x), if (anyNA(samples$count)) note("partial_medians"),
-    gap_notes(samples), if (all(is.na(samples$real_time))) note("timeless"))
+    gap_notes(samples), dead_notes(samples),
+    if (all(is.na(samples$real_time))) note("timeless"))
+}
+
+dead_notes <- function(samples) {
+  dead <- is_dead_count(samples, samples$proc_time)
+  events <- setdiff(samples$event[dead], samples$event[!dead])
+  if (length(events)) note("dead_counter", events = events)
 }
 
 #' @export
@@ -68,11 +77,17 @@ summary_lines <- function(part, keys, level) {
       format_measure(values, part$measure)
   }
   interval <- paste(bound(part$lower), "to", bound(part$upper))
+  open <- !is.finite(part$upper)
+  interval[open] <- paste(bound(part$lower), "or more")[open]
+  ratio <- if (relative) {
+    ifelse(!is.finite(part$ratio) & part$verdict == "more", "from 0",
+           format_number(part$ratio, 3L))
+  }
   columns <- list(
     median = c("median", format_measure(part$median, part$measure)),
-    ratio = if (relative) c("ratio", format_number(part$ratio, 3L)),
+    ratio = if (relative) c("ratio", ratio),
     interval = c(paste(format_percent(level), "interval"),
-                 ifelse(is.na(part$lower + part$upper), "", interval)),
+                 ifelse(is.finite(part$lower), interval, "")),
     verdict = if (relative) c("", part$verdict)
   )
   block_lines(key_columns(part[keys], 26L), Filter(length, columns), "verdict")

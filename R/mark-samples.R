@@ -45,7 +45,11 @@ median_counts <- function(samples, group) {
                  samples$share)
   counts <- table_rows(samples[names(formals(new_counts))],
                        worst[!duplicated(group[worst])])
-  counts$count <- vapply(split(samples$count, group), stats::median, 0,
-                         na.rm = TRUE, USE.NAMES = FALSE)
+  counts$count <- group_medians(samples$count, group)
   counts
+}
+
+group_medians <- function(values, group) {
+  vapply(split(values, group), stats::median, 0, na.rm = TRUE,
+         USE.NAMES = FALSE)
 }

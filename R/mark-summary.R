@@ -24,11 +24,12 @@
 #'   `source` (which says if counts are scaled or estimated).
 #'   With `relative = TRUE` the bounds are those of `ratio`, and
 #'   `verdict` is `"baseline"`, `"more"`, `"less"`, `"same"` (no sample
-#'   differs), `"noise"`, or `"unknown"` if there are too few iterations.
+#'   differs, or both medians are 0), `"noise"`, or `"unknown"` if there are too
+#'   few iterations. A ratio to 0 is `NA`, as is an upper bound without a limit.
 #'
-#'   `as.data.frame()` gives the medians as [tidy counts][papi_output]. With
-#'   `samples = TRUE` it also has `iteration`, `gc` (did the garbage collector
-#'   run?), `real_time` and `proc_time`.
+#'   `as.data.frame()` gives the medians as [tidy counts][papi_output], with
+#'   `real_time` and `proc_time`. With `samples = TRUE` it also has `iteration`
+#'   and `gc` (did the garbage collector run?).
 #' @examples
 #' x <- papi.mark(small = numeric(1e3), large = numeric(5e6), check = FALSE,
 #'                iterations = 10)
@@ -49,7 +50,8 @@ summary.papi_mark <- function(object, relative = FALSE, baseline = 1L,
   group <- group_rows(values[c(keys, "measure")])
   # Two intervals that each hold at this level hold together at `level`.
   bounds <- median_bounds(values$value, group,
-                          if (relative) sqrt(level) else level)
+                          if (relative) sqrt(level) else level,
+                          repeats_exactly(values$measure[!duplicated(group)]))
   table <- table_rows(values[c(keys, "measure", "source")], !duplicated(group))
   if (relative) {
     base <- baseline_rows(table, keys, baseline)
@@ -86,7 +88,14 @@ as.data.frame.papi_mark <- function(x, row.names = NULL, optional = FALSE, ...,
   }
   keys <- table[attr(x, "keys")]
   group <- group_rows(c(keys, table["event"]))
-  cbind(table_rows(keys, !duplicated(group)), median_counts(table, group))
+  bind_columns(
+    table_rows(keys, !duplicated(group)), median_counts(table, group),
+    lapply(table[times], function(seconds) {
+      row <- group_rows(keys)
+      once <- !duplicated(group_rows(list(row, table$iteration)))
+      group_medians(seconds[once], row[once])[row[!duplicated(group)]]
+    })
+  )
 }
 
 # Rows keep their samples; a choice of columns is an ordinary data frame.

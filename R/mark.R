@@ -6,26 +6,36 @@ max_mark_runs <- 1e6
 #'
 #' Evaluates each expression many times in the caller's frame, taking turns, and
 #' gives the median time and counts. Two evaluations that are not counted come
-#' first, so that R has compiled the code. Events that do not fit on the
+#' first, so that R has compiled the code. If the first takes far longer than
+#' the rest, a note says so: code that changes its input in place, or fills a
+#' cache, needs `setup_each`. Events that do not fit on the
 #' counters together are counted in further evaluations, from the same random
 #' seed. It also works inside [papi.simulate()], where times are `NA`.
 #'
 #' @param ... Expressions, with or without names.
 #' @param events Character vector of [event names][papi.events], which must be
 #'   countable. With `NULL`: page faults, and of instructions, cycles, branch
-#'   misses and cache misses those that this machine counts in one run.
+#'   misses and cache misses those that this machine counts in one run; and
+#'   `"bytes-allocated"`, which is taken outside the timed iterations: in 3 to
+#'   10 further evaluations, unless the warm-ups allocated nothing.
 #' @param iterations Whole number: how often to count each expression. With
 #'   `NULL`, for about half a second, within 10 to 1,000 times; under simulation
 #'   7 times. Confidence intervals need at least 7.
 #' @param check `TRUE` to require results that are [all.equal()] (from the same
 #'   random seed), `FALSE` not to, or a function of two results that gives
-#'   `TRUE` if they agree.
+#'   `TRUE` if they agree. A result that a later expression changes by reference
+#'   is compared as it was before.
 #' @param sweep A named list of vectors, such as `list(n = c(10, 100))`, to
 #'   compare the expressions for each combination of values; or a data frame of
 #'   the combinations. The expressions see the values as variables.
 #' @param setup An expression that is evaluated once for each combination, and
 #'   not counted. With `sweep` or `setup`, assignments stay in a child of the
 #'   caller's frame.
+#' @param setup_each An expression that is evaluated before every evaluation,
+#'   and not counted, such as `v <- copy(original)`. Its assignments stay in
+#'   that child too.
+#' @param exprs A list of quoted expressions, or an [expression] vector, to
+#'   compare after those in `...`.
 #' @inheritParams system.epc
 #' @param progress Flag: show a progress bar?
 #' @return A data frame of class `papi_mark`, with a row for each expression and
@@ -48,8 +58,10 @@ max_mark_runs <- 1e6
 #' @export
 papi.mark <- function(..., events = NULL, iterations = NULL, check = TRUE,
                       sweep = NULL, setup = NULL, threads = c("main", "all"),
-                      progress = interactive()) {
-  origins <- mark_origins(environment())
+                      progress = interactive(), setup_each = NULL,
+                      exprs = NULL) {
+  frame <- environment()
+  origins <- mark_origins(frame)
   if (!is.null(iterations)) check_whole(iterations, "iterations")
   if (!is.function(check)) check <- if (check_flag(check, "check")) all.equal
   progress <- check_flag(progress, "progress")
@@ -59,33 +71,32 @@ papi.mark <- function(..., events = NULL, iterations = NULL, check = TRUE,
               format_count(max_mark_runs), " samples. Lower `iterations`, or ",
               "sweep fewer values.")
   }
-  setup <- if (!is.null(substitute(setup))) {
-    repeatable(quote(setup), environment())
+  setup <- if (!is.null(substitute(setup))) origin_of(quote(setup), frame)
+  setup_each <- if (!is.null(substitute(setup_each))) {
+    origin_of(quote(setup_each), frame)
   }
   counters <- mark_counters(events, new_scope(threads))
-  on.exit(close_sets(counters$sets))
+  on.exit(close_sets(c(counters$sets, counters$bytes)))
   check_sweep_names(names(grid), names(counters$ways))
   bar <- if (progress) utils::txtProgressBar(style = 3L, file = stderr())
   if (progress) on.exit(close(bar), add = TRUE)
   runs <- lapply(seq_len(nrow(grid)), function(row) {
-    placed <- place_origins(origins, lapply(grid, `[[`, row), setup)
-    mark_runs(counters$sets, placed, iterations, check, function(share) {
-      done <- (row - 1 + share) / nrow(grid)
-      if (progress) utils::setTxtProgressBar(bar, done)
+    placed <- place_origins(origins, lapply(grid, `[[`, row), setup, setup_each)
+    mark_runs(counters, placed, iterations, check, if (progress) {
+      function(share) {
+        utils::setTxtProgressBar(bar, (row - 1 + share) / nrow(grid))
+      }
     })
   })
   keys <- do.call(new_table, c(
     list(expression = rep(names(origins), nrow(grid))),
     lapply(grid, rep, each = length(origins))
   ))
-  new_mark(keys, unlist(runs, recursive = FALSE, use.names = FALSE), counters)
+  new_mark(keys, runs, counters)
 }
 
 mark_origins <- function(frame) {
   written <- as.list(eval(quote(substitute(list(...))), frame))[-1L]
-  if (length(written) == 0L) {
-    stop_papi("argument", "Give papi.mark() at least one expression.")
-  }
   # A misspelt argument would otherwise be measured.
   constant <- !vapply(written, is.language, NA)
   own <- names(formals(papi.mark))[-1L]
@@ -98,18 +109,49 @@ mark_origins <- function(frame) {
                 own[near][1L], "`?")
     }
   }
-  repeatable_dots(frame)
+  origins <- c(dot_origins(frame), listed_origins(frame))
+  if (length(origins) == 0L) {
+    stop_papi("argument", "Give papi.mark() at least one expression.")
+  }
+  names(origins) <- make.unique(names(origins))
+  origins
 }
 
-# Open `sets`, their `events`, the `ways` of the metrics, and `notes`.
+listed_origins <- function(frame) {
+  exprs <- frame$exprs
+  if (is.null(exprs)) {
+    return(NULL)
+  }
+  if (!is.expression(exprs) &&
+        !(is.list(exprs) && all(vapply(exprs, is.language, NA)))) {
+    stop_argument("exprs", paste(
+      "a list of quoted expressions, such as alist(sum(x), mean(x))"
+    ), exprs)
+  }
+  env <- outside_base(origin_of(quote(exprs), frame)$caller)
+  origins <- lapply(as.list(exprs), function(code) {
+    # A quosure, like a formula, bears its environment.
+    if (inherits(code, "formula") && length(unclass(code)) == 2L) {
+      return(list(code = unclass(code)[[2L]], env = environment(code)))
+    }
+    list(code = as_one_call(code), env = env)
+  })
+  names(origins) <- code_labels(lapply(origins, `[[`, "code"))
+  origins
+}
+
+# Open `sets`, their `events`, the `ways` of the metrics, and `notes`. By
+# default there is also a set for `bytes`, if they can be counted here.
 mark_counters <- function(events, scope) {
   if (is.null(events)) {
-    first <- if (in_simulation()) "PAPI_TOT_INS" else "perf::PAGE-FAULTS"
-    plan <- metric_plan(mark_metrics, scope, first)
+    plans <- default_mark_plans(scope)
     return(list(
-      sets = list(open_plan(plan)), events = plan$run$counts$event,
-      ways = Filter(Negate(is.null), plan$ways),
-      notes = unavailable_notes(plan$gaps)
+      sets = list(open_plan(plans$main)),
+      bytes = if (length(plans$bytes$event)) open_plan(plans$bytes),
+      events = c(plans$main$run$counts$event, plans$bytes$event),
+      ways = Filter(Negate(is.null), plans$main$ways),
+      notes = c(unavailable_notes(plans$main$gaps),
+                gap_notes(plans$bytes$run$counts))
     ))
   }
   events <- check_some_events(events)
@@ -122,80 +164,47 @@ mark_counters <- function(events, scope) {
   ))
 }
 
-# Warms up, checks and counts. `report` gets the share that is done.
-mark_runs <- function(sets, origins, iterations, check, report) {
-  origins <- lapply(origins, with_compiled_loops)
-  check_agreement(origins, check)
-  collect_garbage()
-  for (origin in rep(origins, warm_up_runs - 1L)) run_origin(origin)
-  iterations <- iterations %||% default_iterations(sets, origins)
-  count_interleaved(sets, origins, iterations, gcFirst = FALSE, burnin = TRUE,
-                    on_round = function(round) report(round / iterations))
-}
-
-# Evaluates each origin once, holding no more than two results at a time.
-check_agreement <- function(origins, check) {
-  first <- NULL
-  with_same_seed(Map(function(origin, label) {
-    function() {
-      value <- run_origin(origin)
-      if (is.null(check)) {
-        return()
-      }
-      if (is.null(first)) {
-        first <<- list(value = value, label = label)
-      } else if (!isTRUE(verdict <- check(first$value, value))) {
-        stop_papi(
-          "argument", "`", shorten(label), "` and `", shorten(first$label),
-          "` give different results",
-          if (is.character(verdict)) paste0(" (", shorten(verdict[1L]), ")"),
-          ". To compare them anyway, use check = FALSE."
-        )
-      }
-      NULL
-    }
-  }, origins, names(origins)))
-}
-
-default_iterations <- function(sets, origins) {
-  if (in_simulation()) {
-    return(7L)
+# Planning takes longer than many a comparison. The code may drive kept counters
+# out, so they lend only their plans.
+default_mark_plans <- function(scope) {
+  kept <- function(name, plan) {
+    .Call(C_set_plan, counters_for(list("mark", name, scope), plan))
   }
-  seconds <- vapply(origins, function(origin) {
-    count_origin(sets[1L], origin, gcFirst = FALSE, burnin = FALSE)$real_time
-  }, 0)
-  min(max(round(0.5 / (length(sets) * mean(seconds))), 10), 1000)
+  first <- if (in_simulation()) "PAPI_TOT_INS" else "perf::PAGE-FAULTS"
+  list(
+    main = kept("main", metric_plan(mark_metrics, scope, first)),
+    bytes = kept("bytes", new_plan(resolve_events("bytes-allocated", scope),
+                                   scope))
+  )
 }
 
-# `runs` has a list of runs for each row of `keys`.
+# `runs` has the samples of each combination, and `keys` a row for each of its
+# expressions.
 new_mark <- function(keys, runs, counters) {
-  samples <- bind_tables(lapply(seq_along(runs), function(row) {
-    counts <- numbered_counts(lapply(runs[[row]], `[[`, "counts"), "iteration")
-    of_runs <- function(field, type) {
-      vapply(runs[[row]], `[[`, type, field)[counts$iteration]
-    }
-    cbind(row = row, counts, gc = of_runs("gc", NA),
-          real_time = of_runs("real_time", 0),
-          proc_time = of_runs("proc_time", 0))
+  n <- nrow(keys) %/% length(runs)
+  samples <- bind_tables(lapply(seq_along(runs), function(at) {
+    table <- runs[[at]]$table
+    c(list(row = (at - 1L) * n + (table$turn - 1L) %% n + 1L,
+           iteration = (table$turn - 1L) %/% n + 1L), unclass(table)[-1L])
   }))
   samples <- table_rows(samples, order(samples$row, samples$iteration,
                                        match(samples$event, counters$events)))
-  rows <- lapply(split(samples, samples$row), mark_row, counters$ways)
-  notes <- c(counters$notes, notes_of_runs(do.call(c, runs)))
+  rows <- lapply(split(seq_len(nrow(samples)), samples$row), function(at) {
+    mark_row(lapply(samples, `[`, at), counters$ways)
+  })
   new_result(
-    cbind(keys, bind_tables(rows)), "papi_mark", notes,
-    samples = cbind(table_rows(keys, samples$row), samples[-1L]),
+    bind_columns(keys, bind_tables(rows)), "papi_mark",
+    c(counters$notes, notes_of_runs(runs)),
+    samples = bind_columns(table_rows(keys, samples$row), samples[-1L]),
     keys = names(keys), formulas = vapply(counters$ways, formula_text, "")
   )
 }
 
 mark_row <- function(samples, ways) {
-  once <- table_rows(samples, !duplicated(samples$iteration))
+  once <- lapply(samples[c("gc", times)], `[`, !duplicated(samples$iteration))
   run <- lapply(once[times], stats::median)
-  run$counts <- median_counts(samples, group_rows(samples["event"]))
-  do.call(new_table, c(
-    list(iterations = nrow(once), gc = sum(once$gc)), run[times],
-    named_counts(run$counts),
-    as.list(metric_values(ways, run))
-  ))
+  run$counts <- median_counts(samples,
+                              match(samples$event, unique(samples$event)))
+  c(list(iterations = length(once$gc), gc = sum(once$gc)), run[times],
+    named_counts(run$counts), as.list(metric_values(ways, run)))
 }

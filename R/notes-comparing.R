@@ -3,11 +3,13 @@
 #' | code | says that |
 #' |---|---|
 #' | `rerun_iterations` | each iteration ran the code several times |
+#' | `one_off_work` | the first evaluation did work that later ones did not |
 #' | `partial_medians` | some iterations had no count |
 #' | `verdict_noise`, `verdict_unknown` | what that verdict means |
 #' | `no_difference` | why a difference is `NA` |
 #' | `summed` | rows were added up to be compared |
 #' | `times_not_compared`, `machines_differ` | what a comparison leaves open |
+#' | `ranks_numbered` | files had no rank of their own, and were numbered |
 #' | `always_collected` | every run of a gate collected garbage |
 NULL
 
@@ -15,6 +17,12 @@ comparing_notes <- list(
   rerun_iterations = function(times) {
     paste("Each iteration ran the code", times, "times, once for each group of",
           "events.")
+  },
+  one_off_work = function(expression, first, later, remedy) {
+    paste0("`", shorten(expression, 40L), "` took ", format_seconds(first),
+           " the first time and ", format_seconds(later), " later. If it ",
+           "changes its input or fills a cache, that work was not counted: ",
+           remedy, ".")
   },
   partial_medians = function() {
     "Medians leave out the iterations without a count."
@@ -37,6 +45,10 @@ comparing_notes <- list(
   machines_differ = function(facts, before, after) {
     paste0("The machines differ, which can change counts too: ",
            paste(facts, before, "against", after, collapse = "; "), ".")
+  },
+  ranks_numbered = function(ranks) {
+    paste0(rank_list(ranks), ": numbered on loading, because the launcher ",
+           "gave no distinct rank. They may also be those of other runs.")
   },
   always_collected = function() {
     paste("Every run collected garbage, whose cost depends on all that is in",

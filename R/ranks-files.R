@@ -3,7 +3,11 @@
 # The innermost launcher comes first: mpirun often runs inside a Slurm job.
 launchers <- list(
   c(rank = "OMPI_COMM_WORLD_RANK", ranks = "OMPI_COMM_WORLD_SIZE"),
+  c(rank = "MV2_COMM_WORLD_RANK", ranks = "MV2_COMM_WORLD_SIZE"),
   c(rank = "PMI_RANK", ranks = "PMI_SIZE"),
+  c(rank = "FLUX_TASK_RANK", ranks = "FLUX_JOB_SIZE"),
+  c(rank = "PALS_RANKID", ranks = "PMI_SIZE"),
+  c(rank = "ALPS_APP_PE", ranks = "PMI_SIZE"),
   c(rank = "PMIX_RANK", ranks = "SLURM_STEP_NUM_TASKS"),
   c(rank = "SLURM_PROCID", ranks = "SLURM_STEP_NUM_TASKS")
 )
@@ -18,7 +22,9 @@ job_place <- function() {
   }
   known <- Find(function(one) !is.na(number(one[["rank"]])), launchers,
                 nomatch = launchers[[1L]])
-  job <- Sys.getenv(c("SLURM_JOB_ID", "SLURM_STEP_ID", "PMIX_NAMESPACE"))
+  # Not Slurm's step: one job may start its ranks with several calls of srun.
+  job <- Sys.getenv(c("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"))
+  if (!any(nzchar(job))) job <- Sys.getenv(c("PMIX_NAMESPACE", "PALS_APID"))
   list(host = Sys.info()[["nodename"]], rank = number(known[["rank"]]),
        ranks = number(known[["ranks"]]),
        job = paste(job[nzchar(job)], collapse = "."))
@@ -28,20 +34,52 @@ rank_file_name <- function(rank) {
   sprintf("rank-%06d.json", if (is.na(rank)) 0L else rank)
 }
 
-# PAPI's region API names its files in the same way, with an underscore.
-rank_file_pattern <- "^rank[-_ ]?([0-9]{1,9})[.](json|csv)$"
+# The path at which this process may save, given that of its rank. The file of a
+# rank from before this process began is an earlier job's, and is replaced. Any
+# other may be that of a process which takes itself for the same rank, as under
+# an unknown launcher, so this one gets a name of its own.
+claim_rank_file <- function(file, place) {
+  age <- as.double(Sys.time()) - as.double(file.mtime(file))
+  is_rank <- !is.na(place$rank) && (place$rank > 0L || !is.na(place$ranks))
+  if (is_rank && isTRUE(age > proc.time()[["elapsed"]])) unlink(file)
+  # The mode "x" fails if the file exists, also between the nodes of a cluster.
+  claim <- try(suppressWarnings(close(file(file, "wx"))), silent = TRUE)
+  if (!inherits(claim, "try-error")) {
+    return(file)
+  }
+  tempfile(sub("[.]json$", "+", basename(file)), dirname(file), ".json")
+}
 
-load_directory <- function(path, dec = NULL) {
-  names <- list.files(path, rank_file_pattern, ignore.case = TRUE)
-  if (length(names) == 0L) {
+# PAPI's region API writes rank_000000.json, and version 6 rank_0000.
+numbered_rank_file <- "^rank([-_ ]?([0-9]{1,9})[.](json|csv)|_([0-9]{4,9}))$"
+
+# From claim_rank_file(), and from PAPI 6 if it knew no rank.
+unnumbered_rank_file <- "^rank(-[0-9]+[+][0-9a-f]+[.]json|_[a-z0-9]{6})$"
+
+# The `name` of each file, and its `rank` if that has one.
+rank_files <- function(path) {
+  names <- list.files(path, "^rank", ignore.case = TRUE)
+  numbered <- grep(numbered_rank_file, names, ignore.case = TRUE, value = TRUE)
+  others <- grep(unnumbered_rank_file, setdiff(names, numbered),
+                 ignore.case = TRUE, value = TRUE)
+  if (length(numbered) + length(others) == 0L) {
     stop_reading(path, "this folder has no file named like rank-0.json. ",
                  "rpapi -o writes them; or name one file in the folder.")
   }
-  ranks <- as.integer(sub(rank_file_pattern, "\\1", names, ignore.case = TRUE))
-  twins <- names[ranks == ranks[anyDuplicated(ranks)][1L]]
+  ranks <- as.integer(sub(numbered_rank_file, "\\2\\4", numbered,
+                          ignore.case = TRUE))
   if (anyDuplicated(ranks)) {
+    twins <- numbered[ranks == ranks[anyDuplicated(ranks)]]
     stop_reading(path, enumerate(twins), " are of the same rank. Keep one.")
   }
+  new_table(name = c(numbered, others),
+            rank = c(ranks, rep(NA, length(others))))
+}
+
+load_directory <- function(path, dec = NULL) {
+  files <- rank_files(path)
+  names <- files$name
+  ranks <- files$rank
   parts <- Map(read_rank_file, file.path(path, names), ranks,
                MoreArgs = list(dec = dec), USE.NAMES = FALSE)
   failures <- lapply(parts, `[[`, "failure")
@@ -49,6 +87,9 @@ load_directory <- function(path, dec = NULL) {
   if (all(unread)) stop(failures[[1L]])
   size <- max(0L, unlist(lapply(parts, `[[`, "size")), na.rm = TRUE)
   absent <- setdiff(seq_len(min(size, max_ranks)) - 1L, ranks)
+  extra <- which(is.na(ranks))
+  ranks[extra] <- max(-1L, ranks, absent, na.rm = TRUE) + seq_along(extra)
+  for (at in extra) parts[[at]]$rank <- ranks[at]
   runs <- unique(unlist(lapply(parts, `[[`, "run")))
   doubts <- c(
     notes_for("file_unread", problem = lapply(utils::head(failures[unread], 3L),
@@ -58,7 +99,10 @@ load_directory <- function(path, dec = NULL) {
   )
   if (length(doubts)) warn_papi(paste(note_texts(doubts), collapse = "\n"))
   new_ranks(c(parts, lapply(absent, rank_gap, NA_character_,
-                            "no file was written")), doubts)
+                            "no file was written")),
+            c(doubts, if (length(extra) && length(ranks) > 1L) {
+              note("ranks_numbered", ranks = ranks[extra])
+            }))
 }
 
 # One bad file does not cost the counts of the others.

@@ -148,7 +148,8 @@ stat_output <- function(plan, run, call_text = NULL) {
   ways <- Filter(Negate(is.null), plan$ways)
   values <- metric_values(ways, run)
   # R times its collector in whole milliseconds.
-  run$gc_time <- min(round(run$gc_time, 3L), run$real_time)
+  run$gc_time <- min(round(run$gc_time, 3L), run$real_time,
+                     run$proc_time[!is.na(run$proc_time)])
   counts <- named_counts(run$counts)
   run$notes <- c(run$notes, dead_counter_note(run$counts), clock_note(run))
   usage <- run$usage %||% list(peak_memory = NA_real_, starved_time = NA_real_)

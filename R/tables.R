@@ -23,6 +23,8 @@ bind_tables <- function(tables) {
   do.call(new_table, columns)
 }
 
+bind_columns <- function(...) do.call(new_table, c(...))
+
 # Binds tables whose columns may differ. What one lacks is NA.
 stack_tables <- function(tables, names = NULL) {
   names <- names %||% unique(unlist(lapply(tables, names), use.names = FALSE))

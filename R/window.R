@@ -85,15 +85,22 @@ measure_threads <- function(set, frame, gcFirst, burnin) {
   run
 }
 
+# The CPU time of R's collector so far. R charges it with what all threads use
+# meanwhile, which its elapsed time bounds.
+gc_seconds <- function() {
+  spent <- gc.time()
+  min(spent[1L] + spent[2L], spent[3L])
+}
+
 # The same, with the run's `gc_time` too.
 measure_with_gc_time <- function(set, frame, gcFirst, burnin) {
   check_flag(burnin, "burnin")
   if (check_flag(gcFirst, "gcFirst")) collect_garbage()
   usage <- begin_usage()
   own_before <- sum(proc.time()[1:2])
-  gc_before <- gc.time()[3L]
+  gc_before <- gc_seconds()
   run <- measure_threads(set, frame, FALSE, burnin)
-  run$gc_time <- gc.time()[3L] - gc_before
+  run$gc_time <- gc_seconds() - gc_before
   run$children_time <- run$proc_time - (sum(proc.time()[1:2]) - own_before)
   run$usage <- usage_since(usage)
   run

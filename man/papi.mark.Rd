@@ -12,7 +12,9 @@ papi.mark(
   sweep = NULL,
   setup = NULL,
   threads = c("main", "all"),
-  progress = interactive()
+  progress = interactive(),
+  setup_each = NULL,
+  exprs = NULL
 )
 }
 \arguments{
@@ -20,7 +22,9 @@ papi.mark(
 
 \item{events}{Character vector of \link[=papi.events]{event names}, which must be
 countable. With \code{NULL}: page faults, and of instructions, cycles, branch
-misses and cache misses those that this machine counts in one run.}
+misses and cache misses those that this machine counts in one run; and
+\code{"bytes-allocated"}, which is taken outside the timed iterations: in 3 to
+10 further evaluations, unless the warm-ups allocated nothing.}
 
 \item{iterations}{Whole number: how often to count each expression. With
 \code{NULL}, for about half a second, within 10 to 1,000 times; under simulation
@@ -28,7 +32,8 @@ misses and cache misses those that this machine counts in one run.}
 
 \item{check}{\code{TRUE} to require results that are \code{\link[=all.equal]{all.equal()}} (from the same
 random seed), \code{FALSE} not to, or a function of two results that gives
-\code{TRUE} if they agree.}
+\code{TRUE} if they agree. A result that a later expression changes by reference
+is compared as it was before.}
 
 \item{sweep}{A named list of vectors, such as \code{list(n = c(10, 100))}, to
 compare the expressions for each combination of values; or a data frame of
@@ -42,6 +47,13 @@ caller's frame.}
 and child processes (\code{"all"})?}
 
 \item{progress}{Flag: show a progress bar?}
+
+\item{setup_each}{An expression that is evaluated before every evaluation,
+and not counted, such as \code{v <- copy(original)}. Its assignments stay in
+that child too.}
+
+\item{exprs}{A list of quoted expressions, or an \link{expression} vector, to
+compare after those in \code{...}.}
 }
 \value{
 A data frame of class \code{papi_mark}, with a row for each expression and
@@ -54,7 +66,9 @@ of them ran the garbage collector), the medians of \code{real_time} and
 \description{
 Evaluates each expression many times in the caller's frame, taking turns, and
 gives the median time and counts. Two evaluations that are not counted come
-first, so that R has compiled the code. Events that do not fit on the
+first, so that R has compiled the code. If the first takes far longer than
+the rest, a note says so: code that changes its input in place, or fills a
+cache, needs \code{setup_each}. Events that do not fit on the
 counters together are counted in further evaluations, from the same random
 seed. It also works inside \code{\link[=papi.simulate]{papi.simulate()}}, where times are \code{NA}.
 }

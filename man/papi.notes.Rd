@@ -29,11 +29,13 @@ such as \verb{[scaled]} and \verb{[simulated]} stay.
 \tabular{ll}{
    code \tab says that \cr
    \code{rerun_iterations} \tab each iteration ran the code several times \cr
+   \code{one_off_work} \tab the first evaluation did work that later ones did not \cr
    \code{partial_medians} \tab some iterations had no count \cr
    \code{verdict_noise}, \code{verdict_unknown} \tab what that verdict means \cr
    \code{no_difference} \tab why a difference is \code{NA} \cr
    \code{summed} \tab rows were added up to be compared \cr
    \code{times_not_compared}, \code{machines_differ} \tab what a comparison leaves open \cr
+   \code{ranks_numbered} \tab files had no rank of their own, and were numbered \cr
    \code{always_collected} \tab every run of a gate collected garbage \cr
 }
 }

@@ -41,11 +41,12 @@ combination and \code{measure} (time or event): \code{median}, \code{lower}, \co
 \code{source} (which says if counts are scaled or estimated).
 With \code{relative = TRUE} the bounds are those of \code{ratio}, and
 \code{verdict} is \code{"baseline"}, \code{"more"}, \code{"less"}, \code{"same"} (no sample
-differs), \code{"noise"}, or \code{"unknown"} if there are too few iterations.
+differs, or both medians are 0), \code{"noise"}, or \code{"unknown"} if there are too
+few iterations. A ratio to 0 is \code{NA}, as is an upper bound without a limit.
 
-\code{as.data.frame()} gives the medians as \link[=papi_output]{tidy counts}. With
-\code{samples = TRUE} it also has \code{iteration}, \code{gc} (did the garbage collector
-run?), \code{real_time} and \code{proc_time}.
+\code{as.data.frame()} gives the medians as \link[=papi_output]{tidy counts}, with
+\code{real_time} and \code{proc_time}. With \code{samples = TRUE} it also has \code{iteration}
+and \code{gc} (did the garbage collector run?).
 }
 \description{
 Methods for the result of \code{\link[=papi.mark]{papi.mark()}}.

@@ -85,8 +85,21 @@ static SEXP window_open(SEXP pointer) {
                                                          : failure_value(&why);
 }
 
-static SEXP seconds(const handle *self, int64_t ns) {
-  return Rf_ScalarReal(self->times_are_true ? 1e-9 * (double)ns : NA_REAL);
+static double seconds(const handle *self, int64_t ns) {
+  return self->times_are_true ? 1e-9 * (double)ns : NA_REAL;
+}
+
+static double cpu_seconds(const handle *self, int64_t ns) {
+  const bool partial =
+      self->split.partial && counter_set_all_threads(self->set);
+  return partial ? NA_REAL : seconds(self, ns);
+}
+
+static void note_overhead(handle *self) {
+  for (int i = 0; i < counter_set_size(self->set); i++) {
+    const tally empty = counter_set_tally(self->set, i, EVERY_THREAD);
+    self->overhead[i] = least_overhead(self->overhead[i], &empty);
+  }
 }
 
 static SEXP filled_run(SEXP pointer, const handle *self) {
@@ -97,12 +110,10 @@ static SEXP filled_run(SEXP pointer, const handle *self) {
   SEXP counts = SET_VECTOR_ELT(table, COUNT_COLUMN,
                                Rf_duplicate(VECTOR_ELT(table, COUNT_COLUMN)));
   SET_VECTOR_ELT(run, RUN_TROUBLE, handle_counts(self, REAL(counts)));
-  SET_VECTOR_ELT(run, RUN_REAL_TIME, seconds(self, self->real_ns));
-  const bool partial =
-      self->split.partial && counter_set_all_threads(self->set);
+  SET_VECTOR_ELT(run, RUN_REAL_TIME,
+                 Rf_ScalarReal(seconds(self, self->real_ns)));
   SET_VECTOR_ELT(run, RUN_PROC_TIME,
-                 partial ? Rf_ScalarReal(NA_REAL)
-                         : seconds(self, self->cpu_ns));
+                 Rf_ScalarReal(cpu_seconds(self, self->cpu_ns)));
   UNPROTECT(1);
   return run;
 }
@@ -120,10 +131,7 @@ static SEXP window_close(SEXP pointer) {
 
   if (self->burns_left > 0) {
     self->burns_left--;
-    for (int i = 0; i < counter_set_size(self->set); i++) {
-      const tally empty = counter_set_tally(self->set, i, EVERY_THREAD);
-      self->overhead[i] = least_overhead(self->overhead[i], &empty);
-    }
+    note_overhead(self);
     return R_NilValue;
   }
   self->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - self->cpu_ns;
@@ -147,6 +155,151 @@ static SEXP window_release(SEXP pointer, SEXP frame) {
   return R_NilValue;
 }
 
+/* Many windows in a row, on counters that keep running. R would spend more
+ * time between two of them than a small expression takes. */
+
+typedef struct {
+  int64_t real_ns;
+  int64_t cpu_ns;
+} durations;
+
+/* False if the code closed the set, or returned in a forked child. The elapsed
+ * time is read innermost, since a reading of the counters takes longer than
+ * much code does. */
+static bool evaluate_between_readings(SEXP pointer, SEXP code, SEXP env,
+                                      durations *took) {
+  const handle *const self = get_claimed(pointer);
+  if (self == NULL || !counter_set_running(self->set))
+    return false;
+  const int64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+  counter_set_read(self->set, EDGE_OPENING);
+  const int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+  Rf_eval(code, env);
+  took->real_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
+  if (get_claimed(pointer) == NULL)
+    return false;
+  counter_set_read(self->set, EDGE_CLOSING);
+  took->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+  return true;
+}
+
+static int64_t least(int64_t a, int64_t b) {
+  return a < b ? a : b;
+}
+
+static int64_t beyond(int64_t ns, int64_t empty_ns) {
+  return ns - least(ns, empty_ns);
+}
+
+static durations burn_in(SEXP pointer, handle *self) {
+  durations empty = {INT64_MAX, INT64_MAX};
+  for (; self->burns_left > 0; self->burns_left--) {
+    durations took = empty;
+    (void)evaluate_between_readings(pointer, R_NilValue, R_BaseEnv, &took);
+    note_overhead(self);
+    empty = (durations){least(empty.real_ns, took.real_ns),
+                        least(empty.cpu_ns, took.cpu_ns)};
+  }
+  return empty;
+}
+
+/* Asking costs microseconds, and no collection is over sooner than this. */
+static bool has_collected(SEXP ask, int64_t elapsed_ns) {
+  static const int64_t SHORTEST_COLLECTION_NS = 30000;
+  return elapsed_ns > SHORTEST_COLLECTION_NS &&
+         Rf_asLogical(Rf_eval(ask, R_BaseEnv)) == TRUE;
+}
+
+enum { TURN_CODE, TURN_ENV, TURN_PREPARE };
+enum {
+  TAKEN_COUNT,
+  TAKEN_REAL_TIME,
+  TAKEN_PROC_TIME,
+  TAKEN_OTHERS_SHARE,
+  TAKEN_GC,
+  TAKEN_TROUBLE
+};
+
+static SEXP blank_samples(R_xlen_t n, int n_events) {
+  const char *names[] = {"count", "real_time", "proc_time", "others_share",
+                         "gc",    "trouble",   ""};
+  SEXP taken = PROTECT(Rf_mkNamed(VECSXP, names));
+  SET_VECTOR_ELT(taken, TAKEN_COUNT, Rf_allocVector(REALSXP, n * n_events));
+  for (int field = TAKEN_REAL_TIME; field <= TAKEN_OTHERS_SHARE; field++)
+    SET_VECTOR_ELT(taken, field, Rf_allocVector(REALSXP, n));
+  SET_VECTOR_ELT(taken, TAKEN_GC, Rf_allocVector(LGLSXP, n));
+  SET_VECTOR_ELT(taken, TAKEN_TROUBLE, Rf_allocVector(VECSXP, n));
+  UNPROTECT(1);
+  return taken;
+}
+
+static double *column_of(SEXP taken, int field) {
+  return REAL(VECTOR_ELT(taken, field));
+}
+
+static void keep_sample(SEXP taken, R_xlen_t at, handle *self, durations took) {
+  handle_stop_clocks(self);
+  /* The CPU clock is read outside the counters, whose cost varies. */
+  took.cpu_ns = least(took.cpu_ns, took.real_ns);
+  if (counter_set_all_threads(self->set) && self->split.others_ns > 0)
+    took.cpu_ns += self->split.others_ns;
+  column_of(taken, TAKEN_REAL_TIME)[at] = seconds(self, took.real_ns);
+  column_of(taken, TAKEN_PROC_TIME)[at] = cpu_seconds(self, took.cpu_ns);
+  column_of(taken, TAKEN_OTHERS_SHARE)[at] =
+      handle_missed_share(self, self->split);
+  double *const counts =
+      column_of(taken, TAKEN_COUNT) + at * counter_set_size(self->set);
+  SET_VECTOR_ELT(VECTOR_ELT(taken, TAKEN_TROUBLE), at,
+                 handle_counts(self, counts));
+}
+
+/* Takes the `turns` in rounds, with a set that was claimed with burn-in. Each
+ * is a list of code, its environment, and NULL or a call to evaluate before it.
+ * The call `ask` tells whether R has collected garbage since it was last
+ * asked. Stops early after a sample that lost a count, so that the caller can
+ * start the counters again; the attribute `n` says how many were taken. */
+static SEXP window_repeat(SEXP pointer, SEXP turns, SEXP from, SEXP to,
+                          SEXP ask) {
+  handle *const self = get_claimed(pointer);
+  if (self == NULL)
+    return unclaimed_failure(pointer);
+  const int first = Rf_asInteger(from);
+  const int n = Rf_asInteger(to) - first + 1;
+  const int n_events = counter_set_size(self->set);
+  SEXP taken = PROTECT(blank_samples(n, n_events));
+  (void)has_collected(ask, INT64_MAX);
+  const durations empty = burn_in(pointer, self);
+  int at = 0;
+  for (bool sound = true; sound && at < n; at++) {
+    SEXP turn = VECTOR_ELT(turns, (first + at - 1) % XLENGTH(turns));
+    const int64_t before_ns = clock_ns(CLOCK_MONOTONIC);
+    R_CheckUserInterrupt();
+    Rf_eval(VECTOR_ELT(turn, TURN_PREPARE), R_BaseEnv);
+    (void)has_collected(ask, clock_ns(CLOCK_MONOTONIC) - before_ns);
+    durations took = {0};
+    if (get_claimed(pointer) != NULL)
+      handle_start_split(self);
+    if (!evaluate_between_readings(pointer, VECTOR_ELT(turn, TURN_CODE),
+                                   VECTOR_ELT(turn, TURN_ENV), &took)) {
+      UNPROTECT(1);
+      return unclaimed_failure(pointer);
+    }
+    keep_sample(taken, at, self,
+                (durations){beyond(took.real_ns, empty.real_ns),
+                            beyond(took.cpu_ns, empty.cpu_ns)});
+    const bool irregular =
+        VECTOR_ELT(VECTOR_ELT(taken, TAKEN_TROUBLE), at) != R_NilValue;
+    for (int i = 0; irregular && i < n_events; i++)
+      sound = sound && !isnan(column_of(taken, TAKEN_COUNT)[at * n_events + i]);
+    const bool collected =
+        has_collected(ask, irregular ? INT64_MAX : took.real_ns);
+    LOGICAL(VECTOR_ELT(taken, TAKEN_GC))[at] = collected;
+  }
+  Rf_setAttrib(taken, Rf_install("n"), PROTECT(Rf_ScalarInteger(at)));
+  UNPROTECT(2);
+  return taken;
+}
+
 const R_CallMethodDef window_routines[] = {
     ROUTINE(window_flags_are_plain, 2),
     ROUTINE(window_value_is_data, 1),
@@ -155,5 +308,6 @@ const R_CallMethodDef window_routines[] = {
     ROUTINE(window_open, 1),
     ROUTINE(window_close, 1),
     ROUTINE(window_release, 2),
+    ROUTINE(window_repeat, 5),
     END_OF_ROUTINES,
 };

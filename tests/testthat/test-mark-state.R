@@ -1,0 +1,179 @@
+faults <- "perf::PAGE-FAULTS"
+
+test_that("what setup makes can be looked up, also if it is code", {
+  v <- quote(stop("this v is hidden"))
+  x <- papi.mark(
+    v[1], d$a, m[k, ], d[["a"]][k], code, check = FALSE, iterations = 3,
+    events = faults, sweep = list(k = 1:2), setup = {
+      v <- m <- diag(2)
+      d <- list(a = v)
+      code <- bquote(touch_pages(.(100L * k)))
+    }
+  )
+  expect_near(x[[faults]], c(0, 0, 0, 0, 100, 0, 0, 0, 0, 200), 2)
+  expect_identical(nrow(papi.mark(w <- 1:3, w[1], check = FALSE,
+                                  iterations = 1)), 2L)
+  expect_error(papi.mark(nowhere[1]), "nowhere")
+})
+
+test_that("check sees different changes to one object by reference", {
+  skip_if_not_installed("data.table")
+  skip_if_not_installed("R6")
+  box <- R6::R6Class(
+    public = list(put = function(x) {
+      private$x <- x
+      self
+    }),
+    private = list(x = 0)
+  )
+  record <- methods::setRefClass("record", fields = list(x = "numeric"),
+                                 where = environment())
+  objects <- list(new.env(), box$new(), record$new(),
+                  data.table::data.table(x = 0), list(inner = new.env()))
+  put <- function(object, x) {
+    if (inherits(object, "R6")) {
+      object$put(x)
+    } else if (is.data.frame(object)) {
+      data.table::set(object, j = "x", value = x)
+    } else {
+      assign("x", x, if (is.list(object)) object$inner else object)
+    }
+    object
+  }
+  for (object in objects) {
+    expect_error(papi.mark(put(object, 2), put(object, 3), iterations = 1),
+                 "different results", class = "papi_error_argument")
+    expect_identical(
+      nrow(papi.mark(put(object, 4), put(object, 2 + 2), iterations = 1)), 2L
+    )
+  }
+  same <- new.env()
+  expect_identical(
+    nrow(papi.mark(same, (same), check = identical, iterations = 1)), 2L
+  )
+})
+
+test_that("setup_each restores an input, uncounted, and its lack is noted", {
+  job <- new.env()
+  work <- function() {
+    touch_pages(job$pages)
+    job$pages <- 1L
+  }
+  job$pages <- 5000L
+  spent <- papi.mark(work(), iterations = 5, events = faults)
+  expect_identical(codes_of(spent), "one_off_work")
+  prepared <- 0L
+  x <- papi.mark(work(), iterations = 5, events = faults, setup_each = {
+    touch_pages(300L)
+    job$pages <- 2000L
+    prepared <<- prepared + 1L
+  })
+  expect_near(x[[faults]], 2000, 2)
+  expect_identical(prepared, 7L)
+  expect_identical(nrow(papi.mark(sort(v), v[order(v)], iterations = 1,
+                                  setup_each = v <- runif(9))), 2L)
+
+  job$pages <- 5000L
+  expect_warning(expect_counts(work(), c("page-faults" = 50)), "fresh copy",
+                 class = "papi_warning")
+})
+
+test_that("setup_each leaves a vector free to be changed in place", {
+  x <- papi.mark(v[1] <- 0, setup_each = v <- numeric(1e5), iterations = 3)
+  expect_identical(x[["bytes-allocated"]], 0)
+})
+
+test_that("compiling a function is no one-off work", {
+  total <- function(n) {
+    sum <- 0
+    for (i in seq_len(n)) sum <- sum + i
+    sum
+  }
+  noisy("the machine can stall a warm-up", {
+    x <- papi.mark(total(5), iterations = 5)
+    expect_false("one_off_work" %in% codes_of(x))
+    expect_identical(x[["bytes-allocated"]], 0)
+  })
+})
+
+test_that("exprs takes lists, expression vectors and quosures", {
+  skip_if_not_installed("rlang")
+  n <- 100L
+  listed <- alist(one = touch_pages(n), touch_pages(2L * n))
+  elsewhere <- local({
+    n <- 100L
+    rlang::quos(one = touch_pages(n), touch_pages(2L * n))
+  }, new.env(parent = environment(skip_without_perf)))
+  for (exprs in list(listed, as.expression(listed), elsewhere)) {
+    x <- papi.mark(none = c(), exprs = exprs, check = FALSE, iterations = 3)
+    expect_identical(x$expression, c("none", "one", "touch_pages(2L * n)"))
+    expect_near(x[[faults]], c(0, 100, 200), 2)
+  }
+  expect_error(papi.mark(listed), "exprs = listed",
+               class = "papi_error_argument")
+  for (wrong in list(list(1), "f()", quote(f()), list())) {
+    expect_error(papi.mark(exprs = wrong), class = "papi_error_argument")
+  }
+})
+
+test_that("bytes are shown by default, with a verdict from few iterations", {
+  x <- papi.mark(none = c(), small = numeric(1e3), large = numeric(1e6),
+                 check = FALSE, iterations = 2)
+  expect_near(x[["bytes-allocated"]], c(0, 8e3, 8e6), 64)
+  expect_printed(x, "8.05 kB.* 8 MB")
+  of_bytes <- function(baseline) {
+    ratios <- summary(x, relative = TRUE, baseline = baseline)
+    ratios[ratios$measure == "bytes-allocated", ]
+  }
+  expect_identical(of_bytes(2)$verdict, c("less", "baseline", "more"))
+  expect_identical(of_bytes(1)$ratio, rep(NA_real_, 3L))
+  expect_printed(summary(x, relative = TRUE), "8 MB from 0 more")
+
+  size <- 0
+  growing <- papi.mark(numeric(size <- size + 1000), iterations = 20)
+  samples <- as.data.frame(growing, samples = TRUE)
+  expect_near(samples$count[samples$event == "bytes-allocated"],
+              8000 * 23:32, 64)
+})
+
+test_that("0 against 0 is the same, whatever a few samples say", {
+  bounds <- function(x) median_bounds(x, rep(1L, length(x)), sqrt(0.95))
+  expect_identical(
+    ratio_bounds(bounds(c(rep(0, 9), 3)), bounds(c(1, rep(0, 9))))$verdict,
+    "same"
+  )
+})
+
+test_that("the table keeps its times, as kable() takes it", {
+  x <- papi.mark(a = spin(0.001), b = c(), check = FALSE, iterations = 3)
+  table <- as.data.frame(x)
+  at <- match(table$expression, x$expression)
+  expect_identical(table$real_time, x$real_time[at])
+  expect_identical(table$proc_time, x$proc_time[at])
+})
+
+test_that("gc_time is CPU time, also while the collector waits", {
+  x <- papi.stat(for (i in 1:3) gc(), threads = "main")
+  expect_gt(x$gc_time, 0.5 * x$proc_time)
+  expect_lte(x$gc_time, x$proc_time)
+})
+
+test_that("a counter that reads 0 instructions passes no gate", {
+  # The stand-in counts a page fault as an instruction.
+  seen <- in_fresh_r({
+    options(pbdPAPI.source = "perf")
+    list(gate = tryCatch(expect_counts(sum(1)), skip = conditionMessage),
+         mark = papi.mark(sum(1), iterations = 1, events = "instructions"))
+  }, standin())
+  expect_match(seen$gate, "read exactly 0")
+  expect_identical(codes_of(seen$mark), "dead_counter")
+})
+
+test_that("a baseline with a row of totals is refused", {
+  file <- withr::local_tempfile(fileext = ".csv")
+  for (row in c("Total,9,,", "TOTAL:,9,os,here", "In all,9,,", "All,9,os,")) {
+    writeLines(c("event,count,source,platform", "PAPI_TOT_INS,9,os,here", row),
+               file)
+    expect_error(read_baseline(file), class = "papi_error_file")
+  }
+})
