@@ -1,12 +1,26 @@
 # The R side of exec/rpapi.
 
+cli_complain <- function(error) {
+  cli_write(paste("rpapi:", conditionMessage(error)), stderr())
+  FALSE
+}
+
 cli_refuse <- function(error) {
-  # A reader such as `head` may stop reading when it likes.
-  if (!grepl("SIGPIPE", conditionMessage(error), fixed = TRUE)) {
-    cat("rpapi: ", conditionMessage(error), "\n", sep = "", file = stderr())
-  }
+  cli_complain(error)
   quit("no", 2L, FALSE)
 }
+
+# A reader such as `head` may stop reading when it likes. That is the only
+# failure to write that R makes an error of.
+cli_write <- function(lines, stream = stdout()) {
+  force(lines)
+  try(silent = TRUE, {
+    writeLines(lines, stream)
+    flush(stream)
+  })
+}
+
+printed_lines <- function(x) utils::capture.output(print(x))
 
 cli_main <- function() {
   settings <- take_settings()
@@ -33,8 +47,8 @@ cli_run <- function(settings, args) {
     validate = call("papi.validate", settings$events)
   )
   result <- if (simulate) simulate_code(code, topenv()) else eval(code)
-  if (settings$command == "list") writeLines(event_list_lines(result)) else
-    print(result)
+  cli_write(if (settings$command == "list") event_list_lines(result) else
+              printed_lines(result))
   if (nzchar(settings$output)) papi.save(result, settings$output)
   as.integer(settings$command == "validate" && any(result$verdict == "fail"))
 }
@@ -83,17 +97,21 @@ output_target <- function(output, place) {
        quiet = isTRUE(place$rank > 0L))
 }
 
-# The file comes first: the terminal may be gone.
-cli_report <- function(run, target) {
+# Gives FALSE if the result could not be saved. The file comes first: the
+# terminal may be gone.
+cli_report <- function(result, target) {
   failure <- if (!is.null(target)) {
-    tryCatch(papi.save(run, target$file), error = identity)
+    tryCatch(papi.save(result, target_file(target)), error = identity)
   }
   unsaved <- inherits(failure, "error")
   sink(type = "message")
   if (unsaved || !isTRUE(target$quiet)) {
     options(width = 80L)
-    cat(paste0(c("", utils::capture.output(print(run))), "\n"), sep = "",
-        file = stderr())
+    cli_write(c("", printed_lines(result)), stderr())
   }
-  if (unsaved) cat("rpapi:", conditionMessage(failure), "\n", file = stderr())
+  if (unsaved) cli_complain(failure) else TRUE
+}
+
+target_file <- function(target) {
+  target$file
 }

@@ -1,15 +1,16 @@
 #' Count on the workers of a cluster
 #'
 #' Counts on every worker of a `parallel` cluster while `expr` runs here, on the
-#' master. Clusters of future and parallelly are such clusters too. The workers
-#' need this package, and must be idle before and after `expr`.
+#' master. Clusters of parallelly are such clusters too, and so are the workers
+#' of a `multisession` or `cluster` plan of future. The workers need this
+#' package, and must be idle before and after `expr`.
 #'
 #' Counts include receiving tasks and sending results. A worker that has died
 #' by the end gets `NA` counts, with a warning. If its death makes `expr` fail,
 #' the error is a `papi_error_state` whose `counts` holds the table, and whose
 #' `parent` is the original error.
 #'
-#' @param cl A cluster, as from [parallel::makeCluster()].
+#' @param cl A cluster, as from [parallel::makeCluster()], or `future::plan()`.
 #' @param expr The code to evaluate, once, in the caller's frame. Assign inside
 #'   it to keep its value.
 #' @param events Character vector of [event names][papi.events], which every
@@ -34,9 +35,12 @@
 papi.cluster <- function(cl, expr, events = NULL, ...,
                          threads = c("main", "all")) {
   check_no_dots(...)
+  if (!missing(cl) && inherits(cl, c("future", "FutureStrategyList"))) {
+    cl <- plan_workers(cl)
+  }
   if (missing(cl) || !inherits(cl, "cluster") || length(cl) == 0L) {
-    stop_argument("cl", "a cluster from parallel::makeCluster()",
-                  if (!missing(cl)) cl)
+    wanted <- "a cluster from parallel::makeCluster() or future::plan()"
+    stop_argument("cl", wanted, if (!missing(cl)) cl)
   }
   if (anyDuplicated(unclass(cl))) {
     stop_papi("argument", "`cl` has a worker twice. Give each worker once.")
@@ -60,6 +64,31 @@ papi.cluster <- function(cl, expr, events = NULL, ...,
   if (length(lost)) warn_papi(lost_workers_text(lost))
   attr(counts, "lost") <- NULL
   counts
+}
+
+# The cluster behind the plan of future that is in force. A future knows it,
+# either itself or through its backend, as the version of that package has it.
+plan_workers <- function(plan) {
+  need_package("future", "papi.cluster() of a plan")
+  if (is.list(plan)) plan <- plan[[1L]]
+  kind <- function(x) setdiff(class(x), c("FutureStrategy", "tweaked"))[1L]
+  if (kind(plan) != kind(future::plan())) {
+    stop_papi(
+      "argument", "`cl` is a ", kind(plan), " plan, but a ",
+      kind(future::plan()), " one is in force. Set the plan first, then call ",
+      "papi.cluster(future::plan(), expr): setting one returns the one before."
+    )
+  }
+  probe <- future::future(NULL, globals = FALSE)
+  workers <- probe$backend$workers %||% probe$workers
+  future::value(probe)
+  if (!inherits(workers, "cluster")) {
+    stop_papi(
+      "argument", "The ", kind(plan), " plan has no cluster of workers. ",
+      "papi.stat(expr) counts futures that run in this R or in its children."
+    )
+  }
+  workers
 }
 
 start_worker_count <- function(cl, at, request) {

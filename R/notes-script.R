@@ -4,6 +4,8 @@
 #' |---|---|
 #' | `script_lost` | R ended before it could report |
 #' | `includes_profiling` | the counts include the work of a profile |
+#' | `statements_unfollowed` | later statements have no counts of their own |
+#' | `workers_left_out` | the workers of a cluster were not counted |
 #' | `counters_spared` | the hardware counters were left to others |
 #' | `exit_status` | a rank's script failed |
 #' | `nothing_counted`, `ranks_missing` | ranks have no counts |
@@ -16,6 +18,16 @@ script_notes <- list(
   },
   includes_profiling = function() {
     "The counts include the work of taking the profile."
+  },
+  statements_unfollowed = function() {
+    paste("The script removed the task callback that follows it, so later",
+          "statements are counted in the total only.")
+  },
+  workers_left_out = function(only_time = FALSE) {
+    paste(if (only_time) "proc_time leaves out" else "Not counted: the work of",
+          "the workers of a cluster or future plan, which are not children of",
+          "this R. papi.cluster(cl, expr) or",
+          "papi.cluster(future::plan(), expr) counts on each.")
   },
   counters_spared = function(for_profile) {
     paste0("The hardware counters were left to the ",
@@ -33,6 +45,28 @@ script_notes <- list(
           "of its own.")
   }
 )
+
+# For a run in which R waited, as it does for the results of workers.
+workers_note <- function(run) {
+  waited <- run$real_time - run$proc_time
+  if (isTRUE(waited > max(0.005, 0.05 * run$real_time)) && has_workers()) {
+    note("workers_left_out")
+  }
+}
+
+# Each worker of a socket cluster has a connection that this R accepted. Those
+# of a forked cluster are children, and are counted as such.
+has_workers <- function() {
+  if (!isNamespaceLoaded("parallel")) {
+    return(FALSE)
+  }
+  accepted <- vapply(getAllConnections(), function(number) {
+    facts <- summary(getConnection(number))
+    facts$class == "sockconn" && startsWith(facts$description, "<-")
+  }, NA)
+  children <- read_lines("/proc/thread-self/children")
+  sum(accepted) > length(unlist(strsplit(children, " ", fixed = TRUE)))
+}
 
 rank_list <- function(ranks) {
   paste(if (length(ranks) > 1L) "Ranks" else "Rank", enumerate(ranks))

@@ -4,96 +4,91 @@ end_watch <- function(watch) {
   if (watch$pid != Sys.getpid() || is.null(watch$first)) {
     return()
   }
-  last <- .Call(C_set_read, watch$set)
-  used <- script_clocks(watch) - watch$began
-  profile <- if (watch$profiled) profile_end()
-  regions <- papi.regions()
-  total <- script_total(watch$set, last, used)
-  options(warn = 0L)
-  statements <- statement_table(watch, last)
-  ended <- length(watch$lines) > 0L && is.expression(watch$statements) &&
-    all(statements$finished)
-  status <- watch$status %||% if (ended) 0L else NA_integer_
-  notes <- if (watch$profiled) note("includes_profiling")
-  run <- new_script(watch$script, status, total, statements, regions, profile,
-                    notes, watch$place)
-  run$args <- commandArgs(trailingOnly = TRUE)
-  if (nzchar(watch$result)) {
-    write_atomically(watch$result, function(path) {
-      saveRDS(run, path, compress = FALSE)
-    })
-  } else {
-    cli_report(run, watch$target)
+  delivered <- tryCatch(deliver_run(watch, watched_run(watch)),
+                        error = cli_complain)
+  # A script's own failure comes first.
+  if (!isTRUE(delivered) && !is.null(watch$target) &&
+        !isTRUE(watch$status > 0L)) {
+    quit("no", 2L, FALSE)
   }
 }
 
-script_total <- function(set, last, used) {
+watched_run <- function(watch) {
+  last <- .Call(C_set_read, watch$set)
+  used <- script_clocks(watch) - watch$began
+  usage <- usage_since(watch$usage)
+  profile <- if (watch$profiled) profile_end()
+  regions <- papi.regions()
+  total <- script_total(watch$set, last, used, usage)
+  options(warn = 0L)
+  steps <- recorded_steps(watch, last)
+  followed <- watch$driven || "pbdPAPI" %in% getTaskCallbackNames()
+  if (!followed) steps <- Filter(is_done, steps)
+  places <- place_steps(steps, watch$lines)
+  ended <- followed && length(watch$lines) > 0L && nrow(places) < length(steps)
+  steps <- steps[seq_len(nrow(places))]
+  statements <- statement_table(watch, steps, places)
+  notes <- c(gap_notes(statements),
+             if (watch$profiled) note("includes_profiling"),
+             if (!followed) note("statements_unfollowed"),
+             script_workers_note(watch))
+  run <- new_script(
+    watch$script, watch$status %||% if (ended) 0L else NA_integer_, total,
+    statements, regions, profile, notes, watch$place
+  )
+  run$args <- commandArgs(trailingOnly = TRUE)
+  run
+}
+
+# The kernel's counters pass to every process that the script starts. The system
+# adds up those of children only.
+script_workers_note <- function(watch) {
+  if (isTRUE(watch$had_workers)) {
+    sources <- .Call(C_set_plan, watch$set)$source
+    note("workers_left_out", only_time = all(sources %in% c("papi", "perf")))
+  }
+}
+
+# Was it kept where it should be?
+deliver_run <- function(watch, run) {
+  if (!nzchar(watch$result)) {
+    return(cli_report(run, watch$target))
+  }
+  write_atomically(watch$result, function(path) {
+    saveRDS(run, path, compress = FALSE)
+  })
+  TRUE
+}
+
+script_total <- function(set, last, used, usage) {
   run <- stopped_run(set, checked(last))
   if (!in_simulation()) run[times] <- as.list(used[c("real", "cpu")])
   run$gc_time <- used[["gc"]]
+  run$usage <- usage
   stat_output(.Call(C_set_plan, set), run)
 }
 
-# A row for each event and each statement that finished, and for the one that
-# the script ended in.
-statement_table <- function(watch, last) {
-  recorded <- watch$recorded()
-  if (is.null(watch$statements)) {
-    watch$statements <- tryCatch(suppressWarnings(parse_script(watch)),
-                                 error = identity)
-  }
-  places <- attr(watch$statements, "srcref")
-  numbers <- statement_numbers(watch, recorded$done)
-  finished <- rep(TRUE, length(numbers))
-  readings <- c(list(watch$first), recorded$readings)
-  if (max(numbers, 0L) < length(places)) {
-    numbers <- c(numbers, max(numbers, 0L) + 1L)
-    finished <- c(finished, FALSE)
-    readings <- c(readings, list(last))
-  }
-  code <- if (length(places)) {
-    vapply(places[numbers], first_line, "", watch$lines)
-  } else {
-    vapply(recorded$done, function(code) deparse(code, nlines = 1L), "")
-  }
+# A row for each event and each statement that was begun.
+statement_table <- function(watch, steps, places) {
   plan <- .Call(C_set_plan, watch$set)
   counts <- reading_differences(
-    readings, table_rows(plan$run$counts, seq_along(plan$event))
+    c(list(watch$first), lapply(steps, `[[`, "reading")),
+    table_rows(plan$run$counts, seq_along(plan$event))
   )
   each <- function(x) rep(x, each = length(plan$event))
+  # An overflow of the stack, for one, ends a statement without a condition.
+  resumes <- vapply(steps, `[[`, NA, "resumes")
+  mixed <- each(places$skipped & (resumes | previous(resumes)))
+  counts$count[mixed] <- NA
+  counts$method[mixed] <- NA
+  counts$reason[mixed] <-
+    "its counts cannot be told from those of a failed statement before it"
   with_count_columns(new_table(
-    statement = each(numbers),
-    line = each(vapply(places, `[[`, 0L, 7L)[numbers]),
-    code = each(shorten(code, 200L)), finished = each(finished),
+    statement = each(seq_along(steps)), line = each(places$line),
+    code = each(places$code), finished = each(vapply(steps, is_done, NA)),
     event = counts$event, count = counts$count, source = counts$source,
     method = counts$method, reason = counts$reason
   ))
-}
-
-first_line <- function(place, lines) {
-  line <- lines[place[7L]]
-  text <- if (validEnc(line)) as.character(place)[1L] else shorten(line, 200L)
-  paste0(trimws(text), if (place[8L] > place[7L]) " ...")
-}
-
-# With options(error = ), R goes on after a statement that fails, and calls no
-# callback for it. Its cost then falls to the next.
-statement_numbers <- function(watch, done) {
-  if (watch$driven || is.null(getOption("error")) ||
-        !is.expression(watch$statements)) {
-    return(seq_along(done))
-  }
-  written <- parse(text = watch$lines, keep.source = FALSE)
-  numbers <- integer(length(done))
-  at <- 0L
-  for (one in seq_along(done)) {
-    at <- at + 1L
-    while (at <= length(written) && !identical(written[[at]], done[[one]])) {
-      at <- at + 1L
-    }
-    numbers[one] <- at
-  }
-  if (at > length(written)) seq_along(done) else numbers
 }
 
 # What the `events` counted from each reading of a running set to the next. A

@@ -45,7 +45,8 @@ statement_lines <- function(statements, most = 10L) {
 }
 
 script_heading <- function(x) {
-  stopped <- x$statements$line[x$statements$finished %in% FALSE]
+  last <- utils::tail(x$statements, 1L)
+  stopped <- stats::na.omit(last$line[last$finished %in% FALSE])
   paste0(
     shorten(encodeString(basename(x$file)), 36L), ": ",
     if (is.na(x$status)) "ended" else paste("exit status", x$status),

@@ -3,7 +3,7 @@
 # reports however R ends.
 
 setting_names <- c("command", "script", "events", "sampled", "source", "output",
-                   "result", "simulate", "package", "user_profile")
+                   "result", "simulate", "package", "user_profile", "parent")
 setting_variables <- vapply(setting_names, function(name) {
   paste0("RPAPI_", chartr("a-z", "A-Z", name))
 }, "")
@@ -20,11 +20,18 @@ take_settings <- function() {
   settings
 }
 
-watching <- new.env(parent = emptyenv())
+# A script may unload the namespace while it is watched. The C library must then
+# stay, and the functions be loaded now: later they would get a new namespace.
+survives_unloading <- function() {
+  watched <- !is.null(.AutoloadEnv$.pbdPAPI_watch)
+  if (watched) eapply(topenv(), force, all.names = TRUE)
+  watched
+}
 
 # Stands in for the user's profile: see inst/rpapi/startup.R.
 watch_script <- function() {
   settings <- take_settings()
+  if (nzchar(settings$parent)) .Call(C_script_end_with, settings$parent)
   finish_startup(settings$user_profile)
   watch <- tryCatch(prepare_watch(settings), error = function(error) {
     if (!is.null(error$problem)) {
@@ -35,12 +42,9 @@ watch_script <- function() {
     saveRDS(error, settings$result)
     quit("no", 2L, FALSE)
   })
-  watching$watch <- watch # keeps its finalizer for the exit
-  listen_for_status(watch)
-  if (!watch$driven) {
-    addTaskCallback(statement_recorder(watch), name = "pbdPAPI")
-    begin_watch(watch)
-  }
+  assign(".pbdPAPI_watch", watch, .AutoloadEnv)
+  record_steps(watch)
+  if (watch$driven) removeTaskCallback("pbdPAPI") else begin_watch(watch)
   invisible()
 }
 
@@ -59,17 +63,6 @@ finish_startup <- function(profile) {
     baseenv()$.First.sys()
   }
   if (Sys.getenv("R_ENABLE_JIT") != "0") loadNamespace("compiler")
-}
-
-# R does not tell a finalizer the exit status. The Autoloads environment comes
-# before base on every search path, so quit() can be heard from there.
-listen_for_status <- function(watch) {
-  heard <- function(save = "default", status = 0, runLast = TRUE) {
-    watch$status <- suppressWarnings(as.integer(status))[1L] %% 256L
-    quit(save, status, runLast)
-  }
-  list2env(list(quit = heard, q = heard), as.environment("Autoloads"))
-  globalCallingHandlers(error = function(error) watch$status <- 1L)
 }
 
 prepare_watch <- function(settings) {
@@ -161,6 +154,7 @@ begin_watch <- function(watch) {
   reg.finalizer(watch, end_watch, onexit = TRUE)
   if (watch$profiled) profile_begin(watch$sampled)
   watch$clock <- start_cpu_clock()
+  watch$usage <- begin_usage()
   script_clocks(watch)
   checked(.Call(C_set_start, watch$set), .Call(C_set_plan, watch$set)$event)
   if (isTRUE(watch$lends)) .Call(C_regions_use, watch$set)
@@ -182,18 +176,6 @@ script_clocks <- function(watch) {
     cpu = if (is.double(cpu)) cpu[[1L]] / 1e9 else NA, gc = gc.time()[3L])
 }
 
-# Lists that a closure owns grow in place.
-statement_recorder <- function(watch) {
-  readings <- done <- list()
-  watch$recorded <- function() list(readings = readings, done = done)
-  function(code, ...) {
-    readings[[length(readings) + 1L]] <<- .Call(C_set_read, watch$set)
-    done[length(readings)] <<- list(code)
-    watch$status <- NULL
-    TRUE
-  }
-}
-
 parse_script <- function(watch) {
   lines <- as.vector(watch$lines)
   parse(text = lines, keep.source = TRUE,
@@ -202,8 +184,7 @@ parse_script <- function(watch) {
 
 # See needs_driver().
 drive_script <- function() {
-  watch <- watching$watch
-  record <- statement_recorder(watch)
+  watch <- .AutoloadEnv$.pbdPAPI_watch
   watch$statements <- tryCatch(parse_script(watch), error = identity)
   begin_watch(watch)
   if (inherits(watch$statements, "error")) {
@@ -212,7 +193,8 @@ drive_script <- function() {
   places <- attr(watch$statements, "srcref")
   for (at in seq_along(places)) {
     run_statement(watch$statements[at], places[[at]])
-    record(NULL)
+    reading <- .Call(C_set_read, watch$set)
+    watch$record(reading, code = watch$statements[[at]])
   }
 }
 

@@ -108,6 +108,7 @@ launch_script <- function(settings, args, simulate, stdout = "", stderr = "") {
     on.exit(unlink(scratch, recursive = TRUE))
     start <- simulation_command(scratch, script_models(events, lines, profiled))
   }
+  settings$parent <- Sys.getpid()
   settings$package <- getNamespaceInfo("pbdPAPI", "path")
   values <- vapply(settings, paste, "", collapse = ",")
   names(values) <- setting_variables[names(settings)]
@@ -121,10 +122,20 @@ launch_script <- function(settings, args, simulate, stdout = "", stderr = "") {
     if (driven) c("-f", file.path(settings$package, "rpapi", "driver.R")),
     if (length(args)) c("--args", args)
   )
-  suppressWarnings(system2(
-    start$command, shQuote(words), stdout, stderr,
-    env = paste0(names(variables), "=", shQuote(variables))
-  ))
+  # With exec, this R is the very parent whose end the script follows.
+  flush(base::stdout())
+  .Call(C_script_launch, paste(c(
+    paste0("export ", names(variables), "=", shQuote(variables), ";"),
+    "exec", shQuote(c(start$command, words)), redirections(stdout, stderr)
+  ), collapse = " "))
+}
+
+redirections <- function(stdout, stderr) {
+  to <- function(stream) shQuote(if (isFALSE(stream)) "/dev/null" else stream)
+  c(if (nzchar(stdout)) c(">", to(stdout)),
+    if (nzchar(stderr)) {
+      if (identical(stdout, stderr)) "2>&1" else c("2>", to(stderr))
+    })
 }
 
 # Each model slows the simulation. A profile's default event is cycles.

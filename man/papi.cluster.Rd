@@ -7,7 +7,7 @@
 papi.cluster(cl, expr, events = NULL, ..., threads = c("main", "all"))
 }
 \arguments{
-\item{cl}{A cluster, as from \code{\link[parallel:makeCluster]{parallel::makeCluster()}}.}
+\item{cl}{A cluster, as from \code{\link[parallel:makeCluster]{parallel::makeCluster()}}, or \code{future::plan()}.}
 
 \item{expr}{The code to evaluate, once, in the caller's frame. Assign inside
 it to keep its value.}
@@ -27,8 +27,9 @@ A \link{papi_ranks} table. \code{rank} is the worker's position in \code{cl}.
 }
 \description{
 Counts on every worker of a \code{parallel} cluster while \code{expr} runs here, on the
-master. Clusters of future and parallelly are such clusters too. The workers
-need this package, and must be idle before and after \code{expr}.
+master. Clusters of parallelly are such clusters too, and so are the workers
+of a \code{multisession} or \code{cluster} plan of future. The workers need this
+package, and must be idle before and after \code{expr}.
 }
 \details{
 Counts include receiving tasks and sending results. A worker that has died

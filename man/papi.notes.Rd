@@ -80,6 +80,8 @@ such as \verb{[scaled]} and \verb{[simulated]} stay.
    code \tab says that \cr
    \code{script_lost} \tab R ended before it could report \cr
    \code{includes_profiling} \tab the counts include the work of a profile \cr
+   \code{statements_unfollowed} \tab later statements have no counts of their own \cr
+   \code{workers_left_out} \tab the workers of a cluster were not counted \cr
    \code{counters_spared} \tab the hardware counters were left to others \cr
    \code{exit_status} \tab a rank's script failed \cr
    \code{nothing_counted}, \code{ranks_missing} \tab ranks have no counts \cr

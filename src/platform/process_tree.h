@@ -41,4 +41,8 @@ usage descendants_usage(void);
  * Its `switches` are -1 if they alone are not. */
 bool thread_usage(pthread_t thread, pid_t id, usage *used);
 
+/* Kills this process and its descendants once `parent` has ended, however it
+ * ends. The library must stay loaded from then on. Linux only. */
+void end_with_parent(pid_t parent);
+
 #endif

@@ -63,7 +63,7 @@ test_that("a script that fails still gives its counts", {
 
   run <- quiet_script(local_script("options(error = expression(NULL))",
                                    "stop()", "touch_pages(9000L)"))
-  expect_equal(faults_of(run$statements)$line, c(1, 2, 4))
+  expect_equal(faults_of(run$statements)$line, 1:4)
 
   run <- quiet_script(local_script("tools::pskill(Sys.getpid(), 9L)"))
   expect_identical(run$status, 128L + 9L)

@@ -1,0 +1,81 @@
+# Reading the counters whenever R is back at the top level of a script.
+
+# R calls a task callback after each statement that ends well. Lists that a
+# closure owns grow in place.
+record_steps <- function(watch) {
+  steps <- list()
+  watch$steps <- function() steps
+  watch$record <- function(reading, ...) {
+    steps[[length(steps) + 1L]] <<- list(
+      reading = reading, resumes = !is.null(getOption("error")), ...
+    )
+    watch$failing <- NULL
+    watch$had_workers <- isTRUE(watch$had_workers) || has_workers()
+  }
+  addTaskCallback(name = "pbdPAPI", function(code, ...) {
+    reading <- .Call(C_set_read, watch$set)
+    watch$record(reading, code = code)
+    watch$status <- NULL
+    TRUE
+  })
+  # No callback follows a failure, although options(error = ) lets R go on.
+  failing <- function(condition) hear_failure(watch)
+  globalCallingHandlers(error = failing, interrupt = failing)
+  listen_for_quit(watch)
+}
+
+# A condition may be signalled and then ignored. The statement has failed only
+# once its outermost call is left without a value.
+hear_failure <- function(watch) {
+  if (watch$pid != Sys.getpid()) {
+    return()
+  }
+  failed <- function() {
+    reading <- .Call(C_set_read, watch$set)
+    watch$record(reading, failed = TRUE)
+  }
+  if (is.null(getOption("error"))) watch$status <- 1L
+  outermost <- sys.frame(1L)
+  if (sys.nframe() == 2L || identical(sys.function(1L), .handleSimpleError)) {
+    failed() # it has no calls
+  } else if (!identical(watch$failing, outermost)) {
+    watch$failing <- outermost
+    leaving <- function(value) if (identical(value, watch)) failed()
+    code <- as.call(list(leaving, as.call(list(returnValue, watch))))
+    do.call(on.exit, list(code, add = TRUE), envir = outermost)
+  }
+}
+
+# R does not tell a finalizer the exit status. The Autoloads environment comes
+# before base on every search path, so quit() can be heard from there.
+listen_for_quit <- function(watch) {
+  heard <- function(save = "default", status = 0, runLast = TRUE) {
+    watch$status <- suppressWarnings(as.integer(status))[1L] %% 256L
+    watch$quit_call <- sys.call(1L)
+    quit(save, status, runLast)
+  }
+  list2env(list(quit = heard, q = heard), .AutoloadEnv)
+}
+
+# The steps for place_steps(), of which the last ends at the `last` reading.
+recorded_steps <- function(watch, last) {
+  steps <- watch$steps()
+  n <- length(steps)
+  if (n > 0L && ended_by_failure(watch, steps[[n]])) {
+    steps[[n]]$reading <- last
+    return(steps)
+  }
+  # R may halt before it leaves the calls of a statement that failed.
+  failed <- is.null(watch$quit_call) && identical(watch$status, 1L)
+  c(steps, list(list(reading = last, resumes = FALSE,
+                     failed = if (failed) TRUE,
+                     ending = if (!failed) TRUE, call = watch$quit_call)))
+}
+
+# The function of options(error = ) may be what quits.
+ended_by_failure <- function(watch, step) {
+  called <- all.names(watch$quit_call)[1L]
+  by_handler <- is.function(watch$quit_call[[1L]]) ||
+    called %in% all.names(as.expression(getOption("error")))
+  isTRUE(step$failed) && (!step$resumes || by_handler)
+}

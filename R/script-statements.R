@@ -1,0 +1,171 @@
+# Finding the statements that R ran in the text of a script. Pure.
+#
+# R tells which code it ran, but not from where. It may also have skipped text:
+# data that a statement read from stdin(), or the rest of a line that failed.
+
+# A `step` is a list of the `code` that R ran to its end, or of `failed = TRUE`.
+# The last may be `ending = TRUE`: the statement that R quit in, if any.
+# Gives a row for each statement: its `line` and `code`, and whether statements
+# were `skipped` before it without a sign.
+place_steps <- function(steps, lines) {
+  places <- consecutive_places(steps, lines) %||% searched_places(steps, lines)
+  field <- function(name, absent) {
+    vapply(places, function(place) place[[name]] %||% absent, absent)
+  }
+  code <- field("text", NA_character_)
+  for (at in which(is.na(code))) {
+    if (is_done(steps[[at]])) code[at] <- deparse(steps[[at]]$code, nlines = 1L)
+  }
+  new_table(line = field("line", NA_integer_), code = shorten(code, 200L),
+            skipped = field("skipped", FALSE))
+}
+
+is_done <- function(step) is.null(step$failed) && is.null(step$ending)
+
+# The usual script, of which R ran each statement in turn. NULL for any other.
+consecutive_places <- function(steps, lines) {
+  parsed <- parse_quietly(lines)
+  done <- vapply(steps, is_done, NA)
+  n <- sum(done)
+  if (is.null(parsed) || n > length(parsed) || !all(utils::head(done, -1L))) {
+    return(NULL)
+  }
+  agree <- vapply(seq_len(n), function(at) {
+    same_code(parsed[[at]], steps[[at]]$code)
+  }, NA)
+  data_may_follow <- n > 0L && n < length(parsed) &&
+    (!is.call(parsed[[n + 1L]]) || reads_input(parsed[[n]]))
+  if (!all(agree) || data_may_follow) {
+    return(NULL)
+  }
+  places <- utils::head(attr(parsed, "srcref"), length(steps))
+  lapply(places, function(srcref) {
+    list(line = srcref[7L], text = first_line(srcref, lines))
+  })
+}
+
+searched_places <- function(steps, lines) {
+  cursor <- list(line = 1L, rest = lines[1L])
+  places <- list()
+  unsure <- integer() # failed since the last statement that was recognised
+  after_input <- FALSE
+  for (step in steps) {
+    found <- if (is_done(step)) {
+      find_code(step$code, lines, cursor)
+    } else {
+      find_unfinished(step, lines, cursor, after_input)
+    }
+    if (is.null(found) && isTRUE(step$ending) && is.null(step$call)) break
+    if (is_done(step)) {
+      if (!isFALSE(found$skipped)) places[unsure] <- list(list())
+      found$skipped <- isTRUE(found$skipped) && !after_input
+      unsure <- integer()
+    } else {
+      unsure <- c(unsure, length(places) + 1L)
+    }
+    places[[length(places) + 1L]] <- as.list(found)
+    cursor <- if (is.null(found$after)) {
+      line_cursor(lines, length(lines) + 1L)
+    } else if (is_done(step)) {
+      found$after
+    } else {
+      line_cursor(lines, found$after$line + 1L)
+    }
+    after_input <- reads_input(step$code %||% found$code)
+  }
+  places
+}
+
+# Data ends at the end of a line, but need not be R code. So each line is tried.
+find_code <- function(code, lines, cursor) {
+  skipped <- FALSE
+  repeat {
+    found <- next_statement(lines, cursor)
+    if (is.null(found)) {
+      return(NULL)
+    }
+    if (found$parses && same_code(found$code, code)) {
+      return(c(found, skipped = skipped))
+    }
+    skipped <- TRUE
+    cursor <- line_cursor(lines, found$line + 1L)
+  }
+}
+
+# The first statement that can have failed, or have quit.
+find_unfinished <- function(step, lines, cursor, after_input) {
+  repeat {
+    found <- next_statement(lines, cursor)
+    code <- found$code
+    names <- if (is.call(code)) all.names(code)
+    operands <- if (is.call(code)) all.vars(code, unique = FALSE)
+    idle <- if (after_input || isTRUE(step$ending)) {
+      sum(!names %in% c("-", "+", "/", "*", ":", "(")) <= length(operands)
+    } else {
+      isTRUE(found$parses) && !is.language(code)
+    }
+    if (is.null(found) || !idle) {
+      return(found)
+    }
+    cursor <- line_cursor(lines, found$line + 1L)
+  }
+}
+
+reads_input <- function(code) {
+  is.call(code) && any(c("stdin", "scan") %in% all.names(code))
+}
+
+# A cursor is a `line` number, and the `rest` of that line.
+line_cursor <- function(lines, line) list(line = line, rest = lines[line])
+
+# The statement at or after a cursor: its `line`, its `text`, whether it
+# `parses`, its `code` and the cursor `after` it. NULL at the end.
+next_statement <- function(lines, cursor) {
+  while (cursor$line <= length(lines) &&
+           grepl("^\\s*(#|$)", cursor$rest, useBytes = TRUE)) {
+    cursor <- line_cursor(lines, cursor$line + 1L)
+  }
+  left <- length(lines) - cursor$line
+  if (left < 0L) {
+    return(NULL)
+  }
+  # Only a bracket, a quote, an operator or a keyword carries on to more lines.
+  plain <- grepl("^[[:alnum:][:space:].,_-]*[0-9]\\s*$", cursor$rest,
+                 useBytes = TRUE)
+  for (more in unique(pmin(c(0L, if (!plain) c(100L, left)), left))) {
+    window <- c(cursor$rest, lines[cursor$line + seq_len(more)])
+    parsed <- parse_quietly(window, 1L)
+    if (length(parsed)) break
+  }
+  if (length(parsed) == 0L) {
+    return(list(line = cursor$line, text = trimws(shorten(cursor$rest, 200L)),
+                parses = FALSE, after = cursor))
+  }
+  srcref <- attr(parsed, "srcref")[[1L]]
+  rest <- rawToChar(charToRaw(window[srcref[8L]])[-seq_len(srcref[4L])])
+  list(line = cursor$line, text = first_line(srcref, window), parses = TRUE,
+       code = parsed[[1L]],
+       after = list(line = cursor$line + srcref[8L] - 1L,
+                    rest = sub("^\\s*;", "", rest, useBytes = TRUE)))
+}
+
+parse_quietly <- function(lines, n = -1L) {
+  old <- options(keep.parse.data = FALSE)
+  on.exit(options(old))
+  lines <- as.vector(lines)
+  tryCatch(suppressWarnings(parse(text = lines, n = n, keep.source = TRUE)),
+           error = function(error) NULL)
+}
+
+# Source references aside.
+same_code <- function(a, b) {
+  identical(a, b) || (is.call(a) && is.call(b) && identical(
+    deparse(a, control = NULL), deparse(b, control = NULL)
+  ))
+}
+
+first_line <- function(srcref, lines) {
+  line <- lines[srcref[7L]]
+  text <- if (validEnc(line)) as.character(srcref)[1L] else shorten(line, 200L)
+  paste0(trimws(text), if (srcref[8L] > srcref[7L]) " ...")
+}

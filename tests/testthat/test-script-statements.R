@@ -1,0 +1,66 @@
+# The page faults of each statement of a script, whose line 1 is not given.
+statement_faults <- function(...) {
+  run <- papi.script(local_script(...), events = "page-faults", stdout = FALSE,
+                     stderr = FALSE)
+  structure(run$statements[-1L, ], status = run$status)
+}
+
+test_that("counts stay with their statements after errors that R survives", {
+  rows <- statement_faults(
+    "old <- options(error = function() NULL)",
+    "{ touch_pages(3000L)", "  stop('a') }; never()",
+    "list()[[2]]", "unknown", "1 +* 2",
+    "n <- 0; f <- \\() { touch_pages(5000L); stopifnot((n <<- n + 1) > 1) }",
+    "f()", "f()",
+    "{ signalCondition(simpleError('b')); touch_pages(7000L) }",
+    "try(stop('c'))", "options(old)", "touch_pages(9000L)", "stop('d')", "1"
+  )
+  expect_equal(rows$line, c(2, 3, 5:8, 8:15))
+  expect_equal(rows$line[!rows$finished], c(3, 5, 6, 7, 9, 15))
+  expect_near(rows$count[match(c(3, 9, 10, 11, 14), rows$line)] - 900,
+              c(3000, 5000, 5000, 7000, 9000), 900)
+  expect_identical(attr(rows, "status"), 1L)
+})
+
+test_that("a failure without a condition charges no other statement", {
+  rows <- statement_faults(
+    "options(error = expression(NULL))",
+    "{ touch_pages(9000L); invokeRestart('abort') }", "a <- 1", "b <- 2"
+  )
+  expect_equal(rows$line, c(2, 4, 5))
+  expect_equal(is.na(rows$count), c(FALSE, TRUE, FALSE))
+})
+
+test_that("an error handler that quits does so in the failed statement", {
+  for (handler in c("quote(q('no', 7))", "function() quit('no', 7)")) {
+    for (failure in c("1 + ''", "stop()")) {
+      rows <- statement_faults(sprintf("options(error = %s)", handler), failure,
+                               "touch_pages(1L)")
+      expect_equal(rows$line, 2:3)
+      expect_identical(attr(rows, "status"), 7L)
+    }
+  }
+})
+
+test_that("data that a script reads from itself is not taken for statements", {
+  rows <- statement_faults(
+    "x <- scan(stdin())", "1", "2", "", "touch_pages(3000L)",
+    "read <- function(n) readLines(stdin(), n)",
+    "y <- read(3); touch_pages(5000L)", "it's (", "f(x)", "3 4",
+    "touch_pages(", "7000L); z <- 'a'",
+    "w <- scan(stdin(), '')", "a-b", "c d", "",
+    "{ touch_pages(9000L); quit(status = length(c(x, y, w))) }"
+  )
+  expect_equal(rows$line, c(2, 6, 7, 8, 8, 12, 13, 14, 18))
+  expect_near(rows$count[c(2L, 5L, 6L, 9L)], c(3000, 5000, 7000, 9000), 500)
+  expect_identical(attr(rows, "status"), 8L)
+  expect_equal(statement_faults("x <- scan(stdin())", "1", "2")$finished, TRUE)
+})
+
+test_that("a script that removes the callback is counted in all", {
+  file <- local_script("removeTaskCallback(1)", "touch_pages(9000L)")
+  run <- papi.script(file, events = "page-faults", stdout = FALSE)
+  expect_true("statements_unfollowed" %in% codes_of(run))
+  expect_lt(max(run$statements$count), 5000)
+  expect_gt(run$total[["page-faults"]], 9000)
+})
