@@ -4,27 +4,32 @@
 # `object` of its function, its `depth`, the row of its `parent` (0 for none),
 # its `self` count, and the counts `left` and `right` between which it lies.
 # With `lines`, each `file` and `line` of a function has a box, and a `place`.
+#
 # Boxes of less than the share `least` are left out, and at most `most` kept.
-flame_boxes <- function(x, lines = FALSE, least = 0, most = Inf,
-                        recursion = TRUE) {
-  frames <- flame_frames(x, lines, recursion)
-  node <- call_paths(frames$stack,
-                     group_rows(frames[c("label", "file", "line")]))
-  counts <- stack_counts(x)[frames$stack]
-  width <- node_sums(counts, node)
+# Attributes say whether the tree is `whole`, and whether recursion is `folded`.
+flame_boxes <- function(x, lines = FALSE, least = 0, most = Inf) {
+  frames <- flame_frames(x, lines)
+  counts <- stack_counts(x)
+  folded <- is_too_tall(frames, counts)
+  if (folded) frames <- table_rows(frames, !calls_itself(frames))
+  code <- group_rows(frames[c("label", "file", "line")])
+  node <- call_paths(frames$stack, code)
+  width <- node_sums(counts[frames$stack], node)
+  self <- node_sums(counts[frames$stack] * is_innermost(frames$stack), node)
   too_small <- if (length(width) > most) -sort(-width)[most + 1L] else 0
-  kept <- which(width >= least * sum(x$samples$count) & width > too_small)
+  kept <- which(width >= least * sum(counts) & width > too_small)
+
   first <- match(kept, node)
   boxes <- table_rows(frames[c("label", "kind", "object", "file", "line")],
                       first)
-  boxes$place <- for_distinct(frames[c("file", "line")], function(places) {
-    line_labels(places, path_ends)
-  })[first]
+  places <- table_rows(frames[c("file", "line")], !duplicated(code))
+  boxes$place <- line_labels(places, path_ends)[code[first]]
   boxes$depth <- frame_depths(frames$stack)[first]
   boxes$parent <- match(previous(node, 0L)[first], kept)
   boxes$parent[boxes$depth == 1L] <- 0L
-  boxes$self <- node_sums(counts * is_innermost(frames$stack), node)[kept]
-  side_by_side(boxes, width[kept])
+  boxes$self <- self[kept]
+  structure(side_by_side(boxes, width[kept]), folded = folded,
+            whole = length(kept) == sum(width > 0))
 }
 
 # sum_by() is slow for a million groups. Here none is empty.
@@ -32,7 +37,7 @@ node_sums <- function(counts, node) {
   diff(c(0, cumsum(counts[order(node)])[cumsum(tabulate(node, max(0L, node)))]))
 }
 
-flame_frames <- function(x, lines, recursion) {
+flame_frames <- function(x, lines) {
   if (lines) {
     frames <- upgrade_profile(x)$frames
     frames$label <- function_labels(frames)
@@ -42,13 +47,22 @@ flame_frames <- function(x, lines, recursion) {
     frames$file[] <- NA
     frames$line[] <- NA
   }
-  if (recursion) frames else without_recursion(frames)
+  frames
 }
 
-# Of a function that calls itself, the innermost frame stays.
-without_recursion <- function(frames) {
-  table_rows(frames, is_innermost(frames$stack) |
-               frames$label != following(frames$label, ""))
+most_levels <- 40L
+least_visible <- 1 / 2000
+folded_remark <- "A function that calls itself is one box."
+
+# Does recursion make a visible part of the graph too tall to read?
+is_too_tall <- function(frames, counts) {
+  tall <- tabulate(frames$stack, length(counts)) > most_levels
+  recursive <- seq_along(counts) %in% frames$stack[calls_itself(frames)]
+  sum(counts[tall & recursive]) > least_visible * sum(counts)
+}
+
+calls_itself <- function(frames) {
+  !is_innermost(frames$stack) & frames$label == following(frames$label, "")
 }
 
 # Callees stand on their caller from its left end, by name and line.
@@ -80,16 +94,6 @@ flame_colours <- function(labels, kind) {
   replace(colours, labels %in% c("<GC>", ""), "grey85")
 }
 
-most_levels <- 40L
-
-# The boxes that are wide enough to see, as shares of the whole.
-visible_boxes <- function(x, lines, recursion = TRUE) {
-  boxes <- flame_boxes(x, lines, least = 1 / 2000, recursion = recursion)
-  boxes$left <- boxes$left / sum(x$samples$count)
-  boxes$right <- boxes$right / sum(x$samples$count)
-  boxes
-}
-
 #' @rdname papi_profile
 #' @export
 plot.papi_profile <- function(x, ..., lines = TRUE, thread = NULL) {
@@ -107,16 +111,13 @@ plot.papi_profile <- function(x, ..., lines = TRUE, thread = NULL) {
     graphics::text(0.5, 0.5, "No samples")
     return(invisible(x))
   }
-  boxes <- visible_boxes(shown, lines)
-  levels <- max(0L, boxes$depth)
-  caller <- c(NA, boxes$label)[boxes$parent + 1L]
-  if (levels > most_levels && any(boxes$label == caller, na.rm = TRUE)) {
-    boxes <- visible_boxes(shown, lines, recursion = FALSE)
-  }
+  boxes <- flame_boxes(shown, lines, least_visible)
+  boxes$left <- boxes$left / sum(shown$samples$count)
+  boxes$right <- boxes$right / sum(shown$samples$count)
   graphics::plot.window(0:1, c(0, max(boxes$depth, 8L)), xaxs = "i", yaxs = "i")
   graphics::axis(1L, 0:4 / 4, paste0(0:4 * 25L, "%"))
   draw_boxes(boxes)
-  flame_key(any(boxes$kind == "native"), max(0L, boxes$depth) < levels)
+  flame_key(any(boxes$kind == "native"), attr(boxes, "folded"))
   invisible(x)
 }
 
@@ -168,8 +169,5 @@ flame_key <- function(native, folded) {
       bty = "n", cex = 0.8, inset = c(0, 1), xpd = NA
     )
   }
-  if (folded) {
-    graphics::mtext("A function that calls itself is one box.", adj = 0,
-                    cex = 0.7)
-  }
+  if (folded) graphics::mtext(folded_remark, adj = 0, cex = 0.7)
 }

@@ -10,6 +10,9 @@ r_code <- "<R code>"
 labelled_frames <- function(x, by) {
   frames <- upgrade_profile(x)$frames
   frames$label <- frame_labels(frames, by)
+  if (!anyNA(frames$label)) {
+    return(frames)
+  }
   bare <- !frames$stack %in% frames$stack[!is.na(frames$label)] &
     is_innermost(frames$stack)
   frames$label[bare] <- if (by == "line") no_source else top_level

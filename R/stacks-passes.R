@@ -16,6 +16,9 @@ users_frames <- function(frames, truncated = integer()) {
   drop_blank_frames(mark_truncated(frames, truncated))
 }
 
+# The functions in which verbs evaluate the user's code.
+windows <- c("run_measured", "run_turns")
+
 # For each R frame: is it `hidden`, and are the line that it has reached and the
 # native code that it calls none of the user's? A hidden frame may be at a line
 # of the user's, since code that is passed to a function runs in its frame.
@@ -25,7 +28,7 @@ frame_roles <- function(frames, truncated) {
   outer <- is_outer(name, frames$stack, truncated)
   launcher <- is_launcher(name, root, outer)
   working <- is_own_work(name, root, outer)
-  window <- name == "run_measured"
+  window <- name %in% windows
   evaluating <- window | name %in% c("at_top_level", "papi.region")
   windowed <- frames$stack %in% frames$stack[window & launcher]
   hidden <- outer | launcher | (working & name != "<GC>")
@@ -47,8 +50,9 @@ is_outer <- function(name, stack, truncated) {
 # What starts the code: the window, or whatever evaluates a script. Below that,
 # a function may share its name with one of the package's.
 is_launcher <- function(name, root, outer) {
-  entered <- is_called_by(c("run_measured", "at_top_level"), name, root)
-  known <- outer | name %in% c(names(topenv()), "eval", "withVisible")
+  entered <- is_called_by(c(windows, "at_top_level"), name, root)
+  known <- outer | name %in% c(names(topenv()), "eval", "withVisible",
+                               "withCallingHandlers")
   leads(known & !entered, root)
 }
 
@@ -64,7 +68,7 @@ is_own_work <- function(name, root, outer) {
   region <- verb & name == "papi.region"
   begins <- (verb & !region) | is_called_by(compiler_entries, name, root) |
     name == "enter_otherwise"
-  entered <- is_called_by("run_measured", name, root)
+  entered <- is_called_by(windows, name, root)
   region | leads(verb | !entered, begins, root)
 }
 

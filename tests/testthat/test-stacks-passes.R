@@ -31,9 +31,10 @@ test_that("the insides of verbs and of the compiler are hidden", {
       "run_measured; f; papi.region; enter_otherwise; lapply",
       "run_measured; f; compiler:::tryCmpfun; tryCatch; <GC>",
       "run_measured; f; pbdPAPI::papi.stat; lapply",
-      "run_measured; f; papi.stat; lapply; run_measured; g"
+      "run_measured; f; papi.stat; lapply; run_measured; g",
+      "withCallingHandlers; run_measured; papi.mark; lapply; run_turns; g"
     ),
-    c("f", "f; compiler:::tryCmpfun; <GC>", "f", "f; g")
+    c("f", "f; compiler:::tryCmpfun; <GC>", "f", "f; g", "g")
   )
 })
 

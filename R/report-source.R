@@ -1,0 +1,146 @@
+# The report's lines: those that cost most, and the source with a bar on each.
+
+# What each line cost, most first: its `file`, `line`, `text`, `self`, `share`
+# and `total_share`, with the `unit` as an attribute. An explanation adds more.
+costly_lines <- function(profile, explanation) {
+  lines <- summary(profile, "line")
+  lines <- new_table(
+    file = lines$file, line = lines$line, text = lines$text, name = no_source,
+    self = lines$self, share = lines$self_share,
+    total_share = lines$total_share, listed = !is.na(lines$line)
+  )
+  if (!is.null(explanation)) lines <- explained_lines(explanation, lines)
+  structure(lines, unit = event_units(profile$event))
+}
+
+most_files <- 30L
+longest_whole_file <- 400L
+context_lines <- 4L
+
+# The `file`, `line` and `text` that the page shows, with the files that cost
+# most first.
+source_listing <- function(profile, lines) {
+  lines <- table_rows(lines, !is.na(lines$line))
+  files <- unique(lines$file)
+  cost <- sum_by(lines$self, match(lines$file, files), length(files))
+  files <- utils::head(files[order(!files %in% profile$text$file, -cost)],
+                       most_files)
+  shown <- lapply(files, function(file) {
+    costly <- lines$line[lines$file == file]
+    known <- profile$text$line[profile$text$file == file]
+    if (length(known) > longest_whole_file) {
+      near <- outer(costly, -context_lines:context_lines, "+")
+      known <- intersect(known, near)
+    }
+    sort(union(known, costly))
+  })
+  file <- rep(files, lengths(shown))
+  line <- as.integer(unlist(shown))
+  new_table(file = file, line = line, text = source_text(profile, file, line))
+}
+
+# The id of each line's row in the source, or NA if it is not shown.
+line_anchors <- function(listing, file, line) {
+  row <- match_rows(list(as.character(file), line), listing[c("file", "line")])
+  ifelse(is.na(row), NA_character_, paste0("line-", row))
+}
+
+line_links <- function(listing, file, line) {
+  anchor <- line_anchors(listing, file, line)
+  ends <- function(file) path_ends(c(file, listing$file))[seq_along(file)]
+  label <- text_html(line_labels(list(file = file, line = line), ends))
+  ifelse(is.na(anchor), label, element("a", label, href = paste0("#", anchor)))
+}
+
+line_styles <- c(
+  Self = "number spare", " " = "bars", Cause = "words",
+  "With callees" = "number spare", "  " = "bars short", Where = "words",
+  Line = "number faint", Code = "code",
+  "Native function" = "code wraps native spare"
+)
+
+# The cells for the `rows` of `lines`, which may be NA.
+cost_columns <- function(lines, rows) {
+  unit <- attr(lines, "unit")
+  cells <- function(html, filled = lines$self > 0) {
+    html <- replace(html, !filled %in% TRUE, "")[rows]
+    replace(html, is.na(html), "")
+  }
+  scale <- max(lines$self, 1)
+  bytes <- lines[["bytes"]]
+  c(
+    list(
+      Self = cells(format_amounts(lines$self, unit)),
+      Share = cells(one_decimal_percent(lines$share)),
+      " " = cells(bar_html(if (is.null(lines[["cause"]])) {
+        segment_html(lines$self / scale, "plain")
+      } else {
+        cause_segments(lines, scale)
+      })),
+      Cause = if (!is.null(lines[["cause"]])) cells(text_html(lines$cause)),
+      "With callees" = cells(one_decimal_percent(lines$total_share),
+                             lines$total_share > 0)
+    ),
+    if (any(bytes > 0, na.rm = TRUE)) {
+      share <- bytes / max(bytes, na.rm = TRUE)
+      list(Allocated = cells(format_bytes(bytes), bytes > 0),
+           "  " = cells(bar_html(segment_html(share, "bytes")), bytes > 0))
+    }
+  )
+}
+
+hot_lines_html <- function(lines, listing) {
+  rows <- utils::head(which(lines$listed & lines$share >= 0.005), 10L)
+  if (length(rows) == 0L) {
+    return(NULL)
+  }
+  hot <- table_rows(lines, rows)
+  table_html(c(cost_columns(lines, rows), list(
+    Where = ifelse(is.na(hot$line), text_html(hot$name),
+                   line_links(listing, hot$file, hot$line)),
+    Code = text_html(shorten(replace(hot$text, is.na(hot$text), ""), 120L)),
+    "Native function" = if (!all(is.na(hot[["native"]]))) text_html(hot$native)
+  )), replace(line_styles, "Code", "code wraps"))
+}
+
+source_html <- function(lines, listing) {
+  files <- unique(listing$file)
+  if (length(files) == 0L) {
+    return(NULL)
+  }
+  costs <- cost_columns(lines, match_rows(listing[c("file", "line")],
+                                          lines[c("file", "line")]))
+  left_out <- length(setdiff(lines$file, c(files, NA)))
+  c(
+    if (!is.null(lines[["cause"]])) cause_key_html(lines),
+    vapply(files, function(file) {
+      rows <- which(listing$file == file)
+      file_html(table_rows(listing, rows), lapply(costs, `[`, rows), rows,
+                table_rows(lines, lines$file %in% file), file == files[1L])
+    }, ""),
+    if (left_out) {
+      element("p", paste("The source of", left_out, "more files is left out."))
+    }
+  )
+}
+
+file_html <- function(listing, costs, rows, lines, first) {
+  found <- !all(is.na(listing$text))
+  share <- sum(lines$share)
+  remark <- c(
+    one_decimal_percent(share), if (!found) "source not found",
+    if (!any(lines$listed)) "also counted in the lines that called it"
+  )
+  title <- if (nzchar(listing$file[1L])) listing$file[1L] else "<console>"
+  gap <- listing$line != previous(listing$line, 0L) + 1L
+  table <- table_html(
+    c(Filter(function(cells) any(nzchar(cells)), costs),
+      list(Line = listing$line, Code = text_html(listing$text))),
+    line_styles, id = paste0("line-", rows), class = ifelse(gap, "gap", NA)
+  )
+  element(
+    "details", open = if (found && (first || isTRUE(share >= 0.05))) "" else NA,
+    paste0(element("summary", paste(element("code", text_html(title)),
+                                    paste(remark, collapse = "; "))), table)
+  )
+}

@@ -1,0 +1,110 @@
+#' Write a profile or an explanation as a web page
+#'
+#' Writes one HTML file that needs no network, so it can be copied from a
+#' cluster or sent to a colleague. It holds the source code that was profiled.
+#'
+#' The page has the lines that cost most, the source with a bar on each line, a
+#' flame graph with zoom and search, and tables of functions, libraries and
+#' threads. For an explanation it also has the findings, the causes of each
+#' line's time, the bytes that each line allocated, and memory over time. Causes
+#' have patterns and names as well as colours.
+#'
+#' @section Keys:
+#' | key | in the flame graph |
+#' |---|---|
+#' | arrows | go to the caller, the largest callee, or a neighbour |
+#' | Enter, or a click | zoom in on the box |
+#' | Escape | zoom out to the whole |
+#' | `/` | search; there, Enter goes to the next match |
+#' | `s` | go to the box's line in the source |
+#'
+#' The left and right arrows also move along the charts of memory.
+#'
+#' @section Limits:
+#' The flame graph keeps its 30,000 widest boxes. The source is that of the 30
+#' files that cost most; of a file of more than 400 lines, only the lines near
+#' those with a cost are shown.
+#'
+#' The packages htmltools, jsonlite and profvis are needed. The page holds a
+#' copy of the D3 library from profvis, with its licence.
+#'
+#' @param x A [papi_profile], an explanation, or a result of [papi.script()]
+#'   that has one of those.
+#' @param file String: the path to write, by default a temporary one. An
+#'   existing file is replaced.
+#' @param open Flag: show the page in the viewer or the browser? By default it
+#'   is shown at the console, and not in a script or a knitr document.
+#' @return The path of the file, invisibly.
+#' @seealso [papi.profvis()] and [papi.write.profile()] for other tools.
+#' @examples
+#' p <- papi.profile(for (i in 1:5) sort(runif(5e5)))
+#' if (all(vapply(c("jsonlite", "profvis"), requireNamespace, NA))) {
+#'   file <- papi.report(p, tempfile(fileext = ".html"))
+#'   file.size(file)
+#' }
+#' @export
+papi.report <- function(x, file = NULL, open = NULL) {
+  subject <- report_subject(if (!missing(x)) x)
+  file <- check_string(file %||% tempfile("report", tempdir(TRUE), ".html"),
+                       "file")
+  open <- check_flag(open %||% at_console(), "open")
+  check_report_packages()
+  page <- report_page(subject)
+  written <- write_atomically(file, function(path) {
+    writeLines(enc2utf8(page), path, useBytes = TRUE)
+  })
+  if (open) show_page(written)
+  invisible(file)
+}
+
+check_report_packages <- function() {
+  for (package in c("htmltools", "jsonlite", "profvis")) {
+    need_package(package, "An HTML report")
+  }
+}
+
+# What a page is made from: its `title`, `sentences` and `notes`, the `profile`,
+# and the `explanation` if there is one.
+report_subject <- function(x) {
+  if (inherits(x, "papi_script")) {
+    return(script_subject(x))
+  }
+  if (inherits(x, "papi_explanation")) {
+    return(list(title = "Explanation", sentences = headline_lines(x),
+                notes = result_notes(x), profile = x$profile, explanation = x))
+  }
+  if (!inherits(x, "papi_profile")) {
+    stop_argument("x", "a profile, an explanation or a profiled script", x)
+  }
+  x <- upgrade_profile(x)
+  list(title = "Profile", sentences = profile_sentences(x),
+       notes = result_notes(x), profile = x)
+}
+
+script_subject <- function(x) {
+  part <- x[["explanation"]] %||% x[["profile"]]
+  if (is.null(part)) {
+    stop_papi("argument", "This run of ", quoted(x$file), " has no profile. ",
+              "Run it with papi.script(profile = TRUE).")
+  }
+  subject <- report_subject(part)
+  subject$title <- paste(subject$title, "of", basename(x$file))
+  subject$notes <- c(kept_notes(x), subject$notes)
+  subject
+}
+
+at_console <- function() {
+  interactive() && !isTRUE(getOption("knitr.in.progress"))
+}
+
+# The viewer of an IDE shows only what is in the session's temporary folder.
+show_page <- function(file) {
+  viewer <- getOption("viewer")
+  if (is.function(viewer)) {
+    copy <- tempfile("report", tempdir(TRUE), ".html")
+    file.copy(file, copy)
+    viewer(copy)
+  } else {
+    utils::browseURL(normalizePath(file))
+  }
+}
