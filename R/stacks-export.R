@@ -12,7 +12,7 @@
 #' written as `_`.
 #'
 #' All three hold native frames and every thread. In profvis, native frames are
-#' blue, and C files are listed beside the R ones.
+#' blue, C files are listed beside the R ones, and threads follow one another.
 #'
 #' @param x A [papi_profile].
 #' @param file String: the path to write. An existing file is replaced.

@@ -5,6 +5,8 @@
 papi.profvis <- function(x, ...) {
   x <- check_profile(x)
   need_package("profvis", "papi.profvis()")
+  # Its graph has one time line, on which threads would alternate.
+  x$samples <- table_rows(x$samples, order(x$samples$thread))
   slices <- equal_slices(x, 1e4)
   if (length(slices$stack) == 0L) {
     stop_papi("argument", "`x` has no samples to show. Profile a longer run.")
