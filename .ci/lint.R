@@ -17,9 +17,16 @@ for (file in c("bench/harness.R", "tools/arm-guest/tests/helper-guest.R")) {
 }
 attach(helpers, warn.conflicts = FALSE)
 
+# lintr knows the methods of a generic only in the file that defines it.
+methods <- parseNamespaceFile(".", ".")$S3methods
+defines_method <- function(lint) {
+  lint$linter == "object_name_linter" &&
+    sub(" .*", "", lint$line) %in% paste0(methods[, 1L], ".", methods[, 2L])
+}
+
 n_found <- 0L
 for (file in commandArgs(trailingOnly = TRUE)) {
-  for (lint in lintr::lint(file)) {
+  for (lint in Filter(Negate(defines_method), lintr::lint(file))) {
     n_found <- n_found + 1L
     cat(sprintf(
       "%s:%d:%d: [%s] %s\n", file, lint$line_number, lint$column_number,
