@@ -64,5 +64,5 @@ NULL
 
 .onUnload <- function(libpath) {
   end_workers()
-  library.dynam.unload("pbdPAPI", libpath)
+  if (!survives_unloading()) library.dynam.unload("pbdPAPI", libpath)
 }

@@ -44,6 +44,9 @@ measure <- function(set, frame, gcFirst, burnin) {
   if (is.object(run)) stop_failure(run, .Call(C_set_plan, set)$event)
   on.exit()
   if (!is.null(run$trouble)) run <- explain_trouble(run)
+  if (!is.na(run$real_time) && run$real_time > 0.005) {
+    run$notes <- c(run$notes, workers_note(run))
+  }
   if (.Call(C_window_value_is_data, frame$expr)) {
     run
   } else if (is.function(frame$expr)) {

@@ -34,3 +34,16 @@ test_that("a script that used workers says what leaves them out", {
   run <- papi.script(forked, stderr = FALSE)
   expect_false("workers_left_out" %in% codes_of(run))
 })
+
+test_that("a measurement that waited for workers says how to count them", {
+  found <- in_fresh_r({
+    cl <- parallel::makeCluster(1L)
+    task <- quote(parallel::clusterCall(cl, Sys.sleep, 0.1))
+    results <- list(papi.stat(eval(task)), system.event(eval(task), "faults"))
+    parallel::stopCluster(cl)
+    c(results, list(papi.stat(Sys.sleep(0.1))))
+  })
+  expect_note(found[[1L]], "workers_left_out")
+  expect_note(found[[2L]], "workers_left_out")
+  expect_false("workers_left_out" %in% codes_of(found[[3L]]))
+})
