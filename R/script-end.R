@@ -4,7 +4,7 @@ end_watch <- function(watch) {
   if (watch$pid != Sys.getpid() || is.null(watch$first)) {
     return()
   }
-  delivered <- tryCatch(deliver_run(watch, watched_run(watch)),
+  delivered <- tryCatch(deliver_run(watch, result_of_watch(watch)),
                         error = cli_complain)
   # A script's own failure comes first.
   if (!isTRUE(delivered) && !is.null(watch$target) &&
@@ -13,7 +13,7 @@ end_watch <- function(watch) {
   }
 }
 
-watched_run <- function(watch) {
+result_of_watch <- function(watch) {
   last <- .Call(C_set_read, watch$set)
   used <- script_clocks(watch) - watch$began
   usage <- usage_since(watch$usage)
