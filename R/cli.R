@@ -31,13 +31,15 @@ cli_main <- function() {
 
 cli_run <- function(settings, args) {
   simulate <- nzchar(settings$simulate)
+  if (settings$command == "compare") {
+    settings$command <- "stat"
+    return(cli_compare(settings, args))
+  }
   if (settings$command %in% c("stat", "profile")) {
-    settings$script <- check_script(args[1L])
-    return(launch_script(settings[c("command", "script", "events", "output")],
-                         args[-1L], simulate))
+    return(cli_script(settings, args[1L], args[-1L]))
   }
   if (length(settings$events) && settings$command != "validate") {
-    stop_papi("argument", "-e is for stat, profile and validate.")
+    stop_papi("argument", "-e is for stat, profile, compare and validate.")
   }
   if (nzchar(settings$output)) check_output_file(settings$output)
   code <- switch(settings$command,
@@ -53,6 +55,18 @@ cli_run <- function(settings, args) {
   as.integer(settings$command == "validate" && any(result$verdict == "fail"))
 }
 
+cli_script <- function(settings, file, args) {
+  if (!nzchar(settings$repeats)) {
+    settings$script <- check_script(file)
+    return(launch_script(settings, args))
+  }
+  target <- output_target(settings$output, job_place())
+  run <- run_in_turns(list(script_runner(file, settings, args)),
+                      as.integer(settings$repeats),
+                      wants_elapsed(settings$events))[[1L]]
+  if (cli_report(run, target) || run$status != 0L) run$status else 2L
+}
+
 event_list_lines <- function(events) {
   if (nrow(events) == 0L) {
     return("No event matches.")
@@ -66,7 +80,7 @@ event_list_lines <- function(events) {
 }
 
 is_result_file <- function(path) {
-  grepl("[.](json|csv)$", path, ignore.case = TRUE) && !dir.exists(path)
+  grepl("[.](json|csv)$", path, ignore.case = TRUE) & !dir.exists(path)
 }
 
 check_output_file <- function(file) {
@@ -94,7 +108,7 @@ output_target <- function(output, place) {
   }
   check_output_file(output)
   list(file = file.path(normalizePath(dirname(output)), basename(output)),
-       quiet = isTRUE(place$rank > 0L))
+       quiet = isTRUE(place$rank > 0L), place = if (per_rank) place)
 }
 
 # Gives FALSE if the result could not be saved. The file comes first: the
@@ -113,5 +127,6 @@ cli_report <- function(result, target) {
 }
 
 target_file <- function(target) {
-  target$file
+  if (is.null(target$place)) target$file else
+    claim_rank_file(target$file, target$place)
 }

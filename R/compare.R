@@ -14,6 +14,19 @@ repeat_keys <- c("rep", "iteration")
 #' by side, but no change is computed between them. Times are not compared;
 #' count `"task-clock"` to compare CPU time.
 #'
+#' @section Profiles and explanations:
+#' Two profiles, or two results of `papi.explain()`, are compared line by line,
+#' the largest change first. A line is followed by its text, so it may have
+#' moved, also to another file. An edited line is one that was removed and one
+#' that was added. Functions stand in for code without lines. A line without
+#' samples counts 0, and a small difference may be the chance of sampling.
+#'
+#' The result has the line's `file`, `line` and `text`, the `name` of its main
+#' function, and its `line_before` and `line_after`, of which one is `NA` if
+#' only one result has it. For explanations, `part` says whether a row is a
+#' `"total"`, a `cause` or a `"line"`, and the events are `"elapsed"` (in
+#' nanoseconds) and `"bytes-allocated"`.
+#'
 #' @param before,after Results of this package, data frames of [tidy
 #'   counts][papi_output], or paths for [papi.load()].
 #' @param by Character vector: the columns, besides `event`, by which to match
@@ -22,13 +35,15 @@ repeat_keys <- c("rep", "iteration")
 #'   `line`, `input`, `rank` and `step`. So the statements of two scripts are
 #'   matched by their text; use `c("part", "statement")` to go by position.
 #' @param x A result of `papi.compare()`.
-#' @param n Whole number: the most rows to show, by the size of their change.
+#' @param n Whole number: the most rows to show. Those of each event whose
+#'   counts changed most come first, also if only one result has them.
 #' @param ... For `plot()`, passed to [graphics::barplot()]; else not used.
 #' @return A data frame of class `papi_comparison`: the columns of `by`,
 #'   `event`, `before`, `after`, `difference`, `change` (0.05 for 5% more),
 #'   `source_before`, `source_after`, and the `reason` why there is no
 #'   difference. If both results have repeats, `verdict` tells a change from
-#'   noise, as in [summary.papi_mark()].
+#'   noise, and the `ratio` of `after` to `before` has a `lower` and an `upper`
+#'   bound, as in [summary.papi_mark()].
 #' @examples
 #' before <- system.event(numeric(5e6), "page-faults")
 #' file <- papi.save(before, tempfile(fileext = ".csv"))
@@ -42,14 +57,27 @@ papi.compare <- function(before, after, by = NULL) {
   if (missing(before) || missing(after)) {
     stop_papi("argument", "Give papi.compare() two results, or their files.")
   }
+  compare_results(before, after, by)
+}
+
+# If `judged`, results without repeats get a verdict too.
+compare_results <- function(before, after, by, judged = FALSE) {
+  if (is_string(before)) before <- papi.load(before, machine = TRUE)
+  if (is_string(after)) after <- papi.load(after, machine = TRUE)
+  if (is.null(by) && is_profile_like(before) && is_profile_like(after)) {
+    return(compare_profiles(before, after))
+  }
   sides <- list(before = compared_side(before, "before"),
                 after = compared_side(after, "after"))
+  if (inherits(before, "papi_script") && inherits(after, "papi_script")) {
+    sides$before <- with_later_paths(sides$before, before, after)
+  }
   sides <- Map(matching_part, sides, rev(sides), MoreArgs = list(by = by))
   if (!nrow(sides$before) || !nrow(sides$after)) {
     stop_papi("argument", "Only one of the results has regions.")
   }
   keys <- c(comparison_keys(sides$before, sides$after, by), "event")
-  totals <- lapply(sides, side_totals, keys)
+  totals <- lapply(sides, side_totals, keys, judged)
   rows <- do.call(new_table, Map(c, totals$before[keys], totals$after[keys]))
   rows <- table_rows(rows, !duplicated(group_rows(rows)))
   at <- lapply(totals, function(side) match_rows(rows, side[keys]))
@@ -110,8 +138,12 @@ count_changes <- function(before, after) {
     source_before = before$origin, source_after = after$origin, reason = reason
   )
   if (!is.null(before[["constant"]]) && !is.null(after[["constant"]])) {
-    changes$verdict <- replace(ratio_bounds(after, before)$verdict,
-                               !is.na(reason), "unknown")
+    bounds <- ratio_bounds(after, before)
+    changes$verdict <- replace(bounds$verdict, !is.na(reason), "unknown")
+    for (column in c("ratio", "lower", "upper")) {
+      changes[[column]] <- as.double(replace(bounds[[column]], !is.na(reason),
+                                             NA))
+    }
   }
   changes
 }

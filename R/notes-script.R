@@ -6,6 +6,9 @@
 #' | `includes_profiling` | the counts include the work of a profile |
 #' | `statements_unfollowed` | later statements have no counts of their own |
 #' | `workers_left_out` | the workers of a cluster were not counted |
+#' | `repeats_stopped` | a run failed, so the script was not repeated further |
+#' | `single_runs` | why a comparison of scripts has no verdict |
+#' | `profiles_compared` | the differences are between samples |
 #' | `counters_spared` | the hardware counters were left to others |
 #' | `exit_status` | a rank's script failed |
 #' | `nothing_counted`, `ranks_missing` | ranks have no counts |
@@ -28,6 +31,16 @@ script_notes <- list(
           "the workers of a cluster or future plan, which are not children of",
           "this R. papi.cluster(cl, expr) or",
           "papi.cluster(future::plan(), expr) counts on each.")
+  },
+  repeats_stopped = function(run, repeats) {
+    paste0("Run ", run, " of ", repeats, " failed. These are its counts alone.")
+  },
+  single_runs = function() {
+    paste("\"unknown\": one run cannot tell a change from noise. Save results",
+          "with rpapi stat -r, or compare the scripts themselves.")
+  },
+  profiles_compared = function() {
+    "These are the samples of one run each: a small difference may be chance."
   },
   counters_spared = function(for_profile) {
     paste0("The hardware counters were left to the ",

@@ -44,6 +44,17 @@ statement_lines <- function(statements, most = 10L) {
   ), more_line(nrow(first) - most, "statements"))
 }
 
+interval_lines <- function(intervals) {
+  column <- function(name, counts) {
+    c(name, readable_counts(round(counts), intervals$event))
+  }
+  c(table_lines(right = 2:4, list(
+    c(paste(max(intervals$runs), "runs"), intervals$event),
+    column("median", intervals$median), column("95% from", intervals$lower),
+    column("to", intervals$upper)
+  )), "", "The run in the middle:")
+}
+
 script_heading <- function(x) {
   last <- utils::tail(x$statements, 1L)
   stopped <- stats::na.omit(last$line[last$finished %in% FALSE])
@@ -62,6 +73,7 @@ print.papi_script <- function(x, ...) {
   old <- options(pbdPAPI.notes = FALSE) # the parts share their notes
   on.exit(options(old))
   writeLines(c(script_heading(x), ""))
+  if (!is.null(x$intervals)) writeLines(interval_lines(x$intervals))
   if (!is.null(x$total)) writeLines(stat_lines(x$total, 3L))
   writeLines(as.character(statement_lines(x$statements)))
   if (NROW(x$regions)) {

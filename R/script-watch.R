@@ -3,7 +3,8 @@
 # reports however R ends.
 
 setting_names <- c("command", "script", "events", "sampled", "source", "output",
-                   "result", "simulate", "package", "user_profile", "parent")
+                   "result", "simulate", "package", "user_profile", "parent",
+                   "repeats", "fail_above")
 setting_variables <- vapply(setting_names, function(name) {
   paste0("RPAPI_", chartr("a-z", "A-Z", name))
 }, "")
@@ -173,7 +174,7 @@ start_cpu_clock <- function() {
 script_clocks <- function(watch) {
   cpu <- .Call(C_set_read, watch$clock)
   c(real = as.double(Sys.time()),
-    cpu = if (is.double(cpu)) cpu[[1L]] / 1e9 else NA, gc = gc.time()[3L])
+    cpu = if (is.double(cpu)) cpu[[1L]] / 1e9 else NA, gc = gc_seconds())
 }
 
 parse_script <- function(watch) {

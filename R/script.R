@@ -27,6 +27,8 @@
 #' @param simulate Flag: count on the processor of [papi.simulate()]?
 #' @param stdout,stderr Where the script's output goes: `""` for where that of
 #'   this R goes, `FALSE` for nowhere, or the path of a file.
+#' @param repeats Whole number: how often to run the script. A run that fails is
+#'   the last, and is returned alone.
 #' @param x A result of `papi.script()`.
 #' @param event String: the event to plot; by default the first.
 #' @param row.names,optional Not used.
@@ -40,7 +42,12 @@
 #'   * `file`, `args`, `notes`; `host` and, under a launcher, `rank`, `ranks`
 #'     (their number) and `job`.
 #'
-#'   `as.data.frame()` stacks the counts, with the column `part` saying
+#'   With `repeats`, these are of the run of median length. `runs` then has the
+#'   counts of all, numbered by `rep`, and `intervals` the `median` of each
+#'   total with its 95% bounds, `lower` and `upper`. Both include the event
+#'   `"elapsed"`, unless you chose others.
+#'
+#'   `as.data.frame()` stacks the counts of all runs, with `part` saying
 #'   `"total"`, `"statement"`, `"region"` or `"profile"`. The last has the
 #'   sampled events of each line itself, and its `file:line` as `path`.
 #' @examples
@@ -53,7 +60,7 @@
 #' @export
 papi.script <- function(file, args = character(), events = NULL, ...,
                         profile = FALSE, simulate = FALSE, stdout = "",
-                        stderr = "") {
+                        stderr = "", repeats = 1L) {
   check_no_dots(...)
   if (missing(file)) stop_papi("argument", "Give papi.script() a file name.")
   if (is.numeric(args) && !anyNA(args)) args <- exact_numbers(args)
@@ -61,21 +68,47 @@ papi.script <- function(file, args = character(), events = NULL, ...,
     stop_argument("args", "a character vector without NA", args)
   }
   profiled <- is_string(profile) || check_flag(profile, "profile")
-  result <- tempfile("script", tempdir(check = TRUE), ".rds")
-  on.exit(unlink(result))
+  if (check_whole(repeats, "repeats") > 1L && profiled) {
+    stop_papi("argument", "A profile is of one run. Leave out `repeats`.")
+  }
   settings <- list(
-    script = check_script(file), command = if (profiled) "profile" else "stat",
+    command = if (profiled) "profile" else "stat",
     events = if (!is.null(events)) check_some_events(events),
     sampled = if (is_string(profile)) check_some_events(profile, "profile"),
-    source = getOption("pbdPAPI.source"), result = result
+    source = getOption("pbdPAPI.source"),
+    simulate = if (check_flag(simulate, "simulate")) "yes" else ""
   )
-  status <- launch_script(settings, args, check_flag(simulate, "simulate"),
-                          check_stream(stdout, "stdout"),
+  runner <- script_runner(file, settings, args, check_stream(stdout, "stdout"),
                           check_stream(stderr, "stderr"))
-  run <- if (file.exists(result)) readRDS(result) else unmeasured_script(file)
-  if (inherits(run, "error")) stop(run)
-  run[c("status", "args")] <- list(status, unname(args))
-  run
+  if (repeats == 1L) {
+    return(runner())
+  }
+  run_in_turns(list(runner), repeats, wants_elapsed(settings$events))[[1L]]
+}
+
+wants_elapsed <- function(events) {
+  is.null(events) || "elapsed" %in% tolower(events)
+}
+
+# A function that runs the script once, and gives its result.
+script_runner <- function(file, settings, args, stdout = "", stderr = "") {
+  settings$script <- check_script(file)
+  # The time that elapses needs no counter.
+  if (length(settings$events)) {
+    others <- settings$events[tolower(settings$events) != "elapsed"]
+    settings$events <- if (length(others)) others else "task-clock"
+  }
+  settings$output <- NULL
+  list(args, stdout, stderr) # checked before the first run
+  function() {
+    settings$result <- result <- tempfile("script", tempdir(TRUE), ".rds")
+    on.exit(unlink(result))
+    status <- launch_script(settings, args, stdout, stderr)
+    run <- if (file.exists(result)) readRDS(result) else unmeasured_script(file)
+    if (inherits(run, "error")) stop(run)
+    run[c("status", "args")] <- list(status, unname(args))
+    run
+  }
 }
 
 check_script <- function(file) {
@@ -96,11 +129,11 @@ check_stream <- function(x, name) {
 }
 
 # Runs the script of `settings` (see take_settings()) and gives its exit status.
-launch_script <- function(settings, args, simulate, stdout = "", stderr = "") {
+launch_script <- function(settings, args, stdout = "", stderr = "") {
   lines <- script_lines(settings$script)
   profiled <- settings$command == "profile"
   start <- list(command = file.path(R.home("bin"), "R"))
-  if (simulate) {
+  if (nzchar(settings$simulate)) {
     events <- c(settings$events, settings$sampled)
     if (length(events)) events <- check_simulated_events(events)
     require_simulation(events)
@@ -165,6 +198,9 @@ new_script <- function(file, status = NA_integer_, total = NULL,
 #' @export
 as.data.frame.papi_script <- function(x, row.names = NULL, optional = FALSE,
                                       ...) {
+  if (!is.null(x$runs)) {
+    return(x$runs)
+  }
   columns <- new_table(
     part = character(), statement = NA_integer_, line = NA_integer_, code = "",
     region = "", path = "", step = 0, event = "", count = 0, source = "",

@@ -23,7 +23,8 @@ matched by their text; use \code{c("part", "statement")} to go by position.}
 
 \item{x}{A result of \code{papi.compare()}.}
 
-\item{n}{Whole number: the most rows to show, by the size of their change.}
+\item{n}{Whole number: the most rows to show. Those of each event whose
+counts changed most come first, also if only one result has them.}
 
 \item{...}{For \code{plot()}, passed to \code{\link[graphics:barplot]{graphics::barplot()}}; else not used.}
 }
@@ -32,7 +33,8 @@ A data frame of class \code{papi_comparison}: the columns of \code{by},
 \code{event}, \code{before}, \code{after}, \code{difference}, \code{change} (0.05 for 5\% more),
 \code{source_before}, \code{source_after}, and the \code{reason} why there is no
 difference. If both results have repeats, \code{verdict} tells a change from
-noise, as in \code{\link[=summary.papi_mark]{summary.papi_mark()}}.
+noise, and the \code{ratio} of \code{after} to \code{before} has a \code{lower} and an \code{upper}
+bound, as in \code{\link[=summary.papi_mark]{summary.papi_mark()}}.
 }
 \description{
 Lines up the counts of two results, such as those of two versions of some
@@ -45,6 +47,21 @@ that includes it. Counts from a simulation and from hardware are shown side
 by side, but no change is computed between them. Times are not compared;
 count \code{"task-clock"} to compare CPU time.
 }
+\section{Profiles and explanations}{
+
+Two profiles, or two results of \code{papi.explain()}, are compared line by line,
+the largest change first. A line is followed by its text, so it may have
+moved, also to another file. An edited line is one that was removed and one
+that was added. Functions stand in for code without lines. A line without
+samples counts 0, and a small difference may be the chance of sampling.
+
+The result has the line's \code{file}, \code{line} and \code{text}, the \code{name} of its main
+function, and its \code{line_before} and \code{line_after}, of which one is \code{NA} if
+only one result has it. For explanations, \code{part} says whether a row is a
+\code{"total"}, a \code{cause} or a \code{"line"}, and the events are \code{"elapsed"} (in
+nanoseconds) and \code{"bytes-allocated"}.
+}
+
 \examples{
 before <- system.event(numeric(5e6), "page-faults")
 file <- papi.save(before, tempfile(fileext = ".csv"))

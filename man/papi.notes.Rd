@@ -82,6 +82,9 @@ such as \verb{[scaled]} and \verb{[simulated]} stay.
    \code{includes_profiling} \tab the counts include the work of a profile \cr
    \code{statements_unfollowed} \tab later statements have no counts of their own \cr
    \code{workers_left_out} \tab the workers of a cluster were not counted \cr
+   \code{repeats_stopped} \tab a run failed, so the script was not repeated further \cr
+   \code{single_runs} \tab why a comparison of scripts has no verdict \cr
+   \code{profiles_compared} \tab the differences are between samples \cr
    \code{counters_spared} \tab the hardware counters were left to others \cr
    \code{exit_status} \tab a rank's script failed \cr
    \code{nothing_counted}, \code{ranks_missing} \tab ranks have no counts \cr

@@ -15,7 +15,8 @@ papi.script(
   profile = FALSE,
   simulate = FALSE,
   stdout = "",
-  stderr = ""
+  stderr = "",
+  repeats = 1L
 )
 
 \method{print}{papi_script}(x, ...)
@@ -43,6 +44,9 @@ those of the environment variable \code{PAPI_EVENTS}, or else of \code{\link[=pa
 \item{stdout, stderr}{Where the script's output goes: \code{""} for where that of
 this R goes, \code{FALSE} for nowhere, or the path of a file.}
 
+\item{repeats}{Whole number: how often to run the script. A run that fails is
+the last, and is returned alone.}
+
 \item{x}{A result of \code{papi.script()}.}
 
 \item{event}{String: the event to plot; by default the first.}
@@ -62,7 +66,12 @@ that was begun: \code{statement} (its number), \code{line}, \code{code}, \code{f
 (their number) and \code{job}.
 }
 
-\code{as.data.frame()} stacks the counts, with the column \code{part} saying
+With \code{repeats}, these are of the run of median length. \code{runs} then has the
+counts of all, numbered by \code{rep}, and \code{intervals} the \code{median} of each
+total with its 95\% bounds, \code{lower} and \code{upper}. Both include the event
+\code{"elapsed"}, unless you chose others.
+
+\code{as.data.frame()} stacks the counts of all runs, with \code{part} saying
 \code{"total"}, \code{"statement"}, \code{"region"} or \code{"profile"}. The last has the
 sampled events of each line itself, and its \code{file:line} as \code{path}.
 }

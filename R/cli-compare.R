@@ -1,0 +1,84 @@
+# rpapi compare.
+
+# Gives the exit status. `args` are the two files, then the scripts' arguments.
+cli_compare <- function(settings, args) {
+  files <- path.expand(args[1:2])
+  saved <- dir.exists(files) | is_result_file(files)
+  if (all(saved) && (nzchar(settings$repeats) || nzchar(settings$simulate) ||
+                       length(args) > 2L)) {
+    stop_papi("argument", "-r, --simulate and arguments are for scripts, and ",
+              "these are two saved results.")
+  }
+  if (nzchar(settings$output)) check_output_file(settings$output)
+  sides <- vector("list", 2L)
+  sides[saved] <- lapply(files[saved], papi.load, machine = TRUE)
+  sides[!saved] <- compared_runs(files[!saved], settings, args[-(1:2)])
+  changes <- judged_comparison(sides[[1L]], sides[[2L]], settings$events)
+  failure <- if (nzchar(settings$output)) {
+    tryCatch(papi.save(changes, settings$output), error = identity)
+  }
+  cli_write(c(paste0(c("before: ", "after:  "), encodeString(files)), "",
+              utils::capture.output(print(changes, n = 22L))))
+  if (inherits(failure, "error")) stop(failure)
+  if (!nzchar(settings$fail_above)) {
+    return(0L)
+  }
+  gate_status(changes, as.double(settings$fail_above),
+              named = !is.null(settings$events))
+}
+
+compared_runs <- function(files, settings, args) {
+  runners <- lapply(files, script_runner, settings, args, stdout = FALSE)
+  default <- if (nzchar(settings$simulate)) 3L else 10L
+  repeats <- if (nzchar(settings$repeats)) as.integer(settings$repeats)
+  results <- run_in_turns(runners, repeats %||% default,
+                          wants_elapsed(settings$events))
+  for (result in results) {
+    if (!is.null(result) && is.null(result$runs)) {
+      stop_papi("state", "Nothing was compared: ", script_heading(result), ". ",
+                "Both scripts must run to a good end.")
+    }
+  }
+  results
+}
+
+# With a verdict for each row, the totals first and the rest by their size.
+judged_comparison <- function(before, after, events) {
+  changes <- compare_results(before, after, NULL, judged = TRUE)
+  for (column in setdiff(c("ratio", "lower", "upper"), names(changes))) {
+    changes[[column]] <- if (column == "ratio") {
+      replace(1 + changes$change, is.infinite(changes$change), NA)
+    } else {
+      NA_real_
+    }
+  }
+  changes$verdict <- changes[["verdict"]] %||% "unknown"
+  wanted <- if (length(events)) canonical_events(events) else changes$event
+  absent <- setdiff(wanted, changes$event)
+  if (length(absent)) {
+    stop_papi("argument", "Neither result has ", enumerate(absent), ".")
+  }
+  rows <- shown_order(changes)
+  new_result(table_rows(changes, rows[changes$event[rows] %in% wanted]),
+             "papi_comparison", kept_notes(changes))
+}
+
+# Switches and migrations tell of the scheduler, so they count only if `named`.
+gate_status <- function(changes, percent, named) {
+  totals <- total_changes(changes) %||% plain_table(changes)
+  of_scheduler <- event_trait(totals$event, "per_thread") &
+    !event_trait(totals$event, "sampled")
+  totals <- table_rows(totals, named | !of_scheduler)
+  open <- is.na(totals$change)
+  if (all(open) || (named && any(open))) {
+    stop_papi("state", "--fail-above cannot be checked, for lack of totals ",
+              "that can be compared. Name an event that both have with -e.")
+  }
+  noise <- (totals[["verdict"]] %||% "unknown") == "noise"
+  failed <- table_rows(totals, !open & 100 * totals$change > percent & !noise)
+  cli_write(paste0(
+    "rpapi: ", failed$event, " rose by more than ", format_number(percent),
+    "% (", format_change(failed$change), ").", recycle0 = TRUE
+  ), stderr())
+  as.integer(nrow(failed) > 0L)
+}
