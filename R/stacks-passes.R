@@ -17,7 +17,7 @@ users_frames <- function(frames, truncated = integer()) {
 }
 
 # The functions in which verbs evaluate the user's code.
-windows <- c("run_measured", "run_turns")
+windows <- c("run_measured", "measured_code", "run_turns")
 
 # For each R frame: is it `hidden`, and are the line that it has reached and the
 # native code that it calls none of the user's? A hidden frame may be at a line
@@ -26,7 +26,7 @@ frame_roles <- function(frames, truncated) {
   name <- sub("^pbdPAPI:::?", "", frames$name)
   root <- is_outermost(frames$stack)
   outer <- is_outer(name, frames$stack, truncated)
-  launcher <- is_launcher(name, root, outer)
+  launcher <- is_launcher(name, frames$stack, outer)
   working <- is_own_work(name, root, outer)
   window <- name %in% windows
   evaluating <- window | name %in% c("at_top_level", "papi.region")
@@ -48,12 +48,16 @@ is_outer <- function(name, stack, truncated) {
 }
 
 # What starts the code: the window, or whatever evaluates a script. Below that,
-# a function may share its name with one of the package's.
-is_launcher <- function(name, root, outer) {
+# a function may share its name with one of the package's. So it may in a stack
+# that R itself began, which has nothing in common with the first.
+is_launcher <- function(name, stack, outer) {
+  root <- is_outermost(stack)
   entered <- is_called_by(c(windows, "at_top_level"), name, root)
-  known <- outer | name %in% c(names(topenv()), "eval", "withVisible",
+  known <- outer | name %in% c(names(topenv()), windows, "eval", "withVisible",
                                "withCallingHandlers")
-  leads(known & !entered, root)
+  leading <- leads(known & !entered, root)
+  launched <- (outer & !root) | name %in% c(windows, "at_top_level")
+  leading & (root | stack %in% stack[leading & launched])
 }
 
 # The user's code never runs below these; what does is many frames deep.
@@ -61,13 +65,17 @@ compiler_entries <- paste0(
   "compiler:::", c("tryCmpfun", "tryCompile", "checkCompilerOptions")
 )
 
-# The inside of R's compiler, and of a verb that the code calls, down to where
-# that verb runs code of the user's.
+# What R calls, each through a small wrapper, while a script is watched.
+script_hooks <- c("statement_ended", "hear_failure", "end_watch")
+
+# Those, the inside of R's compiler, and that of a verb that the code calls,
+# down to where the verb runs code of the user's.
 is_own_work <- function(name, root, outer) {
   verb <- name %in% getNamespaceExports(topenv()) & !outer
   region <- verb & name == "papi.region"
+  hook <- name %in% script_hooks & !outer
   begins <- (verb & !region) | is_called_by(compiler_entries, name, root) |
-    name == "enter_otherwise"
+    name == "enter_otherwise" | hook | (following(hook) & !root)
   entered <- is_called_by(windows, name, root)
   region | leads(verb | !entered, begins, root)
 }

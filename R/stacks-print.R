@@ -101,5 +101,6 @@ print.papi_profile <- function(x, n = 10, ...) {
 #' @export
 result_notes.papi_profile <- function(x) {
   lineless <- nrow(x$samples) > 0L && all(is.na(x$frames$line))
-  c(kept_notes(x), if (lineless) note("no_lines"))
+  notes <- kept_notes(x)
+  c(notes, if (lineless && !"no_lines" %in% note_codes(notes)) note("no_lines"))
 }

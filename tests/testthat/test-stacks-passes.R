@@ -9,8 +9,8 @@ users_stacks <- function(..., truncated = integer(), start = "start") {
 
 test_that("frames that were there before sampling are hidden", {
   expect_identical(
-    users_stacks("main a.R:1; papi.profile a.R:9; run_measured; f a.R:3",
-                 "main a.R:1; papi.profile; run_measured a.R:7; main a.R:2",
+    users_stacks("main a.R:1; papi.profile a.R:9; measured_code; f a.R:3",
+                 "main a.R:1; papi.profile; measured_code a.R:7; main a.R:2",
                  "main a.R:1; papi.profile; measure",
                  start = "main a.R:1; papi.profile; start_sampling"),
     c("f 3", "- 7; main 2", "<top level>")
@@ -20,7 +20,7 @@ test_that("frames that were there before sampling are hidden", {
 test_that("a function may share its name with one of the package's", {
   expect_identical(
     users_stacks("withVisible; at_top_level; measure; eval",
-                 "run_measured; papi.region; measure; f"),
+                 "measured_code; papi.region; measure; f"),
     c("measure; eval", "measure; f")
   )
 })
@@ -28,20 +28,28 @@ test_that("a function may share its name with one of the package's", {
 test_that("the insides of verbs and of the compiler are hidden", {
   expect_identical(
     users_stacks(
-      "run_measured; f; papi.region; enter_otherwise; lapply",
-      "run_measured; f; compiler:::tryCmpfun; tryCatch; <GC>",
-      "run_measured; f; pbdPAPI::papi.stat; lapply",
-      "run_measured; f; papi.stat; lapply; run_measured; g",
-      "withCallingHandlers; run_measured; papi.mark; lapply; run_turns; g"
+      "measured_code; f; papi.region; enter_otherwise; lapply",
+      "measured_code; f; compiler:::tryCmpfun; tryCatch; <GC>",
+      "measured_code; f; pbdPAPI::papi.stat; lapply",
+      "measured_code; f; papi.stat; lapply; measured_code; g",
+      "withCallingHandlers; measured_code; papi.mark; lapply; run_turns; g"
     ),
     c("f", "f; compiler:::tryCmpfun; <GC>", "f", "f; g", "g")
   )
 })
 
+test_that("of stacks that R itself began, only the package's hooks go", {
+  expect_identical(
+    users_stacks("eval; measure; note", "<Anonymous>; statement_ended; paste",
+                 "f; stop; failing; hear_failure; paste", "papi.stat; lapply"),
+    c("eval; measure; note", "<top level>", "f; stop", "<top level>")
+  )
+})
+
 test_that("the end of one stack has no bearing on the next", {
   expect_identical(
-    users_stacks("run_measured; f; compiler:::tryCmpfun", "g", "run_measured",
-                 "measure"),
+    users_stacks("measured_code; f; compiler:::tryCmpfun", "g", "measured_code",
+                 "start; measure"),
     c("f; compiler:::tryCmpfun", "g", "<top level>", "<top level>")
   )
 })
@@ -54,10 +62,10 @@ test_that("a stack without its outer frames is marked, and keeps the rest", {
 test_that("native frames stay where the user's code called them", {
   expect_identical(
     users_stacks(
-      "main @R; start; boot @x.so; run_measured; work w.c:4 @w.so; f",
-      "start; run_measured; f; papi.stat; read @libc.so",
-      "start; run_measured; f; papi.region; measure @w.so",
-      "start; run_measured; f; papi.stat; go @x.so; run_measured; work @w.so",
+      "main @R; start; boot @x.so; measured_code; work w.c:4 @w.so; f",
+      "start; measured_code; f; papi.stat; read @libc.so",
+      "start; measured_code; f; papi.region; measure @w.so",
+      "start; measured_code; f; papi.stat; go @x.so; measured_code; work @w.so",
       "start; measure; ioctl @libc.so"
     ),
     c("work 4; f", "f", "f; measure", "f; work", "<top level>")
