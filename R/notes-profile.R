@@ -7,6 +7,10 @@
 #' | `timer_sampled`, `late_signals` | a timer set off samples |
 #' | `period_raised` | the period is longer than was asked |
 #' | `deep_stacks` | some stacks are cut short |
+#' | `unwinding_failed`, `order_guessed` | some native stacks are incomplete, or may be out of order |
+#' | `no_symbols` | a library has no names or lines |
+#' | `unplaced_waits` | the line of some waits is not known |
+#' | `children_unsampled`, `threads_by_cpu` | how the work of others is shown |
 #' | `no_lines` | the code was loaded without its source |
 NULL
 
@@ -50,6 +54,36 @@ profile_notes <- list(
   deep_stacks = function(frame) {
     paste0("Some stacks were too deep for R's profiler to write in full; they ",
            "are under ", frame, ".")
+  },
+  unwinding_failed = function(share, frame) {
+    paste0("For ", format_percent(share, 2L), " of the samples, the outer ",
+           "native frames could not be reached, as in hand-written assembly. ",
+           frame, " stands for them.")
+  },
+  order_guessed = function(share) {
+    paste0("For ", format_percent(share, 2L), " of the samples, native code ",
+           "had called back into R, and the R function that called it is a guess.")
+  },
+  no_symbols = function(libraries) {
+    paste0(
+      "No lines are known in ", enumerate(libraries), ", and a function ",
+      "without a name shows as its offset. Compile with -g and do not strip ",
+      "(for a package, install it from source), or install its debug symbols ",
+      "(Debian: the package's -dbgsym)."
+    )
+  },
+  unplaced_waits = function(share, frame) {
+    paste0(format_percent(share, 2L), " of the time was spent waiting between ",
+           "two samples, on a line that is not known. It is shown as ", frame,
+           ", in the call that both were in.")
+  },
+  children_unsampled = function(share) {
+    paste0("Child processes used ", format_percent(share, 2L), " of the CPU ",
+           "time. They are in no sample; profile one by calling papi.profile() ",
+           "in it.")
+  },
+  threads_by_cpu = function() {
+    "Other threads add their CPU time to the elapsed time of R's own."
   },
   no_lines = function() {
     paste("No lines are known. Load the code with source(file, keep.source =",

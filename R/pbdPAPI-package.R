@@ -61,8 +61,3 @@
 #' )
 #' @name papi_error
 NULL
-
-.onUnload <- function(libpath) {
-  end_workers()
-  if (!survives_unloading()) library.dynam.unload("pbdPAPI", libpath)
-}

@@ -1,5 +1,5 @@
-# What a profile holds while it is being taken: a counter, the sampler, R's
-# profiler and its file.
+# What a profile holds while it is being taken: a counter, the sampler and R's
+# profiler.
 
 default_profile_event <- function() {
   if (is_available("PAPI_TOT_CYC")) "PAPI_TOT_CYC" else "perf::TASK-CLOCK"
@@ -10,6 +10,10 @@ check_profile_event <- function(event) {
   if (length(event) > 1L) {
     stop_papi("argument", "`event` must be one name, not ", length(event),
               ". Take one profile for each event.")
+  }
+  if (is_string(event) && validEnc(event) &&
+        tolower(trimws(event)) == "elapsed") {
+    return("elapsed")
   }
   event <- check_some_events(event, "event")
   if (!event_trait(event, "per_thread")) {
@@ -44,73 +48,115 @@ period_range <- function(event) {
   )
 }
 
-# See sampler_spec in src/sampling/stack_sampler.h. A sample costs about 0.2 ms, of
-# which the sampler can time only about half.
+# See sampler_spec in src/sampling/stack_sampler.h.
 sampler_settings <- function(event, period) {
   range <- period_range(event)
   first <- max(period %||% range[["first"]], range[["least"]])
   settings <- list(
-    period = first, interval_ns = if (is_time(event)) first else 100003,
-    least_gap_ns = 5e6, most_cost = 0.005, most_samples = 2^16
+    weights = 0L, timed = is_time(event), period = first,
+    interval_ns = if (is_time(event)) first else 100003, least_gap_ns = 5e6,
+    most_cost = 0.005, most_samples = 2^16, bytes = 0, least_bytes = 1024,
+    bytes_gap_ns = 2e6
   )
   if (in_simulation()) {
     settings[c("interval_ns", "least_gap_ns", "most_cost")] <-
       list(2e6, 2e6, 0.5)
   } else if (!is.null(period)) {
     settings[c("least_gap_ns", "most_cost", "most_samples")] <- list(0, 1, 2^18)
+  } else if (event == "elapsed") {
+    settings[c("interval_ns", "least_gap_ns", "most_cost", "most_samples")] <-
+      list(4e6, 0, 0.02, 2^13)
+  }
+  if (event == "elapsed") settings$weights <- 1L
+  if (event_trait(event, "frequency") == "bytes") {
+    settings[c("weights", "bytes")] <- list(2L, first)
+    if (!is.null(period)) {
+      settings[c("least_bytes", "bytes_gap_ns")] <- list(first, 2e4)
+    }
   }
   settings
 }
 
-new_profile_session <- function(event, period) {
+# With `causes`, which is for "elapsed", each sample gets a cause, the innermost
+# native frames, and the advance of the events of `plan`.
+new_profile_session <- function(event = NULL, period = NULL, native = FALSE,
+                                threads = "main", causes = FALSE, plan = NULL) {
   event <- check_profile_event(event %||% default_profile_event())
   if (!is.null(period)) check_whole(period, "period", 1, 2^48)
+  native <- check_flag(native, "native")
+  scope <- new_scope(threads)
+  if (in_simulation() && (native || scope$all_threads || event == "elapsed")) {
+    stop_papi("unavailable", "Under simulation a profile has R's frames only, ",
+              "of R's own thread, and no elapsed time.")
+  }
   if (.Call(C_profile_is_taken)) {
     stop_papi(
       "state", "R's profiler is already in use, by papi.profile() or Rprof(). ",
       "Let that profile end first; Rprof(NULL) stops Rprof()."
     )
   }
+  if (native) require_native_stacks()
+  plan <- plan %||% if (event == "elapsed") {
+    strict_plan("perf::TASK-CLOCK", new_scope())
+  } else {
+    strict_plan(event, scope)
+  }
+  settings <- sampler_settings(event, period)
+  settings$all_threads <- scope$all_threads && settings$weights != 2L
+  settings$whole_stack <- native
+  if (native || causes || settings$all_threads) {
+    settings$evaluators <- r_landmarks()$evaluators
+  }
+  if (causes && "bytes-allocated" %in% plan$event) settings$bytes <- 32768
   list2env(parent = emptyenv(), list(
-    event = event, asked = period, settings = sampler_settings(event, period),
-    pid = Sys.getpid(), directory = getwd(),
-    set = open_plan(strict_plan(event, new_scope()))
+    event = event, asked = period, native = native, causes = causes,
+    all_threads = scope$all_threads, settings = settings, pid = Sys.getpid(),
+    directory = getwd(), set = open_plan(plan)
   ))
 }
 
 # Memory profiling makes R begin each sample with a mark, even an empty one.
 # The interval never elapses, but R 4.2 dies of one of a second or more.
-start_sampling <- function(session) {
-  checked(.Call(C_profile_open, session$set, session$settings), session$event)
-  session$has_sampler <- TRUE
-  file <- tempfile("profile", tempdir(check = TRUE))
-  session$has_rprof <- TRUE
-  utils::Rprof(
-    file, interval = 0.9, memory.profiling = TRUE, gc.profiling = TRUE,
-    line.profiling = TRUE, numfiles = 2000L, bufsize = 200000L
+start_rprof <- function(path) {
+  tryCatch(
+    utils::Rprof(
+      path, interval = 0.9, memory.profiling = TRUE, gc.profiling = TRUE,
+      line.profiling = TRUE, numfiles = 2000L, bufsize = 200000L
+    ),
+    error = function(error) {
+      stop_papi("unavailable", "R's profiler did not start: ",
+                conditionMessage(error))
+    }
   )
-  checked(.Call(C_profile_start, file), session$event)
-  session$file <- file
+}
+
+start_sampling <- function(session) {
+  path <- checked(.Call(C_profile_open, session$set, session$settings),
+                  session$event)
+  start_rprof(path)
+  session$has_rprof <- TRUE
+  checked(.Call(C_profile_start), session$event)
+  session$started <- TRUE
 }
 
 # R warns of stacks that were too deep to write; the profile shows them.
 stop_sampling <- function(session) {
-  if (!isTRUE(session$has_sampler)) {
-    return(NULL)
+  if (isTRUE(session$has_rprof)) {
+    session$has_rprof <- FALSE
+    displaced <- library_is_loaded() && .Call(C_profile_stop)
+    if (!displaced) suppressWarnings(utils::Rprof(NULL))
   }
-  session$has_sampler <- FALSE
-  on.exit(.Call(C_profile_close))
-  sampled <- .Call(C_profile_stop)
-  if (isTRUE(session$has_rprof) && !sampled$displaced) {
-    suppressWarnings(utils::Rprof(NULL))
-  }
-  sampled
 }
 
+# Closing the set closes the sampler too.
 release_session <- function(session) {
+  session$started <- FALSE
   stop_sampling(session)
-  .Call(C_set_close, session$set)
   restore_source_names(session)
-  if (session$pid == Sys.getpid()) unlink(session$file)
-  session$file <- NULL
+  if (library_is_loaded()) .Call(C_set_close, session$set)
+}
+
+# dyn.unload() ends all that the library was doing, and clears its routines.
+library_is_loaded <- function() {
+  is.logical(tryCatch(.Call(C_profile_is_taken), error = identity))
 }

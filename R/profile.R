@@ -50,20 +50,16 @@
 #' papi.last.profile()
 #' @export
 papi.profile <- function(expr, event = NULL, period = NULL, ...,
-                         gcFirst = TRUE, events = NULL) {
+                         native = FALSE, threads = "main", gcFirst = TRUE,
+                         events = NULL) {
   check_no_dots(...)
   event <- either_argument(event, events, "event", "events")
   check_flag(gcFirst, "gcFirst")
   frame <- code_frame(expr)
-  session <- new_profile_session(event, period)
-  run <- NULL
-  on.exit(if (is.null(run)) abandon_profile(session))
-  claim_sources(session, origin_of(quote(expr), frame))
-  if (gcFirst) collect_garbage()
-  start_sampling(session)
-  run <- measure(session$set, frame, FALSE, FALSE)
-  profile <- finish_profile(session, run)
-  if (!is.null(session$raised)) inform_papi(note_texts(session$raised))
+  session <- new_profile_session(event, period, native, threads)
+  profile <- run_profile(session, frame, gcFirst)
+  raised <- notes_with(kept_notes(profile), "period_raised")
+  if (length(raised)) inform_papi(note_texts(raised))
   profile
 }
 
@@ -77,24 +73,39 @@ papi.last.profile <- function() {
 
 profiling <- new.env(parent = emptyenv())
 
+# After an error or an interrupt, `session$profile` has what was sampled.
+run_profile <- function(session, frame, gcFirst) {
+  session
+  run <- NULL
+  on.exit(if (is.null(run)) abandon_profile(session))
+  claim_sources(session, origin_of(quote(expr), frame))
+  if (gcFirst) collect_garbage()
+  start_sampling(session)
+  run <- measure(session$set, frame, FALSE, FALSE)
+  finish_profile(session, run)
+}
+
 abandon_profile <- function(session) {
   on.exit(release_session(session))
-  if (is.null(session$file) || session$pid != Sys.getpid()) {
+  if (!isTRUE(session$started) || session$pid != Sys.getpid() ||
+        !library_is_loaded()) {
     return()
   }
+  stop_sampling(session)
   run <- stopped_run(session$set, .Call(C_watched_counts, session$set))
   run$notes <- c(note("unfinished"), run$notes)
   finish_profile(session, run, complete = FALSE)
   # A message could be caught in place of the error that is on its way.
-  if (interactive()) {
+  if (interactive() && !session$causes) {
     cat("papi.last.profile() has the profile up to here.\n", file = stderr())
   }
 }
 
 # Profiles all that runs from here to profile_end(), which may be called from
-# any frame, or from a finalizer as R quits, and gives the profile.
-profile_begin <- function(event = NULL, period = NULL) {
-  session <- new_profile_session(event, period)
+# any frame, or from a finalizer as R quits, and gives the profile. The
+# arguments are those of new_profile_session().
+profile_begin <- function(...) {
+  session <- new_profile_session(...)
   started <- FALSE
   on.exit(if (!started) release_session(session))
   start_sampling(session)
@@ -103,6 +114,9 @@ profile_begin <- function(event = NULL, period = NULL) {
   invisible()
 }
 
+# The present, as the `time` of a sample tells it.
+profile_clock <- function() .Call(C_profile_clock)
+
 profile_end <- function() {
   session <- profiling$session
   value <- .Call(C_set_stop, session$set)
@@ -110,17 +124,17 @@ profile_end <- function() {
     stop_papi("state", "No profile was begun in this process.")
   }
   profiling$session <- NULL
+  stop_sampling(session)
   finish_profile(session, stopped_run(session$set, value))
 }
 
 finish_profile <- function(session, run, complete = TRUE) {
   on.exit(release_session(session))
-  sampled <- stop_sampling(session)
-  if (!is.null(session$asked) && sampled$period > session$asked &&
-        (sampled$overflow || is_time(session$event))) {
-    session$raised <- note("period_raised", asked = session$asked,
-                           period = sampled$period, overflow = sampled$overflow)
+  stop_sampling(session)
+  if (session$pid != Sys.getpid()) {
+    stop_papi("state", "This is a forked child. The profile is its parent's.")
   }
-  recording <- read_recording(session$file, sampled$file_size, sampled$advance)
-  profiling$last <- new_profile(recording, sampled, run, session, complete)
+  session$profile <- profile_from_recording(take_recording(), session, run,
+                                            complete)
+  profiling$last <- session$profile
 }

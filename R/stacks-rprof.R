@@ -1,74 +1,131 @@
-# From the file that R's profiler wrote, and the counter's advance at each
-# sample, to tables of stacks.
+# From what R's profiler writes to tables of stacks. All of it is pure.
 
 too_deep <- "<deep stack>"
 
 # R 4.2 leaves out the outer frames of a sample that has grown to this size.
-# Later versions leave out the sample.
-longest_sample <- 9990L
+longest_sample <- 9950L
 
-# Gives `samples` (`stack`, `count`) and `frames` (`stack`, `name`, `file`,
-# `line`), outermost first. The first sample only tells where sampling began.
-read_recording <- function(file, file_size, advance) {
-  lines <- if (file.exists(file)) readLines(file, warn = FALSE) else character()
-  is_file <- grepl("^#File [0-9]+: ", lines, useBytes = TRUE)
-  files <- printable_utf8(sub("^#File [0-9]+: ", "", lines[is_file],
-                              useBytes = TRUE))
-  texts <- sample_texts(lines, is_file, file_size)
-  count <- spread_advance(advance)[seq_along(texts)]
-  kept <- which(count > 0)
-  distinct <- unique(c(texts[1L], texts[kept]))
-  frames <- parse_stacks(printable_utf8(distinct), files)
-  frames <- hide_own_frames(frames, which(
-    nchar(distinct, "bytes") >= longest_sample & !is.na(distinct)
-  ))
-  merge_stacks(frames, match(texts[kept], distinct), count[kept])
+is_truncated <- function(texts) {
+  nchar(texts, "bytes") >= longest_sample | texts == quoted_frame(too_deep)
 }
 
-# One for each sample taken, or NA where R wrote none.
-sample_texts <- function(lines, is_file, file_size) {
-  mark <- "^:[0-9]+:[0-9]+:[0-9]+:[0-9]+:"
-  begins <- grepl(mark, lines, useBytes = TRUE, perl = TRUE)
-  ends <- cumsum(nchar(lines, "bytes") + 1)
-  texts <- sub(mark, "", lines[begins], useBytes = TRUE, perl = TRUE)
-  # A function's name may hold a line break.
-  owner <- cumsum(begins)
-  for (at in which(!begins & !is_file & owner > 0L)) {
-    texts[owner[at]] <- paste(texts[owner[at]], lines[at])
+quoted_frame <- function(name) paste0("\"", name, "\" ")
+
+# R writes `2#5 "inner" 1#9 "outer" 1#12 `: each name follows the place that its
+# function has reached. Gives `stack`, `name`, `file` and `line`, outermost
+# first, under a frame for the top level. R escapes nothing, so it helps to give
+# the `known` names that hold a quotation mark.
+parse_stacks <- function(texts, files, known = character()) {
+  texts <- printable_utf8(texts)
+  known <- printable_utf8(known)
+  for (name in known[order(-nchar(known))]) {
+    texts <- gsub(quoted_frame(name), quoted_frame(chartr("\"", "\001", name)),
+                  texts, fixed = TRUE)
   }
-  if (length(texts) == length(file_size)) {
-    return(texts)
+  pieces <- strsplit(paste0(texts, quoted_frame(top_level), recycle0 = TRUE),
+                     "\" ", fixed = TRUE)
+  distinct <- unique(as.character(unlist(pieces)))
+  broken <- distinct[!opens_name(distinct) | has_open_quote(distinct)]
+  if (length(broken)) {
+    mended <- vapply(pieces, function(one) any(one %in% broken), NA)
+    pieces[mended] <- lapply(pieces[mended], rejoin_names)
   }
-  written <- findInterval(file_size, ends[begins])
-  c(NA, texts)[1L + written * !duplicated(written)]
-}
-
-# A sample without a reading shares the advance of the next that has one.
-spread_advance <- function(advance) {
-  read <- which(!is.na(advance))
-  sharing <- diff(c(0L, read))
-  within <- sequence(sharing)
-  each <- rep(advance[read] / sharing, sharing)
-  c(round(each * within) - round(each * (within - 1L)),
-    numeric(length(advance) - length(each)))
-}
-
-# R writes `2#5 "inner" 1#9 "outer" 1#12`: each name follows the place that its
-# function has reached.
-parse_stacks <- function(texts, files) {
-  texts[is.na(texts)] <- paste0("\"", too_deep, "\" ")
-  texts <- paste0(texts, "\"", top_level, "\" ", recycle0 = TRUE)
-  pieces <- strsplit(texts, "\" ", fixed = TRUE)
   stack <- rep(seq_along(texts), lengths(pieces))
-  pieces <- as.character(unlist(pieces))
+  outward <- order(stack, -seq_along(stack))
+  pieces <- as.character(unlist(pieces))[outward]
   distinct <- unique(pieces)
   placed <- grepl("^[0-9]+#[0-9]+ ", distinct)
   file <- line <- rep(NA_integer_, length(distinct))
   file[placed] <- as.integer(sub("#.*", "", distinct[placed]))
   line[placed] <- as.integer(gsub("^[0-9]+#| .*", "", distinct[placed]))
-  name <- sub("^([0-9]+#[0-9]+ )?\"", "", distinct)
-  outward <- order(stack, -seq_along(stack))
-  at <- match(pieces, distinct)[outward]
-  new_table(stack = stack[outward], name = name[at], file = files[file[at]],
+  file[file %in% 0L] <- NA
+  line[is.na(files[file])] <- NA
+  name <- chartr("\001", "\"", sub("^([0-9]+#[0-9]+ )?\"", "", distinct))
+  at <- match(pieces, distinct)
+  new_table(stack = stack, name = name[at], file = files[file[at]],
             line = line[at])
+}
+
+opens_name <- function(pieces) grepl("^([0-9]+#[0-9]+ )?\"", pieces)
+
+# A piece has lost its closing mark, so a whole one has an odd number.
+has_open_quote <- function(pieces) {
+  nchar(gsub("[^\"]", "", pieces)) %% 2L == 0L
+}
+
+# A piece belongs to the one before if no name can start with it, or if the two
+# close each other's quotation.
+rejoin_names <- function(pieces) {
+  opens <- opens_name(pieces)
+  pieces <- join_pieces(pieces, opens)
+  open <- has_open_quote(pieces)
+  closes <- logical(length(pieces))
+  ends <- which(open)
+  for (pair in seq_len(length(ends) %/% 2L)) {
+    within <- (ends[2L * pair - 1L] + 1L):ends[2L * pair]
+    closes[within] <- !any(grepl("^[0-9]+#", pieces[within])) &&
+      !identical(pieces[within[1L] - 1L], pieces[ends[2L * pair]])
+  }
+  join_pieces(pieces, !closes)
+}
+
+join_pieces <- function(pieces, starts) {
+  unname(vapply(split(pieces, cumsum(starts)), paste, "", collapse = "\" "))
+}
+
+# The names in lines such as "#File 2: model.R", by their numbers.
+parse_files <- function(lines) {
+  lines <- printable_utf8(lines)
+  files <- character()
+  files[as.integer(gsub("^#File |:.*", "", lines))] <-
+    sub("^#File [0-9]+: ?", "", lines)
+  files
+}
+
+is_rprof_heading <- function(lines) {
+  grepl("^((memory|GC|line) profiling: )*sample[.]interval=[0-9]+ *$", lines,
+        useBytes = TRUE)
+}
+
+# The lines of a file of Rprof(), which begin with a heading. Gives `samples`
+# (`stack`, `count` in ns, `time`), `frames`, the first run's `period` in ns and
+# the number of samples that were `cut` short and left out.
+parse_rprof <- function(lines) {
+  lines <- printable_utf8(lines)
+  runs <- lapply(split(lines, cumsum(is_rprof_heading(lines))), parse_rprof_run)
+  known <- 0L
+  for (at in seq_along(runs)) {
+    runs[[at]]$samples$stack <- runs[[at]]$samples$stack + known
+    runs[[at]]$frames$stack <- runs[[at]]$frames$stack + known
+    known <- max(known, runs[[at]]$frames$stack)
+  }
+  samples <- bind_tables(lapply(runs, `[[`, "samples"))
+  samples$time <- cumsum(samples$count) / 1e9
+  list(samples = samples, frames = bind_tables(lapply(runs, `[[`, "frames")),
+       period = runs[[1L]]$period, cut = sum(vapply(runs, `[[`, 0L, "cut")))
+}
+
+# Each run that was appended to a file numbers its source files anew.
+parse_rprof_run <- function(lines) {
+  period <- 1000 * as.numeric(sub(".*=", "", lines[1L]))
+  is_file <- grepl("^#File [0-9]{1,5}:", lines)
+  texts <- lines[!is_file & nzchar(lines)][-1L]
+  # A line that ends within a name goes on in the next, unless it is the last.
+  ends <- grepl("(\" ?|(^|[ :])[0-9]+#[0-9]+ ?|^(:[0-9]+){4}:)$", texts)
+  sample <- cumsum(previous(ends, TRUE))
+  whole <- sample %in% sample[ends]
+  texts <- texts[whole]
+  if (!all(ends[whole])) {
+    texts <- vapply(split(texts, sample[whole]), paste, "", collapse = "\n")
+  }
+  distinct <- unique(texts)
+  stacks <- sub("([^ ])$", "\\1 ", sub("^(:[0-9]+){4}:", "", distinct))
+  at <- match(stacks, unique(stacks))[match(texts, distinct)]
+  stacks <- unique(stacks)
+  frames <- parse_stacks(stacks, parse_files(lines[is_file]))
+  frames <- blank_frames(frames, is_outermost(frames$stack), FALSE)
+  frames <- mark_truncated(frames, which(is_truncated(stacks)))
+  list(samples = new_table(stack = at, count = period),
+       frames = drop_blank_frames(frames), period = period,
+       cut = as.integer(!all(whole)))
 }

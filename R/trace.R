@@ -36,15 +36,11 @@ papi.trace <- function(expr, events = NULL, interval = 0.01, ...,
   events <- check_some_events(events %||% c("page-faults", "task-clock"))
   frame <- code_frame(expr)
   set <- open_plan(trace_plan(events, new_scope(threads)))
-  tracer <- NULL
-  on.exit({
-    .Call(C_trace_stop, tracer)
-    .Call(C_set_close, set)
-  })
+  on.exit(.Call(C_set_close, set))
   if (check_flag(gcFirst, "gcFirst")) collect_garbage()
-  tracer <- checked(.Call(C_trace_start, set, interval), events)
+  checked(.Call(C_trace_start, set, interval), events)
   run <- measure(set, frame, FALSE, FALSE)
-  new_trace(.Call(C_trace_stop, tracer), run)
+  new_trace(checked(.Call(C_trace_stop, set)), run)
 }
 
 # PAPI reads a thread's own hardware counters straight from the CPU, where

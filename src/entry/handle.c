@@ -34,6 +34,8 @@ static void finalize(SEXP pointer) {
   if (self == NULL)
     return;
   R_ClearExternalPtr(pointer);
+  if (self->release_watcher != NULL)
+    self->release_watcher(self->watcher);
   counter_set_close(self->set);
   *self->link = self->next;
   if (self->next != NULL)

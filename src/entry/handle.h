@@ -22,6 +22,10 @@ typedef struct handle {
   int burns_left;
   bool armed; /* the window reads running counters instead of starting them */
 
+  /* Ends a sampler or a tracer that reads the set, before the set goes. */
+  void (*release_watcher)(void *watcher);
+  void *watcher;
+
   SEXP finalizer;
   struct handle *next;
   struct handle **link;

@@ -3,7 +3,12 @@
 
 #include "entry/handle.h"
 #include "entry/r_values.h"
+#include "entry/symbols.h"
+#include "sampling/r_stacks.h"
+#include "sampling/sampled_threads.h"
 #include "sampling/stack_sampler.h"
+
+static handle *sampled;
 
 static SEXP profile_is_taken(void) {
   return Rf_ScalarLogical(sampler_is_taken());
@@ -13,57 +18,127 @@ static double setting(SEXP settings, const char *name) {
   return Rf_asReal(list_element(settings, name));
 }
 
-/* The caller keeps the set open until profile_close(). */
+static void close_sampler(void *unused) {
+  (void)unused;
+  if (sampled != NULL)
+    sampled->release_watcher = NULL;
+  sampled = NULL;
+  sampler_close();
+}
+
+/* Gives the path that Rprof() is to write to. */
 static SEXP profile_open(SEXP pointer, SEXP settings) {
-  const handle *const self = handle_get(pointer);
-  if (self == NULL || counter_set_size(self->set) != 1)
+  handle *const self = handle_get(pointer);
+  if (self == NULL || counter_set_size(self->set) == 0)
     return state_failure_value("closed");
   SEXP from = list_element(handle_kept(pointer, KEPT_PLAN), "source");
+  SEXP evaluators = list_element(settings, "evaluators");
+  const size_t most_samples = (size_t)setting(settings, "most_samples");
   const sampler_spec spec = {
+      .weights = (weighting)setting(settings, "weights"),
       .event = CHAR(STRING_ELT(self->events, 0)),
       .from = find_source(CHAR(STRING_ELT(from, 0))),
+      .timed = setting(settings, "timed") != 0,
+      .all_threads = setting(settings, "all_threads") != 0,
       .period = (int64_t)setting(settings, "period"),
       .interval_ns = (int64_t)setting(settings, "interval_ns"),
-      .least_gap_ns = (int64_t)setting(settings, "least_gap_ns"),
-      .most_cost = setting(settings, "most_cost"),
-      .most_samples = (size_t)setting(settings, "most_samples")};
+      .limits = {(int64_t)setting(settings, "least_gap_ns"),
+                 setting(settings, "most_cost"), most_samples},
+      .allocations = {.period = setting(settings, "bytes"),
+                      .least_period = setting(settings, "least_bytes"),
+                      .least_gap_ns = (int64_t)setting(settings, "bytes_gap_ns"),
+                      .most_samples = most_samples},
+      .unwinds = TYPEOF(evaluators) == INTSXP,
+      .unwinding = {.r_code = r_code_address(),
+                    .evaluators = TYPEOF(evaluators) == INTSXP
+                                      ? (const uint32_t *)INTEGER(evaluators)
+                                      : NULL,
+                    .n_evaluators = Rf_length(evaluators),
+                    .whole_stack = setting(settings, "whole_stack") != 0}};
+  close_sampler(NULL);
   failure why;
-  return sampler_open(self->set, &spec, &why) == STATUS_OK
-             ? R_NilValue
-             : failure_value(&why);
+  const char *const path = sampler_open(self->set, &spec, &why);
+  if (path == NULL)
+    return failure_value(&why);
+  sampled = self;
+  self->release_watcher = close_sampler;
+  return Rf_mkString(path);
 }
 
-static SEXP profile_start(SEXP file) {
+static SEXP profile_start(void) {
   failure why;
-  return sampler_start(Rf_translateChar(STRING_ELT(file, 0)), &why) == STATUS_OK
-             ? R_NilValue
-             : failure_value(&why);
+  return sampler_start(&why) == STATUS_OK ? R_NilValue : failure_value(&why);
 }
 
-static SEXP profile_stop(void) {
-  const sampler_report report = sampler_stop();
-  const char *names[] = {"advance", "file_size", "late", "overflow",
-                         "period",  "displaced", ""};
-  const R_xlen_t n = (R_xlen_t)report.n;
-  SEXP value = PROTECT(Rf_mkNamed(VECSXP, names));
-  double *const advance =
-      REAL(SET_VECTOR_ELT(value, 0, Rf_allocVector(REALSXP, n)));
-  double *const file_size =
-      REAL(SET_VECTOR_ELT(value, 1, Rf_allocVector(REALSXP, n)));
-  for (R_xlen_t i = 0; i < n; i++) {
-    advance[i] = na_if_nan(report.samples[i].advance);
-    file_size[i] = report.samples[i].file_size;
+static SEXP sample_matrix(const sampler_report *report) {
+  SEXP samples = Rf_allocMatrix(REALSXP, (int)report->n, (int)report->width);
+  double *const cells = REAL(samples);
+  for (size_t row = 0; row < report->n; row++)
+    for (size_t column = 0; column < report->width; column++)
+      cells[column * report->n + row] =
+          na_if_nan(report->samples[row * report->width + column]);
+  return samples;
+}
+
+static SEXP interned_texts(const intern_table *table) {
+  SEXP texts = PROTECT(Rf_allocVector(STRSXP, intern_count(table)));
+  for (int i = 0; i < LENGTH(texts); i++) {
+    size_t size;
+    const char *const text = interned(table, i + 1, &size);
+    SET_STRING_ELT(texts, i, Rf_mkCharLen(text, (int)size));
   }
-  SET_VECTOR_ELT(value, 2, Rf_ScalarReal((double)report.n_late));
-  SET_VECTOR_ELT(value, 3, Rf_ScalarLogical(report.on_overflow));
-  SET_VECTOR_ELT(value, 4, Rf_ScalarReal((double)report.period));
-  SET_VECTOR_ELT(value, 5, Rf_ScalarLogical(report.displaced));
+  UNPROTECT(1);
+  return texts;
+}
+
+static SEXP thread_names(void) {
+  SEXP names = PROTECT(Rf_allocVector(STRSXP, threads_count()));
+  for (int i = 0; i < LENGTH(names); i++)
+    SET_STRING_ELT(names, i, Rf_mkChar(thread_name(i + 1)));
+  UNPROTECT(1);
+  return names;
+}
+
+/* Stops taking samples. R's profiler is to be stopped next, unless this says
+ * that the code has taken it over. */
+static SEXP profile_stop(void) {
+  sampler_stop();
+  return Rf_ScalarLogical(sampler_findings().displaced);
+}
+
+static SEXP profile_recording(void) {
+  const sampler_report report = sampler_findings();
+  const char *names[] = {"samples", "texts",    "files",    "natives",
+                         "threads", "overflow", "displaced", "unwound",
+                         "late",    "period",   "pooled",   "elapsed",
+                         "own_cpu", "threads_cpu", "children_cpu", ""};
+  SEXP value = PROTECT(Rf_mkNamed(VECSXP, names));
+  int at = 0;
+  SET_VECTOR_ELT(value, at++, sample_matrix(&report));
+  SET_VECTOR_ELT(value, at++, interned_texts(r_stacks_texts()));
+  SET_VECTOR_ELT(value, at++, interned_texts(r_stacks_files()));
+  SET_VECTOR_ELT(value, at++, native_frames_value(report.native_stacks));
+  SET_VECTOR_ELT(value, at++, thread_names());
+  const bool flags[] = {report.on_overflow, report.displaced, report.unwound};
+  for (size_t i = 0; i < sizeof flags / sizeof *flags; i++)
+    SET_VECTOR_ELT(value, at++, Rf_ScalarLogical(flags[i]));
+  const double figures[] = {(double)report.n_late, (double)report.period,
+                            report.pooled_bytes,   report.elapsed_ns,
+                            report.own_ns,         report.threads_ns,
+                            report.children_ns};
+  for (size_t i = 0; i < sizeof figures / sizeof *figures; i++)
+    SET_VECTOR_ELT(value, at++, Rf_ScalarReal(na_if_nan(figures[i])));
   UNPROTECT(1);
   return value;
 }
 
+static SEXP profile_clock(void) {
+  return Rf_ScalarReal(
+      1e-9 * (double)(clock_ns(CLOCK_MONOTONIC) - sampler_findings().start_ns));
+}
+
 static SEXP profile_close(void) {
-  sampler_close();
+  close_sampler(NULL);
   return R_NilValue;
 }
 
@@ -83,11 +158,8 @@ static SEXP watched_counts(SEXP pointer) {
 }
 
 const R_CallMethodDef profile_routines[] = {
-    ROUTINE(profile_is_taken, 0),
-    ROUTINE(profile_open, 2),
-    ROUTINE(profile_start, 1),
-    ROUTINE(profile_stop, 0),
-    ROUTINE(profile_close, 0),
-    ROUTINE(watched_counts, 1),
-    END_OF_ROUTINES,
+    ROUTINE(profile_is_taken, 0),  ROUTINE(profile_open, 2),
+    ROUTINE(profile_start, 0),     ROUTINE(profile_stop, 0),
+    ROUTINE(profile_recording, 0), ROUTINE(profile_close, 0),
+    ROUTINE(profile_clock, 0), ROUTINE(watched_counts, 1),    END_OF_ROUTINES,
 };

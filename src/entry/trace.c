@@ -7,31 +7,33 @@
 
 #include <string.h>
 
-/* Gives a pointer for trace_stop(), which the caller must call on every way
- * out, and before it closes the set. */
-static SEXP trace_start(SEXP pointer, SEXP interval) {
-  const handle *const self = handle_get(pointer);
-  if (self == NULL)
-    return state_failure_value("closed");
-  SEXP value = PROTECT(R_MakeExternalPtr(NULL, R_NilValue, pointer));
-  failure why;
-  tracer *const started = tracer_start(self->set, Rf_asReal(interval), &why);
-  R_SetExternalPtrAddr(value, started);
-  UNPROTECT(1);
-  return started != NULL ? value : failure_value(&why);
+static void abandon_tracer(void *running) {
+  (void)tracer_stop(running);
+  tracer_free(running);
 }
 
-/* A list of `readings` (a column for each), `seconds` and `interval`; NULL if
- * the trace has been stopped already. */
+/* The trace ends with trace_stop(), or else when the set is closed. */
+static SEXP trace_start(SEXP pointer, SEXP interval) {
+  handle *const self = handle_get(pointer);
+  if (self == NULL || self->release_watcher != NULL)
+    return state_failure_value("closed");
+  failure why;
+  self->watcher = tracer_start(self->set, Rf_asReal(interval), &why);
+  if (self->watcher == NULL)
+    return failure_value(&why);
+  self->release_watcher = abandon_tracer;
+  return R_NilValue;
+}
+
+/* A list of `readings` (a column for each), `seconds` and `interval`. */
 static SEXP trace_stop(SEXP pointer) {
-  tracer *const running =
-      TYPEOF(pointer) == EXTPTRSXP ? R_ExternalPtrAddr(pointer) : NULL;
-  if (running == NULL)
-    return R_NilValue;
-  R_ClearExternalPtr(pointer);
+  handle *const self = handle_get(pointer);
+  if (self == NULL || self->release_watcher != abandon_tracer)
+    return state_failure_value("closed");
+  self->release_watcher = NULL;
+  tracer *const running = self->watcher;
   const trace taken = tracer_stop(running);
-  const int width =
-      counter_set_size(handle_get(R_ExternalPtrProtected(pointer))->set) + 1;
+  const int width = counter_set_size(self->set) + 1;
   const char *names[] = {"readings", "seconds", "interval", ""};
   SEXP value = PROTECT(Rf_mkNamed(VECSXP, names));
   SEXP readings = SET_VECTOR_ELT(

@@ -98,7 +98,98 @@ bool import_hook_point(const import_hook *hook, uintptr_t function) {
   return true;
 }
 
+typedef struct {
+  uintptr_t only;
+  const redirection *wanted;
+  int n;
+} sweep;
+
+static bool holds(const struct dl_phdr_info *info, uintptr_t address) {
+  for (int i = 0; i < info->dlpi_phnum; i++)
+    if (info->dlpi_phdr[i].p_type == PT_LOAD &&
+        address - info->dlpi_addr - info->dlpi_phdr[i].p_vaddr <
+            info->dlpi_phdr[i].p_memsz)
+      return true;
+  return false;
+}
+
+static bool binds_function(const Elf64_Rela *relocation) {
+  const uint64_t type = ELF64_R_TYPE(relocation->r_info);
+#ifdef __x86_64__
+  return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT;
 #else
+  return type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT;
+#endif
+}
+
+/* Until its first call, an import leads back into its own library. */
+static void sweep_table(const sweep *self, struct dl_phdr_info *info,
+                        const struct link_map *library, int64_t table_tag,
+                        int64_t size_tag) {
+  const Elf64_Rela *const table =
+      (const Elf64_Rela *)dynamic_value(library, table_tag);
+  const Elf64_Sym *const symbols =
+      (const Elf64_Sym *)dynamic_value(library, DT_SYMTAB);
+  const char *const names = (const char *)dynamic_value(library, DT_STRTAB);
+  if (!holds(info, (uintptr_t)table) || !holds(info, (uintptr_t)symbols))
+    return;
+  const size_t n = dynamic_value(library, size_tag) / sizeof *table;
+  for (const Elf64_Rela *one = table; one < table + n; one++) {
+    const Elf64_Sym *const symbol = &symbols[ELF64_R_SYM(one->r_info)];
+    if (!binds_function(one) || symbol->st_shndx != SHN_UNDEF)
+      continue;
+    import_hook hook = {.slot = (uintptr_t *)(library->l_addr + one->r_offset)};
+    const uintptr_t target = *hook.slot;
+    const bool unbound = holds(info, target);
+    for (int i = 0; i < self->n; i++) {
+      if ((target != self->wanted[i].from && !unbound) ||
+          strcmp(names + symbol->st_name, self->wanted[i].name) != 0)
+        continue;
+      search protection = {library, &hook};
+      (void)find_protection(info, sizeof *info, &protection);
+      (void)import_hook_point(&hook, self->wanted[i].to);
+    }
+  }
+}
+
+static int sweep_library(struct dl_phdr_info *info, size_t size, void *data) {
+  (void)size;
+  const sweep *const self = data;
+  struct link_map library = {.l_addr = info->dlpi_addr};
+  for (int i = 0; i < info->dlpi_phnum; i++)
+    if (info->dlpi_phdr[i].p_type == PT_DYNAMIC)
+      library.l_ld =
+          (Elf64_Dyn *)(info->dlpi_addr + info->dlpi_phdr[i].p_vaddr);
+  if (library.l_ld != NULL &&
+      (self->only != 0 ? holds(info, self->only)
+                       : !holds(info, (uintptr_t)sweep_library))) {
+    sweep_table(self, info, &library, DT_JMPREL, DT_PLTRELSZ);
+    sweep_table(self, info, &library, DT_RELA, DT_RELASZ);
+  }
+  return 0;
+}
+
+void imports_redirect(uintptr_t only, const redirection *wanted, int n) {
+  sweep self = {only, wanted, n};
+  (void)dl_iterate_phdr(sweep_library, &self);
+}
+
+void pin_own_code(void) {
+  static bool pinned;
+  Dl_info own;
+  if (!pinned && dladdr(&pinned, &own) != 0)
+    pinned = dlopen(own.dli_fname, RTLD_LAZY | RTLD_NOLOAD) != NULL;
+}
+
+#else
+
+void imports_redirect(uintptr_t only, const redirection *wanted, int n) {
+  (void)only;
+  (void)wanted;
+  (void)n;
+}
+
+void pin_own_code(void) {}
 
 bool import_hook_find(import_hook *hook, const char *caller,
                       const char *import) {

@@ -21,4 +21,18 @@ bool import_hook_find(import_hook *hook, const char *caller,
 /* False if the system forbids the change. */
 bool import_hook_point(const import_hook *hook, uintptr_t function);
 
+typedef struct {
+  const char *name;
+  uintptr_t from, to;
+} redirection;
+
+/* Points the imports that lead to `from` at `to`: in the library that holds the
+ * address `only`, or if that is 0, in all but this one. A library that defines
+ * the function itself, or whose import leads elsewhere, is left alone. */
+void imports_redirect(uintptr_t only, const redirection *wanted, int n);
+
+/* Keeps this library in memory for good, since a thread may be inside one of
+ * its functions when R unloads it. */
+void pin_own_code(void);
+
 #endif

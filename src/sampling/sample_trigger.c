@@ -37,22 +37,38 @@ static bool describe(const char *event, bool from_papi,
   return generic != NULL && !generic->in_kernel;
 }
 
-static int open_signalling(const char *event, bool from_papi, int64_t period) {
-  struct perf_event_attr attr;
-  if (!describe(event, from_papi, &attr))
-    return -1;
-  attr.sample_period = (uint64_t)period;
-  /* The clocks count time in the kernel, so they must fire there too. */
-  if (is_clock(&attr))
-    attr.exclude_kernel = 0;
-  const int fd = generic_event_open(&attr, 0, -1);
-  const struct f_owner_ex owner = {F_OWNER_TID, calling_thread()};
+static int open_attr(trigger *self, pid_t thread) {
+  const int fd = generic_event_open(&self->attr, thread, -1);
+  const struct f_owner_ex owner = {F_OWNER_TID, thread};
   if (fd < 0 || (fcntl(fd, F_SETOWN_EX, &owner) == 0 &&
                  fcntl(fd, F_SETSIG, TRIGGER_SIGNAL) == 0 &&
                  fcntl(fd, F_SETFL, O_ASYNC) == 0))
     return fd;
   close(fd);
   return -1;
+}
+
+static int open_signalling(trigger *self, const char *event, bool from_papi,
+                           int64_t period) {
+  if (!describe(event, from_papi, &self->attr))
+    return -1;
+  self->attr.sample_period = (uint64_t)period;
+  /* The clocks count time in the kernel, so they must fire there too. */
+  if (is_clock(&self->attr))
+    self->attr.exclude_kernel = 0;
+  return open_attr(self, calling_thread());
+}
+
+/* As pthread_getcpuclockid() makes it, which needs more than a thread's id. */
+clockid_t thread_clock(pid_t thread) {
+  return (clockid_t)(~(unsigned)thread << 3 | 6U);
+}
+
+static bool open_timer(trigger *self, pid_t thread) {
+  struct sigevent notice = {.sigev_notify = SIGEV_THREAD_ID,
+                            .sigev_signo = TRIGGER_SIGNAL};
+  notice.sigev_notify_thread_id = thread;
+  return timer_create(thread_clock(thread), &notice, &self->timer) == 0;
 }
 
 /* The kernel looks at a CPU-time timer once a tick, of up to 10 ms. */
@@ -65,27 +81,37 @@ static int64_t at_least_a_tick(int64_t ns) {
 
 status trigger_open(trigger *self, const char *event, const source *from,
                     int64_t period, int64_t interval_ns, failure *why) {
-  struct sigevent notice = {.sigev_notify = SIGEV_THREAD_ID,
-                            .sigev_signo = TRIGGER_SIGNAL};
-  notice.sigev_notify_thread_id = calling_thread();
-  if (timer_create(CLOCK_THREAD_CPUTIME_ID, &notice, &self->timer) != 0)
+  if (!open_timer(self, calling_thread()))
     return fail(why, STATUS_UNAVAILABLE, NO_EVENT,
                 "the kernel refused a timer to sample it with (%s)",
                 strerror(errno));
   /* The kernel's tick comes anyway. A finer clock needs interrupts of its own,
    * which are costly in a virtual machine. */
   const bool ticks_will_do =
-      strcmp(event, TASK_CLOCK) == 0 && at_least_a_tick(period) == period;
-  self->fd = from->per_thread && !ticks_will_do
-                 ? open_signalling(event, from == find_source("papi"), period)
+      from == NULL || (strcmp(event, TASK_CLOCK) == 0 && at_least_a_tick(period) == period);
+  self->fd = !ticks_will_do && from->per_thread
+                 ? open_signalling(self, event, from == find_source("papi"), period)
                  : -1;
   self->on_overflow = self->fd >= 0;
   self->period = self->on_overflow ? period : interval_ns;
   if (!self->on_overflow && !ticks_will_do && hosting_source() == NULL)
-    self->fd = open_signalling(TASK_CLOCK, false, interval_ns);
+    self->fd = open_signalling(self, TASK_CLOCK, false, interval_ns);
   if (self->fd < 0 && hosting_source() == NULL)
     self->period = at_least_a_tick(interval_ns);
   return STATUS_OK;
+}
+
+bool trigger_copy(trigger *self, const trigger *model, pid_t thread) {
+  *self = *model;
+  if (!open_timer(self, thread))
+    return false;
+  if (model->fd < 0)
+    return true;
+  self->attr.sample_period = (uint64_t)self->period;
+  self->fd = open_attr(self, thread);
+  if (self->fd < 0)
+    (void)timer_delete(self->timer);
+  return self->fd >= 0;
 }
 
 static void set_timer(const trigger *self, int64_t ns) {

@@ -1,4 +1,4 @@
-/* Signals the calling thread when a sample is due.
+/* Signals a thread when a sample is due.
  *
  * The trigger is a counter of its own, apart from the one that is reported. So
  * nested measurements may swap PAPI's event sets under it, and the kernel may
@@ -11,6 +11,7 @@
 
 #include "sources/source.h"
 
+#include <linux/perf_event.h>
 #include <signal.h>
 #include <time.h>
 
@@ -22,17 +23,24 @@ typedef struct {
   int64_t period;
   int fd;        /* the overflowing event or a fine clock, or -1 */
   timer_t timer; /* ticks in any case, as overflow signals may fail to come */
+  struct perf_event_attr attr; /* of `fd` */
 } trigger;
 
-/* Opens a stopped trigger: every `period` events if the event of that source
- * can overflow, else every `interval_ns`. CPU time overflows only for a period
- * that is shorter than a tick. */
+/* Opens a stopped trigger for the calling thread: every `period` events if the
+ * event of that source can overflow, else every `interval_ns`. CPU time
+ * overflows only for a period that is shorter than a tick. With no source, it
+ * uses the kernel's tick alone, which needs no permission. */
 status trigger_open(trigger *self, const char *event, const source *from,
                     int64_t period, int64_t interval_ns, failure *why);
+/* Opens one like `model` for any thread of this process. */
+bool trigger_copy(trigger *self, const trigger *model, pid_t thread);
 void trigger_start(trigger *self);
 /* Safe in a signal handler. */
 void trigger_set_period(trigger *self, int64_t period);
 void trigger_close(const trigger *self, bool inherited);
+
+/* The clock of a thread's CPU time. */
+clockid_t thread_clock(pid_t thread);
 
 #endif
 

@@ -134,7 +134,7 @@ test_that("the user's frames are kept, whatever their names, and no others", {
     stacks <- vapply(list("start", c(...)), function(names) {
       paste0("\"", rev(names), "\" ", collapse = "")
     }, "")
-    frames <- hide_own_frames(parse_stacks(stacks, character()), integer())
+    frames <- users_frames(parse_stacks(stacks, character()), integer())
     frames$name[frames$stack == 2L]
   }
   expect_identical(shown("withVisible", "at_top_level", "trial", "f"),
@@ -148,15 +148,6 @@ test_that("the user's frames are kept, whatever their names, and no others", {
   expect_identical(
     shown("run_measured", "f", "compiler:::tryCmpfun", "tryCatch", "<GC>"),
     c("f", "compiler:::tryCmpfun", "<GC>")
-  )
-})
-
-test_that("a sample that R left out, or split over lines, keeps its place", {
-  lines <- c("sample.interval=1", ":1:1:1:1:\"a\" ", ":1:1:1:1:\"b", "c\" ")
-  ends <- cumsum(nchar(lines) + 1)
-  expect_identical(
-    sample_texts(lines, logical(4L), ends[c(2L, 2L, 4L)]),
-    c("\"a\" ", NA, "\"b c\" ")
   )
 })
 

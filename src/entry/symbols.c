@@ -1,0 +1,185 @@
+/* Naming native code, and finding out which parts of R do what. */
+#include "entry/symbols.h"
+#include "entry/routines.h"
+
+#include "entry/r_values.h"
+#include "platform/import_hook.h"
+#include "symbols/names.h"
+#include "symbols/unwind.h"
+
+#include <stdlib.h>
+
+const void *r_code_address(void) {
+  return (const void *)(uintptr_t)Rf_eval; // NOLINT(performance-no-int-to-ptr)
+}
+
+SEXP native_frames_value(const intern_table *stacks) {
+  R_xlen_t n = 0;
+  size_t size;
+  for (int stack = 1; stack <= intern_count(stacks); stack++) {
+    (void)interned(stacks, stack, &size);
+    n += (R_xlen_t)(size / sizeof(native_frame));
+  }
+  const char *names[] = {"stack", "object", "flags", "address", "start", ""};
+  SEXP value = PROTECT(Rf_mkNamed(VECSXP, names));
+  int *columns[5];
+  for (int i = 0; i < 5; i++)
+    columns[i] = INTEGER(SET_VECTOR_ELT(value, i, Rf_allocVector(INTSXP, n)));
+  for (int stack = 1; stack <= intern_count(stacks); stack++) {
+    const native_frame *const frames = interned(stacks, stack, &size);
+    for (size_t i = 0; i < size / sizeof *frames; i++) {
+      *columns[0]++ = stack;
+      *columns[1]++ = (int)frames[i].object + 1;
+      *columns[2]++ = (int)frames[i].flags;
+      *columns[3]++ = (int)(frames[i].address & INT32_MAX);
+      *columns[4]++ = (int)(frames[i].function & INT32_MAX);
+    }
+  }
+  UNPROTECT(1);
+  return value;
+}
+
+static SEXP text_or_na(const char *text) {
+  return text == NULL ? NA_STRING : Rf_mkChar(text);
+}
+
+/* The `path` of each object that the open sampler has met, and a `descriptor`
+ * of its file or -1. */
+static SEXP symbols_objects(void) {
+  const char *names[] = {"path", "descriptor", ""};
+  const int n = loaded_count();
+  SEXP value = PROTECT(Rf_mkNamed(VECSXP, names));
+  SEXP paths = SET_VECTOR_ELT(value, 0, Rf_allocVector(STRSXP, n));
+  SEXP files = SET_VECTOR_ELT(value, 1, Rf_allocVector(INTSXP, n));
+  for (int i = 0; i < n; i++) {
+    SET_STRING_ELT(paths, i, Rf_mkChar(loaded_path(i)));
+    INTEGER(files)[i] = loaded_file(i);
+  }
+  UNPROTECT(1);
+  return value;
+}
+
+/* The names that one of those objects exports, which need no libdw. */
+static SEXP symbols_exported(SEXP object, SEXP addresses) {
+  SEXP names = PROTECT(Rf_allocVector(STRSXP, XLENGTH(addresses)));
+  for (R_xlen_t i = 0; i < XLENGTH(names); i++) {
+    const char *const name =
+        loaded_export(Rf_asInteger(object) - 1, (uint64_t)REAL(addresses)[i]);
+    char *const plain = name == NULL ? NULL : demangled(name);
+    SET_STRING_ELT(names, i, text_or_na(plain != NULL ? plain : name));
+    free(plain);
+  }
+  UNPROTECT(1);
+  return names;
+}
+
+static SEXP symbols_available(void) {
+  return Rf_ScalarLogical(names_are_available());
+}
+
+static SEXP places_value(void *data) {
+  const place_list *const found = data;
+  const R_xlen_t n = (R_xlen_t)found->n;
+  const char *names[] = {"at", "name", "file", "line", ""};
+  SEXP value = PROTECT(Rf_mkNamed(VECSXP, names));
+  SEXP at = SET_VECTOR_ELT(value, 0, Rf_allocVector(INTSXP, n));
+  SEXP name = SET_VECTOR_ELT(value, 1, Rf_allocVector(STRSXP, n));
+  SEXP file = SET_VECTOR_ELT(value, 2, Rf_allocVector(STRSXP, n));
+  SEXP line = SET_VECTOR_ELT(value, 3, Rf_allocVector(INTSXP, n));
+  for (R_xlen_t i = 0; i < n; i++) {
+    const place *const one = &found->places[i];
+    INTEGER(at)[i] = (int)one->at + 1;
+    SET_STRING_ELT(name, i, text_or_na(one->name));
+    SET_STRING_ELT(file, i, text_or_na(one->file));
+    INTEGER(line)[i] = one->file == NULL ? NA_INTEGER : one->line;
+  }
+  UNPROTECT(1);
+  return value;
+}
+
+static void release_places(void *found) {
+  free_places(found);
+}
+
+/* `addresses` are ascending doubles. See name_addresses(). */
+static SEXP symbols_name(SEXP path, SEXP addresses, SEXP lines) {
+  const size_t n = (size_t)XLENGTH(addresses);
+  uint64_t *const wanted = (uint64_t *)R_alloc(n + 1, sizeof *wanted);
+  for (size_t i = 0; i < n; i++)
+    wanted[i] = (uint64_t)REAL(addresses)[i];
+  place_list found;
+  if (name_addresses(CHAR(STRING_ELT(path, 0)), wanted, n,
+                     Rf_asLogical(lines) == TRUE, &found))
+    return R_ExecWithCleanup(places_value, &found, release_places, &found);
+  free_places(&found);
+  failure why;
+  (void)fail_out_of_memory(&why);
+  return failure_value(&why);
+}
+
+/* Probes: R code that is run to see which of R's native functions it goes
+ * through, since most have no names. See R/profile-landmarks.R. */
+enum { PROBE_BYTES = 40000, PROBE_ROOM = 1 << 20 };
+static intern_table *probed;
+static import_hook probe_hook;
+
+/* Keeps the frames as far as symbols_probe(). */
+static SEXP symbols_mark(void) {
+  native_frame frames[MOST_NATIVE_FRAMES];
+  const int n = probed == NULL ? 0 : unwind(NULL, frames);
+  int first = 0;
+  while (first < n && !(frames[first].flags & FRAME_IN_R))
+    first++;
+  int end = first;
+  while (end < n && !(frames[end].flags & FRAME_IS_OURS))
+    end++;
+  if (end < n)
+    (void)intern(probed, frames + first, (size_t)(end - first) * sizeof *frames);
+  return R_NilValue;
+}
+
+static void *marking_malloc(size_t bytes) {
+  if (bytes >= PROBE_BYTES)
+    (void)symbols_mark();
+  return malloc(bytes);
+}
+
+static SEXP run_probes(void *calls) {
+  SEXP found = PROTECT(Rf_allocVector(VECSXP, XLENGTH((SEXP)calls)));
+  for (R_xlen_t i = 0; i < XLENGTH(found); i++) {
+    intern_close(probed);
+    probed = intern_open(PROBE_ROOM);
+    Rf_eval(VECTOR_ELT((SEXP)calls, i), R_BaseEnv);
+    SET_VECTOR_ELT(found, i, native_frames_value(probed));
+  }
+  UNPROTECT(1);
+  return found;
+}
+
+static void end_probes(void *unused) {
+  (void)unused;
+  if (probe_hook.slot != NULL)
+    (void)import_hook_point(&probe_hook, probe_hook.original);
+  intern_close(probed);
+  probed = NULL;
+  unwind_close();
+}
+
+/* For each call, the stacks at its marks and its large allocations.
+ * NULL if native stacks cannot be read here. No sampler may be open. */
+static SEXP symbols_probe(SEXP calls) {
+  const unwind_spec spec = {.r_code = r_code_address(), .whole_stack = true};
+  if (!unwind_open(&spec))
+    return R_NilValue;
+  probe_hook.slot = NULL;
+  if (import_hook_find(&probe_hook, "Rf_allocVector3", "malloc"))
+    (void)import_hook_point(&probe_hook, (uintptr_t)marking_malloc);
+  return R_ExecWithCleanup(run_probes, calls, end_probes, NULL);
+}
+
+const R_CallMethodDef symbols_routines[] = {
+    ROUTINE(symbols_objects, 0),   ROUTINE(symbols_exported, 2),
+    ROUTINE(symbols_available, 0), ROUTINE(symbols_name, 3),
+    ROUTINE(symbols_mark, 0),      ROUTINE(symbols_probe, 1),
+    END_OF_ROUTINES,
+};

@@ -1,0 +1,29 @@
+/* Reads this process's memory through the kernel, so that a wrong address is
+ * an answer and not a fault. Reading is safe in a signal handler. */
+#ifndef PBDPAPI_SAFE_READ_H
+#define PBDPAPI_SAFE_READ_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* False if this system offers no way. */
+bool safe_read_open(void);
+void safe_read_close(void);
+
+bool safe_read(uint64_t address, void *copy, size_t size);
+
+/* Saves system calls where reads lie close together. Begin with `held` and
+ * `failed` false. */
+enum { PEEPHOLE_SIZE = 1024 };
+typedef struct {
+  bool held;
+  bool failed; /* stays set once a read has failed */
+  uint64_t start;
+  uint8_t bytes[PEEPHOLE_SIZE];
+} peephole;
+
+/* The little-endian number of `size` bytes, up to 8; 0 on failure. */
+uint64_t peep(peephole *self, uint64_t address, int size);
+
+#endif

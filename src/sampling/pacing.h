@@ -1,0 +1,51 @@
+/* Decides how often to sample, so that neither the cost nor the number of
+ * samples grows out of bounds. All of it is safe in a signal handler. */
+#ifndef PBDPAPI_PACING_H
+#define PBDPAPI_PACING_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A period is doubled while samples come closer than `least_gap_ns`, or take
+ * more than `most_cost` of the time, and after every `most_samples`. */
+typedef struct {
+  int64_t least_gap_ns;
+  double most_cost;
+  size_t most_samples;
+} pace_limits;
+
+/* A run of signals, and the CPU time spent in handling them. Elapsed time would
+ * take a busy machine for a costly sampler. */
+typedef struct {
+  int n;
+  int64_t start_ns;
+  int64_t cost_ns;
+} batch;
+
+typedef struct {
+  batch recent, longer;
+  size_t rounds; /* of `most_samples`, for which the period has been doubled */
+} signal_pace;
+
+/* Takes note of a signal, and tells whether to double the period. `n_samples`
+ * are those of all threads. */
+bool is_too_fast(signal_pace *self, const pace_limits *limits, int64_t start_ns,
+                 int64_t end_ns, size_t n_samples);
+
+/* Picks the allocations whose stacks are taken: each of at least the period,
+ * and among the smaller ones about one in every period's worth of bytes. */
+typedef struct {
+  double period, least_period;
+  int64_t least_gap_ns; /* on average; doubles after every `most_samples` */
+  size_t most_samples;
+  double pooled, threshold;
+  uint64_t random;
+  size_t n;
+  int64_t batch_start_ns;
+} allocation_pace;
+
+/* The bytes that this allocation is to stand for, or 0 to pass it over. */
+double weigh_allocation(allocation_pace *self, double bytes, int64_t now_ns);
+
+#endif

@@ -1,0 +1,126 @@
+#include "sampling/time_ledger.h"
+
+#ifdef __linux__
+
+#include "platform/clocks.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* The calling thread's clocks that advance by whole ticks: always, and in user
+ * mode. getrusage() smooths these, and so cannot tell of the latest tick. */
+static const clockid_t ALL_TICKS = -4, USER_TICKS = -3;
+
+typedef struct {
+  int64_t elapsed, running, queued, all_ticks, user_ticks;
+  int64_t sleeps, minor_faults, major_faults;
+} totals;
+
+static struct {
+  bool is_open;
+  int scheduler_file, memory_file;
+  double page_size;
+  totals last;
+  int64_t off_cpu; /* not yet sorted; below 0 where the clocks disagree */
+  time_balance balance;
+} self;
+
+/* Both files begin with two numbers. -1 if there is no second. */
+static int64_t second_number(int file) {
+  char text[64];
+  const ssize_t size = pread(file, text, sizeof text, 0);
+  ssize_t at = 0;
+  while (at < size && text[at] != ' ')
+    at++;
+  int64_t number = ++at < size ? 0 : -1;
+  for (; at < size && text[at] >= '0' && text[at] <= '9'; at++)
+    number = 10 * number + text[at] - '0';
+  return number;
+}
+
+/* Being preempted between these readings would look like sleep, and reading the
+ * CPU clock invites it. So they are taken again until the queue stands still. */
+static totals read_totals(void) {
+  totals now = {.queued = second_number(self.scheduler_file)};
+  int64_t queued_before;
+  int tries = 0;
+  do {
+    queued_before = now.queued;
+    now.running = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    now.elapsed = clock_ns(CLOCK_MONOTONIC);
+    now.queued = second_number(self.scheduler_file);
+  } while (now.queued != queued_before && ++tries < 3);
+  struct rusage used = {0};
+  (void)getrusage(RUSAGE_THREAD, &used);
+  now.sleeps = used.ru_nvcsw;
+  now.minor_faults = used.ru_minflt;
+  now.major_faults = used.ru_majflt;
+  now.all_ticks = clock_ns(ALL_TICKS);
+  now.user_ticks = clock_ns(USER_TICKS);
+  return now;
+}
+
+void ledger_open(void) {
+  ledger_close();
+  self.is_open = true;
+  self.scheduler_file =
+      open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
+  self.memory_file = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+  self.page_size = (double)sysconf(_SC_PAGESIZE);
+  self.off_cpu = 0;
+  self.balance = (time_balance){0};
+  self.last = read_totals();
+}
+
+void ledger_close(void) {
+  if (self.is_open && self.scheduler_file >= 0)
+    close(self.scheduler_file);
+  if (self.is_open && self.memory_file >= 0)
+    close(self.memory_file);
+  self.is_open = false;
+}
+
+static int64_t within(int64_t value, int64_t most) {
+  return value < 0 || most < 0 ? 0 : value < most ? value : most;
+}
+
+static int64_t time_in_faults(const totals *now, int64_t running) {
+  const int64_t all = now->all_ticks - self.last.all_ticks;
+  const int64_t user = now->user_ticks - self.last.user_ticks;
+  if (all <= 0 || now->minor_faults == self.last.minor_faults)
+    return 0;
+  return within((int64_t)((double)running * (double)(all - user) / (double)all),
+                running);
+}
+
+/* A thread that never went to sleep has not waited: what the run queue does not
+ * explain was taken by the hypervisor or a container's quota. */
+time_balance *ledger_update(void) {
+  const totals now = read_totals();
+  time_balance *const balance = &self.balance;
+  const int64_t running = now.running - self.last.running;
+  balance->running += running;
+  balance->faulting += time_in_faults(&now, running);
+  self.off_cpu += now.elapsed - self.last.elapsed - running;
+  const int64_t off_cpu = within(self.off_cpu, INT64_MAX);
+  const int64_t sleeps = now.sleeps - self.last.sleeps;
+  const int64_t starved =
+      sleeps == 0 ? off_cpu : within(now.queued - self.last.queued, off_cpu);
+  balance->starved += starved;
+  if (now.major_faults - self.last.major_faults >= sleeps)
+    balance->paging += off_cpu - starved;
+  else
+    balance->waiting += off_cpu - starved;
+  self.off_cpu -= off_cpu;
+  self.last = now;
+  return balance;
+}
+
+double resident_bytes(void) {
+  const int64_t pages = second_number(self.memory_file);
+  return pages < 0 ? NAN : (double)pages * self.page_size;
+}
+
+#endif

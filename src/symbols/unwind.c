@@ -1,0 +1,337 @@
+#include "symbols/unwind.h"
+
+#ifdef CAN_UNWIND
+
+#include "platform/hash.h"
+#include "platform/safe_read.h"
+#include "symbols/frame_rules.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+enum { CACHE_SIZE = 1 << 13, MOST_STEPS = 1 << 15, MOST_RECENT = 8 };
+/* The kernel maps nothing else this near to the top of the first stack. */
+static const uint64_t STACK_REACH = UINT64_C(64) << 20;
+
+/* All that a walk needs to know of an address. */
+typedef union {
+  struct {
+    frame_rule rule;
+    uint32_t flags;
+  };
+  uint64_t words[4];
+} site;
+
+/* Threads share the cache without a lock: an entry that two of them have
+ * written at once fails its check. */
+typedef struct {
+  _Atomic uint64_t check;
+  _Atomic uint64_t words[4];
+} cached_site;
+
+static struct {
+  cached_site *cache;
+  uint32_t evaluators[MOST_EVALUATORS];
+  int n_evaluators;
+  int r_object, own_object;
+  bool whole_stack;
+  uint64_t stack_low, stack_high; /* of R's thread */
+} self;
+
+typedef struct {
+  uint64_t pc, sp, fp;
+  uint64_t link;            /* arm64's register for the return address */
+  const ucontext_t *signal; /* has the other registers, in the first frame */
+  uint64_t plain_low;       /* from here up, R's stack can be read directly */
+  const mapping *recent[MOST_RECENT];
+  int n_recent;
+  peephole memory;
+} walk;
+
+#ifdef __x86_64__
+
+static uint64_t signal_register(const ucontext_t *signal, int number) {
+  static const int places[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI,
+                               REG_RDI, REG_RBP, REG_RSP, REG_R8,  REG_R9,
+                               REG_R10, REG_R11, REG_R12, REG_R13, REG_R14,
+                               REG_R15, REG_RIP};
+  return number > RETURN_ADDRESS
+             ? 0
+             : (uint64_t)signal->uc_mcontext.gregs[places[number]];
+}
+
+static uint64_t signal_pc(const ucontext_t *signal) {
+  return signal_register(signal, RETURN_ADDRESS);
+}
+
+#define READ_REGISTERS(at)                                                     \
+  __asm__ volatile("lea 0(%%rip), %0\n mov %%rsp, %1\n mov %%rbp, %2"          \
+                   : "=a"((at).pc), "=c"((at).sp), "=d"((at).fp))
+
+/* Calls by name are e8, or ff 15 where they go through the table of imports. */
+static bool is_pointer_call(uint64_t end) {
+  uint8_t code[6];
+  return safe_read(end - sizeof code, code, sizeof code) && code[1] != 0xe8 &&
+         !(code[0] == 0xff && code[1] == 0x15);
+}
+
+static bool is_system_call(uint32_t last_four_bytes) {
+  return last_four_bytes >> 16 == 0x050f;
+}
+
+#else
+
+static uint64_t signal_register(const ucontext_t *signal, int number) {
+  return number == STACK_POINTER ? signal->uc_mcontext.sp
+                                 : signal->uc_mcontext.regs[number];
+}
+
+static uint64_t signal_pc(const ucontext_t *signal) {
+  return signal->uc_mcontext.pc;
+}
+
+#define READ_REGISTERS(at)                                                     \
+  __asm__ volatile("adr %0, .\n mov %1, sp\n mov %2, x29"                      \
+                   : "=&r"((at).pc), "=&r"((at).sp), "=&r"((at).fp))
+
+static bool is_pointer_call(uint64_t end) {
+  static const uint32_t BRANCH_WITH_LINK = 0x25;
+  uint32_t code;
+  return safe_read(end - sizeof code, &code, sizeof code) &&
+         code >> 26 != BRANCH_WITH_LINK;
+}
+
+static bool is_system_call(uint32_t last_four_bytes) {
+  return last_four_bytes == 0xd4000001;
+}
+
+#endif
+
+bool follows_system_call(const void *context) {
+  uint32_t code;
+  return self.cache != NULL &&
+         safe_read(signal_pc(context) - sizeof code, &code, sizeof code) &&
+         is_system_call(code);
+}
+
+static void find_stack(void) {
+  pthread_attr_t attributes;
+  void *low = NULL;
+  size_t size = 0;
+  if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+    (void)pthread_attr_getstack(&attributes, &low, &size);
+    (void)pthread_attr_destroy(&attributes);
+  }
+  self.stack_high = (uintptr_t)low + size;
+  self.stack_low = self.stack_high - (size < STACK_REACH ? size : STACK_REACH);
+}
+
+bool unwind_open(const unwind_spec *spec) {
+  unwind_close();
+  const bool ready = safe_read_open() && loaded_open();
+  const mapping *const r =
+      ready ? loaded_find_permanent((uintptr_t)spec->r_code) : NULL;
+  const mapping *const own =
+      ready ? loaded_find_permanent((uintptr_t)unwind_open) : NULL;
+  if (r != NULL && own != NULL && spec->n_evaluators <= MOST_EVALUATORS)
+    self.cache = calloc(CACHE_SIZE, sizeof *self.cache);
+  if (self.cache == NULL) {
+    unwind_close();
+    return false;
+  }
+  (void)loaded_find_permanent((uintptr_t)getppid);
+  self.r_object = r->object;
+  self.own_object = own->object;
+  self.n_evaluators = spec->n_evaluators;
+  for (int i = 0; i < spec->n_evaluators; i++)
+    self.evaluators[i] = spec->evaluators[i];
+  self.whole_stack = spec->whole_stack;
+  find_stack();
+  return true;
+}
+
+void unwind_close(void) {
+  free(self.cache);
+  self.cache = NULL;
+  loaded_close();
+  safe_read_close();
+}
+
+static site describe_site(const mapping *in, uint64_t address, bool is_call) {
+  site found = {.words = {0}};
+  found.rule = find_frame_rule(in, address);
+  found.flags = in->object == self.own_object ? FRAME_IS_OURS : 0;
+  if (in->object != self.r_object)
+    return found;
+  found.flags = FRAME_IN_R;
+  if (is_call && is_pointer_call(address + 1))
+    found.flags |= FRAME_CALLS_POINTER;
+  for (int i = 0; i < self.n_evaluators; i++)
+    if (self.evaluators[i] == found.rule.function)
+      found.flags |= FRAME_EVALUATES;
+  return found;
+}
+
+static site site_at(const mapping *in, uint64_t address, bool is_call) {
+  const uint64_t key =
+      hash_word(hash_word(1, 2 * (uint64_t)in->object + is_call + 2),
+                address - in->bias);
+  cached_site *const entry = &self.cache[key % CACHE_SIZE];
+  site found;
+  uint64_t check = key;
+  for (int i = 0; i < 4; i++) {
+    found.words[i] =
+        atomic_load_explicit(&entry->words[i], memory_order_relaxed);
+    check = hash_word(check, found.words[i]);
+  }
+  if (check == atomic_load_explicit(&entry->check, memory_order_relaxed))
+    return found;
+  found = describe_site(in, address, is_call);
+  check = key;
+  for (int i = 0; i < 4; i++) {
+    atomic_store_explicit(&entry->words[i], found.words[i],
+                          memory_order_relaxed);
+    check = hash_word(check, found.words[i]);
+  }
+  atomic_store_explicit(&entry->check, check, memory_order_relaxed);
+  return found;
+}
+
+/* An object with a frame on this stack stays loaded during the walk. */
+static const mapping *mapping_at(walk *at, uint64_t address) {
+  for (int i = 0; i < at->n_recent && i < MOST_RECENT; i++)
+    if (address >= at->recent[i]->start && address < at->recent[i]->end)
+      return at->recent[i];
+  const mapping *const found = loaded_find(address);
+  if (found != NULL)
+    at->recent[at->n_recent++ % MOST_RECENT] = found;
+  return found;
+}
+
+__attribute__((no_sanitize_address)) static uint64_t
+stack_word(walk *at, uint64_t base, int32_t offset) {
+  const uint64_t address = base + (uint64_t)offset;
+  if (address >= at->plain_low && address < self.stack_high && address % 8 == 0)
+    return *(const uint64_t *)address; // NOLINT(performance-no-int-to-ptr)
+  return peep(&at->memory, address, 8);
+}
+
+static uint64_t saved_register(walk *at, uint64_t frame, whereabouts where,
+                               int32_t offset, uint64_t now) {
+  switch (where) {
+  case UNCHANGED:
+    return now;
+  case AT_FRAME_ADDRESS:
+    return stack_word(at, frame, offset);
+  case AT_FRAME_POINTER:
+    return stack_word(at, at->fp, offset);
+  default:
+    return 0;
+  }
+}
+
+/* Moves to the caller's frame, which must lie further out. */
+static bool step(walk *at, const frame_rule *rule) {
+  /* On arm64 the top bits of a return address may hold its signature. */
+  static const uint64_t ADDRESS_BITS = (UINT64_C(1) << 48) - 1;
+  if (!rule->understood)
+    return false;
+  uint64_t base = rule->base == STACK_POINTER ? at->sp : at->fp;
+  if (rule->base != STACK_POINTER && rule->base != FRAME_POINTER)
+    base = at->signal == NULL ? 0 : signal_register(at->signal, rule->base);
+  const uint64_t frame = rule->base_points ? stack_word(at, base, rule->offset)
+                                           : base + (uint64_t)rule->offset;
+  if (base == 0 || frame < at->sp + (at->signal == NULL))
+    return false;
+  at->pc = ADDRESS_BITS & saved_register(at, frame, rule->return_address,
+                                         rule->return_offset, at->link);
+  at->fp = saved_register(at, frame, rule->frame_pointer, rule->pointer_offset,
+                          at->fp);
+  at->sp = frame;
+  at->link = 0;
+  at->signal = NULL;
+  return !at->memory.failed && at->pc != 0;
+}
+
+/* Where the evaluator stood is of no interest, and would set apart stacks that
+ * are alike. Likewise a recursion of R's own needs only one frame. */
+static int keep_frame(native_frame frames[], int n, native_frame one) {
+  if (one.flags & FRAME_IN_R) {
+    if (n > 0 && (frames[n - 1].flags & FRAME_EVALUATES))
+      return n;
+    one.address = one.function;
+    if (n > 0 && memcmp(&frames[n - 1], &one, sizeof one) == 0)
+      return n;
+  }
+  frames[n] = one;
+  return n + 1;
+}
+
+static int walk_out(walk *at, native_frame frames[]) {
+  const bool on_r_stack = at->sp >= self.stack_low && at->sp < self.stack_high;
+  at->plain_low = on_r_stack ? at->sp : self.stack_high;
+  int n = 0;
+  for (int steps = 0; steps < MOST_STEPS && n < MOST_NATIVE_FRAMES - 1;
+       steps++) {
+    const uint64_t address = at->pc - (steps > 0);
+    const mapping *const in = mapping_at(at, address);
+    if (in == NULL)
+      break;
+    const site here = site_at(in, address, steps > 0);
+    const uint32_t offset = (uint32_t)(address - in->bias);
+    n = keep_frame(
+        frames, n,
+        (native_frame){(uint32_t)in->object, here.flags, offset,
+                       here.rule.function != 0 ? here.rule.function : offset});
+    if (here.rule.return_address == UNDEFINED ||
+        (!self.whole_stack && (here.flags & FRAME_EVALUATES)))
+      return n;
+    if (!step(at, &here.rule))
+      break;
+  }
+  frames[n] = (native_frame){.flags = FRAME_IS_GAP};
+  return n + 1;
+}
+
+__attribute__((noinline)) int unwind(const void *context,
+                                     native_frame frames[MOST_NATIVE_FRAMES]) {
+  if (self.cache == NULL)
+    return 0;
+  walk at = {.signal = context};
+  if (context == NULL) {
+    READ_REGISTERS(at);
+  } else {
+    at.pc = signal_pc(context);
+    at.sp = signal_register(context, STACK_POINTER);
+    at.fp = signal_register(context, FRAME_POINTER);
+#ifndef __x86_64__
+    at.link = signal_register(context, RETURN_ADDRESS);
+#endif
+  }
+  return walk_out(&at, frames);
+}
+
+#else
+
+bool unwind_open(const unwind_spec *spec) {
+  (void)spec;
+  return false;
+}
+
+void unwind_close(void) {}
+
+int unwind(const void *context, native_frame frames[MOST_NATIVE_FRAMES]) {
+  (void)context;
+  (void)frames;
+  return 0;
+}
+
+bool follows_system_call(const void *context) {
+  (void)context;
+  return false;
+}
+
+#endif
