@@ -16,19 +16,33 @@
 #' is the default at the console, but not under `Rscript`, where
 #' `source(file, keep.source = TRUE)` or [papi.script()] does it.
 #'
+#' @section Native code:
+#' With `native = TRUE`, the frames of C, C++ and Fortran code stand among R's,
+#' each with its library and, if that was compiled with `-g`, its file and line.
+#' R's evaluator is left out. This needs libdw, and x86-64 or arm64.
+#'
+#' @section Elapsed time:
+#' The event `"elapsed"` also counts the time in which R sleeps or waits for a
+#' file, a connection or a child. No wait is interrupted: its stack is taken as
+#' it ends.
+#'
 #' @section Limits:
-#' The calling thread alone is counted and sampled. The stacks come from R's own
-#' profiler, so neither [Rprof()] nor a second profile can run at the same time.
-#' Context switches and migrations are refused, as they happen while R waits.
+#' The stacks come from R's own profiler, so neither [Rprof()] nor a second
+#' profile can run at the same time. Child processes are not sampled; a note
+#' gives their share. Context switches and migrations are refused, as they
+#' happen while R waits.
 #'
 #' @inheritParams system.epc
-#' @param event String: the [name of an event][papi.events]. The default is
-#'   cycles where they can be counted, and else CPU time.
+#' @param event String: the [name of an event][papi.events], or `"elapsed"`.
+#'   The default is cycles where they can be counted, and else CPU time.
 #' @param events Another name for `event`.
 #' @param period Whole number: the events (for CPU time, nanoseconds) between
 #'   samples. By default it starts short and doubles while sampling is
 #'   costly. One that would swamp R is raised, with a message.
 #' @param ... Not used: later arguments need their full names.
+#' @param native Flag: show the frames of compiled code too?
+#' @param threads `"main"`, or `"all"` to sample other threads too, such as
+#'   those of OpenMP or a BLAS, under the R call that was running.
 #' @return A [papi_profile]. If `expr` fails or is interrupted, the condition
 #'   goes on as usual, and `papi.last.profile()` returns what was sampled until
 #'   then.
@@ -45,6 +59,8 @@
 #' p
 #' summary(p)
 #' plot(p)
+#'
+#' summary(papi.profile(c(Sys.sleep(0.2), length(large())), "elapsed"))
 #'
 #' try(papi.profile(stop(length(large())), "page-faults"))
 #' papi.last.profile()

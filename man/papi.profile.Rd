@@ -10,6 +10,8 @@ papi.profile(
   event = NULL,
   period = NULL,
   ...,
+  native = FALSE,
+  threads = "main",
   gcFirst = TRUE,
   events = NULL
 )
@@ -22,14 +24,19 @@ written as \code{quote(...)} or \code{expression(...)}, or a variable or list
 element that holds such code, is evaluated too; code that a function
 returns is not. If missing, the measurement is empty.}
 
-\item{event}{String: the \link[=papi.events]{name of an event}. The default is
-cycles where they can be counted, and else CPU time.}
+\item{event}{String: the \link[=papi.events]{name of an event}, or \code{"elapsed"}.
+The default is cycles where they can be counted, and else CPU time.}
 
 \item{period}{Whole number: the events (for CPU time, nanoseconds) between
 samples. By default it starts short and doubles while sampling is
 costly. One that would swamp R is raised, with a message.}
 
 \item{...}{Not used: later arguments need their full names.}
+
+\item{native}{Flag: show the frames of compiled code too?}
+
+\item{threads}{\code{"main"}, or \code{"all"} to sample other threads too, such as
+those of OpenMP or a BLAS, under the R call that was running.}
 
 \item{gcFirst}{Logical: collect garbage before measuring?}
 
@@ -61,11 +68,26 @@ is the default at the console, but not under \code{Rscript}, where
 \code{source(file, keep.source = TRUE)} or \code{\link[=papi.script]{papi.script()}} does it.
 }
 
+\section{Native code}{
+
+With \code{native = TRUE}, the frames of C, C++ and Fortran code stand among R's,
+each with its library and, if that was compiled with \code{-g}, its file and line.
+R's evaluator is left out. This needs libdw, and x86-64 or arm64.
+}
+
+\section{Elapsed time}{
+
+The event \code{"elapsed"} also counts the time in which R sleeps or waits for a
+file, a connection or a child. No wait is interrupted: its stack is taken as
+it ends.
+}
+
 \section{Limits}{
 
-The calling thread alone is counted and sampled. The stacks come from R's own
-profiler, so neither \code{\link[=Rprof]{Rprof()}} nor a second profile can run at the same time.
-Context switches and migrations are refused, as they happen while R waits.
+The stacks come from R's own profiler, so neither \code{\link[=Rprof]{Rprof()}} nor a second
+profile can run at the same time. Child processes are not sampled; a note
+gives their share. Context switches and migrations are refused, as they
+happen while R waits.
 }
 
 \examples{
@@ -80,6 +102,8 @@ p <- papi.profile(c(length(large()), length(small())), "page-faults")
 p
 summary(p)
 plot(p)
+
+summary(papi.profile(c(Sys.sleep(0.2), length(large())), "elapsed"))
 
 try(papi.profile(stop(length(large())), "page-faults"))
 papi.last.profile()

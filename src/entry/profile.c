@@ -46,7 +46,8 @@ static SEXP profile_open(SEXP pointer, SEXP settings) {
                  setting(settings, "most_cost"), most_samples},
       .allocations = {.period = setting(settings, "bytes"),
                       .least_period = setting(settings, "least_bytes"),
-                      .least_gap_ns = (int64_t)setting(settings, "bytes_gap_ns"),
+                      .least_gap_ns =
+                          (int64_t)setting(settings, "bytes_gap_ns"),
                       .most_samples = most_samples},
       .unwinds = TYPEOF(evaluators) == INTSXP,
       .unwinding = {.r_code = r_code_address(),
@@ -108,9 +109,9 @@ static SEXP profile_stop(void) {
 
 static SEXP profile_recording(void) {
   const sampler_report report = sampler_findings();
-  const char *names[] = {"samples", "texts",    "files",    "natives",
-                         "threads", "overflow", "displaced", "unwound",
-                         "late",    "period",   "pooled",   "elapsed",
+  const char *names[] = {"samples", "texts",       "files",        "natives",
+                         "threads", "overflow",    "displaced",    "unwound",
+                         "late",    "period",      "pooled",       "elapsed",
                          "own_cpu", "threads_cpu", "children_cpu", ""};
   SEXP value = PROTECT(Rf_mkNamed(VECSXP, names));
   int at = 0;
@@ -158,8 +159,13 @@ static SEXP watched_counts(SEXP pointer) {
 }
 
 const R_CallMethodDef profile_routines[] = {
-    ROUTINE(profile_is_taken, 0),  ROUTINE(profile_open, 2),
-    ROUTINE(profile_start, 0),     ROUTINE(profile_stop, 0),
-    ROUTINE(profile_recording, 0), ROUTINE(profile_close, 0),
-    ROUTINE(profile_clock, 0), ROUTINE(watched_counts, 1),    END_OF_ROUTINES,
+    ROUTINE(profile_is_taken, 0),
+    ROUTINE(profile_open, 2),
+    ROUTINE(profile_start, 0),
+    ROUTINE(profile_stop, 0),
+    ROUTINE(profile_recording, 0),
+    ROUTINE(profile_close, 0),
+    ROUTINE(profile_clock, 0),
+    ROUTINE(watched_counts, 1),
+    END_OF_ROUTINES,
 };

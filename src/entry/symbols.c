@@ -134,7 +134,8 @@ static SEXP symbols_mark(void) {
   while (end < n && !(frames[end].flags & FRAME_IS_OURS))
     end++;
   if (end < n)
-    (void)intern(probed, frames + first, (size_t)(end - first) * sizeof *frames);
+    (void)intern(probed, frames + first,
+                 (size_t)(end - first) * sizeof *frames);
   return R_NilValue;
 }
 
@@ -178,8 +179,11 @@ static SEXP symbols_probe(SEXP calls) {
 }
 
 const R_CallMethodDef symbols_routines[] = {
-    ROUTINE(symbols_objects, 0),   ROUTINE(symbols_exported, 2),
-    ROUTINE(symbols_available, 0), ROUTINE(symbols_name, 3),
-    ROUTINE(symbols_mark, 0),      ROUTINE(symbols_probe, 1),
+    ROUTINE(symbols_objects, 0),
+    ROUTINE(symbols_exported, 2),
+    ROUTINE(symbols_available, 0),
+    ROUTINE(symbols_name, 3),
+    ROUTINE(symbols_mark, 0),
+    ROUTINE(symbols_probe, 1),
     END_OF_ROUTINES,
 };

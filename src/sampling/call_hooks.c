@@ -135,7 +135,8 @@ static void describe(int call, const char *name, uintptr_t hook) {
   calls[call] = (redirection){name, (uintptr_t)dlsym(RTLD_DEFAULT, name), hook};
 }
 
-void call_hooks_install(const call_listener *wanted, bool threads, const void *r_code) {
+void call_hooks_install(const call_listener *wanted, bool threads,
+                        const void *r_code) {
   call_hooks_remove();
   pin_own_code();
 #define DESCRIBE(name) describe(CALL_##name, #name, (uintptr_t)hooked_##name);

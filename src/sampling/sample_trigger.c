@@ -88,10 +88,12 @@ status trigger_open(trigger *self, const char *event, const source *from,
   /* The kernel's tick comes anyway. A finer clock needs interrupts of its own,
    * which are costly in a virtual machine. */
   const bool ticks_will_do =
-      from == NULL || (strcmp(event, TASK_CLOCK) == 0 && at_least_a_tick(period) == period);
-  self->fd = !ticks_will_do && from->per_thread
-                 ? open_signalling(self, event, from == find_source("papi"), period)
-                 : -1;
+      from == NULL ||
+      (strcmp(event, TASK_CLOCK) == 0 && at_least_a_tick(period) == period);
+  self->fd =
+      !ticks_will_do && from->per_thread
+          ? open_signalling(self, event, from == find_source("papi"), period)
+          : -1;
   self->on_overflow = self->fd >= 0;
   self->period = self->on_overflow ? period : interval_ns;
   if (!self->on_overflow && !ticks_will_do && hosting_source() == NULL)

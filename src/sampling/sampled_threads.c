@@ -22,7 +22,7 @@ static struct table {
   int n_numbers;
   sampled_thread places[MOST_AT_ONCE];
   char names[MOST_NUMBERS][THREAD_NAME_SIZE];
-} *self;
+} * self;
 
 sampled_thread *threads_open(const trigger *first, const char *event,
                              bool timed) {

@@ -114,8 +114,9 @@ static void uninterrupted(void (*work)(double), double argument) {
 static int take_native_stack(const void *context) {
   native_frame frames[MOST_NATIVE_FRAMES];
   const int n = self.report.unwound ? unwind(context, frames) : 0;
-  return n == 0 ? 0
-                : intern(self.native_stacks, frames, (size_t)n * sizeof *frames);
+  return n == 0
+             ? 0
+             : intern(self.native_stacks, frames, (size_t)n * sizeof *frames);
 }
 
 static stacks take_stacks(const void *context) {
@@ -207,8 +208,12 @@ static double *add_running_time(time_balance *balance, sample_kind kind,
   const int64_t faulting = may_be_fault ? balance->faulting : 0;
   row[COUNT] = (double)(balance->running - faulting);
   row[FAULTING] = (double)(faulting + balance->paging);
-  row[STARVED] = (double)balance->starved;
-  *balance = (time_balance){.waiting = balance->waiting};
+  *balance =
+      (time_balance){.waiting = balance->waiting, .starved = balance->starved};
+  /* Nearly every sample has lost some microseconds; those are left to add up.
+   */
+  if (kind == SAMPLE_REST || balance->starved > self.main->trigger.period / 4)
+    row[STARVED] = withdraw(&balance->starved, INT64_MAX);
   return row;
 }
 
@@ -395,8 +400,9 @@ static void on_allocation(size_t bytes) {
   if (!on_r_thread() || !counter_set_running(self.set))
     return;
   allocated_bytes = (double)bytes;
-  const double weight = weigh_allocation(
-      &self.spec.allocations, allocated_bytes, clock_ns(CLOCK_MONOTONIC_COARSE));
+  const double weight =
+      weigh_allocation(&self.spec.allocations, allocated_bytes,
+                       clock_ns(CLOCK_MONOTONIC_COARSE));
   if (weight > 0)
     uninterrupted(sample_allocation, weight);
 }
@@ -426,8 +432,8 @@ static status open_tables(const sampler_spec *spec, failure *why) {
 static status open_trigger(const sampler_spec *spec, failure *why) {
   trigger first = {0};
   if (trigger_open(&first, spec->event,
-                   spec->weights == BY_COUNTER ? spec->from : NULL, spec->period,
-                   spec->interval_ns, why) != STATUS_OK)
+                   spec->weights == BY_COUNTER ? spec->from : NULL,
+                   spec->period, spec->interval_ns, why) != STATUS_OK)
     return why->code;
   self.main = threads_open(&first, spec->event, spec->timed);
   if (self.main == NULL) {
@@ -504,7 +510,8 @@ static void close_ledger(void) {
 
 static void finish_report(void) {
   sampler_report *const report = &self.report;
-  report->elapsed_ns = (double)(clock_ns(CLOCK_MONOTONIC) - self.report.start_ns);
+  report->elapsed_ns =
+      (double)(clock_ns(CLOCK_MONOTONIC) - self.report.start_ns);
   self.is_in_call = false;
   if (self.spec.weights == BY_ELAPSED_TIME)
     close_ledger();
@@ -518,8 +525,8 @@ static void finish_report(void) {
       (double)(split.others_ns - self.start_split.others_ns) -
       report->threads_ns;
   report->children_ns = split.partial || self.start_split.partial ? NAN
-                        : children_ns > 0                        ? children_ns
-                                                                 : 0;
+                        : children_ns > 0                         ? children_ns
+                                                                  : 0;
   report->displaced = r_stacks_displaced();
   report->samples = self.rows;
   report->n = self.n_rows < self.capacity ? self.n_rows : self.capacity;

@@ -60,9 +60,9 @@ typedef struct {
   const intern_table *native_stacks; /* each an array of native_frame */
   size_t n_late; /* taken by the timer, as an overflow signal had not come */
   bool on_overflow;
-  int64_t period; /* the last one */
-  bool displaced; /* the code called Rprof() itself */
-  bool unwound;   /* native stacks were asked for, and could be read */
+  int64_t period;   /* the last one */
+  bool displaced;   /* the code called Rprof() itself */
+  bool unwound;     /* native stacks were asked for, and could be read */
   int64_t start_ns; /* by CLOCK_MONOTONIC */
   double elapsed_ns, pooled_bytes;
   double own_ns, threads_ns, children_ns; /* CPU time */

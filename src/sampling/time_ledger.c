@@ -41,7 +41,8 @@ static int64_t second_number(int file) {
 }
 
 /* Being preempted between these readings would look like sleep, and reading the
- * CPU clock invites it. So they are taken again until the queue stands still. */
+ * CPU clock invites it. So they are taken again until the queue stands still.
+ */
 static totals read_totals(void) {
   totals now = {.queued = second_number(self.scheduler_file)};
   int64_t queued_before;

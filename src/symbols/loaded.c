@@ -44,7 +44,7 @@ static struct tables {
   object_file objects[MOST_OBJECTS];
   char line[LINE_SIZE];
   char chunk[4096];
-} *known;
+} * known;
 
 bool loaded_open(void) {
   loaded_close();

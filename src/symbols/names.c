@@ -158,7 +158,8 @@ static const char *name_of(Dwarf_Die *scope, const char *symbol) {
 
 static void enter_inlined(search *self, size_t at, Dwarf_Die *scope) {
   if (self->n_links == self->room) {
-    scope_link *const grown = realloc(self->links, 2 * self->room * sizeof *grown);
+    scope_link *const grown =
+        realloc(self->links, 2 * self->room * sizeof *grown);
     if (grown == NULL) {
       self->out_of_memory = true;
       return;
@@ -183,8 +184,8 @@ static void enter_function(search *self, size_t at, Dwarf_Die *scope) {
   Dwarf_Line *const line =
       dw.dwarf_getsrc_die(self->unit, self->addresses[at] - self->bias);
   *outermost = (scope_link){.name = name_of(scope, outermost->name),
-                      .file = dw.dwarf_linesrc(line, NULL, NULL),
-                      .folder = self->folder};
+                            .file = dw.dwarf_linesrc(line, NULL, NULL),
+                            .folder = self->folder};
   (void)dw.dwarf_lineno(line, &outermost->line);
   self->innermost[at] = at;
   self->has_scope[at] = true;
@@ -231,8 +232,8 @@ static void search_scopes(search *self, Dwarf_Die *parent, int depth) {
 }
 
 static void read_scopes(search *self, Dwfl_Module *module) {
-  while ((self->unit = dw.dwfl_module_nextcu(module, self->unit,
-                                             &self->bias)) != NULL) {
+  while ((self->unit =
+              dw.dwfl_module_nextcu(module, self->unit, &self->bias)) != NULL) {
     self->folder = text_of(self->unit, DW_AT_comp_dir);
     if (enter(self, self->unit, DW_TAG_compile_unit))
       search_scopes(self, self->unit, 0);

@@ -176,9 +176,8 @@ static site describe_site(const mapping *in, uint64_t address, bool is_call) {
 }
 
 static site site_at(const mapping *in, uint64_t address, bool is_call) {
-  const uint64_t key =
-      hash_word(hash_word(1, 2 * (uint64_t)in->object + is_call + 2),
-                address - in->bias);
+  const uint64_t key = hash_word(
+      hash_word(1, 2 * (uint64_t)in->object + is_call + 2), address - in->bias);
   cached_site *const entry = &self.cache[key % CACHE_SIZE];
   site found;
   uint64_t check = key;
