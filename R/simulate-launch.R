@@ -27,7 +27,10 @@ callgrind_options <- function(models, cache) {
     paste0("--branch-sim=", on("predictor")),
     paste0("--collect-jumps=", on("jumps")),
     paste0("--dump-instr=", on("addresses")),
-    paste0(c("--I1=", "--D1=", "--LL="), cache_options(cache))
+    # Any of these turns the model of the caches on, whatever --cache-sim says.
+    if (on("caches") == "yes") {
+      paste0(c("--I1=", "--D1=", "--LL="), cache_options(cache))
+    }
   )
 }
 
