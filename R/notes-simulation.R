@@ -4,6 +4,7 @@
 #' |---|---|
 #' | `simulated` | the counts are of a model, with these caches |
 #' | `timeless` | times and rates are `NA` |
+#' | `cold_caches` | [system.cpuormem()] had too little work to judge |
 NULL
 
 simulation_notes <- list(
@@ -13,5 +14,10 @@ simulation_notes <- list(
   },
   timeless = function() {
     "Times and rates are NA: simulated code runs far slower."
+  },
+  cold_caches = function() {
+    paste("Too little work for a verdict: these misses may only have refilled",
+          "caches that were empty at the start. Repeat the code in a loop, or",
+          "give it more data.")
   }
 )

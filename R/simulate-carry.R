@@ -1,38 +1,98 @@
 # Takes code to another process along with the variables that it uses.
 #
-# The caller's frames and the workspace travel with only the bindings that the
-# code can name. Every reference to such a frame is serialized as its number,
-# so closures and promises still share it on the other side, and what comes
-# back refers to the original. Other environments travel whole.
+# The caller's frames, attached environments and the workspace travel with only
+# the bindings that the code can name (for the rest, see simulate-ask.R). Every
+# reference to such a frame is serialized as its id, so closures and promises
+# still share it on the other side, and what comes back refers to the original.
+# Other environments travel whole.
 
-# Returns the `bytes` for unpack_code(), the `frames` that they number, and the
-# `namespaces`, `classes` and `names` that were met on the way.
+# Returns the `parcel` for unpack_parcel(), the `namespaces` and `names` that
+# were met on the way, and a `ledger`. That has the `envs` that were sent, named
+# by their ids, and the `workspaces` whose variables go into the other one's.
 pack_code <- function(code, env) {
-  scan <- new.env()
-  scan$seen <- utils::hashtab("address")
-  scan$frames <- list()
+  scan <- new_scan()
   add_frames(scan, env)
+  scan$attached <- attached_envs()
   scan_code(scan, code, env)
-  scan_methods(scan, c(scan$frames, globalenv()))
-  while (length(scan$values) > 0L) scan_values(scan)
+  top <- topenv(env, NULL)
+  workspaces <- c(if (is_namespace_copy(top)) top, globalenv())
+  scan_methods(scan, c(scan$frames, workspaces, scan$attached))
+  finish_scan(scan)
+  contents <- list(code = code, env = env, options = named_options(scan),
+                   methods = registered_methods(scan))
+  scan$values <- contents[c("options", "methods")]
+  finish_scan(scan)
 
-  frames <- Filter(function(one) !record_of(scan, one)$whole, scan$frames)
-  bindings_of <- function(one) {
-    eapply(record_of(scan, one)$bindings, with_byte_code, all.names = TRUE)
+  ledger <- list2env(list(envs = list(), workspaces = workspaces))
+  packed <- pack_parcel(scan, contents, ledger, workspaces)
+  if (length(packed$parcel$freight$repairs)) {
+    scan$namespaces <- c(scan$namespaces, "rlang")
   }
+  if (packed$stranded) ledger$stranded <- "the code or its frame"
+  list(parcel = packed$parcel, ledger = ledger, names = scan$names,
+       namespaces = unique(scan$namespaces))
+}
+
+# Those that are no package, from the bottom of the search path up, and named by
+# their position in it.
+attached_envs <- function() {
+  positions <- rev(seq_along(search())[-1L])
+  envs <- lapply(positions, as.environment)
+  names(envs) <- positions
+  Filter(Negate(is_shared_env), envs)
+}
+
+# Returns the `parcel`, and whether a pointer in it is `stranded`.
+pack_parcel <- function(scan, contents, ledger, workspaces = list()) {
+  locals <- Filter(function(one) !record_of(scan, one)$whole, scan$frames)
+  frames <- c(locals, scan$attached)
+  names(frames) <- length(ledger$envs) + seq_along(frames)
+  known <- c(scan$held, frames)
+  homes <- c(lapply(frames, list), if (length(workspaces)) list(workspaces))
+  taken <- lapply(homes, function(envs) {
+    home <- envs[[length(envs)]]
+    eapply(record_of(scan, home)$bindings, with_byte_code, all.names = TRUE)
+  })
+  contents$parents <- lapply(locals, parent.env)
+  contents$calls <- lapply(scan$frames, function(one) {
+    list(env = one, arguments = arguments_of(one, record_of(scan, one)))
+  })
+  serialized <- function(taken) {
+    contents$bindings <- taken
+    contents$absent <- Map(absent_names, homes, taken)
+    serialize_with(contents, known)
+  }
+  packed <- serialized(taken)
+  # Left to be asked for, a variable is blamed only if the code uses it.
+  if (packed$stranded) {
+    travels <- function(binding) {
+      binding$kind == "dots" || !serialize_with(binding, known)$stranded
+    }
+    packed <- serialized(lapply(taken, Filter, f = travels))
+  }
+  ledger$envs <- c(ledger$envs, frames, packed$copies)
+  names(ledger$envs) <- seq_along(ledger$envs)
+  positions <- as.integer(names(scan$attached))
   parcel <- list(
-    code = code, env = env, frames = frames,
-    parents = lapply(frames, parent.env),
-    bindings = lapply(frames, bindings_of), globals = bindings_of(globalenv()),
-    calls = lapply(scan$frames, function(one) {
-      list(env = one, arguments = arguments_of(one, record_of(scan, one)))
-    })
+    freight = packed$freight, frames = as.character(names(frames)),
+    copies = utils::tail(names(ledger$envs), length(packed$copies)),
+    attached = search()[positions], above = search()[positions + 1L]
   )
-  list(
-    bytes = serialize_with(parcel, frames), frames = frames,
-    namespaces = unique(scan$namespaces), classes = unique(scan$classes),
-    names = scan$names
-  )
+  list(parcel = parcel, stranded = packed$stranded)
+}
+
+# The names in `envs` that are not among the bindings `taken`, by their kind.
+absent_names <- function(envs, taken) {
+  absent <- list()
+  for (env in envs) {
+    names <- all_names(env)
+    names <- setdiff(names, c(names(taken), shared_names(names, env), "...",
+                              ".Random.seed", unlist(absent)))
+    active <- rlang::env_binding_are_active(env, names)
+    absent <- list(plain = c(absent$plain, names[!active]),
+                   active = c(absent$active, names[active]))
+  }
+  absent
 }
 
 # What copied_argument() needs for code that was passed into `frame` to be run
@@ -85,34 +145,56 @@ is_package_function <- function(fun) {
   isNamespace(environment(fun)) && !is_namespace_copy(environment(fun))
 }
 
-# Fills `workspace`, and returns the `code`, its `env` and the `frames`.
-unpack_code <- function(bytes, n_frames, workspace = globalenv()) {
-  frames <- lapply(seq_len(n_frames), function(i) new.env())
-  parcel <- unserialize_with(bytes, frames)
-  for (i in seq_len(n_frames)) {
-    parent.env(frames[[i]]) <- parcel$parents[[i]]
-    restore_bindings(parcel$bindings[[i]], frames[[i]])
+# Fills `workspace`, and returns the contents that were packed.
+unpack_parcel <- function(parcel, workspace = globalenv()) {
+  n_locals <- length(parcel$frames) - length(parcel$attached)
+  frames <- c(lapply(seq_len(n_locals), function(i) new.env()),
+              Map(attach_above, parcel$attached, parcel$above))
+  names(frames) <- parcel$frames
+  arrived <- unserialize_with(parcel$freight, c(received$envs, frames))
+  names(arrived$copies) <- parcel$copies
+  received$envs <- c(received$envs, frames, arrived$copies)
+  received$frames <- c(received$frames, parcel$frames)
+
+  contents <- arrived$value
+  for (i in seq_len(n_locals)) parent.env(frames[[i]]) <- contents$parents[[i]]
+  homes <- c(frames, workspace)[seq_along(contents$bindings)]
+  for (i in seq_along(homes)) {
+    restore_bindings(contents$bindings[[i]], homes[[i]])
+    promise_variables(contents$absent[[i]], homes[[i]],
+                      if (i <= length(frames)) parcel$frames[i])
   }
-  restore_bindings(parcel$globals, workspace)
-  for (call in parcel$calls) {
+  for (call in contents$calls) {
     frame <- call$env
     if (length(call$arguments)) attr(frame, "papi_arguments") <- call$arguments
   }
-  if (any(startsWith(as.character(names(parcel$globals)), ".__"))) {
-    methods::cacheMetaData(workspace)
+  options(as.list(contents$options))
+  for (method in contents$methods) register_method(method)
+  # A class may extend one from further out, which must be known first.
+  attached <- n_locals + seq_along(parcel$attached)
+  for (i in c(attached, rev(setdiff(seq_along(homes), attached)))) {
+    if (any(is_s4_name(names(contents$bindings[[i]])))) install_s4(homes[[i]])
   }
-  parcel[c("code", "env", "frames")]
+  contents
 }
 
-serialize_with <- function(value, frames) {
-  serialize(value, NULL, xdr = FALSE, refhook = function(reference) {
-    position <- Position(function(one) identical(one, reference), frames)
-    if (!is.na(position)) as.character(position)
-  })
+# As R does for a saved workspace, which overlooks the generics of packages that
+# are not attached.
+install_s4 <- function(home) {
+  generics <- new.env(parent = home)
+  for (name in s4_generics_among(all_names(home))) {
+    if (methods::is(get0(name, home), "genericFunction")) next
+    for (package in loadedNamespaces()) {
+      found <- get0(name, asNamespace(package), inherits = FALSE)
+      if (methods::is(found, "genericFunction")) generics[[name]] <- found
+    }
+  }
+  methods::cacheMetaData(home, searchWhere = generics)
 }
 
-unserialize_with <- function(bytes, frames) {
-  unserialize(bytes, refhook = function(number) frames[[as.integer(number)]])
+attach_above <- function(name, below) {
+  position <- match(below, search(), length(search()))
+  base::attach(NULL, pos = position, name = name)
 }
 
 restore_bindings <- function(bindings, env) {
@@ -124,8 +206,10 @@ restore_bindings <- function(bindings, env) {
         delayedAssign, list(name, binding$code, binding$env, env),
         envir = emptyenv()
       ),
+      active = makeActiveBinding(name, binding$value, env),
       dots = list2env(list(... = restore_dots(binding$promises))[1L], env)
     )
+    if (isTRUE(binding$locked)) lockBinding(name, env)
   }
 }
 

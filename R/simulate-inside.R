@@ -2,14 +2,19 @@
 # call, so that every call starts from the same state and leaves nothing behind.
 
 call_files <- function(directory) {
-  names <- c("packages", "job", "out", "error", "conditions", "outcome")
+  names <- c("packages", "job", "out", "error", "conditions", "answer",
+             "outcome")
   structure(as.list(file.path(directory, "call", names)), names = names)
 }
 
-write_bytes <- function(bytes, path, mode = "wb") {
-  connection <- file(path, mode)
+# Passes a `condition` or a `request` to the caller's relay (simulate-relay.R).
+send_record <- function(record) {
+  files <- received$files
+  record$written <- file.size(c(files$out, files$error))
+  bytes <- serialize(record, NULL, xdr = FALSE)
+  connection <- file(files$conditions, "ab")
   on.exit(close(connection))
-  writeBin(bytes, connection)
+  writeBin(c(writeBin(length(bytes), raw()), bytes), connection)
 }
 
 # What is loaded and translated once here need not be in every fork.
@@ -21,7 +26,7 @@ rehearse <- function() {
 
 # The commands and their answers are in command_worker().
 serve_simulations <- function(directory) {
-  .Call(C_simulate_follow_parent)
+  .Call(C_simulate_become_worker)
   rehearse()
   files <- call_files(directory)
   repeat {
@@ -37,12 +42,10 @@ serve_simulations <- function(directory) {
 
 serve_call <- function(files) {
   on.exit(.Call(C_simulate_end_child))
-  outcome <- run_job(files, function(job) apply_settings(job$settings))
+  outcome <- run_job(files)
   close_connections()
   if (isNamespaceLoaded("grDevices")) grDevices::graphics.off()
-  unfinished <- paste0(files$outcome, ".part")
-  write_bytes(outcome, unfinished)
-  file.rename(unfinished, files$outcome)
+  save_whole(outcome, files$outcome)
 }
 
 # So that what the code wrote reaches its files. closeAllConnections() would
@@ -55,27 +58,25 @@ close_connections <- function() {
   }
 }
 
-# Returns the serialized `value` and `visible`, or `error`.
-run_job <- function(files, prepare) {
-  frames <- list()
+# Returns the `freight` of the `value` and `visible`, or of the `error`, and
+# whether a pointer in it is `stranded`.
+run_job <- function(files) {
+  received$files <- files
   pass_on <- function(condition) {
     if (inherits(condition, "error") ||
       (inherits(condition, "warning") && getOption("warn") >= 2L)) {
       return()
     }
-    written <- file.size(c(files$out, files$error))
-    bytes <- serialize_with(list(condition, written), frames)
-    record <- c(writeBin(length(bytes), raw()), bytes)
-    write_bytes(record, files$conditions, "ab")
+    packed <- serialize_with(condition, received_frames())
+    send_record(list(condition = packed$freight))
     if (inherits(condition, "message")) tryInvokeRestart("muffleMessage")
     if (inherits(condition, "warning")) tryInvokeRestart("muffleWarning")
   }
   outcome <- tryCatch(
     {
       job <- readRDS(files$job)
-      prepare(job)
-      parcel <- unpack_code(job$bytes, job$n_frames)
-      frames <- parcel$frames
+      apply_settings(job$settings)
+      parcel <- unpack_parcel(job$parcel)[c("code", "env")]
       rm(job)
       withCallingHandlers(
         withVisible(eval(parcel$code, parcel$env)),
@@ -84,5 +85,6 @@ run_job <- function(files, prepare) {
     },
     error = function(error) list(error = error)
   )
-  serialize_with(outcome, frames)
+  outcome$counted <- .Call(C_simulate_has_counted)
+  serialize_with(outcome, received_frames())[c("freight", "stranded")]
 }

@@ -16,7 +16,7 @@ callgrind_options <- function(models, cache) {
   }
   c(
     "--command-line-only=yes", "--tool=callgrind", "--quiet", "--vgdb=no",
-    "--read-inline-info=no", "--instr-atstart=no",
+    "--read-inline-info=no", "--instr-atstart=no", "--sigill-diagnostics=yes",
     # Paths go through the environment, as R's launcher splits its arguments.
     "--log-file=%q{PBDPAPI_SIMULATION_LOG}",
     "--callgrind-out-file=%q{PBDPAPI_SIMULATION_DUMPS}.%p",
@@ -54,9 +54,14 @@ simulation_command <- function(directory, models = all_models,
       PBDPAPI_SIMULATION_LOG = file.path(directory, "valgrind.log"),
       PBDPAPI_SIMULATION_CACHE = paste(cache_options(cache), collapse = ","),
       PBDPAPI_SIMULATION_NOTE = describe_cache(cache),
+      # Valgrind waits for these servers, even if it cannot reach them.
+      DEBUGINFOD_URLS = "",
       # Idle threads of these pools spin, for a different time in each run.
       OPENBLAS_NUM_THREADS = "1", OMP_NUM_THREADS = "1", MKL_NUM_THREADS = "1",
-      BLIS_NUM_THREADS = "1"
+      BLIS_NUM_THREADS = "1",
+      # Code can still ask for threads, which must then sleep while they wait.
+      OMP_WAIT_POLICY = "passive", GOMP_SPINCOUNT = "0", KMP_BLOCKTIME = "0",
+      OPENBLAS_THREAD_TIMEOUT = "4"
     )
   )
 }

@@ -130,6 +130,7 @@ load_in_worker <- function(worker, packages, meanwhile) {
   files <- call_files(worker$directory)
   saveRDS(packages, files$packages, compress = FALSE)
   if (is.na(command_worker(worker, "load", meanwhile))) {
+    refuse_unknown_instruction(worker)
     stop_papi(
       "unavailable",
       "R and the packages in use could not be started under Valgrind. ",
@@ -140,38 +141,64 @@ load_in_worker <- function(worker, packages, meanwhile) {
   worker$stamps <- c(worker$stamps, packages$stamps[new])
 }
 
+# Also where it only ended a forked child, whose work is then missing. A trap
+# raises the same signal, but would end a native run too, so the log decides.
+refuse_unknown_instruction <- function(worker) {
+  log <- file.path(worker$directory, "valgrind.log")
+  lines <- if (file.exists(log)) readLines(log, warn = FALSE)
+  if (!any(grepl("unhandled instruction", lines)) ||
+        !any(grepl("(SIGILL)", lines, fixed = TRUE))) {
+    return()
+  }
+  place <- sub(".* at 0x[0-9A-F]+: ", " in ",
+               utils::head(grep(" at 0x[0-9A-F]+: ", lines, value = TRUE), 1L))
+  classes <- c("unknown_instruction", "unavailable", "state")
+  stop(new_condition(paste0("papi_error_", classes), "error", paste0(
+    "Cannot simulate an instruction", place, ": Valgrind does not know it. It ",
+    "lacks AVX-512 and SVE, among others. Compile that code without ",
+    "-march=native, for example with -march=x86-64-v3."
+  )))
+}
+
 describe_ending <- function(signal) {
   if (is.na(signal)) {
     "was killed"
   } else if (signal == 0L) {
     "exited, as it does on quit(),"
-  } else if (signal == 4L) {
-    "met an instruction that Valgrind does not know, such as AVX-512,"
   } else {
     paste("was ended by signal", signal)
   }
 }
 
-# Returns the `value` and `visible`, or the `error`, of packed code. Any other
-# way out of here ends the worker, with all that it started.
+# Returns the `value`, `visible` and `counted`, or the `error`, of packed code.
 run_in_worker <- function(packed, machine, timeout) {
+  libraries <- own_shared_objects()
+  lost <- lengths(libraries) == 0L
+  outcome <- send_job(packed, libraries[!lost], machine, timeout)
+  blame_absences(outcome, packed$ledger, names(libraries)[lost])
+}
+
+# Any way out of here but with the code's own outcome ends the worker, with all
+# that it started.
+send_job <- function(packed, libraries, machine, timeout) {
   load_processx()
-  packages <- session_packages(packed)
-  worker <- take_worker(machine, packages)
   progress <- new_progress()
-  outcome <- NULL
-  on.exit({
+  packages <- session_packages(packed, libraries)
+  worker <- take_worker(machine, packages)
+  result <- NULL
+  on.exit(suspendInterrupts({
     progress$clear()
-    if (is.null(outcome)) end_worker(worker) else return_worker(worker)
-  })
+    if (is.null(result)) end_worker(worker) else return_worker(worker)
+  }))
   files <- call_files(worker$directory)
   dir.create(dirname(files$job))
-  relay <- new_relay(files, packed$frames)
+  relay <- new_relay(files, packed$ledger)
   began <- proc.time()[["elapsed"]]
+  sent <- NULL
   meanwhile <- function() {
     relay(progress$clear)
-    seconds <- proc.time()[["elapsed"]] - began
-    if (seconds > timeout) {
+    now <- proc.time()[["elapsed"]]
+    if (now - began > timeout) {
       stop_papi(
         "state",
         "The simulation was stopped at its `timeout` of ", format(timeout),
@@ -179,25 +206,24 @@ run_in_worker <- function(packed, machine, timeout) {
         "or more time."
       )
     }
-    progress$show(seconds)
+    progress$show(now - (sent %||% began), starting = is.null(sent))
   }
 
   load_in_worker(worker, packages, meanwhile)
-  job <- list(
-    bytes = packed$bytes, n_frames = length(packed$frames),
-    settings = session_settings(worker$launched_with, worker$fixed)
-  )
-  saveRDS(job, files$job, compress = FALSE)
+  settings <- session_settings(worker$launched_with, worker$fixed, libraries)
+  saveRDS(list(parcel = packed$parcel, settings = settings), files$job,
+          compress = FALSE)
+  sent <- proc.time()[["elapsed"]]
   signal <- command_worker(worker, "run", meanwhile)
+  refuse_unknown_instruction(worker)
   relay(progress$clear)
   if (!file.exists(files$outcome)) {
-    stop_papi(
-      "state",
+    return(list(error = new_condition("papi_error_state", "error", paste0(
       "The simulated R ", describe_ending(signal), " before the code had ",
       "finished. The next call starts a new one.", worker_log(worker)
-    )
+    ))))
   }
-  bytes <- readBin(files$outcome, "raw", file.size(files$outcome))
-  outcome <- unserialize_with(bytes, packed$frames)
-  outcome
+  result <- readRDS(files$outcome)
+  c(unserialize_with(result$freight, packed$ledger$envs)$value,
+    result["stranded"])
 }

@@ -1,7 +1,7 @@
 # Replays here what the simulated code writes and signals, in the same order.
 
-# Returns a function that passes on whatever is new.
-new_relay <- function(files, frames) {
+# Returns a function that passes on whatever is new, and answers requests.
+new_relay <- function(files, ledger) {
   done <- c(out = 0, error = 0, conditions = 0)
   size_of <- function(streams) {
     sizes <- file.size(unlist(files[streams]))
@@ -36,14 +36,19 @@ new_relay <- function(files, frames) {
     }
     bytes <- read_from("conditions", n)
     done[["conditions"]] <<- done[["conditions"]] + n
-    unserialize_with(bytes[-(1:4)], frames)
+    unserialize(bytes[-(1:4)])
   }
   function(before_writing = function() NULL) {
     ends <- size_of(names(done))
     if (any(ends > done)) before_writing()
     while (!is.null(record <- next_record())) {
-      copy_output(record[[2L]])
-      signal_again(without_own_call(record[[1L]]))
+      copy_output(record$written)
+      if (is.null(record$request)) {
+        condition <- unserialize_with(record$condition, ledger$envs)$value
+        signal_again(without_own_call(condition))
+      } else {
+        answer_request(record$request, ledger)
+      }
     }
     copy_output(ends)
   }
@@ -68,20 +73,39 @@ signal_again <- function(condition) {
   }
 }
 
-# A line with the time so far, which `clear()` takes away again.
-new_progress <- function(enabled = interactive()) {
+progress_style <- function() {
+  if (!check_flag(getOption("pbdPAPI.progress", TRUE),
+                  "options(pbdPAPI.progress)")) {
+    "none"
+  } else if (interactive() || isatty(stderr())) {
+    "terminal"
+  } else {
+    "log"
+  }
+}
+
+# Tells how long a simulation has run. A terminal has one line for that, which
+# `clear()` takes away again. A log gets a line now and then.
+new_progress <- function(style = progress_style()) {
+  force(style)
   shown <- ""
+  next_logged <- 10
   clear <- function() {
     if (nzchar(shown)) {
       cat("\r", strrep(" ", nchar(shown)), "\r", sep = "", file = stderr())
     }
     shown <<- ""
   }
-  show <- function(seconds) {
-    line <- sprintf("Simulating: %d s", as.integer(seconds))
-    if (enabled && seconds >= 2 && line != shown) {
+  show <- function(seconds, starting = FALSE) {
+    line <- sprintf("%s: %d s", if (starting) "Starting the simulator" else
+      "Simulating", as.integer(seconds))
+    if (style == "terminal" && seconds >= 2 && line != shown) {
+      if (nchar(line) < nchar(shown)) clear()
       cat("\r", line, sep = "", file = stderr())
       shown <<- line
+    } else if (style == "log" && !starting && seconds >= next_logged) {
+      cat(line, "\n", sep = "", file = stderr())
+      next_logged <<- seconds + min(seconds, 300)
     }
   }
   list(show = show, clear = clear)

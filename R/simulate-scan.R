@@ -1,30 +1,66 @@
 # Finds the variables that code can reach, without evaluating an argument: that
 # may be the very code to measure. A `scan` collects them (see pack_code()).
 
+# A scan for one more variable passes over the environments that the other
+# process has been sent, which are `held`.
+new_scan <- function(held = NULL) {
+  scan <- new.env()
+  scan$seen <- utils::hashtab("address")
+  scan$frames <- list()
+  scan$held <- held
+  for (env in c(held, if (!is.null(held)) globalenv())) {
+    record <- record_of(scan, env)
+    record$held <- TRUE
+  }
+  scan
+}
+
+finish_scan <- function(scan) {
+  while (length(scan$values) > 0L) scan_values(scan)
+  scan$namespaces <- c(scan$namespaces, namespaces_for_classes(scan$classes))
+}
+
+all_names <- function(env) ls(env, all.names = TRUE, sorted = FALSE)
+
+# Those of the `names` that can be read without running code.
+settled_names <- function(env, names = all_names(env)) {
+  names <- names[names != "..." & !rlang::env_binding_are_active(env, names)]
+  names[!rlang::env_binding_are_lazy(env, names)]
+}
+
 # Environments that the other process has, or gets by loading a package.
 is_shared_env <- function(env) {
   identical(env, emptyenv()) || identical(env, baseenv()) || isNamespace(env) ||
-    grepl("^(package|imports):|^devtools_shims$", environmentName(env))
+    grepl("^(package|imports):|^(devtools_shims|Autoloads)$",
+          environmentName(env))
 }
 
 record_of <- function(scan, env) {
   record <- scan$seen[[env]]
   if (is.null(record)) {
-    record <- list2env(list(bindings = new.env(), whole = FALSE))
+    record <- list2env(list(bindings = new.env(), whole = FALSE, held = FALSE))
     scan$seen[[env]] <- record
   }
   record
 }
 
+# Is it the workspace, or a part of a package or of the search path?
+is_outside <- function(env) {
+  is_shared_env(env) || any(vapply(seq_along(search()), function(position) {
+    identical(as.environment(position), env)
+  }, NA))
+}
+
 add_frames <- function(scan, env) {
-  while (!identical(env, globalenv()) && !is_shared_env(env)) {
+  while (!is_outside(env) && !record_of(scan, env)$held) {
     scan$frames <- unique(c(scan$frames, env))
     env <- parent.env(env)
   }
 }
 
 # Every name in the code may be a variable, and so may every string, as in
-# do.call("f", ...). Taking too much costs only time.
+# do.call("f", ...). A string may also be a class or an option. Taking too much
+# costs only time.
 scan_code <- function(scan, code, env, bound = NULL) {
   names <- character()
   parts <- list(code)
@@ -33,13 +69,19 @@ scan_code <- function(scan, code, env, bound = NULL) {
     nested <- types %in% c("language", "pairlist", "expression")
     words <- types == "symbol" | (types == "character" & lengths(parts) == 1L)
     names <- c(names, vapply(parts[words], as.character, ""))
+    scan$classes <- c(scan$classes, unlist(parts[words & types != "symbol"]))
     scan$values <- c(scan$values, parts[!nested & !words])
     parts <- flatten_once(parts[nested])
   }
-  names <- names[nchar(names, "bytes") %in% 1:256 & validEnc(names)]
-  names <- names[!is.na(names) & Encoding(names) != "bytes"]
-  names <- sub("^\\.\\.([0-9]+|\\.(length|elt|names))$", "...", names)
+  names <- sub("^\\.\\.([0-9]+|\\.(length|elt|names))$", "...",
+               possible_names(names))
   scan_names(scan, setdiff(names, bound), env)
+}
+
+possible_names <- function(words) {
+  words <- as.character(words)
+  words <- words[nchar(words, "bytes") %in% 1:256 & validEnc(words)]
+  words[!is.na(words) & Encoding(words) != "bytes"]
 }
 
 flatten_once <- function(containers) {
@@ -52,7 +94,6 @@ flatten_once <- function(containers) {
 scan_names <- function(scan, names, env) {
   scan$names <- c(scan$names, names)
   hidden <- character()
-  outside <- FALSE
   while (!identical(env, emptyenv())) {
     if (isNamespace(env)) {
       scan$namespaces <- c(scan$namespaces, getNamespaceName(env))
@@ -60,7 +101,7 @@ scan_names <- function(scan, names, env) {
     here <- names[vapply(names, exists, NA, envir = env, inherits = FALSE)]
     shared <- shared_names(here, env)
     names <- setdiff(names, shared)
-    outside <- outside || identical(env, globalenv()) || is_shared_env(env)
+    outside <- identical(env, globalenv()) || is_shared_env(env)
     for (name in setdiff(here, shared)) {
       binding <- take_binding(scan, name, env, outside, name %in% hidden)
       hidden <- c(hidden, name)
@@ -84,26 +125,33 @@ shared_names <- function(names, env) {
   }
 }
 
-# What is found `outside` the frames, as after attach(), goes into the other
-# workspace.
+# What is found `outside` the frames and attached environments, as in a copy of
+# a namespace, goes into the other workspace.
 take_binding <- function(scan, name, env, outside, only_function) {
-  taken <- record_of(scan, if (outside) globalenv() else env)$bindings
-  if (exists(name, taken, inherits = FALSE)) {
-    return(get(name, taken))
+  record <- record_of(scan, if (outside) globalenv() else env)
+  if (record$held || exists(name, record$bindings, inherits = FALSE)) {
+    return(get0(name, record$bindings, inherits = FALSE))
   }
   binding <- read_binding(name, env, lazily = !outside)
   if (only_function && !is.function(binding[["value"]])) {
     return(NULL)
   }
-  assign(name, binding, taken)
+  assign(name, binding, record$bindings)
+  scan_binding(scan, binding)
+  binding
+}
+
+scan_binding <- function(scan, binding) {
   scan$values <- c(scan$values, binding["value"])
+  if (!is.null(binding$frame)) add_frames(scan, binding$frame)
   promises <- if (binding$kind == "promise") list(binding) else binding$promises
   for (promise in promises) {
     add_frames(scan, promise$env)
     scan_code(scan, promise$code, promise$env)
   }
-  binding
 }
+
+frame_finders <- c("parent.frame", "caller_env", "rlang::caller_env")
 
 read_binding <- function(name, env, lazily) {
   capture <- function(how) eval(as.call(list(how, as.name(name))), env)
@@ -117,31 +165,43 @@ read_binding <- function(name, env, lazily) {
     }
     return(list(kind = "dots", promises = promises))
   }
-  if (lazily && rlang::env_binding_are_lazy(env, name)) {
-    return(promise_of(capture(rlang::enquo0)))
+  if (bindingIsActive(name, env)) {
+    return(list(kind = "active", value = activeBindingFunction(name, env)))
   }
-  binding <- list(kind = "value", value = mget(name, env)[[1L]])
-  if (!inherits(binding$value, "NativeSymbolInfo")) {
-    return(binding)
+  if (!lazily || !rlang::env_binding_are_lazy(env, name)) {
+    return(list(kind = "value", value = mget(name, env)[[1L]],
+                locked = bindingIsLocked(name, env)))
   }
-  # An address means nothing in another process.
-  symbol <- binding$value
-  code <- call(
-    "getNativeSymbolInfo", symbol$name, symbol$dll[["name"]],
-    withRegistrationInfo = TRUE
-  )
-  list(kind = "promise", code = code, env = baseenv())
+  promise <- promise_of(capture(rlang::enquo0))
+  if (!calls(promise$code, frame_finders)) {
+    return(promise)
+  }
+  # Only this process has the calls that such an argument asks about.
+  frame <- get(name, env)
+  list(kind = "promise", code = frame, env = baseenv(), frame = frame)
 }
 
-# Dispatch finds methods that no code names.
+is_s4_name <- function(names) grepl("^[.]__[CT]__", names)
+
+s4_generics_among <- function(names) {
+  sub("^[.]__T__(.*):[^:]*$", "\\1", names[startsWith(names, ".__T__")])
+}
+
+dispatch_records <- c(".__S3MethodsTable__.", ".requireCachedGenerics")
+
+# Dispatch finds methods that no code names. S3's skips the search path.
 scan_methods <- function(scan, envs) {
   for (env in envs) {
-    names <- grep(".[.].", names(env), value = TRUE)
-    names <- names[!rlang::env_binding_are_lazy(env, names) &
-      !rlang::env_binding_are_active(env, names)]
-    is_method <- vapply(mget(names, env), is.function, NA) |
-      grepl("^[.]__[CT]__", names)
-    scan_names(scan, names[is_method], env)
+    names <- all_names(env)
+    names <- setdiff(names, shared_names(names, env))
+    tables <- names[is_s4_name(names) | names %in% dispatch_records]
+    scan$namespaces <- c(scan$namespaces, sub(".*:", "", tables))
+    methods <- if (identical(env, globalenv()) || is_namespace_copy(env) ||
+                     !is_outside(env)) {
+      dotted <- settled_names(env, grep(".[.].", names, value = TRUE))
+      dotted[vapply(mget(dotted, env), is.function, NA)]
+    }
+    scan_names(scan, c(tables, s4_generics_among(tables), methods), env)
   }
 }
 
@@ -182,16 +242,9 @@ scan_closure <- function(scan, fun) {
 }
 
 scan_environment <- function(scan, env) {
-  if (identical(env, globalenv()) || is_shared_env(env)) {
-    return()
-  }
   record <- record_of(scan, env)
-  if (!record$whole) {
+  if (!record$whole && !record$held && !is_outside(env)) {
     record$whole <- TRUE
-    names <- names(env)
-    active <- rlang::env_binding_are_active(env, names)
-    functions <- lapply(names[active], activeBindingFunction, env)
-    scan$values <- c(scan$values, functions)
-    for (name in names[!active]) take_binding(scan, name, env, FALSE, FALSE)
+    for (name in all_names(env)) take_binding(scan, name, env, FALSE, FALSE)
   }
 }

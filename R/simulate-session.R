@@ -1,25 +1,109 @@
 # What the worker needs to know to resemble this session, and how it does so.
 
-# The packages that have methods for base R's generics on these classes.
-namespaces_with_methods <- function(classes) {
-  table <- baseenv()$.__S3MethodsTable__.
-  registered <- names(table)
-  wanted <- unlist(lapply(classes, function(class) {
-    registered[endsWith(registered, paste0(".", class))]
-  }))
-  vapply(wanted, function(method) {
-    environmentName(topenv(environment(get0(method, table))))
-  }, "")
+# The tables in which S3 methods are registered, by the package of the generics.
+s3_tables <- function() {
+  tables <- lapply(loadedNamespaces(), function(name) {
+    get0(".__S3MethodsTable__.", asNamespace(name), inherits = FALSE)
+  })
+  names(tables) <- loadedNamespaces()
+  Filter(length, tables)
+}
+
+# Which of these names of methods end in one of the `classes`?
+is_method_for <- function(names, classes) {
+  found <- logical(length(names))
+  while (any(dotted <- grepl(".", names, fixed = TRUE))) {
+    names[dotted] <- sub("^[^.]*[.]", "", names[dotted])
+    found <- found | (dotted & names %in% classes)
+  }
+  found
+}
+
+# The package that made a function, or "" if the session did.
+maker_of <- function(fun) {
+  top <- topenv(environment(fun) %||% .BaseNamespaceEnv, NULL)
+  packaged <- identical(top, baseenv()) ||
+    (isNamespace(top) && !is_namespace_copy(top))
+  if (packaged) environmentName(top) else ""
+}
+
+# The loaded packages that define these S4 classes, or have S3 methods for them
+# on the generics of another package.
+namespaces_for_classes <- function(classes) {
+  classes <- unique(possible_names(classes))
+  if (length(classes) == 0L) {
+    return(NULL)
+  }
+  tables <- s3_tables()
+  s3 <- Map(names(tables), tables, f = function(package, table) {
+    methods <- mget(names(table)[is_method_for(names(table), classes)], table)
+    setdiff(vapply(Filter(is.function, methods), maker_of, ""), c(package, ""))
+  })
+  s4 <- if (isNamespaceLoaded("methods")) {
+    definitions <- paste0(".__C__", classes)
+    definitions <- definitions[!rlang::env_has(asNamespace("methods"),
+                                               definitions)]
+    Filter(function(name) any(rlang::env_has(asNamespace(name), definitions)),
+           loadedNamespaces())
+  }
+  unique(c(unlist(s3), s4))
+}
+
+# The S3 methods that the session registered, which no package brings along.
+registered_methods <- function(scan) {
+  tables <- s3_tables()
+  found <- Map(names(tables), tables, f = function(package, table) {
+    methods <- Filter(is.function, mget(settled_names(table), table))
+    makers <- vapply(methods, maker_of, "")
+    own <- makers == ""
+    for (i in which(!own & is_method_for(names(methods), scan$classes))) {
+      own[i] <- makers[i] %in% c("base", "stats", scan$namespaces) &&
+        !exists(names(methods)[i], asNamespace(makers[i]), inherits = FALSE)
+    }
+    Map(list, package = package[any(own)], name = names(methods)[own],
+        fun = methods[own])
+  })
+  unlist(unname(found), recursive = FALSE)
+}
+
+register_method <- function(method) {
+  when_loaded(method$package, function(...) {
+    table <- asNamespace(method$package)$.__S3MethodsTable__.
+    table[[method$name]] <- method$fun
+  })
+}
+
+when_loaded <- function(package, action) {
+  if (isNamespaceLoaded(package)) {
+    action()
+  } else {
+    setHook(packageEvent(package), action)
+  }
+}
+
+# These belong to the worker.
+workers_options <- c("echo", "device", "error", "warning.expression",
+                   "topLevelEnvironment")
+
+is_plain_data <- function(value) {
+  is.null(value) || is.atomic(value) ||
+    (is.list(value) && all(vapply(unclass(value), is_plain_data, NA)))
+}
+
+# An option that holds functions or environments travels if the code names it.
+named_options <- function(scan) {
+  named <- intersect(names(.Options), c("na.action", scan$classes))
+  Filter(Negate(is_plain_data), options()[setdiff(named, workers_options)])
 }
 
 # Packages stay loaded in the worker from call to call. `stamps` tell when one
 # has been reinstalled.
-session_packages <- function(packed) {
+session_packages <- function(packed, shared_objects) {
   loaded <- setdiff(loadedNamespaces(), "base")
   attached <- intersect(.packages(), loaded)
   wanted <- intersect(c(
     "pbdPAPI", Filter(is_development_namespace, loaded), rev(attached),
-    packed$namespaces, packed$names, namespaces_with_methods(packed$classes)
+    packed$namespaces, packed$names, unlist(lapply(shared_objects, `[`, -1L))
   ), loaded)
   libraries <- vapply(wanted, library_of, "")
   times <- file.mtime(file.path(libraries, wanted, "DESCRIPTION"))
@@ -41,7 +125,8 @@ load_packages <- function(packages) {
   }
 }
 
-# Shared objects from dyn.load(), as opposed to those of R and its packages.
+# Shared objects from dyn.load(), as opposed to those of R and its packages:
+# what describe_library() gives for each, named by its path.
 own_shared_objects <- function() {
   paths <- vapply(getLoadedDLLs(), `[[`, "", "path")
   packaged <- c(
@@ -52,26 +137,29 @@ own_shared_objects <- function() {
     }))
   )
   own <- !paths %in% packaged & !names(paths) %in% loadedNamespaces() &
-    !startsWith(paths, R.home()) & startsWith(paths, "/") & file.exists(paths)
-  unname(paths[own])
+    !startsWith(paths, R.home()) & startsWith(paths, "/")
+  sapply(unname(paths[own]), describe_library, simplify = FALSE)
 }
 
 locale_categories <- c("LC_CTYPE", "LC_COLLATE", "LC_TIME", "LC_MONETARY")
 
 # `launched_with` is the environment that this session had when it started the
 # worker, and `fixed` names the variables that belong to the worker.
-session_settings <- function(launched_with, fixed) {
+session_settings <- function(launched_with, fixed, shared_objects) {
   variables <- unclass(Sys.getenv())
   before <- launched_with[names(variables)]
   changed <- is.na(before) | before != variables
-  options <- Filter(is.atomic, options())
+  options <- Filter(is_plain_data, options())
   list(
     directory = getwd(), seed = globalenv()$.Random.seed,
-    options = options[!names(options) %in% c("echo", "device")],
+    options = options[!names(options) %in% workers_options],
     variables = as.list(variables[changed & !names(variables) %in% fixed]),
     unset = setdiff(names(launched_with), c(names(variables), fixed)),
     locale = vapply(locale_categories, Sys.getlocale, ""),
-    jit = compiler::enableJIT(-1L), shared_objects = own_shared_objects()
+    jit = compiler::enableJIT(-1L), shared_objects = shared_objects,
+    table_threads = if (isNamespaceLoaded("data.table")) {
+      data.table::getDTthreads()
+    }
   )
 }
 
@@ -87,6 +175,11 @@ apply_settings <- function(settings) {
   options(settings$options)
   options(device = function(...) grDevices::pdf(NULL))
   compiler::enableJIT(settings$jit)
-  for (path in settings$shared_objects) dyn.load(path)
+  for (library in settings$shared_objects) load_library(library)
+  if (!is.null(settings$table_threads)) {
+    when_loaded("data.table", function(...) {
+      data.table::setDTthreads(settings$table_threads)
+    })
+  }
   set_seed_state(settings$seed)
 }

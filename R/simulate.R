@@ -74,7 +74,8 @@ papi.simulate <- function(code, events = NULL, cache = "standard",
   promise <- promise_of(
     if (missing(code)) rlang::enquo0(expr) else rlang::enquo0(code)
   )
-  simulate_code(promise$code, promise$env, events, cache, timeout)
+  simulate_code(promise$code, promise$env, events, cache, timeout,
+                remind = TRUE)
 }
 
 #' @rdname papi.simulate
@@ -88,6 +89,8 @@ papi.simulate.avail <- function(events = NULL) {
 
 check_simulated_events <- function(events) {
   events <- check_events(events, repeats = TRUE)
+  # An event with a source of its own is counted there as it is here.
+  events <- events[is.na(event_trait(events, "source"))]
   others <- setdiff(events, .Call(C_simulate_events)$event)
   unknown <- others[!is_preset(others) & !grepl("::", others)]
   if (length(unknown)) stop_unknown(unknown[1L])
@@ -101,9 +104,10 @@ require_simulation <- function(events = NULL) {
   }
 }
 
-# papi.simulate() for code that is already quoted.
+# papi.simulate() for code that is already quoted. With `remind`, it says so if
+# the code counted nothing.
 simulate_code <- function(code, env, events = NULL, cache = "standard",
-                          timeout = Inf) {
+                          timeout = Inf, remind = FALSE) {
   if (!is.numeric(timeout) || length(timeout) != 1L || !isTRUE(timeout > 0)) {
     stop_argument("timeout", "a positive number of seconds", timeout)
   }
@@ -130,7 +134,19 @@ simulate_code <- function(code, env, events = NULL, cache = "standard",
   }
   outcome <- run_in_worker(packed, machine, timeout)
   if (!is.null(outcome$error)) stop(without_own_call(outcome$error))
+  if (remind && !outcome$counted) remind_to_count(code, packed$names)
   if (outcome$visible) outcome$value else invisible(outcome$value)
+}
+
+# Code that names a verb may have counted in a forked child.
+remind_to_count <- function(code, names) {
+  if (notes_are_shown() && !any(names %in% c(measuring_verbs, probing_verbs))) {
+    inform_papi(
+      "Nothing was counted: papi.simulate() only runs its code. Put a ",
+      "counting function inside it, as in papi.simulate(papi.stat(",
+      shorten(code_labels(list(code))), "))."
+    )
+  }
 }
 
 # What one plain call of a verb needs. `names` are all that the code can reach:

@@ -456,3 +456,17 @@ tally counter_set_tally(const counter_set *set, int event, int thread) {
                        row(one, one->closing, group) + column);
   return tally_of(&sum);
 }
+
+double counter_set_left_out(const counter_set *set) {
+  double most = 0;
+  for (int event = 0; event < set->n; event++) {
+    const member *const one = &set->members[event];
+    const reading *const from = &one->block->opening[one->column];
+    const reading *const to = &one->block->closing[one->column];
+    const double others = (double)(to->left_out - from->left_out);
+    const double all = others + (double)(to->count - from->count);
+    if (others > 0 && others / all > most)
+      most = others / all;
+  }
+  return most;
+}

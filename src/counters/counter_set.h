@@ -54,6 +54,10 @@ void counter_set_peek(const counter_set *set, reading *sums);
  * of the listed threads or in EVERY_THREAD. */
 tally counter_set_tally(const counter_set *set, int event, int thread);
 
+/* The largest share of an event that the threads left out had between those
+ * readings. Only a source that hosts the process sees them. */
+double counter_set_left_out(const counter_set *set);
+
 /* The threads that existed at the latest start, if any source follows them. */
 const thread_info *counter_set_threads(const counter_set *set, int *n);
 /* How many other processes among them could not be attached to. */

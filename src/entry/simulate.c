@@ -5,8 +5,10 @@
 #include "simulate/flop_decoder.h"
 #include "simulate/simulated_events.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -66,12 +68,79 @@ static SEXP simulate_read_dump(SEXP path) {
   return totals;
 }
 
-/* So that no simulation outlives an R that was killed. */
-static SEXP simulate_follow_parent(void) {
-#ifdef __linux__
-  (void)prctl(PR_SET_PDEATHSIG, SIGKILL);
-#endif
+/* "portable", "stranded", "table" for the mark by which a data.table knows
+ * itself, or "routine" with the name of a function and its file. */
+static SEXP simulate_pointer(SEXP pointer) {
+  const void *const address = R_ExternalPtrAddr(pointer);
+  /* A hash table points to itself, and is rehashed when it arrives. */
+  if (address == NULL || address == (void *)pointer)
+    return Rf_mkString("portable");
+  if (address == (void *)R_NilValue &&
+      TYPEOF(R_ExternalPtrProtected(pointer)) == EXTPTRSXP)
+    return Rf_mkString("table");
+  Dl_info found;
+  if (dladdr(address, &found) == 0)
+    return Rf_mkString("stranded");
+  /* The placeholder that the definition of an S4 class holds. */
+  if (strstr(found.dli_fname, "/methods/libs/"))
+    return Rf_mkString("portable");
+  if (R_ExternalPtrTag(pointer) != Rf_install("native symbol") ||
+      found.dli_saddr != address)
+    return Rf_mkString("stranded");
+  SEXP words = PROTECT(Rf_allocVector(STRSXP, 3));
+  SET_STRING_ELT(words, 0, Rf_mkChar("routine"));
+  SET_STRING_ELT(words, 1, Rf_mkChar(found.dli_sname));
+  SET_STRING_ELT(words, 2, Rf_mkChar(found.dli_fname));
+  UNPROTECT(1);
+  return words;
+}
+
+static SEXP simulate_toggle_counting(void) {
+  callgrind_toggle_counting();
   return R_NilValue;
+}
+
+static SEXP simulate_has_counted(void) {
+  return Rf_ScalarLogical(callgrind_has_started());
+}
+
+static void on_death_of_parent(int signal_number) {
+#ifdef __linux__
+  (void)prctl(PR_SET_PDEATHSIG, signal_number);
+#else
+  (void)signal_number;
+#endif
+}
+
+static void die_with_parent(void) {
+  on_death_of_parent(SIGKILL);
+  (void)signal(SIGTERM, SIG_DFL);
+}
+
+/* The worker leads a process group, which holds the programs that the code
+ * started. */
+static void end_group(int signal_number) {
+  (void)signal_number;
+  (void)kill(-getpid(), SIGKILL);
+  (void)kill(getpid(), SIGKILL);
+}
+
+/* Where the worker answers, for forks whose own output goes elsewhere. */
+static int to_caller = -1;
+
+/* Nothing of a simulation may outlive an R that was killed. R's report of an
+ * illegal instruction would only bury the caller's. */
+static SEXP simulate_become_worker(void) {
+  (void)signal(SIGTERM, end_group);
+  on_death_of_parent(SIGTERM);
+  (void)pthread_atfork(NULL, NULL, die_with_parent);
+  (void)signal(SIGILL, SIG_DFL);
+  to_caller = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
+  return R_NilValue;
+}
+
+static SEXP simulate_wake_caller(void) {
+  return Rf_ScalarLogical(write(to_caller, "\n", 1) == 1);
 }
 
 /* Leaves without R's clean-up, which would remove the parent's files. */
@@ -121,7 +190,6 @@ static SEXP simulate_await(SEXP out_path, SEXP error_path) {
     if (child < 0)
       return Rf_mkString("unforked");
     if (child == 0) {
-      simulate_follow_parent();
       redirect(STDIN_FILENO, "/dev/null", O_RDONLY);
       redirect(STDOUT_FILENO, out, O_WRONLY | O_CREAT | O_APPEND);
       redirect(STDERR_FILENO, error, O_WRONLY | O_CREAT | O_APPEND);
@@ -140,7 +208,11 @@ const R_CallMethodDef simulate_routines[] = {
     ROUTINE(simulate_obstacle, 1),
     ROUTINE(simulate_events, 0),
     ROUTINE(simulate_read_dump, 1),
-    ROUTINE(simulate_follow_parent, 0),
+    ROUTINE(simulate_pointer, 1),
+    ROUTINE(simulate_toggle_counting, 0),
+    ROUTINE(simulate_has_counted, 0),
+    ROUTINE(simulate_become_worker, 0),
+    ROUTINE(simulate_wake_caller, 0),
     ROUTINE(simulate_end_child, 0),
     ROUTINE(simulate_await, 2),
     END_OF_ROUTINES,

@@ -27,6 +27,12 @@ bool callgrind_is_running(void) {
 
 void callgrind_restart(void) {}
 
+bool callgrind_has_started(void) {
+  return false;
+}
+
+void callgrind_toggle_counting(void) {}
+
 void callgrind_dump(void (*collect)(void)) {
   (void)collect;
 }
@@ -90,7 +96,18 @@ bool callgrind_is_running(void) {
   return RUNNING_ON_VALGRIND != 0;
 }
 
+static bool has_started;
+
+bool callgrind_has_started(void) {
+  return has_started;
+}
+
+void callgrind_toggle_counting(void) {
+  CALLGRIND_TOGGLE_COLLECT;
+}
+
 void callgrind_restart(void) {
+  has_started = true;
   CALLGRIND_START_INSTRUMENTATION;
   (void)VALGRIND_MONITOR_COMMAND("zero");
 }

@@ -13,6 +13,11 @@ bool callgrind_is_running(void);
  * first call begins the simulation, with empty caches. */
 void callgrind_restart(void);
 
+bool callgrind_has_started(void);
+
+/* Stops or resumes counting for the calling thread. The caches go on. */
+void callgrind_toggle_counting(void);
+
 /* Has callgrind write out and clear the counts of every thread, then runs
  * `collect` on the real processor, where it is neither counted nor seen by the
  * simulated caches, and no other thread runs.

@@ -147,11 +147,12 @@ static void report(simulated_group *group, reading *out) {
   for (int i = 0; i < group->n; i++) {
     const simulated_event *const event = group->events[i];
     const decoding depth = decoding_needed(event);
-    out[i] = (reading){
-        .count =
-            event_total(event, totals.main_thread) +
-            (group->all_threads ? event_total(event, totals.other_threads) : 0),
-        .lost = faults(group, depth) != group->faults_at_start[depth]};
+    const int64_t others = event_total(event, totals.other_threads);
+    out[i] = (reading){.count = event_total(event, totals.main_thread) +
+                                (group->all_threads ? others : 0),
+                       .left_out = group->all_threads ? 0 : others,
+                       .lost = faults(group, depth) !=
+                               group->faults_at_start[depth]};
   }
 }
 

@@ -27,6 +27,7 @@ typedef struct {
   int64_t count;
   int64_t enabled_ns; /* time it should have been counting; 0 if always on */
   int64_t running_ns; /* the part of that time in which it was counting */
+  int64_t left_out;   /* what the source saw other threads add to it */
   bool prescaled;     /* `count` is extrapolated from an unknown share */
   bool lost;          /* the counter could not be read */
 } reading;

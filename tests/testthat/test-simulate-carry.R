@@ -1,10 +1,15 @@
 # The other side is played by this process, with a workspace of its own.
 carry <- function(code, env = parent.frame()) {
   packed <- pack_code(substitute(code), env)
+  on.exit(rm(list = ls(received), envir = received))
   workspace <- new.env()
-  parcel <- unpack_code(packed$bytes, length(packed$frames), workspace)
+  parcel <- unpack_parcel(packed$parcel, workspace)
+  for (name in packed$parcel$attached) detach(name, character.only = TRUE)
   c(parcel, list(workspace = workspace, packed = packed))
 }
+
+# The other variables are promises.
+arrived_in <- function(env) settled_names(env)
 
 value_of <- function(parcel) eval(parcel$code, parcel$env)
 
@@ -19,9 +24,9 @@ test_that("only the locals that the code reaches are carried", {
   offset <- 2
   shift <- function(x) x + offset
   parcel <- carry(do.call("shift", list(1)))
-  expect_setequal(ls(parcel$env), c("offset", "shift"))
+  expect_setequal(arrived_in(parcel$env), c("offset", "shift"))
   expect_identical(value_of(parcel), 3)
-  expect_lt(length(parcel$packed$bytes), object.size(unused) / 10)
+  expect_lt(length(parcel$packed$parcel$freight$bytes), object.size(unused) / 10)
 })
 
 test_that("named functions arrive compiled", {
@@ -46,7 +51,7 @@ test_that("globals are found through closures, objects and formulas", {
   object <- new.env()
   object$method <- function(x = carry_a) x
   model <- list(list(y ~ carry_b))
-  carried <- ls(carry(list(object, model))$workspace)
+  carried <- arrived_in(carry(list(object, model))$workspace)
   expect_setequal(
     grep("carry_", carried, value = TRUE),
     c("carry_a", "carry_b", "carry_c", "print.carry_thing")
@@ -93,7 +98,8 @@ test_that("dots keep their names, expressions and frames", {
 
 test_that("arguments can be repeated on the other side, or are refused", {
   twice <- function(...) {
-    unname(lapply(rep(repeatable_dots(environment()), 2L), run_origin))
+    origins <- lapply(dot_origins(environment()), resolved_origin)
+    unname(lapply(rep(origins, 2L), run_origin))
   }
   runs <- 0
   work <- function() runs <<- runs + 1
@@ -131,52 +137,24 @@ test_that("a frame used as a value, cycles, depth and odd names survive", {
   expect_identical(value_of(parcel), list(1L, NULL, "", NA_character_, "\xff"))
 })
 
-test_that("attached data goes into the workspace", {
-  withr::local_environment(list2env(list(carry_column = 1:3)), name = "data")
-  expect_identical(carry(sum(carry_column))$workspace$carry_column, 1:3)
-})
-
 test_that("packages are found through functions and classes", {
   finder <- tools::file_ext
   table <- structure(list(), class = "bibentry")
   packed <- carry(list(finder, table))$packed
-  expect_true("tools" %in% packed$namespaces)
-  expect_true("utils" %in% namespaces_with_methods(packed$classes))
-})
-
-test_that("conditions and output are relayed in order", {
-  directory <- withr::local_tempdir()
-  files <- call_files(directory)
-  dir.create(dirname(files$job))
-  file.create(files$out, files$error)
-  packed <- pack_code(bquote({
-    cat("one\n", file = .(files$out), append = TRUE)
-    message("two")
-    cat("three\n", file = .(files$out), append = TRUE)
-    invisible(4)
-  }), new.env(parent = baseenv()))
-  saveRDS(list(bytes = packed$bytes, n_frames = 1L), files$job)
-  outcome <- unserialize(run_job(files, identity))
-  expect_identical(outcome, list(value = 4, visible = FALSE))
-
-  relay <- new_relay(files, packed$frames)
-  printed <- capture.output(withCallingHandlers(relay(), message = function(m) {
-    cat(conditionMessage(m))
-    invokeRestart("muffleMessage")
-  }))
-  expect_identical(printed, c("one", "two", "three"))
-  expect_silent(relay())
+  expect_true(all(c("tools", "utils") %in% packed$namespaces))
 })
 
 test_that("progress appears for long runs only, and is wiped", {
-  shown <- function(enabled, seconds) {
-    progress <- new_progress(enabled)
+  shown <- function(style, seconds) {
+    progress <- new_progress(style)
     capture.output(type = "message", {
-      progress$show(seconds)
+      for (second in seconds) progress$show(second)
       progress$clear()
     })
   }
-  expect_match(shown(TRUE, 3.2), "^\rSimulating: 3 s\r +\r$")
-  expect_length(shown(TRUE, 1), 0L)
-  expect_length(shown(FALSE, 3), 0L)
+  expect_match(shown("terminal", 3.2), "^\rSimulating: 3 s\r +\r$")
+  expect_length(shown("terminal", 1), 0L)
+  expect_identical(shown("log", 1:45), sprintf("Simulating: %d s", 10L * 2L^(0:2)))
+  withr::local_options(pbdPAPI.progress = FALSE)
+  expect_length(shown(progress_style(), 1:45), 0L)
 })

@@ -1,3 +1,6 @@
+# Most of these calls count nothing, and would say so.
+withr::local_options(pbdPAPI.notes = FALSE)
+
 worker_ids <- function() {
   vapply(own_workers(), function(worker) worker$process$get_pid(), 1L)
 }
@@ -144,6 +147,11 @@ test_that("the code sees this session, and leaves it alone", {
   expect_identical(environment(papi.simulate(y ~ x)), environment())
 })
 
+test_that("Valgrind is given no server to ask for debugging information", {
+  launch <- simulation_command(withr::local_tempdir())
+  expect_identical(launch$env[["DEBUGINFOD_URLS"]], "")
+})
+
 test_that("a warm worker keeps nothing from the last call", {
   skip_without_simulation()
   papi.simulate({
@@ -228,6 +236,23 @@ test_that("a crash, a time-out and an interrupt each end the worker", {
     "interrupted"
   ))
   expect_true(ends_soon(readLines(started)))
+})
+
+test_that("no fork or program outlives an R that is terminated", {
+  skip_without_simulation()
+  skip_if_not_installed("callr")
+  folder <- withr::local_tempdir()
+  session <- callr::r_bg(args = list(folder), function(folder) {
+    pbdPAPI::papi.simulate(parallel::mclapply(1:2, mc.cores = 2, function(i) {
+      file.create(file.path(folder, Sys.getpid()))
+      system(paste0("touch ", shQuote(folder), "/$$; exec sleep 100"))
+    }))
+  })
+  withr::defer(session$kill_tree())
+  while (length(list.files(folder)) < 4L && session$is_alive()) Sys.sleep(0.05)
+  session$signal(tools::SIGTERM)
+  expect_identical(unname(vapply(list.files(folder), ends_soon, NA)),
+                   rep(TRUE, 4L))
 })
 
 test_that("mclapply() still reaps its children after a simulation", {
