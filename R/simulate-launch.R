@@ -1,8 +1,10 @@
 # How to start an R in which the `simulated` source counts.
 
 # As in src/simulate/simulated_events.h.
-model_bits <- c(caches = 1L, predictor = 2L, jumps = 4L, addresses = 8L)
-all_models <- sum(model_bits)
+model_bits <- c(caches = 1L, predictor = 2L, jumps = 4L, addresses = 8L,
+                write_backs = 16L)
+# Write-backs change the order of eviction, so they are modelled only on demand.
+all_models <- sum(model_bits) - model_bits[["write_backs"]]
 
 # The models that canonical events need. Others need none.
 models_for <- function(events) {
@@ -24,6 +26,7 @@ callgrind_options <- function(models, cache) {
     # Every instruction must be filed under its own address.
     "--skip-plt=no", "--compress-pos=no", "--dump-line=no",
     paste0("--cache-sim=", on("caches")),
+    if (on("write_backs") == "yes") "--simulate-wb=yes",
     paste0("--branch-sim=", on("predictor")),
     paste0("--collect-jumps=", on("jumps")),
     paste0("--dump-instr=", on("addresses")),

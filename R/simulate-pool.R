@@ -68,10 +68,11 @@ is_current <- function(worker, packages) {
     identical(worker$stamps[shared], packages$stamps[shared])
 }
 
-# Unless the models were asked for `exactly`, a warm worker with more will do.
+# Unless the models were asked for `exactly`, a warm worker with more will do, if
+# those change no count.
 can_simulate <- function(worker, machine) {
   has <- worker$machine$models
-  if (!machine$exactly) has <- bitwAnd(has, machine$models)
+  if (!machine$exactly && has <= all_models) has <- bitwAnd(has, machine$models)
   has == machine$models && identical(worker$machine$cache, machine$cache)
 }
 

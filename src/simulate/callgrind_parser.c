@@ -5,9 +5,9 @@
 #include <string.h>
 #include <unistd.h>
 
-const char *const cost_names[N_COSTS] = {"Ir",   "Dr",   "Dw",   "I1mr", "D1mr",
-                                         "D1mw", "ILmr", "DLmr", "DLmw", "Bc",
-                                         "Bcm",  "Bi",   "Bim"};
+const char *const cost_names[N_COSTS] = {
+    "Ir",   "Dr", "Dw",  "I1mr", "D1mr", "D1mw",  "ILmr",  "DLmr",
+    "DLmw", "Bc", "Bcm", "Bi",   "Bim",  "ILdmr", "DLdmr", "DLdmw"};
 
 enum {
   BUFFER_SIZE = 1 << 18, /* also the longest line */

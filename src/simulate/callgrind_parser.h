@@ -23,6 +23,10 @@ typedef enum {
   COST_CONDITIONALS_MISSED,
   COST_INDIRECTS,
   COST_INDIRECTS_MISSED,
+  /* Misses of the last level that evicted a changed line. */
+  COST_LL_DIRTY_FETCH_MISSES,
+  COST_LL_DIRTY_READ_MISSES,
+  COST_LL_DIRTY_WRITE_MISSES,
   N_COSTS
 } cost_kind;
 

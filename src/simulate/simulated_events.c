@@ -55,6 +55,10 @@ const simulated_event simulated_events[] = {
     {"PAPI_L3_TCR", {[COST_L1_READ_MISSES] = 1, L1_FETCH(1)}},
     {"PAPI_L3_DCW", {[COST_L1_WRITE_MISSES] = 1}},
     {"PAPI_L3_TCW", {[COST_L1_WRITE_MISSES] = 1}},
+    {"sim::WRITE_BACKS",
+     {[COST_LL_DIRTY_FETCH_MISSES] = 1,
+      [COST_LL_DIRTY_READ_MISSES] = 1,
+      [COST_LL_DIRTY_WRITE_MISSES] = 1}},
 
     {"PAPI_BR_INS", {[COST_CONDITIONALS] = 1, [TALLY_UNCONDITIONALS] = 1}},
     {"PAPI_BR_CN", {[COST_CONDITIONALS] = 1}},
@@ -102,6 +106,8 @@ int models_needed(const simulated_event *event) {
   int models = 0;
   if (uses(event, COST_READS, COST_LL_WRITE_MISSES))
     models |= MODEL_CACHES;
+  if (uses(event, COST_LL_DIRTY_FETCH_MISSES, COST_LL_DIRTY_WRITE_MISSES))
+    models |= MODEL_CACHES | MODEL_WRITE_BACKS;
   if (uses(event, COST_CONDITIONALS, COST_INDIRECTS_MISSED))
     models |= MODEL_PREDICTOR;
   if (event->weights[TALLY_TAKEN] != 0)

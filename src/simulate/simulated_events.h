@@ -10,7 +10,8 @@ enum {
   MODEL_CACHES = 1,
   MODEL_PREDICTOR = 2,
   MODEL_JUMPS = 4,
-  MODEL_ADDRESSES = 8
+  MODEL_ADDRESSES = 8,
+  MODEL_WRITE_BACKS = 16
 };
 
 typedef struct {

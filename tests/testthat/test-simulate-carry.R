@@ -26,7 +26,8 @@ test_that("only the locals that the code reaches are carried", {
   parcel <- carry(do.call("shift", list(1)))
   expect_setequal(arrived_in(parcel$env), c("offset", "shift"))
   expect_identical(value_of(parcel), 3)
-  expect_lt(length(parcel$packed$parcel$freight$bytes), object.size(unused) / 10)
+  bytes <- parcel$packed$parcel$freight$bytes
+  expect_lt(length(bytes), object.size(unused) / 10)
 })
 
 test_that("named functions arrive compiled", {
@@ -154,7 +155,8 @@ test_that("progress appears for long runs only, and is wiped", {
   }
   expect_match(shown("terminal", 3.2), "^\rSimulating: 3 s\r +\r$")
   expect_length(shown("terminal", 1), 0L)
-  expect_identical(shown("log", 1:45), sprintf("Simulating: %d s", 10L * 2L^(0:2)))
+  expect_identical(shown("log", 1:45),
+                   paste("Simulating:", c(10, 20, 40), "s"))
   withr::local_options(pbdPAPI.progress = FALSE)
   expect_length(shown(progress_style(), 1:45), 0L)
 })

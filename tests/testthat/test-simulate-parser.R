@@ -1,6 +1,7 @@
 cost_names <- c(
   "Ir", "Dr", "Dw", "I1mr", "D1mr", "D1mw", "ILmr", "DLmr", "DLmw", "Bc", "Bcm",
-  "Bi", "Bim"
+  "Bi", "Bim",
+  "ILdmr", "DLdmr", "DLdmw"
 )
 
 read_dump_text <- function(text) {

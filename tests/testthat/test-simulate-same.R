@@ -1,6 +1,6 @@
 # Simulated code behaves as it does natively, or is refused by name.
 
-test_that("programs give the same inside a simulation, or are refused by name", {
+test_that("programs give the same when simulated, or are refused by name", {
   skip_without_simulation()
   for (package in c("data.table", "glue", "R6", "Rcpp", "rpart")) {
     skip_if_not_installed(package)

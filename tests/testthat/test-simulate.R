@@ -84,7 +84,7 @@ test_that("only the models that the code needs are turned on", {
   expect_identical(models(system.epc(1, "TOT_INS")), c("caches", "predictor"))
 
   inner <- function() system.event(1, "PAPI_BR_TKN")
-  everything <- names(model_bits)
+  everything <- setdiff(names(model_bits), "write_backs")
   expect_identical(models(system.flops(inner())), everything)
   expect_identical(models(system.event(inner(), "TOT_INS")), everything)
   expect_identical(models(system.event(1, everything)), everything)
