@@ -36,8 +36,10 @@ counting_notes <- list(
   },
   # `setting` is the one that would count them, if there is one.
   other_threads = function(share, setting = NULL) {
-    paste0("Other threads or child processes used ", format_percent(share, 2L),
-           " of the CPU time and were not counted.",
+    words <- if (in_simulation()) c("did", "the work") else
+      c("or child processes used", "the CPU time")
+    paste0("Other threads ", words[1L], " ", format_percent(share, 2L), " of ",
+           words[2L], " and were not counted.",
            if (!is.null(setting)) paste0(" Use ", setting, " to count them."))
   },
   children_refused = function() {

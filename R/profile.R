@@ -90,11 +90,12 @@ papi.last.profile <- function() {
 profiling <- new.env(parent = emptyenv())
 
 # After an error or an interrupt, `session$profile` has what was sampled.
-run_profile <- function(session, frame, gcFirst) {
+run_profile <- function(session, frame, gcFirst,
+                        origin = origin_of(quote(expr), frame)) {
   session
   run <- NULL
   on.exit(if (is.null(run)) abandon_profile(session))
-  claim_sources(session, origin_of(quote(expr), frame))
+  claim_sources(session, origin)
   if (gcFirst) collect_garbage()
   start_sampling(session)
   run <- measure(session$set, frame, FALSE, FALSE)

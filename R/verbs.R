@@ -5,7 +5,8 @@ measuring_verbs <- c(
   "system.flops", "system.flips", "system.utilization", "system.idle",
   "papi.stat", "papi.mark", "papi.profile", "papi.trace", "papi.validate",
   "papi.start", "papi.eventset", "papi.eventset.env", "papi.add", "papi.remove",
-  "cachebench", "flopsbench", "expect_counts", "expect_counts_stable"
+  "papi.explain", "cachebench", "flopsbench", "expect_counts",
+  "expect_counts_stable"
 )
 
 # These try events on the counters, and count nothing.

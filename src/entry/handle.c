@@ -150,8 +150,12 @@ void handle_stop_clocks(handle *self) {
 double handle_missed_share(const handle *self, cpu_split used) {
   static const int64_t NOTABLE_NS = 5000000;
   static const double NOTABLE_SHARE = 0.05;
-  if (used.others_ns < NOTABLE_NS || !self->times_are_true ||
-      counter_set_all_threads(self->set))
+  static const double NOTABLE_EXACT_SHARE = 0.01;
+  if (!self->times_are_true) {
+    const double exact = counter_set_left_out(self->set);
+    return exact >= NOTABLE_EXACT_SHARE ? exact : 0;
+  }
+  if (used.others_ns < NOTABLE_NS || counter_set_all_threads(self->set))
     return 0;
   const double share =
       (double)used.others_ns / (double)(used.own_ns + used.others_ns);

@@ -142,11 +142,7 @@ test_that("the caches have the geometry that was asked for, and say so", {
   )
   expect_equal(unname(changed$shares), c(0, 0, 1), tolerance = 0.02)
   expect_identical(unname(changed$geometry["ll", ]), c(2^20, 4, 64))
-  expect_match(
-    gsub("\\s+", " ", paste(capture.output(changed$result), collapse = " ")),
-    "L1 data 128 KiB 8-way 64 B lines; last level (L3) 1 MiB 4-way",
-    fixed = TRUE
-  )
+  expect_note(changed$result, "simulated", caches = "128 KiB 8-way.* 1 MiB 4-way")
   expect_s3_class(changed$left_off, "papi_error_unavailable")
   expect_match(conditionMessage(changed$left_off), "`events`")
 })
@@ -193,10 +189,15 @@ test_that("threads count when asked for, and children count for themselves", {
       ))
     })
     list(
+      left_out = system.event(.C("known_loop_in_thread", n), "PAPI_TOT_INS",
+                              gcFirst = FALSE),
+      alone = system.event(NULL, "PAPI_TOT_INS", gcFirst = FALSE),
       main = threaded("main"), all = threaded("all"), parent = parent,
       child = child[[1L]]
     )
   })
+  expect_note(counts$left_out, "other_threads")
+  expect_false("other_threads" %in% codes_of(counts$alone))
   expect_lt(counts$main, 0.01 * 9 * n)
   expect_near(counts$all / (9 * n), 1, 0.01)
   expect_near(counts$child / (45 * n), 1, 0.001)

@@ -1,0 +1,166 @@
+# Lines for code that was parsed without its source. R's profiler knows no
+# others, and neither Rscript nor source() keeps them unless asked to.
+
+# Gives the `code` to run in place of the origin's own (NULL if that will do),
+# and a function that will `restore` the user's functions. `call` is the verb's.
+lend_lines <- function(origin, call) {
+  script <- NULL
+  delayedAssign("script", running_script_calls())
+  bare <- Filter(function(one) is.null(attr(one$value, "srcref")),
+                 users_functions(origin))
+  lent <- lapply(bare, function(one) {
+    function_with_lines(one$value, one$name, script)
+  })
+  code <- if (is.call(origin$code)) code_with_lines(origin$code, call, script)
+  rebind <- function(from, to) {
+    for (at in seq_along(bare)) {
+      one <- bare[[at]]
+      held <- get0(one$name, one$env, inherits = FALSE)
+      if (identical(held, from[[at]], ignore.srcref = FALSE)) {
+        assign(one$name, to[[at]], one$env)
+      }
+    }
+  }
+  originals <- lapply(bare, `[[`, "value")
+  rebind(originals, lent)
+  list(code = code, restore = function() rebind(lent, originals))
+}
+
+# The `name`, `env` and `value` of each function that the code can reach by name
+# and that may be replaced. Dispatch finds methods that no code names.
+users_functions <- function(origin) {
+  found <- list()
+  seen <- utils::hashtab()
+  visit <- function(names, env) {
+    functions <- Filter(is_replaceable, users_values(names, env))
+    for (name in names(functions)) {
+      home <- home_of(name, env)
+      if (is.null(seen[[list(name, home)]]) && !bindingIsLocked(name, home)) {
+        seen[[list(name, home)]] <- TRUE
+        found[[length(found) + 1L]] <<- list(name = name, env = home,
+                                             value = functions[[name]])
+      }
+    }
+  }
+  methods <- grep(".[.].", names(globalenv()), value = TRUE)
+  visit(union(names_in(origin$code), methods), origin$env)
+  done <- 0L
+  while (done < length(found)) {
+    done <- done + 1L
+    visit(names_in(body(found[[done]]$value)),
+          environment(found[[done]]$value))
+  }
+  found
+}
+
+names_in <- function(code) {
+  if (is.language(code)) unique(all.names(code)) else character()
+}
+
+is_replaceable <- function(fun) {
+  typeof(fun) == "closure" && !isS4(fun) && !isdebugged(fun) &&
+    !isNamespace(environment(fun))
+}
+
+# Compiled now, or R would do that anew while the time is taken.
+function_with_lines <- function(fun, name, script) {
+  code <- call("function", formals(fun), body(fun), NULL)
+  placed <- find_in_script(code, script)$placed %||% with_own_text(code, name)
+  if (is.null(placed)) {
+    return(fun)
+  }
+  lent <- eval(placed, list(`function` = `function`))
+  environment(lent) <- environment(fun)
+  attributes(lent) <- c(attributes(lent), attributes(fun))
+  if (compiler::enableJIT(-1L) == 0L) {
+    return(lent)
+  }
+  compiler::cmpfun(lent, list(suppressAll = TRUE))
+}
+
+# Only what stands in braces has lines. NULL if the code is to stay as it is.
+code_with_lines <- function(code, call, script) {
+  if (calls(code, "{") && !is.null(attr(code, "srcref"))) {
+    return(NULL)
+  }
+  place <- attr(call, "srcref")
+  if (is.null(place) && identical(code, utils::removeSource(code))) {
+    call <- find_in_script(call, script)
+    found <- find_in_script(code, call$inner %||% script)
+    if (is.null(found)) {
+      return(with_own_text(code, "expr", braced = TRUE))
+    }
+    code <- found$placed
+    place <- found$place
+  }
+  place <- place %||% attr(parse_as("expr", deparse(code)), "srcref")[[1L]]
+  structure(call("{", code), srcref = list(place, place),
+            srcfile = attr(place, "srcfile"))
+}
+
+parse_as <- function(name, lines) {
+  parse(text = lines, keep.source = TRUE,
+        srcfile = srcfilecopy(paste0("<", name, ">"), lines))
+}
+
+# The code with the lines of its deparsed text, if that text is the same code.
+with_own_text <- function(code, name, braced = FALSE) {
+  lines <- deparse(code, width.cutoff = 100L)
+  same <- tryCatch(identical(parse(text = lines, keep.source = FALSE)[[1L]],
+                             code), error = function(error) FALSE)
+  if (!same) {
+    return(NULL)
+  }
+  parsed <- parse_as(name, lines)
+  if (!braced) {
+    return(parsed[[1L]])
+  }
+  place <- attr(parsed, "srcref")[[1L]]
+  structure(call("{", parsed[[1L]]), srcref = list(place, place),
+            srcfile = attr(place, "srcfile"))
+}
+
+# The file of Rscript, and those that source() is reading.
+running_scripts <- function() {
+  arguments <- commandArgs()
+  arguments <- arguments[seq_len(match("--args", arguments,
+                                       length(arguments)))]
+  given <- c(sub("^--file=", "", grep("^--file=", arguments, value = TRUE)),
+             arguments[which(arguments == "-f") + 1L])
+  sourced <- lapply(seq_len(sys.nframe()), function(frame) {
+    if (identical(sys.function(frame), source)) sys.frame(frame)$ofile
+  })
+  files <- c(gsub("~+~", " ", given, fixed = TRUE),
+             unlist(Filter(is_string, sourced)))
+  unique(files[utils::file_test("-f", files) & file.size(files) > 0])
+}
+
+# Every call in those files: as `plain` code, `placed` with its lines, and the
+# `place` of the statement that it is in.
+running_script_calls <- function() {
+  unlist(lapply(running_scripts(), function(file) {
+    tryCatch(suppressWarnings({
+      placed <- parse(file, keep.source = TRUE)
+      calls_within(parse(file, keep.source = FALSE), placed, NULL)
+    }), error = function(error) NULL)
+  }), recursive = FALSE)
+}
+
+calls_within <- function(plain, placed, place) {
+  places <- attr(placed, "srcref")
+  unlist(lapply(seq_along(plain), function(at) {
+    if (!is.call(plain[[at]])) {
+      return(NULL)
+    }
+    if (is.list(places)) place <- places[[at]]
+    inner <- calls_within(as.list(plain[[at]]), placed[[at]], place)
+    c(list(list(plain = plain[[at]], placed = placed[[at]], place = place,
+                inner = inner)), inner)
+  }), recursive = FALSE)
+}
+
+# Code that is written twice cannot be placed.
+find_in_script <- function(code, script) {
+  found <- Filter(function(one) identical(one$plain, code), script)
+  if (length(found) == 1L) found[[1L]]
+}
