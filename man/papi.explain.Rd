@@ -60,6 +60,7 @@ three, and none for a run of less than 0.1 seconds.\tabular{ll}{
    \code{repeated_copy} \tab a line duplicates an object of one size again and again \cr
    \code{data_frame_in_loop} \tab data-frame methods are called many times \cr
    \code{garbage_collection} \tab the collector takes 30\% of the time \cr
+   \code{repeated_allocation} \tab getting new memory dominates a line in a loop \cr
    \code{reference_blas} \tab the time is in a BLAS that is not an optimised one \cr
    \code{compiled_hot_spot} \tab it is in native code whose source you have \cr
    \code{waiting}, \code{starved} \tab it is spent off the CPU \cr
@@ -75,6 +76,7 @@ default, gets its lines from the running script, or else from its deparsed
 text, under a name such as \verb{<fit>}. For that, your functions are replaced by
 equal ones while \code{expr} runs. Where no line is known, functions stand in.
 
+A garbage collection is charged to the line whose vectors filled the heap.
 Times and bytes by line come from samples, a few hundred in a second. The
 total of bytes is exact: see \code{"bytes-allocated"} in \code{\link[=papi.events]{papi.events()}}. To tell
 the peak of memory, the kernel's record of it is reset, as by \code{\link[=papi.stat]{papi.stat()}}.

@@ -33,15 +33,10 @@ costly. One that would swamp R is raised, with a message.}
 
 \item{...}{Not used: later arguments need their full names.}
 
-<<<<<<< HEAD
 \item{native}{Flag: show the frames of compiled code too?}
 
 \item{threads}{\code{"main"}, or \code{"all"} to sample other threads too, such as
 those of OpenMP or a BLAS, under the R call that was running.}
-=======
-\item{threads}{String: count the calling thread (\code{"main"}), or all threads
-and child processes (\code{"all"})?}
->>>>>>> d837a3d (Explain slow code by cause, line and finding)
 
 \item{gcFirst}{Logical: collect garbage before measuring?}
 

@@ -27,7 +27,7 @@ and child processes (\code{"all"})?}
 \value{
 A \link{papi_output} with the counts that were used, and then
 \verb{Program Characterization}: \code{"compute bound"} or \code{"memory bound"}, or \code{NA}
-if no instruction was counted. A note gives the figures behind it.
+if the work was too little. A note gives the figures behind it.
 }
 \description{
 Calls \code{expr} memory bound if it misses the cache often enough to stall, and
@@ -40,6 +40,10 @@ at least 2.5 misses (L3), 10 (L2) or 40 (L1 data). At typical latencies of
 }
 }
 \details{
+The garbage collection before \code{expr} empties the caches, and a simulation
+starts with empty ones. So there is no verdict if it would rest on no more
+misses than refill the cache once (8 MiB at L3): repeat short code in a loop.
+
 It is a rule of thumb: a stream that the CPU prefetches can be limited by
 memory bandwidth with few misses.
 }
