@@ -7,7 +7,8 @@
 #' | `timer_sampled`, `late_signals` | a timer set off samples |
 #' | `period_raised` | the period is longer than was asked |
 #' | `deep_stacks` | some stacks are cut short |
-#' | `unwinding_failed`, `order_guessed` | some native stacks are incomplete, or may be out of order |
+#' | `unwinding_failed` | some native stacks lack their outer frames |
+#' | `order_guessed` | some native frames may be under the wrong R call |
 #' | `no_symbols` | a library has no names or lines |
 #' | `unplaced_waits` | the line of some waits is not known |
 #' | `children_unsampled`, `threads_by_cpu` | how the work of others is shown |
@@ -62,7 +63,8 @@ profile_notes <- list(
   },
   order_guessed = function(share) {
     paste0("For ", format_percent(share, 2L), " of the samples, native code ",
-           "had called back into R, and the R function that called it is a guess.")
+           "had called back into R, and the R function that called it is a ",
+           "guess.")
   },
   no_symbols = function(libraries) {
     paste0(
@@ -79,8 +81,8 @@ profile_notes <- list(
   },
   children_unsampled = function(share) {
     paste0("Child processes used ", format_percent(share, 2L), " of the CPU ",
-           "time. They are in no sample; profile one by calling papi.profile() ",
-           "in it.")
+           "time. They are in no sample; profile one by calling ",
+           "papi.profile() in it.")
   },
   threads_by_cpu = function() {
     "Other threads add their CPU time to the elapsed time of R's own."

@@ -21,15 +21,15 @@ probe_evaluation <- function(x) {
   do.call(mark, list())
   withVisible(eval(quote(mark())))
   generic <- function(x) UseMethod("generic")
-  generic.first <- function(x) NextMethod()
-  generic.default <- mark
+  assign("generic.first", function(x) NextMethod())
+  assign("generic.default", mark)
   generic(structure(1L, class = "first"))
-  return(mark()) # nolint: return_linter.
+  return(mark())
 }
 
 probe_vectors <- function(x, at = seq_along(x), square = matrix(x, ncol = 2L)) {
-  list(x + 1, x - 1, x * 2, x / 2, x^2, -x, x > 1, x == 1, x & TRUE, x | TRUE, !x,
-       sqrt(x), exp(x), log(x), log(x, 2), floor(x), x[at], square[, 1L])
+  list(x + 1, x - 1, x * 2, x / 2, x^2, -x, x > 1, x == 1, x & TRUE, x | TRUE,
+       !x, sqrt(x), exp(x), log(x), log(x, 2), floor(x), x[at], square[, 1L])
   x[at] <- 1L
   square[, 1L] <- x[1L]
 }

@@ -17,11 +17,13 @@ take_recording <- function() {
     columns[[name]] <- as.integer(columns[[name]])
   }
   columns$row <- seq_len(nrow(rows))
-  recording$samples <- table_rows(do.call(new_table, columns), order(columns$time))
+  samples <- do.call(new_table, columns)
+  recording$samples <- table_rows(samples, order(samples$time))
   recording$advances <- rows[, -plain, drop = FALSE]
   recording$objects <- .Call(C_symbols_objects)
   recording$objects$path <- printable_utf8(recording$objects$path)
-  recording$natives <- describe_natives(recording$natives, recording$objects$path)
+  recording$natives <- describe_natives(recording$natives,
+                                        recording$objects$path)
   recording
 }
 
@@ -40,9 +42,10 @@ profile_from_recording <- function(recording, session, run, complete) {
     run$counts
   }
   samples <- table_rows(samples, samples$r > 0L & samples$count > 0)
-  shown <- sampled_frames(samples, start, stacks, if (session$native || session$causes) {
+  natives <- if (session$native || session$causes) {
     shown_natives(recording, causes, start$native)
-  })
+  }
+  shown <- sampled_frames(samples, start, stacks, natives)
   samples$stack <- shown$stack
   method <- if (recording$overflow) "overflow" else "timer"
   threads <- sort(unique(c(1L, samples$thread)))
@@ -66,7 +69,8 @@ profile_from_recording <- function(recording, session, run, complete) {
     profile$beside <- c(threads = recording$threads_cpu,
                         children = recording$children_cpu)
     profile$advances <- sample_advances(recording, samples, run)
-    profile$allocations <- allocation_stacks(allocations, start, stacks, recording)
+    profile$allocations <-
+      allocation_stacks(allocations, start, stacks, recording)
   }
   profile
 }
@@ -74,8 +78,8 @@ profile_from_recording <- function(recording, session, run, complete) {
 # The `frames` of R's stacks, the `sources` of their files, the user's
 # `functions` and the stacks that are `truncated`.
 read_r_stacks <- function(recording, session) {
-  files <- parse_files(recording$files)
-  frames <- parse_stacks(recording$texts, files, as.character(session$quoted_names))
+  frames <- parse_stacks(recording$texts, parse_files(recording$files),
+                         as.character(session$quoted_names))
   found <- code_after_run(frames, session)
   c(identify_sources(frames, found, session),
     list(functions = found$functions,
@@ -149,7 +153,8 @@ sampled_frames <- function(samples, start, stacks, natives) {
   pairs <- table_rows(pairs, !duplicated(stack))
   natives <- natives %||% new_table(
     stack = integer(), run = integer(), name = character(), file = character(),
-    line = integer(), object = character(), named = logical(), foreign = logical()
+    line = integer(), object = character(), named = logical(),
+    foreign = logical()
   )
   calling_back <- pairs$r[pairs$native %in% natives$stack[natives$run > 0L]]
   callers <- native_callers(
@@ -158,8 +163,9 @@ sampled_frames <- function(samples, start, stacks, natives) {
   )
   joined <- join_stacks(pairs, stacks$frames, natives, callers)
   if (nrow(natives) == 0L) joined$frames$named <- NULL
-  list(frames = users_frames(joined$frames, which(pairs$r %in% stacks$truncated)),
-       stack = stack[-1L], guessed = joined$guessed)
+  truncated <- which(pairs$r %in% stacks$truncated)
+  list(frames = users_frames(joined$frames, truncated), stack = stack[-1L],
+       guessed = joined$guessed)
 }
 
 # A sample that has been split by cause has its events in its first row.
@@ -182,74 +188,4 @@ allocation_stacks <- function(samples, start, stacks, recording) {
                         weight = samples$count, size = samples$size),
     frames = shown$frames
   ))
-}
-
-notable_share <- 0.05
-
-# The window tells of others' work in its own terms, and not of children apart.
-counting_notes_of <- function(run, recording, session) {
-  others <- notes_with(run$notes, "other_threads")
-  children <- recording$children_cpu /
-    (recording$own_cpu + recording$threads_cpu + recording$children_cpu)
-  has_children <- isTRUE(children >= notable_share && recording$children_cpu > 5e6)
-  c(
-    notes_without(run$notes, "other_threads"), gap_notes(run$counts),
-    if (length(others) && !session$all_threads) {
-      note("other_threads", share = others[[1L]]$values$share,
-           setting = if (!has_children) "threads = \"all\"")
-    },
-    if (has_children && (session$all_threads || length(others) == 0L)) {
-      note("children_unsampled", share = children)
-    },
-    if (session$event == "elapsed" && any(recording$samples$thread != 1L)) {
-      note("threads_by_cpu")
-    }
-  )
-}
-
-sampling_notes <- function(recording, session, method) {
-  asked <- session$asked
-  timed <- is_time(session$event)
-  c(
-    if (isTRUE(recording$period > asked) && (recording$overflow || timed)) {
-      note("period_raised", asked = asked, period = recording$period,
-           overflow = recording$overflow)
-    },
-    if (method == "timer" && !timed) {
-      note("timer_sampled", period_unused = !is.null(asked))
-    },
-    if (recording$late > notable_share * nrow(recording$samples)) {
-      note("late_signals", samples = recording$late)
-    },
-    if (recording$displaced) note("displaced")
-  )
-}
-
-unplaced_wait <- "<unplaced wait>"
-
-frame_notes <- function(samples, shown, native) {
-  frames <- shown$frames
-  share_of <- function(stacks) {
-    sum(samples$count[samples$stack %in% stacks]) / max(1, sum(samples$count))
-  }
-  note_if_notable <- function(code, stacks, ...) {
-    share <- share_of(stacks)
-    if (share >= notable_share) note(code, share = share, ...)
-  }
-  owner <- object_owners(replace(frames$object, is.na(frames$object), ""))
-  own_code <- frames$kind == "native" & owner == "other" & !is.na(frames$object)
-  bare <- own_code & is.na(frames$line) & !frames$object %in% frames$object[!is.na(frames$line)]
-  libraries <- Filter(function(object) {
-    share_of(frames$stack[bare & frames$object == object]) >= notable_share
-  }, unique(frames$object[bare]))
-  c(
-    note_if_notable("unplaced_waits", frames$stack[frames$name %in% unplaced_wait],
-                    frame = unplaced_wait),
-    if (native) {
-      c(note_if_notable("unwinding_failed", frames$stack[frames$name %in% unwinding_failed],
-                        frame = unwinding_failed),
-        note_if_notable("order_guessed", shown$guessed),
-        if (length(libraries)) note("no_symbols", libraries = basename(libraries)))
-    }
-  )
 }

@@ -77,6 +77,16 @@ sampler_settings <- function(event, period) {
   settings
 }
 
+# Only R's thread allocates. Where others are sampled, its native stack tells
+# which of its calls they work for.
+stack_settings <- function(event, native, causes, scope) {
+  all_threads <- scope$all_threads && event_trait(event, "frequency") != "bytes"
+  list(
+    all_threads = all_threads, whole_stack = native,
+    evaluators = if (native || causes || all_threads) r_landmarks()$evaluators
+  )
+}
+
 # With `causes`, which is for "elapsed", each sample gets a cause, the innermost
 # native frames, and the advance of the events of `plan`.
 new_profile_session <- function(event = NULL, period = NULL, native = FALSE,
@@ -101,12 +111,8 @@ new_profile_session <- function(event = NULL, period = NULL, native = FALSE,
   } else {
     strict_plan(event, scope)
   }
-  settings <- sampler_settings(event, period)
-  settings$all_threads <- scope$all_threads && settings$weights != 2L
-  settings$whole_stack <- native
-  if (native || causes || settings$all_threads) {
-    settings$evaluators <- r_landmarks()$evaluators
-  }
+  settings <- c(sampler_settings(event, period),
+                stack_settings(event, native, causes, scope))
   if (causes && "bytes-allocated" %in% plan$event) settings$bytes <- 32768
   list2env(parent = emptyenv(), list(
     event = event, asked = period, native = native, causes = causes,

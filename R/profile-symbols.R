@@ -45,7 +45,8 @@ describe_natives <- function(natives, paths) {
   natives$exported <- rep_len(NA_character_, nrow(natives))
   for (rows in split(seq_along(natives$object), natives$object)) {
     starts <- unique(natives$start[rows])
-    names <- .Call(C_symbols_exported, natives$object[rows[1L]], as.double(starts))
+    names <- .Call(C_symbols_exported, natives$object[rows[1L]],
+                   as.double(starts))
     natives$exported[rows] <- names[match(natives$start[rows], starts)]
   }
   # The lines of the system's libraries take long to read and tell little.
@@ -59,7 +60,8 @@ describe_natives <- function(natives, paths) {
 native_places <- function(natives, objects) {
   distinct <- !duplicated(group_rows(natives[c("object", "address")]))
   natives <- table_rows(natives, distinct & natives$owner != "gap")
-  places <- lapply(split(seq_along(natives$object), natives$object), function(rows) {
+  by_object <- split(seq_along(natives$object), natives$object)
+  places <- lapply(by_object, function(rows) {
     one <- table_rows(natives, rows)
     descriptor <- objects$descriptor[one$object[1L]]
     found <- if (descriptor >= 0L && can_name_addresses()) {

@@ -33,7 +33,8 @@ file_name_of <- function(srcfile) srcfile$filename[1L]
 is_path <- function(files) nzchar(files) & !startsWith(files, "<")
 
 whole_path <- function(file, folder) {
-  if (grepl("^[/~]", file) || !is_string(folder)) file else file.path(folder, file)
+  is_relative <- is_string(folder) && !grepl("^[/~]", file)
+  if (is_relative) file.path(folder, file) else file
 }
 
 # A file's whole path, and for other sources the first function found in each.
@@ -181,7 +182,8 @@ identify_sources <- function(frames, found, session) {
     } else if (nzchar(file) || !is.null(session$origin)) {
       names(rivals) <- distinct_names(rivals, names(sources))
       rows <- which(frames$file == file)
-      owner <- source_by_function(table_rows(frames, rows), rivals, found$functions)
+      owner <- source_by_function(table_rows(frames, rows), rivals,
+                                  found$functions)
       frames$file[rows[!is.na(owner)]] <- names(rivals)[owner[!is.na(owner)]]
       old_names <- c(old_names, rep(file, length(rivals)))
       sources <- append(sources, rivals, length(old_names) - length(rivals))
@@ -204,7 +206,8 @@ source_by_function <- function(frames, rivals, functions) {
   is_file <- is_path(frames$file[1L])
   case <- group_rows(frames[c("name", "line")])
   vapply(match(unique(case), case), function(row) {
-    around <- !is.na(home) & first <= frames$line[row] & frames$line[row] <= last
+    line <- frames$line[row]
+    around <- !is.na(home) & first <= line & line <= last
     named <- around & names(srcrefs) == bare_name(frames$name[row])
     homes <- unique(home[if (any(named) || !is_file) named else around])
     if (length(homes) == 1L) homes else NA_integer_

@@ -81,11 +81,13 @@ stack_causes <- function(natives, n, landmarks) {
   called_by_evaluator <- following(evaluates) & !is_innermost(stack)
   # R enters a package through a pointer, and the libraries that it is linked
   # with by name. A thread of a package has no evaluator.
-  entry <- outermost_row(stack, owner %in% c("other", "base", "dispatch"), stacks)
+  entry <- outermost_row(stack, owner %in% c("other", "base", "dispatch"),
+                         stacks)
   entered <- owner[entry]
   entered[!by_pointer[entry] & has(owner == "r")] <- NA
   distinct <- unique(natives$exported)
-  allocates <- natives$exported %in% distinct[grepl(allocating_functions, distinct)]
+  allocates <- natives$exported %in%
+    distinct[grepl(allocating_functions, distinct)]
 
   cause <- rep("unknown", n)
   cause[has(evaluates)] <- "interpreter"
@@ -114,5 +116,6 @@ split_by_cause <- function(samples, running) {
   parts[1L, alike] <- parts[1L, alike] + parts[2L, alike]
   parts[2L, alike] <- 0
   kept <- which(parts > 0)
-  new_table(sample = col(parts)[kept], count = parts[kept], cause = causes[kept])
+  new_table(sample = col(parts)[kept], count = parts[kept],
+            cause = causes[kept])
 }

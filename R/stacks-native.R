@@ -51,7 +51,7 @@ was_running <- function(natives, first) {
 name_natives <- function(natives, places, paths) {
   keys <- c("object", "address")
   first <- match_rows(natives[keys], places[keys])
-  counts <- tabulate(match_rows(places[keys], places[keys]), nrow(places))[first]
+  counts <- tabulate(match_rows(places[keys], places[keys]))[first]
   counts[natives$owner == "gap"] <- 1L
   natives <- table_rows(natives, rep(seq_along(first), counts))
   at <- rep(first, counts) + sequence(counts) - 1L
@@ -121,9 +121,8 @@ join_stacks <- function(pairs, frames, natives, callers = character()) {
   natives$kind <- rep_len("native", nrow(natives))
   joined <- bind_tables(list(r, natives))
   rows <- order(joined$stack, c(depth, after + 0.5))
-  others_collect <- c(collecting & pairs$worker[r$stack], logical(length(after)))
-  list(frames = table_rows(joined, rows[!others_collect[rows]]),
-       guessed = placed$guessed)
+  rows <- rows[!rows %in% which(collecting & pairs$worker[r$stack])]
+  list(frames = table_rows(joined, rows), guessed = placed$guessed)
 }
 
 # The `row`s of each of the stacks `wanted`, and `at` which of those each is.
@@ -150,7 +149,8 @@ place_runs <- function(natives, r, pairs, callers, last, busy) {
     place_callbacks(names, cases$n[at], callers, shared + 1L,
                     length(names) - cases$busy[at])
   })[case]
-  list(after = as.integer(unlist(lapply(placed, `[[`, "depths")))[cumsum(starts)],
+  depths <- as.integer(unlist(lapply(placed, `[[`, "depths")))
+  list(after = depths[cumsum(starts)],
        guessed = stacks[!vapply(placed, `[[`, NA, "sure")])
 }
 
@@ -173,7 +173,8 @@ nearest_own_sample <- function(times, own) {
 # name alone.
 plain_function_name <- function(names) {
   names <- sub("( \\[clone [^]]*\\])+$", "", names)
-  names <- sub("[.](constprop|isra|part|cold|lto_priv|localalias)\\b.*$", "", names)
+  names <- sub("[.](constprop|isra|part|cold|lto_priv|localalias)\\b.*$", "",
+               names)
   names <- gsub("(anonymous namespace)::", "", names, fixed = TRUE)
   names <- sub("(\\((?:[^()]++|(?1))*\\))( const| volatile| &+)*$", "", names,
                perl = TRUE)

@@ -36,7 +36,8 @@ sampled_thread *threads_open(const trigger *first, const char *event,
   self->timed = timed;
   self->places[0].trigger = self->model = *first;
   self->places[0].id = calling_thread();
-  self->places[0].number = self->n_numbers = self->n_places = 1;
+  self->places[0].number = self->n_numbers = 1;
+  self->n_places = 1;
   (void)prctl(PR_GET_NAME, self->names[0]);
   return &self->places[0];
 }

@@ -274,7 +274,8 @@ static bool take_common_entry(reader *self, unsigned *encoding,
 static uint64_t find_entry(reader *self, uint64_t index) {
   self->at = index + 1;
   const unsigned pointer_encoding = (unsigned)take(self, 1);
-  if (take(self, 1) != PE_UDATA4 || take(self, 1) != PE_DATAREL_SDATA4)
+  const uint64_t count_encoding = take(self, 1);
+  if (count_encoding != PE_UDATA4 || take(self, 1) != PE_DATAREL_SDATA4)
     return 0;
   (void)take_pointer(self, pointer_encoding);
   uint64_t high = take(self, 4);

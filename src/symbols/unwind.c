@@ -136,9 +136,9 @@ bool unwind_open(const unwind_spec *spec) {
       ready ? loaded_find_permanent((uintptr_t)spec->r_code) : NULL;
   const mapping *const own =
       ready ? loaded_find_permanent((uintptr_t)unwind_open) : NULL;
-  if (r != NULL && own != NULL && spec->n_evaluators <= MOST_EVALUATORS)
-    self.cache = calloc(CACHE_SIZE, sizeof *self.cache);
-  if (self.cache == NULL) {
+  self.cache = calloc(CACHE_SIZE, sizeof *self.cache);
+  if (r == NULL || own == NULL || self.cache == NULL ||
+      spec->n_evaluators > MOST_EVALUATORS) {
     unwind_close();
     return false;
   }
