@@ -14,8 +14,7 @@ provenance_words <- c("papi", "perf", "os", "r", "simulated", "counted",
 # What people write beside a spreadsheet's formula.
 total_pattern <- "^(grand |sub-?)?(totals?|sum|summe|gesamt|average|mean)[ :]*$"
 
-parse_csv <- function(text, file, dec) {
-  found <- find_header(text, file)
+parse_csv <- function(found, file, dec) {
   cells <- csv_body(found, file)
   dec <- dec %||% decimal_mark(cells, found$sep, file)
   columns <- Map(csv_column, cells, names(cells),
@@ -27,11 +26,8 @@ parse_csv <- function(text, file, dec) {
 
 # Finds the first line that names the column `event` (in a summary, `measure`),
 # which also shows the separator. Gives `sep`, the number of that line, and the
-# `lines` from it on.
-find_header <- function(text, file) {
-  text <- gsub("\r\n?", "\n", text, perl = TRUE, useBytes = TRUE)
-  lines <- strsplit(text, "\n", fixed = TRUE, useBytes = TRUE)[[1L]]
-  Encoding(lines) <- "UTF-8"
+# `lines` from it on; or NULL.
+find_header <- function(lines) {
   for (name in sprintf("[ \u00a0\"]*%s[ \u00a0\"]*", c("event", "measure"))) {
     for (sep in c(",", ";", "\t", "|")) {
       pattern <- sprintf("(^%1$s[%2$s]|[%2$s]%1$s([%2$s]|$))", name, sep)
@@ -41,9 +37,15 @@ find_header <- function(text, file) {
       }
     }
   }
-  stop_reading(file, "it is neither JSON nor a table whose header has the ",
-               "column `event`. Other tables are read only from the .json of ",
-               "papi.save().")
+  NULL
+}
+
+# A spreadsheet that did not split a line saves it as one quoted cell.
+unwrap_cells <- function(lines) {
+  wrapped <- "^\"((?:[^\"]++|\"\")*+)\"[,;\t]*$"
+  whole <- grepl(wrapped, lines, perl = TRUE)
+  inside <- sub(wrapped, "\\1", lines[whole], perl = TRUE)
+  replace(lines, whole, gsub("\"\"", "\"", inside, fixed = TRUE))
 }
 
 # The cells that are not blank, each with its `text`, `row` and `column`, and

@@ -75,6 +75,13 @@ read_text <- function(file) {
   text
 }
 
+text_lines <- function(text) {
+  text <- gsub("\r\n?", "\n", text, perl = TRUE, useBytes = TRUE)
+  lines <- strsplit(text, "\n", fixed = TRUE, useBytes = TRUE)[[1L]]
+  Encoding(lines) <- "UTF-8"
+  lines
+}
+
 write_text <- function(lines, file) {
   force(lines)
   write_atomically(file, function(path) {

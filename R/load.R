@@ -14,9 +14,13 @@ papi.load <- function(file, dec = NULL, machine = FALSE) {
 # Reads one file of any kind that papi.load() knows.
 load_file <- function(file, dec = NULL, machine = FALSE) {
   text <- read_text(file)
+  start <- substr(text, 1L, 10000L)
+  if (grepl("(?<!\\\\)\"counter-value\"\\s*:\\s*\"", start, perl = TRUE)) {
+    return(perf_counts(perf_json_fields(text, file), file, "."))
+  }
   if (!grepl("^\\s*(\\{|\\[\\s*[]{[0-9])", text, perl = TRUE,
              useBytes = TRUE)) {
-    return(parse_csv(text, file, dec))
+    return(load_lines_of(text, file, dec))
   }
   document <- parse_json_text(text, file)
   if (identical(document[["format"]], "pbdPAPI")) {
@@ -27,6 +31,27 @@ load_file <- function(file, dec = NULL, machine = FALSE) {
     stop_reading(file, "this JSON was written neither by papi.save() nor by ",
                  "PAPI's region API.")
   }
+}
+
+load_lines_of <- function(text, file, dec) {
+  lines <- text_lines(text)
+  if (any(grepl(rprof_header, utils::head(lines, 10L), perl = TRUE))) {
+    return(rprof_profile(lines, grepl("[\r\n]$", text, useBytes = TRUE), file))
+  }
+  found <- find_header(lines)
+  if (!is.null(found)) {
+    return(parse_csv(found, file, dec))
+  }
+  fields <- perf_csv_fields(lines, file)
+  if (!is.null(fields)) {
+    return(perf_counts(fields, file, dec))
+  }
+  if (any(grepl("Performance counter stats|^#\\s+time\\s.*counts", lines))) {
+    stop_reading(file, "perf stat wrote it for people. Run it with -x, or -j.")
+  }
+  stop_reading(file, "it is not JSON, not from perf stat -x or Rprof(), and no ",
+               "table whose header has the column `event`. Other tables are ",
+               "read only from the .json of papi.save().")
 }
 
 or_damaged <- function(file, value) {

@@ -11,6 +11,15 @@
 #' | `times_not_compared`, `machines_differ` | what a comparison leaves open |
 #' | `ranks_numbered` | files had no rank of their own, and were numbered |
 #' | `always_collected` | every run of a gate collected garbage |
+#'
+#' @section Notes on files of other tools:
+#' | code | says that |
+#' |---|---|
+#' | `with_kernel` | `perf stat` counted the kernel's work too |
+#' | `mean_of_runs` | the counts are means of `perf stat -r` |
+#' | `hybrid_joined` | the counts of a hybrid CPU's types of core were joined |
+#' | `lines_ignored` | lines of the file were not the tool's, or not whole |
+#' | `rprof_file` | times are samples multiplied by the interval |
 NULL
 
 comparing_notes <- list(
@@ -49,6 +58,26 @@ comparing_notes <- list(
   ranks_numbered = function(ranks) {
     paste0(rank_list(ranks), ": numbered on loading, because the launcher ",
            "gave no distinct rank. They may also be those of other runs.")
+  },
+  with_kernel = function(events) {
+    paste0("perf counted ", enumerate(events), " in the kernel too, which this ",
+           "package does not. Add :u to perf's events to compare them.")
+  },
+  mean_of_runs = function() {
+    paste("Counts are means of several runs, and `error` is their relative",
+          "standard error.")
+  },
+  hybrid_joined = function(events) {
+    paste0("perf's rows for each type of core were joined: ", enumerate(events),
+           ".")
+  },
+  lines_ignored = function(lines) {
+    paste0("Left out, as no whole record: ",
+           if (length(lines) > 1L) "lines " else "line ", enumerate(lines), ".")
+  },
+  rprof_file = function() {
+    paste("Read from Rprof(): each sample counts as its interval. Samples that",
+          "R missed, as in an interval below the kernel's tick, do not show.")
   },
   always_collected = function() {
     paste("Every run collected garbage, whose cost depends on all that is in",

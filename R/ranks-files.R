@@ -78,10 +78,8 @@ rank_files <- function(path) {
 
 load_directory <- function(path, dec = NULL) {
   files <- rank_files(path)
-  names <- files$name
   ranks <- files$rank
-  parts <- Map(read_rank_file, file.path(path, names), ranks,
-               MoreArgs = list(dec = dec), USE.NAMES = FALSE)
+  parts <- read_rank_files(file.path(path, files$name), dec)
   failures <- lapply(parts, `[[`, "failure")
   unread <- lengths(failures) > 0L
   if (all(unread)) stop(failures[[1L]])
@@ -89,7 +87,8 @@ load_directory <- function(path, dec = NULL) {
   absent <- setdiff(seq_len(min(size, max_ranks)) - 1L, ranks)
   extra <- which(is.na(ranks))
   ranks[extra] <- max(-1L, ranks, absent, na.rm = TRUE) + seq_along(extra)
-  for (at in extra) parts[[at]]$rank <- ranks[at]
+  for (at in seq_along(parts)) parts[[at]]$rank <- ranks[at]
+  gap <- rank_gap(NA, NA_character_, "no file was written")
   runs <- unique(unlist(lapply(parts, `[[`, "run")))
   doubts <- c(
     notes_for("file_unread", problem = lapply(utils::head(failures[unread], 3L),
@@ -98,29 +97,8 @@ load_directory <- function(path, dec = NULL) {
     if (length(runs) > 1L) note("mixed_jobs", jobs = length(runs))
   )
   if (length(doubts)) warn_papi(paste(note_texts(doubts), collapse = "\n"))
-  new_ranks(c(parts, lapply(absent, rank_gap, NA_character_,
-                            "no file was written")),
+  new_ranks(c(parts, lapply(absent, replace, x = gap, list = "rank")),
             c(doubts, if (length(extra) && length(ranks) > 1L) {
               note("ranks_numbered", ranks = ranks[extra])
             }))
-}
-
-# One bad file does not cost the counts of the others.
-read_rank_file <- function(file, rank, dec) {
-  tryCatch({
-    x <- load_file(file, dec, machine = TRUE)
-    script <- if (inherits(x, "papi_script")) x
-    host <- script$host %||% attr(x, "saved_on")$host %||% NA_character_
-    part <- or_damaged(file, tryCatch(
-      rank_part(x, rank, host),
-      papi_error_argument = function(error) {
-        stop_reading(file, "it has no columns event, count and source.")
-      }
-    ))
-    c(part, list(size = script$ranks,
-                 run = if (length(script)) paste(script$job, script$ranks)))
-  }, papi_error_file = function(error) {
-    c(rank_gap(rank, NA_character_, "the file could not be read"),
-      list(failure = error))
-  })
 }

@@ -69,7 +69,7 @@ new_ranks <- function(parts, notes = NULL) {
   parts <- parts[order(ranks)]
   ranks <- sort(ranks)
   tables <- lapply(parts, `[[`, "table")
-  sizes <- vapply(tables, nrow, 0L)
+  sizes <- table_sizes(tables)
   table <- stack_tables(tables)
   table$rank <- rep(ranks, sizes)
   table$host <- rep(vapply(parts, `[[`, "", "host"), sizes)
@@ -116,7 +116,7 @@ check_ranks <- function(x, name) {
   if (!all(c("rank", "event", "count", "source") %in% names(x))) {
     stop_argument(name, "a table with rank, event, count and source", x)
   }
-  table_rows(x, !is.na(x$event))
+  without_idle(table_rows(x, !is.na(x$event)))
 }
 
 #' @rdname papi_ranks

@@ -28,16 +28,22 @@ bind_columns <- function(...) do.call(new_table, c(...))
 # Binds tables whose columns may differ. What one lacks is NA.
 stack_tables <- function(tables, names = NULL) {
   names <- names %||% unique(unlist(lapply(tables, names), use.names = FALSE))
-  sizes <- vapply(tables, function(table) length(.subset2(table, 1L)), 0L)
+  sizes <- table_sizes(tables)
   columns <- lapply(names, function(name) {
-    unlist(use.names = FALSE, lapply(seq_along(tables), function(at) {
-      column <- .subset2(tables[[at]], name) %||% rep(NA, sizes[at])
+    parts <- lapply(tables, .subset2, name)
+    absent <- lengths(parts) == 0L & sizes > 0L
+    parts[absent] <- lapply(sizes[absent], rep, x = NA)
+    classed <- which(vapply(parts, is.object, NA))
+    parts[classed] <- lapply(parts[classed], function(column) {
       if (is.factor(column)) as.character(column) else column
-    }))
+    })
+    unlist(parts, use.names = FALSE)
   })
   names(columns) <- names
   do.call(new_table, columns)
 }
+
+table_sizes <- function(tables) lengths(lapply(tables, .subset2, 1L), FALSE)
 
 plain_table <- function(x) {
   attributes(x) <- list(names = names(x), class = "data.frame",

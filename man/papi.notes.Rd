@@ -40,6 +40,17 @@ such as \verb{[scaled]} and \verb{[simulated]} stay.
 }
 }
 
+\section{Notes on files of other tools}{
+\tabular{ll}{
+   code \tab says that \cr
+   \code{with_kernel} \tab \verb{perf stat} counted the kernel's work too \cr
+   \code{mean_of_runs} \tab the counts are means of \verb{perf stat -r} \cr
+   \code{hybrid_joined} \tab the counts of a hybrid CPU's types of core were joined \cr
+   \code{lines_ignored} \tab lines of the file were not the tool's, or not whole \cr
+   \code{rprof_file} \tab times are samples multiplied by the interval \cr
+}
+}
+
 \section{Notes on counts}{
 \tabular{ll}{
    code \tab says that \cr

@@ -1,0 +1,178 @@
+# From the fields of `perf stat` (see load-perf-text.R) to tidy counts.
+
+perf_reasons <- c(
+  unsupported = "perf could not count it on that machine",
+  idle = "the program did not run in that time",
+  user_only = "it happens in the kernel, where perf was not to count"
+)
+
+perf_counts <- function(fields, file, dec) {
+  if (nrow(fields) == 0L) stop_reading(file, "perf stat wrote no event in it.")
+  ignored <- attr(fields, "ignored")
+  numbers <- perf_numbers(fields, attr(fields, "sep"), file, dec)
+  if (any(numbers$percent > 100.01)) {
+    stop_reading(file, "an event ran for over 100% of the time. Were columns ",
+                 "moved, or decimal marks lost?")
+  }
+  # The summary after intervals is their sum.
+  timed <- grepl("^[0-9]", fields$time)
+  kept <- timed | !any(timed)
+  fields <- table_rows(fields, kept)
+  numbers <- table_rows(numbers, kept)
+  named <- perf_events(fields$event)
+  keys <- perf_keys(fields, named)
+  counts <- perf_count_columns(fields, numbers, named, keys)
+  extras <- list(
+    unit = if (any(nzchar(fields$unit) & !is_time(named$event))) {
+      replace(fields$unit, fields$unit == "msec", "ns")
+    },
+    error = if (!all(is.na(numbers$variance))) numbers$variance
+  )
+  table <- bind_columns(keys, counts, extras[lengths(extras) > 0L])
+  whole_cpus <- "cpu" %in% names(keys) || "perf::CPU-CLOCK" %in% named$event
+  group <- group_rows(table[c(names(keys), "event")])
+  joined <- unique(named$event[duplicated(group)])
+  table <- join_core_types(table, group, numbers$runtime, whole_cpus)
+  kernel <- named$event[named$kernel & !is.na(counts$count)]
+  scaled <- unique(table$event[table$method %in% "scaled"])
+  new_result(table, "papi_perf_stat", c(
+    if (length(ignored)) note("lines_ignored", lines = ignored),
+    if (any(is_preset(kernel))) {
+      note("with_kernel", events = unique(kernel[is_preset(kernel)]))
+    },
+    if (length(joined)) note("hybrid_joined", events = joined),
+    if (!is.null(extras$error)) note("mean_of_runs"),
+    if (length(scaled)) note("scaled", events = scaled)
+  ))
+}
+
+perf_numbers <- function(fields, sep, file, dec) {
+  cells <- lapply(fields[c("value", "variance", "runtime", "percent")],
+                  function(text) replace(text, startsWith(text, "<"), ""))
+  dec <- dec %||% decimal_mark(cells, sep, file)
+  do.call(new_table, Map(function(text, name) {
+    wrong <- text[nzchar(text) & !reads_as_number(text, dec)]
+    if (length(wrong)) {
+      stop_reading(file, quoted(shorten(wrong[1L])), " is not a number.")
+    }
+    csv_numbers(replace(text, !nzchar(text), NA),
+                if (name == "value") "count" else name, dec, file)
+  }, cells, names(cells)))
+}
+
+# PMUs that are a CPU's cores, or one type of them.
+core_pmus <- "cpu|cpu_core|cpu_atom|cpu_lowpower|armv[0-9]\\w*|apple_\\w+"
+
+# The canonical `event` of each of perf's names, its type of `core`, and whether
+# it was counted in `user` mode and in the `kernel`.
+perf_events <- function(spellings) {
+  distinct <- unique(spellings)
+  on_core <- captures(distinct, paste0(
+    "^(?<core>", core_pmus, ")/(?<name>[\\w.:-]+)/:?(?<flags>\\w*)$"
+  ))
+  name <- ifelse(on_core$matched, on_core$name, distinct)
+  parts <- captures(name, "^(?<name>.*?)(?::(?<flags>[ukhIGHpPSDWebR]+))?$")
+  flags <- paste0(parts$flags, on_core$flags)
+  anywhere <- !grepl("[ukh]", flags)
+  user <- anywhere | grepl("u", flags, fixed = TRUE)
+  kernel <- anywhere | grepl("k", flags, fixed = TRUE)
+  # Raw codes, other PMUs and perf's own clocks have no other name.
+  known <- user & !grepl("[IG]", flags) & is_plausible_name(parts$name) &
+    !grepl("[/: ]|_time$", parts$name)
+  event <- distinct
+  event[known] <- vapply(parts$name[known], canonical_name, "")
+  twins <- known & kernel & event %in% event[known & !kernel]
+  event[twins] <- paste0(event[twins], ":u:k")
+  table_rows(new_table(event = event, core = on_core$core, user = user,
+                       kernel = kernel), match(spellings, distinct))
+}
+
+# Only the keys that the file has. `rep` tells apart the rows of appended runs,
+# and those of an event that was counted twice.
+perf_keys <- function(fields, named) {
+  time <- suppressWarnings(as.numeric(chartr(",", ".", fields$time)))
+  keys <- list(
+    step = match(time, sort(unique(time))), time = time, cpu = fields$cpu,
+    thread = suppressWarnings(as.integer(sub(".*-", "", fields$thread))),
+    command = sub("-[0-9]+$", "", fields$thread), cgroup = fields$cgroup
+  )
+  keys <- keys[vapply(keys, function(key) any(!is.na(key) & nzchar(key)), NA)]
+  group <- group_rows(c(keys, named[c("event", "core")]))
+  again <- integer(length(group))
+  again[order(group)] <- sequence(tabulate(group))
+  if (!is.null(keys$step)) {
+    run <- cumsum(c(TRUE, diff(time) < 0))
+    keys$step <- stats::ave(time, run, FUN = function(x) match(x, unique(x)))
+    keys$step <- as.integer(keys$step)
+    again <- (run - 1L) * max(again) + again
+    again <- match(again, sort(unique(again)))
+  }
+  c(if (any(again > 1L)) list(rep = again), keys)
+}
+
+perf_count_columns <- function(fields, numbers, named, keys) {
+  count <- numbers$value
+  timed <- fields$unit == "msec"
+  count[timed] <- round(count[timed] * 1e6)
+  share <- pmin(numbers$percent / 100, 1)
+  reason <- rep(NA_character_, length(count))
+  reason[is.na(count)] <- gap_reasons[["unscheduled"]]
+  # perf gives 100% for a counter that was enabled for no time at all.
+  idle <- is.na(count) & share == 1 & any(c("step", "thread") %in% names(keys))
+  reason[idle & named$event %in% named$event[!is.na(count)]] <-
+    perf_reasons[["idle"]]
+  reason[grepl("supported", fields$value, fixed = TRUE)] <-
+    perf_reasons[["unsupported"]]
+  reason[count %in% 0 & !named$kernel &
+           !event_trait(named$event, "sampled") &
+           !needs_hardware(named$event)] <- perf_reasons[["user_only"]]
+  gap <- !is.na(reason)
+  new_counts(named$event, replace(count, gap, NA), "perf",
+             replace(ifelse(share < 1, "scaled", "counted"), gap, NA),
+             replace(share, gap, NA), reason)
+}
+
+# On a hybrid CPU perf scales the count of each type of core up to the whole
+# time that a program ran, so their sum would count it twice. They are weighted
+# by their time instead. Counts of whole CPUs do add up.
+join_core_types <- function(table, group, runtime, whole_cpus) {
+  if (!anyDuplicated(group)) {
+    return(table)
+  }
+  counted <- !is.na(table$count)
+  total <- function(x) as.vector(rowsum(replace(x, !counted, 0), group))
+  best <- order(group, !counted, table$share)
+  joined <- table_rows(table, best[!duplicated(group[best])])
+  share <- total(table$share)
+  moved <- !whole_cpus & share <= 1.01 & !is.na(joined$count)
+  joined$count <- ifelse(moved,
+                         round(total(table$count * runtime) / total(runtime)),
+                         total(table$count))
+  joined$share[moved] <- pmin(share[moved], 1)
+  lacking <- which(!counted & !moved[group] &
+                     !table$reason %in% perf_reasons[["idle"]])
+  joined$reason[group[lacking]] <- table$reason[lacking]
+  joined[!is.na(joined$reason), c("count", "method", "share")] <- NA
+  alone <- tabulate(group) == 1L
+  joined$count[alone] <- table$count[match(which(alone), group)]
+  joined
+}
+
+# While a program does not run, it adds nothing to a sum.
+without_idle <- function(table) {
+  idle <- which(table[["reason"]] == perf_reasons[["idle"]])
+  if (length(idle)) table_rows(table, -idle) else table
+}
+
+#' @export
+print.papi_perf_stat <- function(x, ...) {
+  print(plain_table(x), ...)
+  writeLines(note_lines(result_notes(x)))
+  invisible(x)
+}
+
+#' @export
+as.data.frame.papi_perf_stat <- function(x, row.names = NULL, optional = FALSE,
+                                         ...) {
+  plain_table(x)
+}

@@ -1,0 +1,139 @@
+# Reading the files of thousands of ranks.
+#
+# Rebuilding each saved result only to flatten it again takes ten times as long
+# as parsing it. The files of a job have few forms, though. One file of each
+# form is rebuilt, and if its `table` holds the same counts, that of the others
+# is taken as it stands.
+
+# A part (see rank_part()) for each file, as yet without its rank.
+read_rank_files <- function(files, dec) {
+  known <- new.env(parent = emptyenv())
+  # Parsed JSON is many small objects, which slow down every collection.
+  batches <- split(files, (seq_along(files) - 1L) %/% 200L)
+  unlist(lapply(batches, read_rank_batch, dec, known), recursive = FALSE,
+         use.names = FALSE)
+}
+
+read_rank_batch <- function(files, dec, known) {
+  sketches <- vector("list", length(files))
+  if (requireNamespace("jsonlite", quietly = TRUE)) {
+    sizes <- file.size(files)
+    json <- which(endsWith(files, ".json") & sizes < max_file_bytes)
+    sketches[json] <- Map(sketch_rank_file, files[json], sizes[json])
+  }
+  forms <- vapply(sketches, function(sketch) sketch$form %||% NA_character_, "")
+  parts <- vector("list", length(files))
+  for (alike in split(seq_along(files), match(forms, forms))) {
+    model <- if (!is.na(forms[alike[1L]])) {
+      model_part(files[alike[1L]], sketches[[alike[1L]]], known)
+    }
+    parts[alike] <- parts_like(model, sketches[alike]) %||%
+      lapply(files[alike], read_rank_file, dec)
+  }
+  parts
+}
+
+# The `cells` of a file's table, its `host`, and its `form`: all else that its
+# part depends on. NULL for any file that is not plainly from papi.save().
+sketch_rank_file <- function(file, size) {
+  tryCatch({
+    text <- readChar(file, size, useBytes = TRUE)
+    Encoding(text) <- "UTF-8"
+    document <- jsonlite::parse_json(text)
+    object <- document[["object"]]
+    fields <- object[["list"]]
+    rows <- document[["table"]]
+    cells <- unlist(rows, recursive = FALSE)
+    columns <- names(rows[[1L]])
+    if (identical(names(cells), rep(columns, length(rows))) &&
+          is.null(object[["attributes"]][["steps"]])) {
+      names(cells) <- NULL
+      is_script <- identical(document[["kind"]], "papi_script")
+      list(
+        cells = cells, columns = columns,
+        host = unlist(c(if (is_script) fields[["host"]],
+                        document[["saved_on"]][["host"]], NA_character_))[[1L]],
+        form = paste(collapse = "\037", unlist(list(
+          document[c("format", "version", "kind")], columns,
+          object[["attributes"]][["notes"]], fields[["notes"]],
+          if (is_script) script_form(fields)
+        ), use.names = FALSE))
+      )
+    }
+  }, error = function(error) NULL, warning = function(warning) NULL)
+}
+
+script_form <- function(fields) {
+  list("status", fields[["status"]], "ranks", fields[["ranks"]],
+       "job", fields[["job"]], fields[["total"]][["attributes"]][["notes"]],
+       fields[["regions"]][["attributes"]][["notes"]])
+}
+
+# The part of the first file of a form, or NULL if its table cannot stand in.
+model_part <- function(file, sketch, known) {
+  at <- match(sketch$form, known$forms)
+  if (!is.na(at)) {
+    return(known$models[[at]])
+  }
+  model <- read_rank_file(file, NULL)
+  quick <- parts_like(model, list(sketch))[[1L]]
+  if (!identical(quick$table, as.list(model$table))) model <- NULL
+  known$forms <- c(known$forms, sketch$form)
+  known$models <- c(known$models, list(model))
+  model
+}
+
+# NULL if there is no model, or a value is not of its column's type.
+parts_like <- function(model, sketches) {
+  if (is.null(model) || !is.null(model$failure)) {
+    return(NULL)
+  }
+  given <- sketches[[1L]]$columns
+  cells <- lapply(sketches, `[[`, "cells")
+  sizes <- lengths(cells) %/% length(given)
+  cells <- matrix(unlist(cells, recursive = FALSE), length(given))
+  columns <- Map(function(template, at) {
+    typed_column(if (!is.na(at)) cells[at, ], template, ncol(cells))
+  }, model$table, match(names(model$table), given))
+  if (any(lengths(columns) != ncol(cells))) {
+    return(NULL)
+  }
+  owner <- factor(rep(seq_along(sizes), sizes))
+  tables <- .mapply(list, lapply(columns, split, owner), NULL)
+  Map(function(table, sketch) {
+    model$table <- table
+    model$host <- as.character(sketch$host)
+    model
+  }, tables, sketches)
+}
+
+typed_column <- function(cells, template, n) {
+  column <- rep(template[NA_integer_], n)
+  present <- which(lengths(cells) > 0L)
+  values <- unlist(cells[present], use.names = FALSE)
+  fits <- is.null(values) || typeof(values) == typeof(template) ||
+    (is.integer(values) && is.double(template))
+  if (fits && length(values) == length(present) && !is.object(template)) {
+    replace(column, present, values)
+  }
+}
+
+# One bad file does not cost the counts of the others.
+read_rank_file <- function(file, dec) {
+  tryCatch({
+    x <- load_file(file, dec, machine = TRUE)
+    script <- if (inherits(x, "papi_script")) x
+    host <- script$host %||% attr(x, "saved_on")$host %||% NA_character_
+    part <- or_damaged(file, tryCatch(
+      rank_part(x, NA, host),
+      papi_error_argument = function(error) {
+        stop_reading(file, "it has no columns event, count and source.")
+      }
+    ))
+    c(part, list(size = script$ranks,
+                 run = if (length(script)) paste(script$job, script$ranks)))
+  }, papi_error_file = function(error) {
+    c(rank_gap(NA, NA_character_, "the file could not be read"),
+      list(failure = error))
+  })
+}
