@@ -54,7 +54,7 @@ perf_row_start <- paste0(
 # The fields of -x, or NULL if no line has them. The attribute `ignored` numbers
 # the lines that are neither perf's nor blank.
 perf_csv_fields <- function(lines, file) {
-  lines <- unwrap_cells(lines)
+  lines <- unwrap_cells(chartr("\u00a0", " ", lines))
   lines[grepl("^[ \"]*#", lines, perl = TRUE) | nchar(lines) > 2000L] <- ""
   starts <- captures(lines, perf_row_start)
   seps <- utils::head(unique(starts$sep[starts$matched]), 4L)
@@ -83,10 +83,10 @@ perf_csv_fields <- function(lines, file) {
 perf_rows <- function(sep, lines, split_decimals) {
   cells <- gsub(paste0("\"[^\"]*\"(*SKIP)(*FAIL)|\\Q", sep, "\\E"), "\u001f",
                 trim_cells(lines), perl = TRUE)
-  cells <- gsub("[ \u00a0]*+\u001f[ \u00a0]*|[ \u00a0]+(*SKIP)(*FAIL)", "\u001f",
-                gsub("\"", "", cells, fixed = TRUE), perl = TRUE)
+  cells <- gsub(" *+\u001f *| +(*SKIP)(*FAIL)", "\u001f",
+                trim_cells(gsub("\"", "", cells, fixed = TRUE)), perl = TRUE)
   # In these patterns ";" stands for the separator.
-  number <- "[0-9][0-9.,' \u00a0\u202f\u2019]*+(?:[eE][-+]?[0-9]+)?"
+  number <- "[0-9][0-9.,' \u202f\u2019]*+(?:[eE][-+]?[0-9]+)?"
   decimal <- if (split_decimals) "[0-9]+;[0-9]{1,2}" else number
   time <- if (split_decimals) "[0-9]+[.][0-9]+" else number
   before <- paste0(

@@ -20,6 +20,11 @@ perf_counts <- function(fields, file, dec) {
   fields <- table_rows(fields, kept)
   numbers <- table_rows(numbers, kept)
   named <- perf_events(fields$event)
+  odd <- is_time(named$event) & !fields$unit %in% c("msec", "ns", "")
+  if (any(odd)) {
+    stop_reading(file, fields$event[odd][1L], " has the unit ",
+                 quoted(fields$unit[odd][1L]), ", where perf writes msec.")
+  }
   keys <- perf_keys(fields, named)
   counts <- perf_count_columns(fields, numbers, named, keys)
   extras <- list(

@@ -62,7 +62,7 @@ place_origins <- function(origins, values, setup, setup_each) {
   }
   each <- runnable(setup_each, in_shared)
   # A promise would keep the value, and R would copy it on the first change.
-  prepare <- function() eval(each$code, shared)
+  prepare <- function() with_own_call(eval(each$code, shared))
   if (any(vapply(origins, function(one) is_lookup(one$code), NA))) prepare()
   lapply(origins, function(origin) {
     origin <- runnable(origin, place)

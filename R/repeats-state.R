@@ -9,8 +9,10 @@ watched_run <- function(origin, set = NULL) {
   before <- lapply(inputs, glimpse_input)
   frame <- final_frame(origin)
   start <- as.double(Sys.time())
-  counts <- if (!is.null(set)) measure(set, frame, FALSE, FALSE)$counts
-  value <- frame$expr
+  counts <- if (!is.null(set)) {
+    with_own_call(measure(set, frame, FALSE, FALSE))$counts
+  }
+  value <- frame_value(frame)
   seconds <- as.double(Sys.time()) - start
   list(value = value, seconds = seconds, counts = counts,
        changed = !identical(before, lapply(inputs, glimpse_input)))

@@ -54,7 +54,7 @@ count_turns <- function(set, origins, from, to) {
   parts <- list()
   while (from <= to) {
     checked(.Call(C_window_claim, set, owner, burn_in_runs), plan$event)
-    taken <- run_turns(set, turns, from, to, ask)
+    taken <- with_own_call(run_turns(set, turns, from, to, ask))
     .Call(C_window_release, set, owner)
     parts[[length(parts) + 1L]] <- turn_samples(checked(taken), plan, from)
     from <- from + attr(taken, "n")
@@ -130,7 +130,7 @@ with_compiled_loops <- function(origin) {
 # An origin may have a function that must `prepare` each evaluation.
 run_origin <- function(origin) {
   if (!is.null(origin$prepare)) origin$prepare()
-  promise_frame(origin$code, origin$env)$expr
+  frame_value(promise_frame(origin$code, origin$env))
 }
 
 # Which counts are a 0 that no working counter gives? Any call has instructions

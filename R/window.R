@@ -6,41 +6,44 @@
 burn_in_runs <- 4L
 empty_frame <- new.env(hash = FALSE, parent = emptyenv())
 
-# Nothing else may stand between these calls: it would be counted. So the
-# routine is looked up, `frame` forced and `failure` made before they start.
-run_measured <- function(set, frame) {
-  C_window_close <- C_window_close # nolint: object_name_linter.
-  frame
-  failure <- NULL
-  failure <- .Call(C_window_open, set)
-  if (is.null(failure)) { # a `!` here would allocate
-    frame$expr
-    .Call(C_window_close, set)
-  } else {
-    failure
-  }
-}
-
 # Counts the code of `frame` (see code.R) with a stopped set. Gives a "run": a
 # list of `counts`, `real_time`, `proc_time` and `notes`.
 measure <- function(set, frame, gcFirst, burnin) {
   set
-  frame
+  current <- frame
   if (!.Call(C_window_flags_are_plain, gcFirst, burnin)) {
     gcFirst <- check_flag(gcFirst, "gcFirst")
     burnin <- check_flag(burnin, "burnin")
   }
   if (gcFirst) collect_garbage()
+  # Nothing else may stand between these calls: it would be counted. So the
+  # routine is looked up and `failure` made before they start.
+  measured_code <- function() {
+    C_window_close <- C_window_close # nolint: object_name_linter.
+    failure <- NULL
+    failure <- .Call(C_window_open, set)
+    if (is.null(failure)) { # a `!` here would allocate
+      current$expr
+      .Call(C_window_close, set)
+    } else {
+      failure
+    }
+  }
   burns <- if (burnin) burn_in_runs else 0L
   on.exit(.Call(C_window_release, set, frame))
   # NULL until the last window gives the run, unless one gives a failure.
   run <- .Call(C_window_claim, set, frame, burns)
   while (burns > 0L && is.null(run)) {
-    delayedAssign("expr", NULL, assign.env = empty_frame)
-    run <- run_measured(set, empty_frame)
+    current <- empty_frame
+    delayedAssign("expr", NULL, assign.env = current)
+    run <- measured_code()
+    current <- frame
     burns <- burns - 1L
   }
-  if (is.null(run)) run <- run_measured(set, frame)
+  # A handler adds a sixth to the cost of a measurement without a collection.
+  if (is.null(run)) {
+    run <- if (gcFirst) with_own_call(measured_code()) else measured_code()
+  }
   if (is.object(run)) stop_failure(run, .Call(C_set_plan, set)$event)
   on.exit()
   if (!is.null(run$trouble)) run <- explain_trouble(run)
@@ -52,9 +55,41 @@ measure <- function(set, frame, gcFirst, burnin) {
   } else if (is.function(frame$expr)) {
     note_uncalled(frame, run)
   } else {
-    measure_quoted(set, frame, burnin, run)
+    with_own_call(measure_quoted(set, frame, burnin, run))
   }
 }
+
+with_own_call <- function(code) withCallingHandlers(code, condition = own_call)
+
+# R names the innermost running function in what code signals by itself. If that
+# is one of ours, the error or warning gets the call that the user wrote.
+own_call <- function(condition) {
+  call <- conditionCall(condition)
+  if (is.call(call)) attr(call, "srcref") <- NULL
+  if (!any(vapply(evaluating_calls, identical, NA, call))) {
+    return()
+  }
+  verbs <- mget(getNamespaceExports(topenv()), topenv())
+  functions <- lapply(seq_len(sys.nframe()), sys.function)
+  at <- Position(function(f) any(vapply(verbs, identical, NA, f)), functions,
+                 right = TRUE)
+  condition["call"] <- list(if (!is.na(at)) sys.call(at))
+  if (inherits(condition, "error")) stop(condition)
+  if (inherits(condition, "warning")) {
+    warning(condition)
+    tryInvokeRestart("muffleWarning")
+  }
+}
+
+evaluating_calls <- alist(
+  measured_code(), run_turns(set, turns, from, to, ask),
+  forced(frame), eval(each$code, shared)
+)
+
+forced <- function(frame) frame$expr
+
+# The value of a frame's code, outside any window.
+frame_value <- function(frame) with_own_call(forced(frame))
 
 collect_garbage <- function() {
   gc(FALSE)
@@ -102,7 +137,7 @@ measure_with_gc_time <- function(set, frame, gcFirst, burnin) {
   usage <- begin_usage()
   own_before <- sum(proc.time()[1:2])
   gc_before <- gc_seconds()
-  run <- measure_threads(set, frame, FALSE, burnin)
+  run <- with_own_call(measure_threads(set, frame, FALSE, burnin))
   run$gc_time <- gc_seconds() - gc_before
   run$children_time <- run$proc_time - (sum(proc.time()[1:2]) - own_before)
   run$usage <- usage_since(usage)

@@ -1,4 +1,5 @@
-# papi.load() of 10,000 rank files, beside that of 1,000.
+# papi.load() of 10,000 rank files, beside reading and parsing them with
+# jsonlite, and beside that of 1,000.
 # Usage: Rscript bench/merge.R
 
 library(pbdPAPI)
@@ -29,6 +30,11 @@ cost <- function(folder) {
 small <- job(1000L)
 large <- job(10000L)
 invisible(papi.load(job(10L)))
+files <- list.files(large, full.names = TRUE)
+compare("papi.load() of 10,000 rank files",
+        function() seconds_of(papi.load(large)),
+        function() seconds_of(for (file in files) jsonlite::read_json(file)),
+        3, rounds = 3L)
 costs <- sapply(c(small, small, large, small), cost)
 few <- apply(costs[, -3L], 1L, stats::median)
 ratio <- costs[, 3L] / few

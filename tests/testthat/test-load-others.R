@@ -89,3 +89,30 @@ test_that("processes that take themselves for one rank all keep their file", {
   save_as(place, 2, folder)
   expect_identical(papi.load(folder)$count, 2)
 })
+
+test_that("a folder gives what its files give one by one", {
+  skip_if_not_installed("jsonlite")
+  folder <- withr::local_tempdir()
+  script <- script_result()
+  on.exit(papi.regions(reset = TRUE), add = TRUE)
+  papi.region("caf\u00e9", touch_pages(9L))
+  plain <- papi.regions(reset = TRUE)
+  papi.region("a", touch_pages(9L), steps = TRUE)
+  changed <- function(field, value) replace(script, field, list(value))
+  more <- script
+  more$statements$count <- more$statements$count + c(2^40, Inf)
+  results <- list(
+    script, changed("host", "other"), changed("status", 3L), more, plain, plain,
+    changed("statements", table_rows(script$statements, 1L)), papi.regions()
+  )
+  files <- file.path(folder, paste0("rank-", seq_along(results) - 1L, ".json"))
+  for (kept in list(seq_along(results), -4L)) {
+    unlink(files)
+    Map(papi.save, results[kept], files[kept])
+    ranks <- seq_along(results)[kept] - 1L
+    expect_identical(papi.load(folder),
+                     new_ranks(Map(rank_part, results[kept], ranks, lapply(
+                       results[kept], function(x) x[["host"]] %||% script$host
+                     ))))
+  }
+})

@@ -177,3 +177,20 @@ test_that("a baseline with a row of totals is refused", {
     expect_error(read_baseline(file), class = "papi_error_file")
   }
 })
+
+test_that("what the code signals bears the call that the user wrote", {
+  for (call in expression(
+    system.epc(stop("mine"), faults), papi.stat(nowhere),
+    papi.mark(stop("mine")), papi.mark(c(), setup_each = stop("mine")),
+    papi.mark(if ((n <- n + 1) > 2) stop("mine"), setup = n <- 0),
+    expect_counts(stop("mine"), c("page-faults" = 1))
+  )) {
+    expect_identical(conditionCall(expect_error(eval(call))), call)
+  }
+  warning <- expect_warning(system.event(as.integer("a"), faults))
+  expect_identical(conditionCall(warning),
+                   quote(system.event(as.integer("a"), faults)))
+  fail <- function() stop("mine")
+  expect_identical(conditionCall(expect_error(papi.stat(fail()))),
+                   quote(fail()))
+})

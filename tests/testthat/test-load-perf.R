@@ -1,0 +1,127 @@
+faults <- "perf::PAGE-FAULTS"
+
+load_text <- function(...) papi.load(withr::local_tempfile(lines = c(...)))
+
+# The lines that perf writes for a command, by default one that sleeps.
+perf_lines <- function(options, command = "sleep 0.05") {
+  skip_without_perf()
+  file <- withr::local_tempfile()
+  status <- system(paste("LC_ALL=C perf stat -o", shQuote(file), options, "--",
+                         command), ignore.stderr = TRUE)
+  if (status != 0L) skip("perf does not work")
+  readLines(file)
+}
+
+test_that("what the real perf writes is read in each of its forms", {
+  for (options in c("-x,", "-x';' -r 2", "-x:", "-x' '", "-x'\\t' -I 10")) {
+    lines <- perf_lines(paste(options, "-e task-clock,faults:u"))
+    x <- load_text(lines)
+    expect_tidy_counts(x)
+    expect_identical(unique(x$event), c("perf::TASK-CLOCK", faults))
+    written <- grep("^[^<]*faults:u", lines, value = TRUE)
+    written <- sub("^.*?([0-9]+)(.)\\2faults.*", "\\1", written, perl = TRUE)
+    expect_identical(sum(x$count[x$event == faults], na.rm = TRUE),
+                     sum(as.numeric(written)))
+    expect_gt(sum(x$count[x$event != faults], na.rm = TRUE), 1e5)
+  }
+})
+
+test_that("separators, locales and spreadsheets do not change the counts", {
+  plain <- c(
+    "# started on Sat Dec 26 09:49:33 2026", "",
+    "1234.05,msec,task-clock,1.50%,1234050000,100.00,0.987,CPUs utilized",
+    "7600,,page-faults:u,0.76%,1234050000,100.00,6.158,K/sec",
+    "5000000,,cycles:u,0.10%,617025000,50.25,,",
+    ",,,,,0.21,stalled cycles per insn",
+    "42,,cpu/event=0x3c,umask=0x1/u,0.00%,1234050000,100.00,,",
+    "<not supported>,,branches:u,0.00%,0,100.00,,",
+    "<not counted>,,instructions:u,0.00%,0,0.00,,"
+  )
+  x <- load_text(plain)
+  expect_identical(as.list(x)[c("event", "count", "method", "share")], list(
+    event = c("perf::TASK-CLOCK", faults, "PAPI_TOT_CYC",
+              "cpu/event=0x3c,umask=0x1/u", "PAPI_BR_INS", "PAPI_TOT_INS"),
+    count = c(1234050000, 7600, 5e6, 42, NA, NA),
+    method = c("counted", "counted", "scaled", "counted", NA, NA),
+    share = c(1, 1, 0.5025, 1, NA, NA)
+  ))
+  expect_identical(is.na(x$reason), !is.na(x$count))
+  expect_equal(x$error[1:2], c(0.015, 0.0076))
+  expect_setequal(codes_of(x), c("mean_of_runs", "scaled"))
+
+  semicolons <- sub(";umask", ",umask", chartr(",", ";", plain))
+  # perf cuts a metric at its decimal comma.
+  german <- function(lines) chartr(".", ",", sub("[.](987|158|21)", "", lines))
+  for (lines in list(
+    german(plain), german(semicolons), paste0("\"", plain, "\""),
+    paste0(gsub("[.]00", "", semicolons), ";;"),
+    sub("7600", "7.600", german(semicolons)), sub("1.50%", "0.015", plain),
+    paste0("\"", gsub(";", "\",\"", german(semicolons)), "\"")
+  )) {
+    expect_equal(load_text(lines), x)
+  }
+  expect_identical(codes_of(load_text("Run 1", plain))[1L], "lines_ignored")
+  expect_error(load_text(plain, "76,,page-fa"), "line 10",
+               class = "papi_error_file")
+  expect_error(load_text(" Performance counter stats for 'ls':"), "-x, or -j")
+})
+
+test_that("JSON is read, also where perf's is not valid", {
+  record <- function(start, value, percent) {
+    paste0("{", start, "\"counter-value\" : \"", value, "\", \"unit\" : \"\", ",
+           "\"event\" : \"cycles:u\", \"event-runtime\" : 9, ",
+           "\"pcnt-running\" : ", percent, ", \"metric-value\" : 0,5}")
+  }
+  lines <- c(record("\"interval\" : 1.5, \"cpu\" : \"3\", ", "70,000", "100,00"),
+             record("\"interval\" : 2.5, \"cpu\" : \"3\", ", "9.000", "25.00"),
+             record("\"cpu\" : \"3\", ", "79.000000", "50.00"))
+  expect_identical(
+    as.list(load_text(lines))[c("step", "time", "cpu", "count", "share")],
+    list(step = 1:2, time = c(1.5, 2.5), cpu = c("CPU3", "CPU3"),
+         count = c(70, 9), share = c(1, 0.25))
+  )
+  expect_error(load_text(lines[1L], substr(lines[2L], 1L, 90L)), "cut short")
+})
+
+test_that("rows of CPUs, threads, groups, intervals and runs keep their keys", {
+  keys_of <- function(...) {
+    x <- as.list(load_text(paste0(c(...), ",1000,100.00,,")))
+    x[c(seq_len(match("event", names(x)) - 1L), match("count", names(x)))]
+  }
+  expect_identical(keys_of("CPU0,5,,cycles", "CPU1,6,,cycles"),
+                   list(cpu = c("CPU0", "CPU1"), count = c(5, 6)))
+  expect_identical(keys_of("  1.5,S0-D0-L3-ID0,2,5,,cycles"),
+                   list(step = 1L, time = 1.5, cpu = "S0-D0-L3-ID0", count = 5))
+  expect_identical(keys_of("R, too-2-77,5,,cycles"),
+                   list(thread = 77L, command = "R, too-2", count = 5))
+  expect_identical(keys_of("5,,cycles,/jobs"), list(cgroup = "/jobs", count = 5))
+  expect_identical(keys_of("5,,cycles", "6,,cycles"),
+                   list(rep = 1:2, count = c(5, 6)))
+  expect_identical(keys_of("5,,cycles", "4,,cycles:u"), list(count = c(5, 4)))
+  expect_identical(
+    keys_of("1.0,5,,faults", "2.0,6,,faults", "summary,11,,faults"),
+    list(step = 1:2, time = c(1, 2), count = c(5, 6))
+  )
+})
+
+test_that("a hybrid CPU's rows do not count the same time twice", {
+  # 900 cycles on one type of core and 50 on the other, each scaled to 100%.
+  task <- load_text("1000,,cpu_core/cycles:u/,900,90.00,,",
+                    "500,,cpu_atom/cycles/u,100,10.00,,",
+                    "70,,cpu_core/instructions:u/,1000,100.00,,",
+                    "<not counted>,,cpu_atom/instructions:u/,0,0.00,,")
+  expect_identical(as.list(task)[c("event", "count")],
+                   list(event = c("PAPI_TOT_CYC", "PAPI_TOT_INS"),
+                        count = c(950, 70)))
+  machine <- load_text("1000,,cpu_core/cycles/,900,100.00,,",
+                       "500,,cpu_atom/cycles/,900,100.00,,")
+  expect_identical(machine$count, 1500)
+  expect_setequal(codes_of(machine), c("hybrid_joined", "with_kernel"))
+})
+
+test_that("context switches of user mode are no 0, and counts compare", {
+  x <- load_text("0,,cs:u,9,100.00,,", "400,,faults:u,9,100.00,,")
+  expect_identical(x$count, c(NA, 400))
+  changes <- papi.compare(x, system.event(touch_pages(400L), "page-faults"))
+  expect_near(changes$change[changes$event == faults], 0, 0.02)
+})
