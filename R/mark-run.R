@@ -5,7 +5,7 @@
 mark_runs <- function(counters, origins, iterations, check, report) {
   firsts <- check_agreement(origins, check, counters$bytes)
   repeats <- lapply(origins, function(origin) {
-    watched_run(origin, counters$bytes)[warm_up_fields]
+    warm_up(origin, counters$bytes)[warm_up_fields]
   })
   sets <- counters$sets
   iterations <- as.integer(iterations %||% default_iterations(sets, origins))
@@ -73,12 +73,12 @@ with_first_times <- function(parts) {
 }
 
 # Evaluates each origin once, holding no more than two results at a time. Gives
-# what watched_run() saw of each.
+# what warm_up() saw of each.
 check_agreement <- function(origins, check, set) {
   first <- NULL
   with_same_seed(Map(function(origin, label) {
     function() {
-      run <- watched_run(origin, set)
+      run <- warm_up(origin, set)
       if (is.null(check) || length(origins) == 1L) {
         NULL
       } else if (is.null(first)) {

@@ -6,7 +6,10 @@
 #' are cut into at most 10 consecutive blocks, so that a drift of the machine
 #' widens the interval, and order statistics of the blocks' medians bound the
 #' median. A ratio's interval runs from the least to the greatest quotient of
-#' two such bounds. A difference is noise if that interval includes 1.
+#' two such bounds. Where that includes 1, but the blocks' own ratios show a
+#' difference of over a tenth, those bound it instead: the expressions took
+#' turns, so a drift cancels in them. A difference is noise if the
+#' interval includes 1.
 #'
 #' @param object,x A result of [papi.mark()], or some of its rows.
 #' @param relative Flag: give ratios to `baseline` instead of medians?
@@ -55,7 +58,10 @@ summary.papi_mark <- function(object, relative = FALSE, baseline = 1L,
   table <- table_rows(values[c(keys, "measure", "source")], !duplicated(group))
   if (relative) {
     base <- baseline_rows(table, keys, baseline)
-    bounds <- cbind(bounds["median"], ratio_bounds(bounds, bounds[base, ]))
+    samples <- split(values$value, group)
+    bounds <- cbind(bounds["median"], with_paired_bounds(
+      ratio_bounds(bounds, bounds[base, ]), samples, samples[base], sqrt(level)
+    ))
     own <- which(base == seq_along(base))
     bounds[own, c("lower", "upper", "verdict")] <- list(NA, NA, "baseline")
   }

@@ -3,7 +3,7 @@
 # Evaluates an origin as a warm-up. Gives its `value`, the `seconds` that it
 # took, whether it `changed` a variable that it can reach, and with a set the
 # `counts`.
-watched_run <- function(origin, set = NULL) {
+warm_up <- function(origin, set = NULL) {
   if (!is.null(origin$prepare)) origin$prepare()
   inputs <- inputs_of(origin)
   before <- lapply(inputs, glimpse_input)

@@ -92,8 +92,8 @@ test_that("rows of CPUs, threads, groups, intervals and runs keep their keys", {
                    list(cpu = c("CPU0", "CPU1"), count = c(5, 6)))
   expect_identical(keys_of("  1.5,S0-D0-L3-ID0,2,5,,cycles"),
                    list(step = 1L, time = 1.5, cpu = "S0-D0-L3-ID0", count = 5))
-  expect_identical(keys_of("R, too-2-77,5,,cycles"),
-                   list(thread = 77L, command = "R, too-2", count = 5))
+  expect_identical(keys_of("R,too-2-77,5,,cycles"),
+                   list(thread = 77L, command = "R,too-2", count = 5))
   expect_identical(keys_of("5,,cycles,/jobs"), list(cgroup = "/jobs", count = 5))
   expect_identical(keys_of("5,,cycles", "6,,cycles"),
                    list(rep = 1:2, count = c(5, 6)))

@@ -194,3 +194,17 @@ test_that("what the code signals bears the call that the user wrote", {
   expect_identical(conditionCall(expect_error(papi.stat(fail()))),
                    quote(fail()))
 })
+
+test_that("a drift hides no large difference, and shows no small one", {
+  withr::local_seed(3L)
+  x <- papi.mark(a = c(), b = c(), events = faults, iterations = 100)
+  verdict <- function(factor) {
+    samples <- attr(x, "samples")
+    samples$real_time <- (1 + samples$iteration / 20) *
+      ifelse(samples$expression == "b", factor, 1) * stats::runif(200, 1, 1.01)
+    attr(x, "samples") <- samples
+    summary(x, relative = TRUE)$verdict[2L]
+  }
+  expect_identical(vapply(c(1.3, 1.03, 0.7), verdict, ""),
+                   c("more", "noise", "less"))
+})
