@@ -17,7 +17,7 @@ compared_side <- function(x, name) {
   for (column in setdiff(names(formals(new_counts)), names(table))) {
     table[[column]] <- NA
   }
-  table <- spread_gaps(table)
+  table <- spread_gaps(without_idle(table))
   table$event <- canonical_events(table$event)
   structure(table, saved_on = attr(x, "saved_on"))
 }

@@ -55,7 +55,9 @@ perf_row_start <- paste0(
 # the lines that are neither perf's nor blank.
 perf_csv_fields <- function(lines, file) {
   lines <- unwrap_cells(chartr("\u00a0", " ", lines))
-  lines[grepl("^[ \"]*#", lines, perl = TRUE) | nchar(lines) > 2000L] <- ""
+  lines[grepl("^[ \"]*#", lines, perl = TRUE)] <- ""
+  # No row is this long, unless a spreadsheet has padded it with empty cells.
+  lines <- substr(lines, 1L, 2000L)
   starts <- captures(lines, perf_row_start)
   seps <- utils::head(unique(starts$sep[starts$matched]), 4L)
   layouts <- c(lapply(seps, perf_rows, lines = lines, split_decimals = FALSE),
@@ -72,10 +74,9 @@ perf_csv_fields <- function(lines, file) {
     stop_reading(file, "line ", broken[1L], " is no whole row of perf stat. ",
                  "Was it cut short or edited?")
   }
-  structure(
-    table_rows(rows[!names(rows) %in% c("matched", "metric", "cpus")], rows$matched),
-    sep = sep, ignored = which(other & grepl("[[:alnum:]]", lines))
-  )
+  fields <- rows[!names(rows) %in% c("matched", "metric", "cpus")]
+  structure(table_rows(fields, rows$matched), sep = sep,
+            ignored = which(other & grepl("[[:alnum:]]", lines)))
 }
 
 # perf quotes nothing, so an event, a thread's name and, with `split_decimals`,
@@ -115,8 +116,10 @@ perf_rows <- function(sep, lines, split_decimals) {
   )
   rows$cpu <- paste0(rows$cpu, rows$cpus)
   if (split_decimals) {
+    # A spreadsheet drops the first digit of a cell such as 05.
     for (name in c("value", "variance", "percent")) {
-      rows[[name]] <- chartr(",", ".", sub(",([0-9]%?)$", ",0\\1", rows[[name]]))
+      padded <- sub(",([0-9]%?)$", ",0\\1", rows[[name]])
+      rows[[name]] <- chartr(",", ".", padded)
     }
   }
   # A further metric of the event above has a row without a count.

@@ -57,7 +57,8 @@ rprof_profile <- function(lines, whole, file) {
 # A sample that was cut between two frames lacks the outermost one.
 is_cut_sample <- function(stacks) {
   outermost <- sub("^.* ", "", stacks)
-  length(stacks) > 1L && !outermost[length(stacks)] %in% outermost[-length(stacks)]
+  last <- length(stacks)
+  last > 1L && !outermost[last] %in% outermost[-last]
 }
 
 rprof_frames <- function(stacks, recording, sources) {
@@ -66,7 +67,8 @@ rprof_frames <- function(stacks, recording, sources) {
   bind_tables(Map(function(own, sources) {
     files <- sources$path[match(seq_len(nrow(sources)),
                                 as.integer(sources$number))]
-    frames <- parse_stacks(texts[own], replace(files, files %in% "", "<console>"))
+    files[files %in% ""] <- "<console>"
+    frames <- parse_stacks(texts[own], files)
     frames$stack <- own[frames$stack]
     frames
   }, split(seq_along(texts), recording), paths))
@@ -76,7 +78,8 @@ rprof_frames <- function(stacks, recording, sources) {
 rprof_text <- function(frames, file) {
   paths <- unique(frames$file[!is.na(frames$file)])
   texts <- lapply(paths, function(path) {
-    places <- c(if (!startsWith(path, "/")) file.path(dirname(file), path), path)
+    beside <- if (!startsWith(path, "/")) file.path(dirname(file), path)
+    places <- c(beside, path)
     facts <- file.info(places, extra_cols = FALSE)
     usable <- which(!facts$isdir & facts$size > 0 & facts$size < 1e7)[1L]
     lines <- if (isTRUE(facts$mtime[usable] <= file.mtime(file))) {

@@ -36,7 +36,8 @@ load_file <- function(file, dec = NULL, machine = FALSE) {
 load_lines_of <- function(text, file, dec) {
   lines <- text_lines(text)
   if (any(grepl(rprof_header, utils::head(lines, 10L), perl = TRUE))) {
-    return(rprof_profile(lines, grepl("[\r\n]$", text, useBytes = TRUE), file))
+    whole <- endsWith(text, "\n") || endsWith(text, "\r")
+    return(rprof_profile(lines, whole, file))
   }
   found <- find_header(lines)
   if (!is.null(found)) {

@@ -60,8 +60,8 @@ comparing_notes <- list(
            "gave no distinct rank. They may also be those of other runs.")
   },
   with_kernel = function(events) {
-    paste0("perf counted ", enumerate(events), " in the kernel too, which this ",
-           "package does not. Add :u to perf's events to compare them.")
+    paste0("perf counted ", enumerate(events), " in the kernel too, which ",
+           "this package does not. Add :u to perf's events to compare them.")
   },
   mean_of_runs = function() {
     paste("Counts are means of several runs, and `error` is their relative",

@@ -28,22 +28,33 @@ is_one_off <- function(first, later_seconds) {
 # is a `name` and its `home`.
 inputs_of <- function(origin, most = 100L) {
   named_in <- function(names, env) {
-    found <- lapply(names, function(name) {
-      list(name = name, home = users_home(name, env))
-    })
+    found <- lapply(names, input_named, env)
     found[!vapply(found, function(one) is.null(one$home), NA)]
   }
   inputs <- named_in(origin$reads %||% names_read(origin$code), origin$env)
   at <- 0L
   while (at < min(length(inputs), most)) {
     at <- at + 1L
-    value <- input_value(inputs[[at]])
-    if (typeof(value) == "closure") {
+    if (typeof(input_value(inputs[[at]])) == "closure") {
+      value <- input_value(inputs[[at]])
       inputs <- unique(c(inputs, named_in(unique(all.names(body(value))),
                                           environment(value))))
     }
   }
   inputs
+}
+
+# An argument stands for the variable that was passed for it.
+input_named <- function(name, env) {
+  input <- list(name = name, home = users_home(name, env))
+  if (!is.null(input$home) && is.symbol(input_value(input))) {
+    passed <- origin_of(as.name(name), env)
+    if (is.symbol(passed$code) && nzchar(as.character(passed$code))) {
+      name <- as.character(passed$code)
+      input <- list(name = name, home = users_home(name, passed$env))
+    }
+  }
+  input
 }
 
 # A variable that the code only assigns is no input.

@@ -56,7 +56,10 @@ The intervals assume no distribution and use no random numbers. The samples
 are cut into at most 10 consecutive blocks, so that a drift of the machine
 widens the interval, and order statistics of the blocks' medians bound the
 median. A ratio's interval runs from the least to the greatest quotient of
-two such bounds. A difference is noise if that interval includes 1.
+two such bounds. Where that includes 1, but the blocks' own ratios show a
+difference of over a tenth, those bound it instead: the expressions took
+turns, so a drift cancels in them. A difference is noise if the
+interval includes 1.
 }
 \examples{
 x <- papi.mark(small = numeric(1e3), large = numeric(5e6), check = FALSE,

@@ -72,7 +72,7 @@ test_that("JSON is read, also where perf's is not valid", {
            "\"event\" : \"cycles:u\", \"event-runtime\" : 9, ",
            "\"pcnt-running\" : ", percent, ", \"metric-value\" : 0,5}")
   }
-  lines <- c(record("\"interval\" : 1.5, \"cpu\" : \"3\", ", "70,000", "100,00"),
+  lines <- c(record("\"interval\" : 1.5, \"cpu\" : \"3\", ", "70,0", "100,00"),
              record("\"interval\" : 2.5, \"cpu\" : \"3\", ", "9.000", "25.00"),
              record("\"cpu\" : \"3\", ", "79.000000", "50.00"))
   expect_identical(
@@ -94,7 +94,7 @@ test_that("rows of CPUs, threads, groups, intervals and runs keep their keys", {
                    list(step = 1L, time = 1.5, cpu = "S0-D0-L3-ID0", count = 5))
   expect_identical(keys_of("R,too-2-77,5,,cycles"),
                    list(thread = 77L, command = "R,too-2", count = 5))
-  expect_identical(keys_of("5,,cycles,/jobs"), list(cgroup = "/jobs", count = 5))
+  expect_identical(keys_of("5,,cycles,/job"), list(cgroup = "/job", count = 5))
   expect_identical(keys_of("5,,cycles", "6,,cycles"),
                    list(rep = 1:2, count = c(5, 6)))
   expect_identical(keys_of("5,,cycles", "4,,cycles:u"), list(count = c(5, 4)))
@@ -124,4 +124,8 @@ test_that("context switches of user mode are no 0, and counts compare", {
   expect_identical(x$count, c(NA, 400))
   changes <- papi.compare(x, system.event(touch_pages(400L), "page-faults"))
   expect_near(changes$change[changes$event == faults], 0, 0.02)
+  slept <- load_text("1.0,300,,faults,9,100.00,,", "3.0,100,,faults,9,100.00,,",
+                     "4.0,<not counted>,,faults,0,100.00,,")
+  changes <- papi.compare(slept, x)
+  expect_identical(changes$change[changes$event == faults], 0)
 })
