@@ -95,7 +95,7 @@ steady_runs <- function(sets, origin, times) {
   }
   warm <- lapply(seq_len(warm_up_runs), function(number) {
     reseed()
-    warm_up(origin)[c("seconds", "changed")]
+    warm_up(origin)[c("seconds", "changed", "loaded")]
   })
   runs <- lapply(seq_len(times), count)
   # An emptied heap may have room for a whole run.

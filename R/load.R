@@ -50,9 +50,9 @@ load_lines_of <- function(text, file, dec) {
   if (any(grepl("Performance counter stats|^#\\s+time\\s.*counts", lines))) {
     stop_reading(file, "perf stat wrote it for people. Run it with -x, or -j.")
   }
-  stop_reading(file, "it is not JSON, not from perf stat -x or Rprof(), and no ",
-               "table whose header has the column `event`. Other tables are ",
-               "read only from the .json of papi.save().")
+  stop_reading(file, "it is not JSON, not from perf stat -x or Rprof(), and ",
+               "no table whose header has the column `event`. Other tables ",
+               "are read only from the .json of papi.save().")
 }
 
 or_damaged <- function(file, value) {

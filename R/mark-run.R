@@ -32,7 +32,7 @@ mark_runs <- function(counters, origins, iterations, check, report) {
   })))
 }
 
-warm_up_fields <- c("seconds", "changed", "counts")
+warm_up_fields <- c("seconds", "changed", "loaded", "counts")
 
 # Following allocations adds instructions, so the timed iterations are spared.
 # Code that allocated nothing while warming up need not run again, unless it has
@@ -109,10 +109,12 @@ one_off_notes <- function(firsts, repeats, table) {
   origin <- (table$turn - 1L) %% length(firsts) + 1L
   later <- group_medians(table$real_time, origin)
   later[is.na(later)] <- vapply(repeats, `[[`, 0, "seconds")[is.na(later)]
-  join_notes(Map(function(first, later, label) {
-    if (is_one_off(first, later)) {
+  join_notes(Map(function(first, second, later, label) {
+    # What has changed once and for all, such as an order, is suspect sooner.
+    settled <- first$changed && !second$changed
+    if (is_one_off(first, later, if (settled) 1.5 else 5)) {
       note("one_off_work", expression = label, first = first$seconds,
            later = later, remedy = "restore its input with `setup_each`")
     }
-  }, firsts, later, names(firsts)))
+  }, firsts, repeats, later, names(firsts)))
 }

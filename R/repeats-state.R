@@ -1,13 +1,14 @@
 # What code that is run again and again does to the objects around it.
 
 # Evaluates an origin as a warm-up. Gives its `value`, the `seconds` that it
-# took, whether it `changed` a variable that it can reach, and with a set the
-# `counts`.
+# took, whether it `changed` a variable that it can reach or `loaded` a package,
+# and with a set the `counts`.
 warm_up <- function(origin, set = NULL) {
   if (!is.null(origin$prepare)) origin$prepare()
   inputs <- inputs_of(origin)
   before <- lapply(inputs, glimpse_input)
   frame <- final_frame(origin)
+  packages <- length(loadedNamespaces())
   start <- as.double(Sys.time())
   counts <- if (!is.null(set)) {
     with_own_call(measure(set, frame, FALSE, FALSE))$counts
@@ -15,13 +16,15 @@ warm_up <- function(origin, set = NULL) {
   value <- frame_value(frame)
   seconds <- as.double(Sys.time()) - start
   list(value = value, seconds = seconds, counts = counts,
+       loaded = length(loadedNamespaces()) > packages,
        changed = !identical(before, lapply(inputs, glimpse_input)))
 }
 
 # Compiling and loading slow down any first evaluation, so it takes less to be
 # suspect where the code was seen to change something.
-is_one_off <- function(first, later_seconds) {
-  isTRUE(first$seconds > 5 * later_seconds + if (first$changed) 2e-4 else 0.25)
+is_one_off <- function(first, later_seconds, factor = 5) {
+  allowance <- if (first$changed) 2e-4 else if (first$loaded) Inf else 0.25
+  isTRUE(first$seconds > factor * later_seconds + allowance)
 }
 
 # The user's variables that the code names, or the functions among them do. Each
@@ -47,7 +50,8 @@ inputs_of <- function(origin, most = 100L) {
 # An argument stands for the variable that was passed for it.
 input_named <- function(name, env) {
   input <- list(name = name, home = users_home(name, env))
-  if (!is.null(input$home) && is.symbol(input_value(input))) {
+  if (!is.null(input$home) && is.symbol(input_value(input)) &&
+        nzchar(as.character(input_value(input)))) {
     passed <- origin_of(as.name(name), env)
     if (is.symbol(passed$code) && nzchar(as.character(passed$code))) {
       name <- as.character(passed$code)

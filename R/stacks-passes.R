@@ -17,7 +17,7 @@ users_frames <- function(frames, truncated = integer()) {
 }
 
 # The functions in which verbs evaluate the user's code.
-windows <- c("run_measured", "measured_code", "run_turns")
+windows <- c("measured_code", "run_turns")
 
 # For each R frame: is it `hidden`, and are the line that it has reached and the
 # native code that it calls none of the user's? A hidden frame may be at a line

@@ -78,6 +78,17 @@ test_that("setup_each restores an input, uncounted, and its lack is noted", {
                  class = "papi_warning")
 })
 
+test_that("an input that came as an argument is watched too", {
+  marked <- function(jobs, unused) {
+    papi.mark(iterations = 3, events = faults, {
+      touch_pages(jobs$pages)
+      jobs$pages <- if (TRUE) 1L else unused
+    })
+  }
+  job <- list2env(list(pages = 5000L))
+  expect_identical(codes_of(marked(job)), "one_off_work")
+})
+
 test_that("setup_each leaves a vector free to be changed in place", {
   x <- papi.mark(v[1] <- 0, setup_each = v <- numeric(1e5), iterations = 3)
   expect_identical(x[["bytes-allocated"]], 0)
