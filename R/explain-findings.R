@@ -47,10 +47,9 @@ worded_finding <- function(one, total) {
 
 # `samples` are those at its place, and `...` the values for its wording.
 candidate <- function(code, samples, seconds, ...) {
-  at <- samples[which.max(samples$seconds),
-                c("file", "line", "name", "loop", "place")]
-  list(list(code = code, at = as.list(at), seconds = seconds,
-            values = list(...)))
+  at <- lapply(samples[c("file", "line", "name", "loop", "place")], `[`,
+               which.max(samples$seconds))
+  list(list(code = code, at = at, seconds = seconds, values = list(...)))
 }
 
 seconds_in <- function(samples, causes) {

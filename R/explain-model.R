@@ -34,14 +34,14 @@ new_explanation <- function(profile, peak_memory, installed_in) {
 # facts of its stack and the number of its `place`; and `metrics()` of samples.
 gather_evidence <- function(profile, installed_in) {
   allocations <- profile$allocations
-  text <- unique(bind_tables(list(profile$text, allocations$text)))
+  text <- bind_tables(list(profile$text, allocations$text))
+  text <- with_loops(table_rows(text, !duplicated(group_rows(text))))
   timed <- stack_facts(profile$frames, text)
   facts <- bind_tables(list(timed, stack_facts(allocations$frames, text)))
   facts$place <- place_groups(facts)
   facts$installed <- Reduce(`|`, lapply(paste0(installed_in, "/"), startsWith,
                                         x = as.character(facts$object)))
   facts$text <- trimws(source_text(list(text = text), facts$file, facts$line))
-  facts$loop <- enclosing_loops(facts, text)
   own <- profile$samples$thread == 1L
   samples <- table_rows(profile$samples, own)
   samples <- cbind(table_rows(facts, samples$stack), cause = samples$cause,

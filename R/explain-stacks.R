@@ -17,7 +17,7 @@ is_base_function <- function(name) {
   name %in% c(names(baseenv()), "FUN", "<Anonymous>", top_level, too_deep)
 }
 
-# A row for each stack:
+# `text` is from with_loops(). Gives a row for each stack:
 #   file, line, name   the user's innermost line, and the function it is in.
 #                      Without lines, `name` stands in for them
 #   called, depth      the function that the line calls, and how many frames
@@ -27,6 +27,7 @@ is_base_function <- function(name) {
 #   method             the outermost data-frame method below the line
 #   native, object, native_file, native_line   see hot_native()
 #   libraries          the paths of all native code on it, as one string
+#   loop               the first line of the outermost loop around the line
 #   gc, compiling, looped, recursive           flags
 stack_facts <- function(frames, text) {
   n <- max(0L, frames$stack)
@@ -51,7 +52,10 @@ stack_facts <- function(frames, text) {
   called <- first_row(is_function & below)
   callee <- first_known(last_row(is_special & below), called)
   native <- hot_native(frames, text, last_row)
-  on_stack <- unique(new_table(stack = frames$stack, object = frames$object))
+  loops <- text$loop[match_rows(frames[c("file", "line")],
+                                text[c("file", "line")])]
+  on_stack <- table_rows(frames[c("stack", "object")],
+                         !duplicated(group_rows(frames[c("stack", "object")])))
   new_table(
     file = frames$file[place], line = frames$line[place],
     name = first_known(frames$name[owner], top_level),
@@ -64,8 +68,8 @@ stack_facts <- function(frames, text) {
     libraries = vapply(split(on_stack$object, on_stack$stack), toString, ""),
     gc = count(name == "<GC>") > 0L,
     compiling = count(frames$name %in% compiler_entries) > 0L,
-    looped = count(in_r & (name %in% apply_functions |
-                             !is.na(enclosing_loops(frames, text)))) > 0L,
+    loop = loops[place],
+    looped = count(in_r & (name %in% apply_functions | !is.na(loops))) > 0L,
     recursive = count(is_special & name == name[owner][frames$stack]) > 2L
   )
 }
@@ -100,17 +104,16 @@ is_system_library <- function(object) {
   })
 }
 
-# For each row with a `file` and `line`: the first line of the outermost loop
-# around it, or NA. Text can so rule a finding out, but never raises one.
-enclosing_loops <- function(places, text) {
-  starts <- rep(NA_integer_, nrow(places))
-  for (file in intersect(places$file, text$file)) {
-    own <- table_rows(text, text$file == file)
-    lines <- replace(character(max(own$line)), own$line, own$text)
-    rows <- which(places$file == file)
-    starts[rows] <- loop_starts(lines)[places$line[rows]]
+# Adds to each line the first line of the outermost `loop` around it, or NA.
+# Text can so rule a finding out, but never raises one.
+with_loops <- function(text) {
+  text$loop <- rep(NA_integer_, nrow(text))
+  for (rows in split(seq_len(nrow(text)), match(text$file, text$file))) {
+    at <- text$line[rows]
+    lines <- replace(character(max(at)), at, text$text[rows])
+    text$loop[rows] <- loop_starts(lines)[at]
   }
-  starts
+  text
 }
 
 loop_starts <- function(lines) {

@@ -75,7 +75,7 @@
 #' try(papi.explain(stop(length(squares(5000)))))
 #' papi.last.explanation()$seconds
 #' @export
-papi.explain <- function(expr, ..., gcFirst = TRUE) {
+papi.explain <- function(expr, ..., gcFirst = FALSE) {
   check_no_dots(...)
   check_flag(gcFirst, "gcFirst")
   frame <- code_frame(expr)

@@ -35,7 +35,6 @@ run_program <- function(program, verb, code = program$code, before = NULL) {
 
 judge <- function(program) {
   run <- run_program(program, "papi.explain")
-  if (nzchar(Sys.getenv("V"))) print(run$value)
   top <- summary(run$value, by = "line")[1L, ]
   codes <- setdiff(run$value$findings$code, "starved")
   slow <- !anyNA(program$causes)
