@@ -1,0 +1,165 @@
+found_in <- function(...) explanation_of(...)$findings$code
+
+rising <- seq(8e4, 8e6, length.out = 200L)
+
+test_that("the interpreter is blamed by what it is doing", {
+  expect_identical(found_in(c("interpreter: work job.R:3" = 1)), "scalar_loop")
+  expect_identical(found_in(c("interpreter: work job.R:6; sapply; FUN" = 1)),
+                   "scalar_loop")
+  expect_identical(
+    found_in(c("interpreter: fib job.R:6; fib job.R:6; fib job.R:6" = 1)),
+    "recursion"
+  )
+  deep <- paste0("; lm; eval; model.frame; terms; ", c("a", "b", "c"))
+  spread <- function(line) {
+    stats::setNames(rep(0.3, 3L), paste0("interpreter: work job.R:", line, deep))
+  }
+  expect_identical(found_in(spread(3L)), "call_overhead")
+  # One call of a model is no loop, and neither is a vectorised step in one.
+  expect_length(found_in(spread(6L)), 0L)
+  expect_length(found_in(c("builtin: work job.R:3; sort" = 0.8,
+                           "interpreter: work job.R:3" = 0.2)), 0L)
+})
+
+test_that("the lines of one loop are one finding, at the costliest", {
+  x <- explanation_of(c("interpreter: work job.R:3" = 0.08,
+                        "interpreter: work job.R:4" = 0.12,
+                        "builtin: work job.R:6; sort" = 0.8))
+  expect_equal(x$findings[c("code", "file", "line", "share")], data.frame(
+    code = "scalar_loop", file = "job.R", line = 4L, share = 0.2
+  ))
+})
+
+test_that("without lines, functions stand in", {
+  x <- explanation_of(c("interpreter: fit; smooth" = 0.9,
+                        "builtin: fit; order" = 0.1), allocating = "fit")
+  lines <- summary(x, by = "line")
+  expect_identical(lines$name, c("smooth", "fit"))
+  expect_identical(lines$line, c(NA_integer_, NA_integer_))
+  expect_identical(x$findings$name, "smooth")
+})
+
+test_that("only the sizes tell growth from copying, and from plain work", {
+  joining <- c("builtin: work job.R:3; c" = 1)
+  copying <- c("copy: work job.R:3" = 1)
+  steady <- rep(4e6, 200L)
+  expect_identical(found_in(joining, rising), "growing_object")
+  expect_identical(found_in(joining, rep(rising[1:40 * 5L], 5L)),
+                   "growing_object")
+  expect_identical(found_in(copying, steady), "repeated_copy")
+  expect_length(found_in(joining, steady), 0L)
+  expect_length(found_in(joining, withr::with_seed(1L, sample(rising))), 0L)
+  expect_length(found_in(copying, 8e8), 0L)
+  # A few kilobytes that grow cannot account for a second.
+  expect_length(found_in(joining, rising / 1000), 0L)
+})
+
+test_that("data-frame methods count only when they are called often", {
+  inside <- function(cause, line) {
+    stats::setNames(1, paste0(cause, ": work job.R:", line, "; [.data.frame"))
+  }
+  expect_identical(found_in(inside("interpreter", 3L)), "data_frame_in_loop")
+  expect_length(found_in(inside("builtin", 6L)), 0L)
+  expect_length(found_in(inside("builtin", 3L)), 0L)
+})
+
+test_that("a collection is charged to the line that filled the heap", {
+  spent <- c("copy: work job.R:3" = 0.5, "memory: work job.R:4; <GC>" = 0.5)
+  x <- explanation_of(spent, rep(4e6, 200L))
+  expect_equal(summary(x)[c("line", "seconds")],
+               data.frame(line = 3L, seconds = 1))
+  x <- explanation_of(spent)
+  expect_identical(x$findings[c("code", "line")],
+                   data.frame(code = "garbage_collection", line = 4L))
+  expect_identical(found_in(c("memory: work job.R:3" = 1), rep(8e7, 12L)),
+                   "repeated_allocation")
+})
+
+test_that("native code is a finding only where the user can act on it", {
+  calling <- function(cause, native) {
+    stats::setNames(1, paste0(cause, ": work job.R:6; f; ", native))
+  }
+  expect_identical(found_in(calling("blas", "dgemm_ @/l/blas/libblas.so.3")),
+                   "reference_blas")
+  expect_length(found_in(calling("blas", "dgemm_ @/l/openblas/libblas.so.3")),
+                0L)
+  packaged <- calling("compiled", "mix /s/mix.c:4 @/installed/p/libs/p.so")
+  expect_length(found_in(packaged), 0L)
+  source <- new_table(file = "/s/mix.c", line = 4L, text = "x /= 3;")
+  x <- explanation_of(packaged, c_text = source)
+  expect_identical(x$findings$code, "compiled_hot_spot")
+  expect_match(x$findings$evidence, "mix.c:4", fixed = TRUE)
+  expect_identical(summary(x)$native, "mix")
+})
+
+test_that("waiting for busy workers is no finding, and starving is", {
+  waiting <- c("waiting: work job.R:6; mclapply; selectChildren" = 1)
+  expect_identical(found_in(waiting), "waiting")
+  expect_length(found_in(waiting, beside = 1.9), 0L)
+  crowded <- c("starved: work job.R:3" = 9, "interpreter: work job.R:3" = 1)
+  expect_identical(found_in(crowded), c("starved", "scalar_loop"))
+})
+
+test_that("counters add caches and branches", {
+  counted <- function(...) {
+    found_in(c("builtin: work job.R:6" = 1), events = c(PAPI_TOT_INS = 1e9, ...))
+  }
+  expect_identical(counted(PAPI_TOT_CYC = 4e9, PAPI_L3_TCM = 1e7),
+                   "cache_misses")
+  expect_length(counted(PAPI_TOT_CYC = 4e8, PAPI_L3_TCM = 1e7), 0L)
+  expect_identical(counted(PAPI_BR_MSP = 3e7), "branch_misses")
+})
+
+test_that("what takes little time gets no finding, however it is written", {
+  x <- explanation_of(c("builtin: work job.R:3; c" = 0.1,
+                        "builtin: work job.R:6; sort" = 0.9), rising)
+  expect_identical(x$verdict, "nothing")
+  x <- explanation_of(c("interpreter: work job.R:3" = 0.08))
+  expect_identical(x$verdict, "too_short")
+  expect_identical(nrow(x$findings), 0L)
+})
+
+mixed_explanation <- function() {
+  explanation_of(c(
+    "builtin: work job.R:3; c" = 0.8, "memory: work job.R:3; c; <GC>" = 0.2,
+    "interpreter: work job.R:4" = 0.5,
+    "blas: work job.R:6; solve; dtrsm_ @/l/libblas.so.3" = 0.6,
+    "waiting: work job.R:7; Sys.sleep" = 0.4
+  ), rising, beside = 0.1)
+}
+
+test_that("the tables add up, and three findings are kept by their time", {
+  x <- mixed_explanation()
+  expect_identical(x$findings$code,
+                   c("growing_object", "reference_blas", "scalar_loop"))
+  lines <- summary(x, by = "line")
+  expect_identical(names(lines)[1:16], c(
+    "file", "line", "text", "seconds", "share", "cause", explanation_causes,
+    "bytes"
+  ))
+  expect_equal(lines$seconds, c(1, 0.6, 0.5, 0.4))
+  expect_identical(lines$cause, c("builtin", "blas", "interpreter", "waiting"))
+  expect_equal(lines$bytes, c(sum(rising), 0, 0, 0))
+  causes <- summary(x, by = "cause")
+  expect_named(causes, c("cause", "seconds", "share"))
+  expect_equal(causes$seconds, c(0.8, 0.6, 0.5, 0.4, 0.2, 0, 0, 0, 0))
+  expect_identical(summary(x, by = "function")$name,
+                   c("c", "solve", "work", "Sys.sleep"))
+  expect_tidy_counts(x)
+  tidy <- as.data.frame(x)
+  expect_equal(c(tapply(tidy$count, tidy$event, sum)),
+               c("bytes-allocated" = sum(rising), elapsed = 2.5e9))
+})
+
+test_that("it prints on one screen, and plots its lines", {
+  x <- mixed_explanation()
+  printed <- utils::capture.output(x)
+  expect_lte(length(printed), 35L)
+  expect_lte(max(nchar(printed)), 80L)
+  expect_snapshot(x)
+  expect_snapshot(explanation_of(c("builtin: work job.R:6; sort" = 1)))
+  expect_snapshot(explanation_of(c("builtin: work job.R:6; sort" = 0.02)))
+  bars <- do.call(rbind, utils::head(plotted_shapes(plot(x))$rects, 4L))
+  expect_equal(sum(bars$x1 - bars$x0), 2.5)
+  expect_true(all(c("blas", "waiting") %in% plotted_text(plot(x))))
+})

@@ -1,0 +1,136 @@
+growing <- c(
+  "grow <- function(n) {", "  v <- NULL", "  for (i in seq_len(n)) {",
+  "    v <- c(v, i / 2)", "  }", "  length(v)", "}"
+)
+
+# Stops at a set CPU time, so that a fast machine has enough to explain too.
+for_a_while <- function(step, seconds = 0.3) {
+  until <- proc.time()[[1L]] + seconds
+  while (proc.time()[[1L]] < until) step()
+}
+
+sourced <- function(lines, keep.source = TRUE, env = parent.frame()) {
+  source(local_script(lines, name = "job.R", env = env), local = env,
+         keep.source = keep.source)
+}
+
+expect_guilty <- function(x, code, line) {
+  expect_identical(own_findings(x)$code[1L], code)
+  expect_identical(own_findings(x)$line[1L], line)
+  expect_identical(summary(x, by = "line")$line[1L], line)
+}
+
+test_that("growth, copies and scalar loops are found on their lines", {
+  sourced(c(
+    growing, "change <- function(v) {", "  v[1] <- 0", "  v", "}",
+    "add <- function(n, s = 0) {", "  for (i in seq_len(n)) {",
+    "    s <- s + i * 2 - i / 3 + i * i", "  }", "}"
+  ))
+  x <- papi.explain(for_a_while(function() grow(15000L)))
+  expect_guilty(x, "growing_object", 4L)
+  expect_near(summary(x)$bytes[1L] / x$bytes, 1, 0.05)
+
+  v <- stats::runif(1e6)
+  x <- papi.explain(for_a_while(function() for (i in 1:20) change(v)))
+  expect_guilty(x, "repeated_copy", 9L)
+
+  add <- compiler::cmpfun(add)
+  x <- papi.explain(for_a_while(function() add(1e6)))
+  expect_guilty(x, "scalar_loop", 14L)
+  expect_identical(main_cause(summary(x)[1L, ]), "interpreter")
+})
+
+test_that("the causes sum to the time, and the bytes are exact", {
+  sourced(c("job <- function() {", "  x <- numeric(1e7)", "  Sys.sleep(0.3)",
+            "}"))
+  job <- compiler::cmpfun(job)
+  took <- system.time(x <- papi.explain(job()), FALSE)[["elapsed"]]
+  causes <- summary(x, by = "cause")
+  expect_equal(sum(causes$seconds), x$seconds)
+  expect_lte(x$seconds, took + 0.002)
+  expect_near(causes$seconds[causes$cause == "waiting"], 0.3, 0.05)
+  expect_true(3L %in% x$findings$line[x$findings$code == "waiting"])
+  expect_near(x$bytes, 8e7, 1e5)
+  lines <- summary(x, by = "line")
+  expect_near(lines$bytes[lines$line %in% 2L], 8e7, 1e5)
+  expect_gt(x$peak_memory, 8e7)
+
+  skip_if_not_installed("jsonlite")
+  file <- papi.save(x, withr::local_tempfile(fileext = ".json"))
+  expect_identical(papi.load(file), x)
+})
+
+test_that("the code runs once, in the caller's frame, and is left as it was", {
+  sourced(growing, keep.source = FALSE)
+  original <- grow
+  runs <- 0
+  x <- papi.explain({
+    runs <- runs + 1
+    n <- grow(10L)
+  })
+  expect_identical(c(runs, n), c(1, 10))
+  expect_true(identical(grow, original, ignore.srcref = FALSE))
+  expect_identical(papi.explain()$verdict, "too_short")
+  expect_error(papi.explain(1, "cycles"), class = "papi_error_argument")
+})
+
+test_that("an error or an interrupt keeps what was learned", {
+  sourced(growing, keep.source = FALSE)
+  expect_error(papi.explain({
+    for_a_while(function() grow(15000L))
+    stop("halfway")
+  }), "halfway")
+  expect_note(papi.last.explanation(), "unfinished")
+  expect_identical(summary(papi.last.explanation())$text[1L], "v <- c(v, i/2)")
+  expect_null(attr(grow, "srcref"))
+
+  tryCatch(papi.explain({
+    Sys.sleep(0.2)
+    tools::pskill(Sys.getpid(), tools::SIGINT)
+    Sys.sleep(20)
+  }), interrupt = identity)
+  expect_identical(own_findings(papi.last.explanation())$code, "waiting")
+})
+
+test_that("lines appear in a script, at the console and in a knitr chunk", {
+  skip_if_not_installed("knitr")
+  saved <- withr::local_tempfile()
+  job <- c(growing, "x <- pbdPAPI::papi.explain(grow(20000))",
+           sprintf("saveRDS(summary(x)[1, ], %s)", deparse(saved)))
+  script <- local_script(job)
+  top_line <- function(command, args, ...) {
+    unlink(saved)
+    system2(command, args, stdout = FALSE, ...)
+    readRDS(saved)
+  }
+  top <- top_line(rscript_path(), script)
+  expect_identical(list(basename(top$file), top$line), list("script.R", 4L))
+  top <- top_line(file.path(R.home("bin"), "R"),
+                  c("--interactive", "--no-save"), stdin = script)
+  expect_identical(top$text, "v <- c(v, i / 2)")
+  page <- local_script("```{r}", job, "```", name = "page.Rmd")
+  knit <- sprintf("knitr::knit(%s, tempfile(), quiet = TRUE)", deparse(page))
+  top <- top_line(rscript_path(), c("-e", shQuote(knit)))
+  expect_identical(top$text, "v <- c(v, i / 2)")
+})
+
+explained_in <- function(env) {
+  in_fresh_r({
+    eval(parse(text = growing, keep.source = TRUE))
+    papi.explain(grow(20000L))
+  }, env, list(growing = growing))
+}
+
+test_that("it works where perf is blocked", {
+  x <- explained_in(standin(errno = 1L))
+  expect_guilty(x, "growing_object", 4L)
+  expect_length(x$metrics, 0L)
+})
+
+test_that("with counters, it reads them too", {
+  x <- explained_in(standin())
+  expect_guilty(x, "growing_object", 4L)
+  count <- function(event) x$counts$count[x$counts$event == event]
+  expect_equal(x$metrics[["ipc"]],
+               count("PAPI_TOT_INS") / count("PAPI_TOT_CYC"), tolerance = 0.1)
+})
