@@ -1,6 +1,7 @@
 # The exported functions that take counters of their own. Code that names one
 # needs counters left free for it, and under simulation the models for them.
 measuring_verbs <- c(
+  "papi.roofline",
   "system.epc", "system.event", "system.cache", "system.cpuormem",
   "system.flops", "system.flips", "system.utilization", "system.idle",
   "papi.stat", "papi.mark", "papi.profile", "papi.trace", "papi.validate",
