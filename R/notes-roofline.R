@@ -4,6 +4,7 @@
 #' |---|---|
 #' | `modelled_traffic` | the bytes are those of a model, with these caches |
 #' | `roofline_gap` | why an expression lacks operations or bytes |
+#' | `counter_differs` | the hardware counted other operations than the model |
 #' | `no_flops` | an expression has no floating-point operations |
 #' | `too_short` | R's own work is much of what was measured |
 #' | `off_cpu` | the time includes waiting |
@@ -26,12 +27,17 @@ roofline_notes <- list(
     paste0(expression_list(expression), " has no count of ",
            enumerate(counts, "or"), ": ", reason, ".")
   },
+  counter_differs = function(expression, counted) {
+    paste0("The counters gave ", format_count(counted), " operations for ",
+           expression_list(expression), ". The simulated count is used: ",
+           "counters can miss x87 instructions, or count some work twice.")
+  },
   no_flops = function(expressions) {
     paste0("A roofline says nothing of code without floating-point ",
            "operations: ", expression_list(expressions), ".")
   },
   too_short = function(expressions) {
-    paste0("R's own work is much of the time and bytes of code as short as ",
+    paste0("R's own work adds much to the time and bytes of code as short as ",
            expression_list(expressions), ". Give it a larger input.")
   },
   off_cpu = function(expression, share) {
@@ -57,8 +63,9 @@ roofline_notes <- list(
            "memory, or arithmetic on one number at a time.")
   },
   busy_ceilings = function(threads, share) {
-    paste0("The ceilings for ", threads, " threads are too low: at best, those ",
-           "had a CPU for ", format_percent(share, 2L), " of the time.")
+    paste0("The ceilings for ", threads, " thread", if (threads > 1L) "s",
+           " are too low: even their best trial had the CPUs for only ",
+           format_percent(share, 2L), " of its time.")
   },
   small_triad = function(bytes, cache) {
     paste0("The bandwidth may be too high: only ", format_bytes(bytes),

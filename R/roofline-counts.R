@@ -25,16 +25,14 @@ roofline_counters <- function() {
 roofline_counts <- function(origin, timing, counters, setup) {
   cache <- tryCatch(host_cache(), papi_error = function(error) standard_cache)
   simulated <- simulated_traffic(origin, timing, counters, setup, cache)
-  flops <- table_rows(simulated, 1L)
   counted <- if (!is.null(counters$plan)) counted_flops(origin, counters$plan)
-  use_counted <- !is.null(counted) && !is.na(counted$flops$count) &&
-    (is.na(flops$count) || is_whole_count(counted, flops$count))
-  if (use_counted) flops <- counted$flops
+  chosen <- choose_flops(counted, table_rows(simulated, 1L), origin$label)
+  flops <- chosen$flops
   traffic <- table_rows(simulated, -1L)
   bytes <- sum(traffic$count) * cache["ll", "line"]
   reasons <- c(flops = flops$reason, bytes = sort(traffic$reason)[1L])
   list(flops = flops, bytes = bytes, notes = c(
-    if (use_counted) counted$notes,
+    chosen$notes,
     if (!is.na(bytes)) note("modelled_traffic", caches = describe_cache(cache)),
     join_notes(lapply(unique(stats::na.omit(reasons)), function(reason) {
       note("roofline_gap", expression = origin$label,
@@ -43,11 +41,22 @@ roofline_counts <- function(origin, timing, counters, setup) {
   ))
 }
 
-# A counter that misses x87 instructions or a precision falls short of the
-# simulation, which misses none. Other kernels may do a little less work.
-is_whole_count <- function(counted, simulated) {
-  counted$flops$method == "counted" && counted$flops$count >= 0.9 * simulated &&
-    counted$flops$count <= 1.1 * simulated
+# The `flops` and `notes` of the counters if they serve. The simulation tells
+# whether they saw all the work, within what other kernels may change.
+choose_flops <- function(counted, simulated, label) {
+  count <- counted$flops$count %||% NA
+  if (is.na(count)) {
+    return(list(flops = simulated))
+  }
+  if (is.na(simulated$count)) {
+    return(counted)
+  }
+  if (abs(count - simulated$count) > 0.1 * simulated$count) {
+    return(list(flops = simulated, notes = note(
+      "counter_differs", expression = label, counted = count
+    )))
+  }
+  list(flops = if (counted$flops$method == "scaled") simulated else counted$flops)
 }
 
 counted_flops <- function(origin, plan) {
@@ -69,7 +78,7 @@ simulated_traffic <- function(origin, timing, counters, setup, cache) {
   events <- counters$simulate
   counts <- NULL
   if (timing$in_children) {
-    reasons[] <- "it works in child processes, which are not simulated"
+    reasons[] <- "child processes worked meanwhile, and they are not simulated"
   } else if (length(events)) {
     # Compiling adds too little to a long run to be worth another.
     warm_ups <- if (timing$real_time < 0.1) warm_up_runs else 1L

@@ -22,7 +22,9 @@ as.data.frame.papi_roofline <- function(x, row.names = NULL, optional = FALSE,
     return(table)
   }
   table$count <- table$flops
-  with_count_columns(table)
+  table <- with_count_columns(table)
+  # papi.compare() takes any column before `event` for a key.
+  table[union(c("expression", names(formals(new_counts))), names(table))]
 }
 
 #' @export
@@ -34,7 +36,7 @@ result_notes.papi_roofline <- function(x) {
     rows <- which(rows)
     if (length(rows)) note(code, expressions = x$expression[rows], ...)
   }
-  short <- x$real_time < 2e-4 & x$flops > 0
+  short <- x$real_time < 5e-5 & x$flops > 0
   reached <- x$flops_per_second / x$roof
   above <- reached > 1
   c(note_on("no_flops", x$flops == 0), note_on("too_short", short),

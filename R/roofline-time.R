@@ -26,6 +26,7 @@ cold_timing <- function(origin, displace) {
   absent <- max(1 - best$process / best$real,
                 1 - best$unstarved / best$real)
   in_children <- sum(runs$children) > 0.1 * sum(runs$process, 0.1)
+  if (in_children) runs$process <- runs$process + runs$children
   list(
     real_time = best$real, threads = threads_used(runs),
     in_children = in_children,

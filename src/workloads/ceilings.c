@@ -30,15 +30,17 @@ struct ceiling_team {
   ceiling_request request;
   size_t length; /* of each array of each member */
   int started;
-  int64_t deadline_ns;
+  int64_t deadline_ns, least_ns;
   ceiling best;
   atomic_int arrived, meetings;
   atomic_bool done, out_of_memory;
   member members[];
 };
 
-/* A lone thread is timed by its CPU clock, which other programs do not advance.
- * Several are not: taking turns, each would have all the bandwidth. */
+/* On a busy machine every pass of the triad is preempted, so a lone thread's is
+ * timed by its CPU clock. Several threads would each have all the bandwidth as
+ * they took turns. That clock never picks the fastest trial: it can stand still
+ * to make up for time that a hypervisor stole earlier. */
 static void judge_trial(ceiling_team *team) {
   const int n = team->request.threads;
   int64_t start_ns = INT64_MAX, end_ns = 0, cpu_ns = 0;
@@ -49,9 +51,12 @@ static void judge_trial(ceiling_team *team) {
     cpu_ns += one->cpu_ns;
     work += one->work;
   }
-  const double ns = (double)(n == 1 && cpu_ns > 0 ? cpu_ns : end_ns - start_ns);
+  const int64_t elapsed_ns = end_ns - start_ns;
   ceiling *const best = &team->best;
-  if (best->trials++ == 0 || ns / 1e9 < best->seconds) {
+  if (best->trials++ == 0 || elapsed_ns < team->least_ns) {
+    const bool by_cpu = n == 1 && team->length > 0 && cpu_ns > 0;
+    const double ns = (double)(by_cpu ? cpu_ns : elapsed_ns);
+    team->least_ns = elapsed_ns;
     best->work = work;
     best->seconds = ns / 1e9;
     best->cpu_share = (double)cpu_ns / n / ns;
