@@ -87,7 +87,10 @@ simulated_traffic <- function(origin, timing, counters, setup, cache) {
     levels <- lapply(asplit(cache, 1L), c)
     # The code has run here, so any error is one of the simulation.
     counts <- tryCatch(
-      simulate_code(code, origin$env, events, levels),
+      keeping_seed({
+        if (!is.null(setup)) set_seed_state(setup$seed)
+        simulate_code(code, origin$env, events, levels)
+      }),
       error = function(error) {
         reasons[events] <<- paste0("its simulation failed (", shorten(
           sub("[.]?(\n.*)?$", "", conditionMessage(error)), 300L

@@ -73,15 +73,15 @@ print.papi_roofline <- function(x, ...) {
   tops <- roofline_ceilings(x)
   reached <- ifelse(x$roof > 0, x$flops_per_second / x$roof, NA)
   columns <- Filter(length, list(
-    threads = if (nrow(tops) > 1L) paste(x$threads),
-    time = format_seconds(x$real_time), bytes = format_bytes(x$bytes),
     "FLOP/byte" = three_digits(x$intensity),
     "GFLOP/s" = three_digits(x$flops_per_second / 1e9),
     roof = three_digits(x$roof / 1e9),
-    reached = format_percent(reached, 2L), bound = paste(x$bound)
+    reached = format_percent(reached, 2L), bound = paste(x$bound),
+    threads = if (nrow(tops) > 1L) paste(x$threads),
+    time = format_seconds(x$real_time), bytes = format_bytes(x$bytes)
   ))
   writeLines(c(
-    block_lines(key_columns(unclass(x)["expression"], 24L),
+    block_lines(key_columns(unclass(x)["expression"], 16L),
                 Map(c, names(columns), columns), "bound"),
     "",
     wrap_lines(paste0(

@@ -102,9 +102,12 @@ papi.roofline <- function(..., setup = NULL, remeasure = FALSE) {
   }
   counters <- roofline_counters()
   setup <- if (!is.null(substitute(setup))) repeatable(quote(setup), frame)
-  if (!is.null(setup)) run_origin(setup)
   keeping_seed({
     if (is.null(globalenv()$.Random.seed)) set.seed(NULL)
+    if (!is.null(setup)) {
+      setup$seed <- globalenv()$.Random.seed
+      run_origin(setup)
+    }
     # All are timed first, so that an error in one costs no simulation.
     timings <- lapply(origins, cold_timing, cache_displacer())
     counts <- Map(roofline_counts, origins, timings, list(counters), list(setup))

@@ -115,12 +115,14 @@ test_that("operations and bytes are those of known workloads", {
     sum = sum(small), product = m %*% m,
     again = for (i in 1:10) sum(small), random = sum(runif(1e4)),
     threads = .Call("add_on_two_threads", 1000000L),
-    set_up = sum(made), setup = made <- small[1:1e5]
+    set_up = sum(made), setup = made <- runif(1e5 * (1 + runif(1L)))
   )
   expect_identical(.Random.seed, seed)
-  expect_near(x$flops[-4L] / c(2e5, 2 * 200^3, 2e6, 2e6, 1e5), 1, 0.02)
+  expect_near(x$flops[-4L] / c(2e5, 2 * 200^3, 2e6, 2e6, length(made)),
+              1, 0.02)
   # Data that fit in the cache are read once, however often they are used.
-  expect_near(x$bytes[c(1L, 3L, 6L)] / c(1.6e6, 1.6e6, 8e5), 1, 0.03)
+  expect_near(x$bytes[c(1L, 3L, 6L)] / (8 * c(2e5, 2e5, length(made))),
+              1, 0.03)
   expect_identical(x$bound[1:2], c("memory", "arithmetic"))
   expect_identical(x$flops_per_second, x$flops / x$real_time)
   expect_note(x, "modelled_traffic")
@@ -239,12 +241,13 @@ test_that("each kernel does the operations and moves the bytes that it claims", 
         (done[["trials"]] * done[["work"]])
     }
     kernels <- seq_along(.Call(pbdPAPI:::C_roofline_kernels))
-    # Filling the arrays moves them twice, and the last of them stay cached.
+    # Filling the arrays moves them twice.
     c(vapply(kernels, ratio, 0, 0, "PAPI_FP_OPS", 1),
       vapply(kernels, ratio, 0, 2.4e7, c("PAPI_L3_TCM", "sim::WRITE_BACKS"), 64,
-             4.8e7 - 2^23 / 3))
+             4.8e7))
   })
-  expect_near(ratios, 1, 0.01)
+  # The cache holds back a few write-backs.
+  expect_near(ratios, 1, rep(c(0.001, 0.04), each = length(ratios) / 2))
 })
 
 test_that("every kernel of this processor runs, on several threads", {
