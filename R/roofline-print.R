@@ -52,6 +52,7 @@ three_digits <- function(x) format_number(signif(x, 3L), 3L)
 roofline_ceilings <- function(x) {
   table <- plain_table(x)[c("threads", "peak", "bandwidth", "instructions")]
   table <- table_rows(table, !duplicated(group_rows(table)))
+  table <- table_rows(table, order(table$threads))
   table$label <- paste(table$threads,
                        ifelse(table$threads == 1L, "thread", "threads"))
   table

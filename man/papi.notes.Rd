@@ -95,6 +95,7 @@ such as \verb{[scaled]} and \verb{[simulated]} stay.
    code \tab says that \cr
    \code{modelled_traffic} \tab the bytes are those of a model, with these caches \cr
    \code{roofline_gap} \tab why an expression lacks operations or bytes \cr
+   \code{counter_differs} \tab the hardware counted other operations than the model \cr
    \code{no_flops} \tab an expression has no floating-point operations \cr
    \code{too_short} \tab R's own work is much of what was measured \cr
    \code{off_cpu} \tab the time includes waiting \cr

@@ -72,9 +72,10 @@ code with its data in the cache, repeat it inside the expression.
 
 \section{Operations and bytes}{
 
-Operations come from hardware counters where those count all of them, and
-otherwise from the simulation, which also sees the x87 instructions of
-\code{\link[=sum]{sum()}} and \code{\link[=mean]{mean()}}. On processors other than x86-64 they need counters.
+Operations come from hardware counters, unless the simulation differs from
+them by more than a tenth: some counters miss the x87 instructions of \code{\link[=sum]{sum()}}
+and \code{\link[=mean]{mean()}}. Without counters they come from the simulation, which has them
+on x86-64 only.
 
 Bytes always come from the simulation, with this machine's cache sizes:
 counters of cache misses leave out prefetched lines and write-backs, and
