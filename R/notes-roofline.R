@@ -10,7 +10,7 @@
 #' | `off_cpu` | the time includes waiting |
 #' | `above_roof` | the rate exceeds the roof, and what can cause that |
 #' | `far_below_roof` | neither ceiling is what holds the code back |
-#' | `busy_ceilings` | the ceilings are too low, as their threads lacked CPUs |
+#' | `busy_ceilings` | the ceilings may be too low, for want of free CPUs |
 #' | `small_triad` | the bandwidth may be too high, for want of free memory |
 NULL
 
@@ -64,7 +64,7 @@ roofline_notes <- list(
   },
   busy_ceilings = function(threads, share) {
     paste0("The ceilings for ", threads, " thread", if (threads > 1L) "s",
-           " are too low: even their best trial had the CPUs for only ",
+           " may be too low: even their best trial had the CPUs for only ",
            format_percent(share, 2L), " of its time.")
   },
   small_triad = function(bytes, cache) {

@@ -19,11 +19,15 @@ measure_ceilings <- function(threads) {
   triad <- checked(.Call(C_roofline_ceiling, 1L, threads, bytes, 1))
   rate <- function(best) best[["work"]] / best[["seconds"]]
   share <- min(peak[["cpu_share"]], triad[["cpu_share"]])
+  busy <- share < 0.85
+  # Threads that lacked CPUs can seem slower than one of them alone.
+  alone <- if (busy && threads > 1L) ceilings_for(1L)
   list(
-    threads = threads, peak = rate(peak), bandwidth = rate(triad),
+    threads = threads, peak = max(rate(peak), alone$peak),
+    bandwidth = max(rate(triad), alone$bandwidth),
     instructions = .Call(C_roofline_kernels)[1L],
     notes = c(
-      if (share < 0.85) note("busy_ceilings", threads = threads, share = share),
+      if (busy) note("busy_ceilings", threads = threads, share = share),
       if (bytes < 4 * cache) note("small_triad", bytes = bytes, cache = cache)
     )
   )

@@ -13,8 +13,8 @@ roofline_counters <- function() {
   if (!counted && nzchar(obstacles[["PAPI_FP_OPS"]])) {
     stop_papi(
       "unavailable", "A roofline needs floating-point operations. They cannot ",
-      "be counted here: ", plan$gaps$reason[1L], ". Nor can they be simulated: ",
-      obstacles[["PAPI_FP_OPS"]], "."
+      "be counted here: ", plan$gaps$reason[1L], ". Nor can they be ",
+      "simulated: ", obstacles[["PAPI_FP_OPS"]], "."
     )
   }
   list(plan = if (counted) plan, obstacles = obstacles,
@@ -56,7 +56,8 @@ choose_flops <- function(counted, simulated, label) {
       "counter_differs", expression = label, counted = count
     )))
   }
-  list(flops = if (counted$flops$method == "scaled") simulated else counted$flops)
+  scaled <- counted$flops$method == "scaled"
+  list(flops = if (scaled) simulated else counted$flops)
 }
 
 counted_flops <- function(origin, plan) {

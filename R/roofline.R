@@ -110,7 +110,8 @@ papi.roofline <- function(..., setup = NULL, remeasure = FALSE) {
     }
     # All are timed first, so that an error in one costs no simulation.
     timings <- lapply(origins, cold_timing, cache_displacer())
-    counts <- Map(roofline_counts, origins, timings, list(counters), list(setup))
+    counts <- Map(roofline_counts, origins, timings, list(counters),
+                  list(setup))
   })
   threads <- unique(vapply(timings, `[[`, 0L, "threads"))
   new_roofline(names(origins), timings, counts,
@@ -151,5 +152,6 @@ new_roofline <- function(labels, timings, counts, ceilings) {
     flops_per_second = flops$count / time$real_time, roof = roof,
     bound = replace(bound, flops$count %in% 0, NA)
   ), tops, flops[c("event", "source", "method", "reason")])
-  new_result(table, "papi_roofline", notes_of_runs(c(timings, counts, ceilings)))
+  new_result(table, "papi_roofline",
+             notes_of_runs(c(timings, counts, ceilings)))
 }

@@ -21,8 +21,9 @@ peer_rate <- function(threads, ..., blas_threads = 1L) {
 
 show_row <- function(label, ours, peer, judged = TRUE) {
   verdict <- if (abs(ours / peer - 1) <= 0.15) "within" else "NOT WITHIN"
-  cat(sprintf("  %-42s %10.1f %10.1f %6.3fx  %s\n", label, ours / 1e9, peer / 1e9,
-              ours / peer, if (judged) paste(verdict, "15%") else ""))
+  cat(sprintf("  %-42s %10.1f %10.1f %6.3fx  %s\n", label, ours / 1e9,
+              peer / 1e9, ours / peer,
+              if (judged) paste(verdict, "15%") else ""))
 }
 
 # A ceiling is held against the best that dgemm does at any size. A large

@@ -101,7 +101,7 @@ such as \verb{[scaled]} and \verb{[simulated]} stay.
    \code{off_cpu} \tab the time includes waiting \cr
    \code{above_roof} \tab the rate exceeds the roof, and what can cause that \cr
    \code{far_below_roof} \tab neither ceiling is what holds the code back \cr
-   \code{busy_ceilings} \tab the ceilings are too low, as their threads lacked CPUs \cr
+   \code{busy_ceilings} \tab the ceilings may be too low, for want of free CPUs \cr
    \code{small_triad} \tab the bandwidth may be too high, for want of free memory \cr
 }
 }

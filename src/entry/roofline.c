@@ -8,7 +8,7 @@
 
 static SEXP named_numbers(const char **names, const double *values) {
   SEXP numbers = Rf_mkNamed(REALSXP, names);
-  for (R_xlen_t i = 0; i < XLENGTH(numbers); i++)
+  for (int i = 0; names[i][0] != '\0'; i++)
     REAL(numbers)[i] = values[i];
   return numbers;
 }

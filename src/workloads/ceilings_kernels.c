@@ -61,6 +61,7 @@ ARITHMETIC(sse2_arithmetic, 2, SSE2_BROADCAST,
                EACH(ODD, "addpd %%xmm14, %%xmm\\r"),
            "")
 
+/* NOLINTBEGIN(readability-non-const-parameter): the assembly writes to `a`. */
 TRIAD(avx512_triad, 8, BROADCAST("%%zmm"), WIDE_TRIAD("%%zmm"), "vzeroupper")
 TRIAD(avx_triad, 4, BROADCAST("%%ymm"), WIDE_TRIAD("%%ymm"), "vzeroupper")
 TRIAD(sse2_triad, 2, SSE2_BROADCAST,
@@ -68,6 +69,7 @@ TRIAD(sse2_triad, 2, SSE2_BROADCAST,
       "mulpd %%xmm1, %%xmm0\naddpd %%xmm2, %%xmm0\n"
       "movupd %%xmm0, (%[a],%[i],8)\n",
       "")
+/* NOLINTEND(readability-non-const-parameter) */
 
 static bool has_avx512(void) {
   return __builtin_cpu_supports("avx512f");

@@ -229,7 +229,7 @@ test_that("threads are counted on an idle and on a busy machine", {
   expect_identical(note_codes(asleep$notes), "off_cpu")
 })
 
-test_that("each kernel does the operations and moves the bytes that it claims", {
+test_that("each kernel does the operations and moves the bytes it claims", {
   skip_without_roofline()
   ratios <- papi.simulate(events = c("PAPI_FP_OPS", traffic_events), {
     ratio <- function(kernel, bytes, events, unit, extra = 0) {
@@ -269,6 +269,19 @@ test_that("ceilings are remembered, and measured again on request", {
   expect_true(fresh$peak > 1e6 && fresh$bandwidth > 1e6 && fresh$peak != 1e11)
   busy <- "busy_ceilings" %in% note_codes(fresh$notes)
   expect_identical(measured_ceilings[["1"]], if (!busy) fresh)
+})
+
+test_that("ceilings of threads that lack CPUs are noted, and not remembered", {
+  skip_without_two_cpus()
+  found <- in_fresh_r(vars = list(alone = known_ceilings(1L)), {
+    parallel::mcaffinity(1L)
+    alone$bandwidth <- 1e15
+    assign("1", alone, pbdPAPI:::measured_ceilings)
+    c(pbdPAPI:::ceilings_for(2L), kept = pbdPAPI:::measured_ceilings[["2"]])
+  })
+  expect_true("busy_ceilings" %in% note_codes(found$notes))
+  expect_identical(found$bandwidth, 1e15)
+  expect_named(found, names(known_ceilings(2L)))
 })
 
 test_that("a ceiling can be interrupted, and leaves no thread behind", {
