@@ -5,11 +5,11 @@
 #include "workloads/ceilings.h"
 
 #include <R_ext/Utils.h>
+#include <string.h>
 
 static SEXP named_numbers(const char **names, const double *values) {
   SEXP numbers = Rf_mkNamed(REALSXP, names);
-  for (int i = 0; names[i][0] != '\0'; i++)
-    REAL(numbers)[i] = values[i];
+  memcpy(REAL(numbers), values, (size_t)XLENGTH(numbers) * sizeof *values);
   return numbers;
 }
 
