@@ -93,9 +93,7 @@ simulated_traffic <- function(origin, timing, counters, setup, cache) {
         simulate_code(code, origin$env, events, levels)
       }),
       error = function(error) {
-        reasons[events] <<- paste0("its simulation failed (", shorten(
-          sub("[.]?(\n.*)?$", "", conditionMessage(error)), 300L
-        ), "). What cannot travel there must be made in `setup`")
+        reasons[events] <<- simulation_failure(error)
         NULL
       }
     )
@@ -103,6 +101,14 @@ simulated_traffic <- function(origin, timing, counters, setup, cache) {
   gaps <- new_counts(names(reasons), NA, NA, NA, NA, reasons)
   counts <- bind_tables(list(counts, gaps))
   table_rows(counts, match(names(reasons), counts$event))
+}
+
+simulation_failure <- function(error) {
+  cause <- shorten(sub("[.]?(\n.*)?$", "", conditionMessage(error)), 400L)
+  paste0("its simulation failed (", cause, ")",
+         if (!inherits(error, "papi_error_unknown_instruction")) {
+           ". What cannot travel there must be made in `setup`"
+         })
 }
 
 # Runs in the simulation, whose caches are empty at its first measurement.

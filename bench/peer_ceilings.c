@@ -5,9 +5,13 @@
  *                                  multiplies N x N matrices of its own
  */
 #include <dlfcn.h>
-#include <omp.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+/* From omp.h, which clang-tidy does not have. */
+int omp_get_max_threads(void);
+int omp_get_thread_num(void);
+double omp_get_wtime(void);
 
 typedef void dgemm(const char *, const char *, const int *, const int *,
                    const int *, const double *, const double *, const int *,
@@ -70,7 +74,7 @@ int main(int argc, char **argv) {
   multiply = library ? dlsym(library, "dgemm_") : NULL;
   if (!multiply)
     return 1;
-  order = atoi(argv[3]);
+  order = (int)strtol(argv[3], NULL, 10);
   const double flops = 2.0 * order * order * order;
   repeats = 1 + (int)(3e7 / flops);
   length = (size_t)omp_get_max_threads() * order * order;
