@@ -60,7 +60,8 @@ roofline_notes <- list(
   far_below_roof = function(expressions) {
     paste0("Far below the roof: ", expression_list(expressions), ". Something ",
            "else costs more than the bound, such as the interpreter, fresh ",
-           "memory, or arithmetic on one number at a time.")
+           "memory, or arithmetic on one number at a time. papi.explain() ",
+           "tells where the time goes.")
   },
   busy_ceilings = function(threads, share) {
     paste0("The ceilings for ", threads, " thread", if (threads > 1L) "s",

@@ -12,7 +12,7 @@ cache_displacer <- function() {
 cold_timing <- function(origin, displace) {
   origin <- with_compiled_loops(origin)
   warm <- lapply(seq_len(warm_up_runs), function(number) {
-    run <- keeping_seed(watched_run(origin))
+    run <- keeping_seed(warm_up(origin))
     require_work(origin, run$value)
     run[c("seconds", "changed")]
   })

@@ -58,7 +58,7 @@
 #' @param ... Expressions, with or without names.
 #' @param setup An expression that is evaluated first, here and in each
 #'   simulation, and is not measured. It is for what cannot travel to the
-#'   simulation, as in `setup = Rcpp::sourceCpp("kernel.cpp")`.
+#'   simulation, such as an external pointer or a connection.
 #' @param remeasure Flag: measure the ceilings even if they are remembered?
 #' @return A data frame of class `papi_roofline`, with a row for each
 #'   `expression`:

@@ -1,12 +1,11 @@
 # The exported functions that take counters of their own. Code that names one
 # needs counters left free for it, and under simulation the models for them.
 measuring_verbs <- c(
-  "papi.roofline",
   "system.epc", "system.event", "system.cache", "system.cpuormem",
   "system.flops", "system.flips", "system.utilization", "system.idle",
   "papi.stat", "papi.mark", "papi.profile", "papi.trace", "papi.validate",
   "papi.start", "papi.eventset", "papi.eventset.env", "papi.add", "papi.remove",
-  "papi.explain", "cachebench", "flopsbench", "expect_counts",
+  "papi.explain", "papi.roofline", "cachebench", "flopsbench", "expect_counts",
   "expect_counts_stable"
 )
 

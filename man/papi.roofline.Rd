@@ -18,7 +18,7 @@ papi.roofline(..., setup = NULL, remeasure = FALSE)
 
 \item{setup}{An expression that is evaluated first, here and in each
 simulation, and is not measured. It is for what cannot travel to the
-simulation, as in \code{setup = Rcpp::sourceCpp("kernel.cpp")}.}
+simulation, such as an external pointer or a connection.}
 
 \item{remeasure}{Flag: measure the ceilings even if they are remembered?}
 

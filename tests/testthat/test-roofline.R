@@ -2,6 +2,8 @@ skip_without_roofline <- function() {
   skip_without_simulation(c("PAPI_FP_OPS", traffic_events))
 }
 
+small_cache <- list(ll = c(size = 2^20))
+
 # Known ceilings for every number of threads, which also saves measuring them.
 local_ceilings <- function(frame = parent.frame()) {
   for (threads in seq_len(max(cpu_topology()[["ncpus"]], 2L, na.rm = TRUE))) {
@@ -131,18 +133,19 @@ test_that("operations and bytes are those of known workloads", {
 test_that("bytes include the lines that are written back", {
   skip_without_roofline()
   local_roofline_kernels()
-  n <- 4e6
+  n <- 5e5
   v <- rep(1, n)
   counters <- roofline_counters()
   traffic <- function(code) {
     counts <- simulated_traffic(
       list(code = code, env = environment()),
-      list(in_children = FALSE, real_time = 1), counters, NULL, standard_cache
+      list(in_children = FALSE, real_time = 1), counters, NULL,
+      cache_geometry(small_cache)
     )
     64 * counts$count[-1L] / n
   }
   # What is in the cache at the end has not been written back.
-  held <- standard_cache["ll", "size"] / n
+  held <- 2^20 / n
   expect_near(traffic(quote(.Call("negate_by_product", v, -1))),
               c(8, 8 - held), 0.1)
   expect_near(traffic(quote(v * 2)), c(16, 8 - held / 2), 0.1)
@@ -231,7 +234,8 @@ test_that("threads are counted on an idle and on a busy machine", {
 
 test_that("each kernel does the operations and moves the bytes it claims", {
   skip_without_roofline()
-  ratios <- papi.simulate(events = c("PAPI_FP_OPS", traffic_events), {
+  events <- c("PAPI_FP_OPS", traffic_events)
+  ratios <- papi.simulate(events = events, cache = small_cache, {
     ratio <- function(kernel, bytes, events, unit, extra = 0) {
       x <- system.event(
         done <- .Call(pbdPAPI:::C_roofline_ceiling, kernel, 1L, bytes, 0),
@@ -242,9 +246,8 @@ test_that("each kernel does the operations and moves the bytes it claims", {
     }
     kernels <- seq_along(.Call(pbdPAPI:::C_roofline_kernels))
     # Filling the arrays moves them twice.
-    c(vapply(kernels, ratio, 0, 0, "PAPI_FP_OPS", 1),
-      vapply(kernels, ratio, 0, 2.4e7, c("PAPI_L3_TCM", "sim::WRITE_BACKS"), 64,
-             4.8e7))
+    c(vapply(kernels, ratio, 0, 0, events[1L], 1),
+      vapply(kernels, ratio, 0, 6e6, events[-1L], 64, 1.2e7))
   })
   # The cache holds back a few write-backs.
   expect_near(ratios, 1, rep(c(0.001, 0.04), each = length(ratios) / 2))
