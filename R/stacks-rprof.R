@@ -87,12 +87,14 @@ is_rprof_heading <- function(lines) {
         useBytes = TRUE)
 }
 
-# The lines of a file of Rprof(), which begin with a heading. Gives `samples`
-# (`stack`, `count` in ns, `time`), `frames`, the first run's `period` in ns and
-# the number of samples that were `cut` short and left out.
-parse_rprof <- function(lines) {
+# The lines of a file of Rprof(), which begin with a heading; `ended` tells if
+# the last had its line break. Gives `samples` (`stack`, `count` in ns, `time`),
+# `frames`, the first run's `period` in ns and the number of samples that were
+# `cut` short and left out.
+parse_rprof <- function(lines, ended = TRUE) {
   lines <- printable_utf8(lines)
-  runs <- lapply(split(lines, cumsum(is_rprof_heading(lines))), parse_rprof_run)
+  runs <- split(lines, cumsum(is_rprof_heading(lines)))
+  runs <- Map(parse_rprof_run, runs, ended | seq_along(runs) < length(runs))
   known <- 0L
   for (at in seq_along(runs)) {
     runs[[at]]$samples$stack <- runs[[at]]$samples$stack + known
@@ -106,12 +108,13 @@ parse_rprof <- function(lines) {
 }
 
 # Each run that was appended to a file numbers its source files anew.
-parse_rprof_run <- function(lines) {
+parse_rprof_run <- function(lines, ended) {
   period <- 1000 * as.numeric(sub(".*=", "", lines[1L]))
   is_file <- grepl("^#File [0-9]{1,5}:", lines)
   texts <- lines[!is_file & nzchar(lines)][-1L]
   # A line that ends within a name goes on in the next, unless it is the last.
   ends <- grepl("(\" ?|(^|[ :])[0-9]+#[0-9]+ ?|^(:[0-9]+){4}:)$", texts)
+  ends[length(ends)] <- ends[length(ends)] & ended
   sample <- cumsum(previous(ends, TRUE))
   whole <- sample %in% sample[ends]
   texts <- texts[whole]

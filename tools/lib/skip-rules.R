@@ -50,6 +50,7 @@ should_be_installed <- function(package) {
 # pattern's first group matched.
 could_run <- list(
   "^built without PAPI$" = function(name) papi_is_wanted(),
+  "^built without libdw$" = function(name) has_header("elfutils/libdwfl.h"),
   "^PAPI is disabled by perf_event_paranoid$" = function(name) {
     paranoid_level() <= 2L
   },

@@ -1,0 +1,180 @@
+expect_three_to_one <- function(code, file, names, ...) {
+  code <- substitute(code)
+  caller <- parent.frame()
+  noisy("samples are random", {
+    p <- papi.profile(eval(code, caller), "task-clock", 1e6, native = TRUE,
+                      gcFirst = FALSE, ...)
+    heavy <- share_at(p, "heavy loop", file)
+    light <- share_at(p, "light loop", file)
+    expect_near(heavy / light, 3, 0.3)
+    expect_gt(heavy + light, 0.9)
+    expect_near(share_of(p, names), c(heavy, light), 0.02)
+  })
+}
+
+test_that("work of 3 to 1 is found on its lines, in three languages", {
+  skip_without_libdw()
+  skip_without_perf()
+  in_c <- native_function("c_work")
+  expect_three_to_one(in_c(3e7), "native_c.c", c("heavy", "light"))
+  in_cpp <- native_function("cpp_work", "native_cpp.cpp")
+  expect_three_to_one(in_cpp(3e7), "native_cpp.cpp",
+                      c("model::heavy<double>", "model::Solver::light"))
+  library <- native_library("native_fortran.f90")
+  routine <- getNativeSymbolInfo("fortran_work_", dyn.load(library))
+  withr::defer(dyn.unload(library))
+  expect_three_to_one(.Fortran(routine$address, 30000000L, 1),
+                      "native_fortran.f90", c("heavy", "light"))
+})
+
+test_that("threads are sampled under the R call that they work for", {
+  skip_without_libdw()
+  skip_without_perf()
+  in_threads <- native_function("c_threads")
+  expect_three_to_one(in_threads(3e7), "native_c.c", c("heavy", "light"),
+                      threads = "all")
+  in_openmp <- native_function("cpp_openmp", "native_cpp.cpp")
+  in_openmp(1) # its pool exists from here on
+  for (source in working_sources()) {
+    withr::local_options(pbdPAPI.source = source)
+    noisy("samples are random", {
+      p <- papi.profile(c(in_threads(2e7), spin(0.05), in_openmp(6e7)),
+                        "task-clock", 4e6, threads = "all", gcFirst = FALSE)
+      expect_identical(unique(p$frames$kind), "r")
+      expect_gt(p$explained, 0.9)
+      others <- p$samples[p$samples$thread > 1L, ]
+      calls <- p$frames$name[match(others$stack, p$frames$stack)]
+      expect_length(unique(others$thread[calls == "in_threads"]), 2L)
+      expect_gt(sum(others$count[calls == "in_openmp"]), 0.2 * p$total)
+      expect_lt(sum(others$count[calls == "spin"]), 0.05 * p$total)
+    })
+  }
+})
+
+test_that("another thread's page faults are sampled, from any source", {
+  for (source in working_sources()) {
+    withr::local_options(pbdPAPI.source = source)
+    p <- papi.profile(touch_in_new_thread(5000L), "page-faults", threads = "all",
+                      gcFirst = FALSE)
+    expect_near(with(p$samples, sum(count[thread == 2L])), 5000, 50)
+  }
+})
+
+test_that("the share of forked children is stated", {
+  p <- papi.profile(parallel::mclapply(c(0.1, 0.1), spin, mc.cores = 2L),
+                    "task-clock", threads = "all", gcFirst = FALSE)
+  notes <- papi.notes(p)
+  expect_gt(notes$values[notes$code == "children_unsampled"][[1L]]$share, 0.5)
+})
+
+test_that("R and native frames stand in their true order", {
+  skip_without_libdw()
+  through_c <- native_function("c_call_back")
+  inlining <- native_function("c_inlined")
+  middle <- compiler::cmpfun(function() through_c(function() inlining(6e7)))
+  outer <- compiler::cmpfun(function() through_c(function() middle()))
+  p <- papi.profile(outer(), native = TRUE, gcFirst = FALSE)
+  back <- c("through_c", "c_call_back", "call_function", "<Anonymous>")
+  expect_identical(
+    setdiff(heaviest_stack(p), ".Call"),
+    unique(c("outer", back, "middle", "inlining", "c_inlined", "inlined"))
+  )
+  expect_identical(sum(heaviest_stack(p) == "call_function"), 2L)
+  expect_gt(share_at(p, "inlined call", "native_c.c"), 0.8)
+  expect_gt(share_at(p, "inlined loop", "native_c.c"), 0.8)
+  expect_match(summary(p, "line")$text[1L], "inlined loop")
+  expect_false("order_guessed" %in% codes_of(p))
+
+  loss <- function(x) c(inlining(1e6), sum((x - 3)^2))
+  p <- papi.profile(optim(c(1, 1), loss), native = TRUE, gcFirst = FALSE)
+  stack <- heaviest_stack(p)
+  expect_false(is.unsorted(match(c("optim", "nmmin", "fn", "inlined"), stack)))
+  expect_false(any(c("Rf_eval", "bcEval", "Rf_applyClosure") %in% stack))
+})
+
+test_that("any event that can be sampled lands on a line of C", {
+  skip_without_libdw()
+  skip_without_perf()
+  touching <- native_function("c_touch")
+  p <- papi.profile(touching(5000), "page-faults", native = TRUE, gcFirst = FALSE)
+  expect_near(share_at(p, "touching loop", "native_c.c") * p$total, 5000, 200)
+  share <- in_fresh_r(env = papi_standin(), vars = list(
+    library = native_library("native_c.c")
+  ), {
+    dyn.load(library)
+    p <- papi.profile(.Call("c_touch", 5000), "PAPI_L1_DCM", 50, native = TRUE)
+    with(summary(p), total_share[name == "touch"])
+  })
+  expect_gt(share, 0.9)
+})
+
+test_that("a library keeps its own names when it is unloaded and replaced", {
+  skip_without_libdw()
+  path <- withr::local_tempfile(fileext = ".so")
+  run <- function(file, routine) {
+    file.copy(native_library(file), path)
+    .Call(getNativeSymbolInfo(routine, dyn.load(path)), 2e7)
+    dyn.unload(path)
+    unlink(path)
+  }
+  lapply(c("native_c.c", "native_cpp.cpp"), native_library)
+  p <- papi.profile(c(run("native_c.c", "c_work"), run("native_cpp.cpp", "cpp_work")),
+                    "task-clock", 2e6, native = TRUE, gcFirst = FALSE)
+  expect_near(share_of(p, c("c_work", "cpp_work")), 0.5, 0.25)
+})
+
+test_that("a function without a symbol is an offset, and not its neighbour", {
+  skip_without_libdw()
+  path <- file.path(withr::local_tempdir(), "bare.so")
+  system2("strip", shQuote(c("-o", path, native_library("native_c.c"))))
+  routine <- getNativeSymbolInfo("c_work", dyn.load(path))
+  withr::defer(dyn.unload(path))
+  p <- papi.profile(.Call(routine, 2e7), native = TRUE, gcFirst = FALSE)
+  stack <- utils::tail(heaviest_stack(p), 2L)
+  expect_identical(stack[1L], "c_work")
+  expect_match(stack[2L], "^bare[.]so[+]0x[0-9a-f]+$")
+  expect_note(p, "no_symbols", "bare.so")
+  offset <- strtoi(sub(".*0x", "", stack[2L]), 16L)
+  named <- name_addresses(native_library("native_c.c"), c(offset, 0, offset))
+  expect_identical(named$name, c("heavy", NA, "heavy"))
+  expect_identical(name_addresses(native_source("native_c.c"), 1)$name,
+                   NA_character_)
+})
+
+test_that("missing or wrong tables for unwinding are marked, and do no harm", {
+  skip_without_libdw()
+  astray <- native_function("c_astray")
+  p <- papi.profile(astray(2e8), "task-clock", 1e6, native = TRUE, gcFirst = FALSE)
+  expect_gt(share_of(p, unwinding_failed), 0.9)
+  expect_gt(share_of(p, "astray"), 0.9)
+  expect_gt(min(share_of(p, c("without_rules", "far_astray", "from_counter"))), 0)
+  expect_note(p, "unwinding_failed")
+})
+
+test_that("fast sampling survives all that is hard to unwind", {
+  skip_without_libdw()
+  skip_without_perf()
+  openblas <- Sys.glob("/usr/lib/*/openblas-pthread/libblas.so.3")
+  stress <- stress_profiler
+  environment(stress) <- globalenv()
+  samples <- in_fresh_r(
+    env = c(LD_PRELOAD = paste(c(Sys.getenv("LD_PRELOAD"), openblas), collapse = " ")),
+    vars = list(stress = stress, cpp = native_library("native_cpp.cpp"),
+                fortran = native_library("native_fortran.f90")),
+    vapply(stress(0.6, cpp, fortran), function(p) nrow(p$samples), 0L)
+  )
+  expect_gt(min(samples), 10L)
+})
+
+test_that("native = TRUE is checked, or says what is missing, before the code", {
+  for (native in list(NA, "yes", 1:2)) {
+    expect_error(papi.profile(stop("ran"), native = native),
+                 class = "papi_error_argument")
+  }
+  expect_error(papi.profile(stop("ran"), threads = "some"),
+               class = "papi_error_argument")
+  if (!can_name_addresses()) {
+    expect_error(papi.profile(stop("ran"), native = TRUE), "libdw",
+                 class = "papi_error_unavailable")
+  }
+})

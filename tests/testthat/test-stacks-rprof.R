@@ -1,0 +1,64 @@
+recording <- function(name) readLines(test_path("fixtures", "rprof", name))
+
+stack_names <- function(frames) unname(split(frames$name, frames$stack))
+
+seconds_by <- function(parsed, keys) {
+  stacks <- lapply(split(parsed$frames$stack, keys), unique)
+  vapply(stacks, function(stacks) {
+    with(parsed$samples, sum(count[stack %in% stacks])) / 1e9
+  }, 0)
+}
+
+test_that("recordings give the times that summaryRprof() finds", {
+  for (name in c("plain.out", "all.out")) {
+    parsed <- parse_rprof(recording(name))
+    known <- summaryRprof(test_path("fixtures", "rprof", name))$by.total
+    found <- seconds_by(parsed, parsed$frames$name)
+    expect_equal(unname(found[gsub("\"", "", rownames(known))]), known$total.time)
+    expect_identical(c(parsed$period, parsed$cut), c(1e7, 0))
+  }
+  known <- summaryRprof(test_path("fixtures", "rprof", "all.out"),
+                        lines = "show")$by.total
+  found <- with(parsed$frames, seconds_by(parsed, paste0(file, "#", line)))
+  expect_equal(unname(found[rownames(known)]), known$total.time)
+})
+
+test_that("each appended run has its own files and interval", {
+  parsed <- parse_rprof(recording("appended.out"))
+  frames <- parsed$frames
+  expect_identical(unique(frames$file[frames$name == "other"]), "other.R")
+  expect_setequal(stats::na.omit(frames$file[frames$name == "inner"]), "model.R")
+  other <- parsed$samples$stack %in% frames$stack[frames$name == "other"]
+  expect_identical(unique(parsed$samples$count[other]), 2e7)
+})
+
+test_that("a file that is cut anywhere loses its last sample and no other", {
+  lines <- recording("all.out")[1:4]
+  whole <- parse_rprof(lines)
+  for (kept in seq_len(nchar(lines[4L]) - 2L)) {
+    parsed <- parse_rprof(c(lines[1:3], substr(lines[4L], 1L, kept)), FALSE)
+    expect_identical(parsed$samples, table_rows(whole$samples, 1L))
+    expect_identical(parsed$cut, 1L)
+  }
+  expect_identical(nrow(parse_rprof(lines[1L])$samples), 0L)
+})
+
+test_that("names with quotation marks or line breaks are one frame each", {
+  names <- c("say \"a\" \"b\"", "x[[\"a b\"]]", "a\"b", "a\" b", "two\nlines")
+  texts <- paste0(quoted_frame(names), quoted_frame("f"))
+  lines <- unlist(strsplit(c("sample.interval=1", texts), "\n"))
+  expect_identical(stack_names(parse_rprof(lines)$frames),
+                   lapply(names, function(name) c("f", name)))
+  twice <- strrep(quoted_frame("a\"b"), 2L)
+  expect_identical(parse_stacks(twice, character())$name[-1L], rep("a\"b", 2L))
+  expect_identical(parse_stacks("\"a\" \"b\" ", character(), "a\" \"b")$name[-1L],
+                   "a\" \"b")
+})
+
+test_that("a line belongs to the function that has reached it", {
+  files <- parse_files(c("#File 2: a: b.R", "#File 1: "))
+  frames <- parse_stacks("\"<GC>\" 2#5 \"inner\" 1#9 \"outer\" 3#1 ", files)
+  expect_identical(frames$name, c(top_level, "outer", "inner", "<GC>"))
+  expect_identical(frames$file, c(NA, "", "a: b.R", NA))
+  expect_identical(frames$line, c(NA, 9L, 5L, NA))
+})
