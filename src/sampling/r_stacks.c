@@ -168,7 +168,7 @@ static bool starts_entry(const char *text, size_t at) {
 
 /* A text has the innermost call first, so the two share its end. */
 int r_stacks_common(int first, int second, const char *leaf) {
-  if (first == second || first == 0 || second == 0)
+  if (first == 0 || second == 0)
     return second;
   size_t size_a;
   size_t size_b;

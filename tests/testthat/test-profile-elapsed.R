@@ -42,10 +42,12 @@ test_that("each kind of wait has its full time, and none is cut short", {
 
 test_that("a wait that no hook sees is not blamed on the line that follows", {
   unseen <- native_function("c_wait_unseen")
-  both <- compiler::cmpfun(function() c(spin(0.03), unseen(300L), spin(0.03)))
+  next_step <- compiler::cmpfun(function() spin(0.03))
+  both <- compiler::cmpfun(function() c(spin(0.03), unseen(300L), next_step()))
   p <- papi.profile(both(), "elapsed", gcFirst = FALSE)
   expect_gte(seconds_in(p, "both"), 0.3)
   expect_near(seconds_in(p, unplaced_wait), 0.3, 0.05)
+  expect_lt(seconds_in(p, "next_step"), 0.25)
   expect_note(p, "unplaced_waits")
 })
 

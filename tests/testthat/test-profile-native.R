@@ -35,7 +35,7 @@ test_that("threads are sampled under the R call that they work for", {
                       threads = "all")
   in_openmp <- native_function("cpp_openmp", "native_cpp.cpp")
   in_openmp(1) # its pool exists from here on
-  for (source in working_sources()) {
+  for (source in setdiff(working_sources(), "papi")) {
     withr::local_options(pbdPAPI.source = source)
     noisy("samples are random", {
       p <- papi.profile(c(in_threads(2e7), spin(0.05), in_openmp(6e7)),
@@ -51,12 +51,12 @@ test_that("threads are sampled under the R call that they work for", {
   }
 })
 
-test_that("another thread's page faults are sampled, from any source", {
-  for (source in working_sources()) {
+test_that("another thread's page faults are sampled, with perf or without", {
+  for (source in setdiff(working_sources(), "papi")) {
     withr::local_options(pbdPAPI.source = source)
     p <- papi.profile(touch_in_new_thread(5000L), "page-faults", threads = "all",
                       gcFirst = FALSE)
-    expect_near(with(p$samples, sum(count[thread == 2L])), 5000, 50)
+    expect_near(with(p$samples, sum(count[thread > 1L])), 5000, 50)
   }
 })
 

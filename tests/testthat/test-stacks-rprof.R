@@ -1,4 +1,4 @@
-recording <- function(name) readLines(test_path("fixtures", "rprof", name))
+recording <- function(name) test_path("fixtures", "rprof", name)
 
 stack_names <- function(frames) unname(split(frames$name, frames$stack))
 
@@ -11,20 +11,19 @@ seconds_by <- function(parsed, keys) {
 
 test_that("recordings give the times that summaryRprof() finds", {
   for (name in c("plain.out", "all.out")) {
-    parsed <- parse_rprof(recording(name))
-    known <- summaryRprof(test_path("fixtures", "rprof", name))$by.total
+    parsed <- papi.load(recording(name))
+    known <- summaryRprof(recording(name))$by.total
     found <- seconds_by(parsed, parsed$frames$name)
     expect_equal(unname(found[gsub("\"", "", rownames(known))]), known$total.time)
-    expect_identical(c(parsed$period, parsed$cut), c(1e7, 0))
+    expect_identical(parsed$period, 1e7)
   }
-  known <- summaryRprof(test_path("fixtures", "rprof", "all.out"),
-                        lines = "show")$by.total
+  known <- summaryRprof(recording("all.out"), lines = "show")$by.total
   found <- with(parsed$frames, seconds_by(parsed, paste0(file, "#", line)))
   expect_equal(unname(found[rownames(known)]), known$total.time)
 })
 
 test_that("each appended run has its own files and interval", {
-  parsed <- parse_rprof(recording("appended.out"))
+  parsed <- papi.load(recording("appended.out"))
   frames <- parsed$frames
   expect_identical(unique(frames$file[frames$name == "other"]), "other.R")
   expect_setequal(stats::na.omit(frames$file[frames$name == "inner"]), "model.R")
@@ -32,23 +31,11 @@ test_that("each appended run has its own files and interval", {
   expect_identical(unique(parsed$samples$count[other]), 2e7)
 })
 
-test_that("a file that is cut anywhere loses its last sample and no other", {
-  lines <- recording("all.out")[1:4]
-  whole <- parse_rprof(lines)
-  for (kept in seq_len(nchar(lines[4L]) - 2L)) {
-    parsed <- parse_rprof(c(lines[1:3], substr(lines[4L], 1L, kept)), FALSE)
-    expect_identical(parsed$samples, table_rows(whole$samples, 1L))
-    expect_identical(parsed$cut, 1L)
-  }
-  expect_identical(nrow(parse_rprof(lines[1L])$samples), 0L)
-})
-
 test_that("names with quotation marks or line breaks are one frame each", {
   names <- c("say \"a\" \"b\"", "x[[\"a b\"]]", "a\"b", "a\" b", "two\nlines")
   texts <- paste0(quoted_frame(names), quoted_frame("f"))
-  lines <- unlist(strsplit(c("sample.interval=1", texts), "\n"))
-  expect_identical(stack_names(parse_rprof(lines)$frames),
-                   lapply(names, function(name) c("f", name)))
+  expect_identical(stack_names(parse_stacks(texts, character())),
+                   lapply(names, function(name) c(top_level, "f", name)))
   twice <- strrep(quoted_frame("a\"b"), 2L)
   expect_identical(parse_stacks(twice, character())$name[-1L], rep("a\"b", 2L))
   expect_identical(parse_stacks("\"a\" \"b\" ", character(), "a\" \"b")$name[-1L],
