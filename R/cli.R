@@ -46,7 +46,10 @@ cli_run <- function(settings, args) {
     list = if (length(args)) call("papi.events", args) else
       quote(papi.events(available = TRUE)),
     diagnose = quote(papi.diagnose()),
-    validate = call("papi.validate", settings$events)
+    validate = call(
+      if (nzchar(settings$output)) "validation_report" else "papi.validate",
+      settings$events
+    )
   )
   result <- if (simulate) simulate_code(code, topenv()) else eval(code)
   cli_write(if (settings$command == "list") event_list_lines(result) else

@@ -17,8 +17,8 @@ named_counts <- function(counts, names = counts$event) {
 }
 
 gap_reasons <- c(
-  unscheduled = "it was never scheduled on a counter",
-  lost = "its counter could not be read, or ran backwards"
+  unscheduled = "it was never scheduled on a counter, or too briefly",
+  lost = "its counter was taken away, could not be read, or ran backwards"
 )
 
 # Writes into a run what C found irregular about it.
@@ -33,7 +33,12 @@ explain_trouble <- function(run) {
   counts$method[gaps] <- NA
   counts$reason[gaps] <- gap_reasons[trouble$kind[gaps]]
   run$counts <- counts
-  run$notes <- c(run$notes, scaled_note(counts, scaled), left_out_note(trouble))
+  run$notes <- c(
+    run$notes, scaled_note(counts, scaled), left_out_note(trouble),
+    if (length(c(scaled, gaps)) && .Call(C_machine_is_hybrid)) {
+      note("core_types")
+    }
+  )
   run["trouble"] <- list(NULL)
   run
 }

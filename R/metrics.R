@@ -13,6 +13,9 @@ alternatives <- function(metric) {
 }
 
 expand_formula <- function(text, caveat) {
+  if (grepl("sve_scale", text, fixed = TRUE)) {
+    text <- sub("sve_scale", sve_scale(), text, fixed = TRUE)
+  }
   ways <- list(list(formula = str2lang(text), caveats = caveat[nzchar(caveat)]))
   for (inner in intersect(all.vars(ways[[1L]]$formula), names(recipes))) {
     ways <- unlist(lapply(ways, function(way) {
@@ -83,7 +86,8 @@ metric_plan <- function(metrics, scope, first = character(), together = TRUE) {
 metric_gap <- function(metric, resolved) {
   available <- resolved$event[!is.na(resolved$source)]
   countable <- choose_ways(metric, available)$events
-  lacking <- c(countable, setdiff(metric_events(metric), available))[1L]
+  lacking <- c(countable, setdiff(metric_events(metric),
+                                  c(available, vendor_natives)))[1L]
   gap <- table_rows(resolved, match(lacking, resolved$event))
   if (length(countable)) {
     gap[c("source", "status", "reason", "fix")] <-
@@ -113,14 +117,30 @@ require_metric <- function(plan, metrics, what) {
   stop_unavailable(gaps, what)
 }
 
-# NA where there is no way, for a division by 0, and for a difference of counts
-# that came out negative.
-metric_values <- function(ways, run) {
+formula_values <- function(ways, run) {
   inputs <- c(named_counts(run$counts), run[times])
   vapply(ways, function(way) {
     value <- if (!is.null(way)) eval(way$formula, inputs, baseenv())
     if (isTRUE(is.finite(value) && value >= 0)) value else NA_real_
   }, 0)
+}
+
+# Which of the named `values` are shares of more than the whole?
+is_excessive <- function(values) {
+  shares <- vapply(recipes[names(values)], `[[`, "", "unit") == "share"
+  shares & !is.na(values) & values > 1
+}
+
+# NA where there is no way, for a division by 0, for a difference of counts that
+# came out negative, and for a share above 100%.
+metric_values <- function(ways, run) {
+  values <- formula_values(ways, run)
+  replace(values, is_excessive(values), NA)
+}
+
+excess_notes <- function(ways, run) {
+  values <- formula_values(ways, run)
+  notes_for("excessive_share", metric = names(values)[is_excessive(values)])
 }
 
 #' Derived metrics
@@ -145,10 +165,12 @@ papi.metrics <- function() {
   }
   bind_tables(lapply(names(recipes), function(metric) {
     way <- choose_ways(metric, available, fit)$ways[[1L]]
+    general <- Find(function(way) !any(way$events %in% vendor_natives),
+                    alternatives(metric))
     new_table(
       metric = metric, description = recipes[[metric]]$description,
       unit = recipes[[metric]]$unit, avail = !is.null(way),
-      formula = formula_text(way %||% alternatives(metric)[[1L]]),
+      formula = formula_text(way %||% general),
       reason = if (is.null(way)) metric_gap(metric, resolved)$reason else
         NA_character_
     )

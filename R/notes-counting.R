@@ -8,6 +8,8 @@
 #' | `forks_only` | of other R processes, only forks have their bytes counted |
 #' | `dead_counter` | a counter read 0, which no real program does |
 #' | `derived`, `caveat` | how a value was computed; what it leaves out |
+#' | `excessive_share` | a share came out above 100%, and is `NA` |
+#' | `core_types` | some events count on the performance cores only |
 #' | `ref_derived`, `per_ref`, `no_cycles` | how [system.epc()] got its cycles |
 #' | `returned_code`, `uncalled` | the code that was meant may not have run |
 #' | `rerun`, `uneven_runs` | the code ran several times; with unequal work |
@@ -58,6 +60,15 @@ counting_notes <- list(
            if (undefined) ", which is negative or divides by 0", ".")
   },
   caveat = function(limit) limit,
+  excessive_share = function(metric) {
+    paste(metric, "is NA: it came out above 100%, so its events did not count",
+          "the same work.")
+  },
+  core_types = function() {
+    paste("This CPU has two types of core, and some events count on the",
+          "performance cores only. Keep R there with taskset: they are listed",
+          "in /sys/devices/cpu_core/cpus.")
+  },
   ref_derived = function(hz) {
     sprintf("ref is derived: CPU time x the reference clock of %.0f MHz.",
             hz / 1e6)

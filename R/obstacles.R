@@ -45,7 +45,9 @@ denial_cause <- function(facts) {
           paste("perf_event_open is blocked,",
                 if (facts$seccomp) "by" else "as if by",
                 "a seccomp filter such as a container's"),
-          "With Docker, run the container with --cap-add PERFMON.")
+          paste("With Docker 23 or later, run the container with --cap-add",
+                "PERFMON. Older Docker and Podman need a seccomp profile that",
+                "allows the call, or --security-opt seccomp=unconfined."))
   } else {
     cause("no_perf", "this kernel or sandbox has no perf_event_open",
           "Use a kernel built with CONFIG_PERF_EVENTS.")

@@ -10,11 +10,12 @@ metric_output <- function(plan, run, metrics, labels, ...) {
   plain <- vapply(ways, function(way) is.symbol(way$formula), NA)
   events <- ifelse(plain, gsub("`", "", formulas, fixed = TRUE), NA_character_)
   derived <- !plain & is.na(gap)
-  undefined <- derived & is.na(values) & !anyNA(run$counts$count)
+  undefined <- derived & is.na(formula_values(ways, run)) &
+    !anyNA(run$counts$count)
   run$notes <- c(
     notes_for("derived", label = labels[derived], formula = formulas[derived],
               undefined = unname(undefined[derived])),
-    run$notes,
+    excess_notes(ways, run), run$notes,
     gap_notes(new_counts(labels, NA, NA, NA, NA, plan$gaps$reason[gap]))
   )
   names(values) <- labels

@@ -26,6 +26,7 @@ new_plan <- function(resolved, scope, notes = NULL, ways = NULL, gaps = NULL,
   if ("r" %in% opened$source && scope$all_threads) {
     notes <- c(notes, note("forks_only"))
   }
+  notes <- c(notes, event_caveat_notes(opened$event, opened$source))
   run <- list(
     counts = new_counts(resolved$event, NA_real_, resolved$source, method,
                         ifelse(counted, 1, NA), resolved$reason),
@@ -66,6 +67,7 @@ fits <- function(resolved, scope) {
 }
 
 no_room <- "the other events leave no counter free"
+no_counters <- "it needs more of the CPU's counters than are free"
 
 # Takes the source from each event that does not fit beside those before it.
 drop_overflow <- function(resolved, scope) {
@@ -92,18 +94,34 @@ verified <- function(plan) {
 
 open_plan <- function(plan) checked(.Call(C_set_open, plan), plan$event)
 
+# Another user of the counters may have come since the plan was made. Each
+# thread has the same counters, so one is enough to try.
+still_fits <- function(plan) {
+  hardware <- plan$source %in% c("papi", "perf") & needs_hardware(plan$event)
+  !any(hardware) || isTRUE(
+    trial(plan$event[hardware], plan$source[hardware], new_scope())
+  )
+}
+
 plan_cache <- new.env(parent = emptyenv())
 plan_cache_size <- 8L
 
 # Open, stopped counters for a request. `key` is everything that `plan` depends
-# on; `plan`, with the argument checks in it, is evaluated only for a new key.
-counters_for <- function(key, plan) {
+# on; `plan`, with the argument checks in it, is evaluated only for a new key,
+# or if the counters that are free may have changed.
+# With `recheck`, kept counters are tried first, so that they will start.
+counters_for <- function(key, plan, recheck = FALSE) {
   set <- .Call(C_plan_lookup, plan_cache$entries, key)
-  if (!is.null(set)) {
+  if (!is.null(set) && (!recheck || still_fits(.Call(C_set_plan, set)))) {
     return(set)
   }
+  displaced <- !is.null(set)
   set <- open_plan(plan)
-  entries <- c(list(list(key, .Call(C_plan_context), set)), plan_cache$entries)
+  crowded <- any(c(plan$run$counts$reason, plan$gaps$reason) %in%
+                   c(no_room, no_counters))
+  entry <- list(key, .Call(C_plan_context), set,
+                .Call(C_plan_expiry, crowded, displaced))
+  entries <- c(list(entry), plan_cache$entries)
   if (length(entries) > plan_cache_size) {
     .Call(C_set_close, entries[[length(entries)]][[3L]])
   }

@@ -113,6 +113,7 @@ native_events <- function(masks = FALSE) {
     })
     generic <- setdiff(.Call(C_machine_generic_events), presets()$event)
     generic <- union(generic, os_events)
+    own <- intersect(own_events()$event, vendor_natives)
     words <- tolower(gsub("-", " ", sub("perf::", "", generic, fixed = TRUE)))
     table <- bind_tables(c(list(new_table(
       event = generic, desc = paste(words, "(kernel event)"),
@@ -120,7 +121,10 @@ native_events <- function(masks = FALSE) {
     ), new_table(
       event = "bytes-allocated", desc = "memory that R allocates for vectors",
       unit = "bytes", component = "r"
-    )), listed))
+    )), listed, list(new_table(
+      event = own, desc = "from the vendor's list of this CPU's events",
+      unit = "", component = "perf_event"
+    ))))
     table_rows(table, !duplicated(table$event))
   })
 }

@@ -39,9 +39,7 @@ find_source <- function(event, scope, sources) {
     return(known_sources[[key]])
   }
   failures <- list()
-  own <- event_trait(event, "source")
-  if (!is.na(own)) sources <- own
-  for (source in setdiff(sources, if (papi_omits(event, sources)) "perf")) {
+  for (source in sources_for(event, sources)) {
     outcome <- trial(event, source, scope)
     if (!is_failure(outcome)) {
       if (!nested) known_sources[[key]] <- source
@@ -57,17 +55,36 @@ find_source <- function(event, scope, sources) {
   most_telling(failures)
 }
 
-# Where PAPI knows the CPU and leaves a preset out, the kernel's event of that
-# name cannot be trusted to mean it.
-papi_omits <- function(event, sources) {
+# Those of the allowed `sources` that may count `event`, best first.
+sources_for <- function(event, sources) {
+  fixed <- event_trait(event, "source")
+  if (!is.na(fixed)) {
+    return(fixed)
+  }
+  if (!"perf" %in% sources || !needs_hardware(event)) {
+    return(sources)
+  }
+  own <- event %in% own_events()$event
   defined <- nzchar(presets()$derivation)
-  "papi" %in% sources && any(defined) && event %in% presets()$event[!defined]
+  has_presets <- "papi" %in% sources && any(defined)
+  if (has_presets && !own && event %in% presets()$event[!defined]) {
+    # Where PAPI knows the CPU and leaves a preset out, the kernel's event of
+    # that name cannot be trusted to mean it.
+    setdiff(sources, "perf")
+  } else if (.Call(C_machine_is_hybrid) || (own && !has_presets)) {
+    # Only perf counts on every type of core. Without presets, it has the other
+    # events too, and one group of them all counts over the same time.
+    union("perf", sources)
+  } else {
+    sources
+  }
 }
 
 most_telling <- function(failures) {
   failures <- c(failures, list(list(status = "unknown")))
   statuses <- vapply(failures, `[[`, "", "status")
-  failures[[which.max((statuses != "unknown") + (statuses == "busy"))]]
+  failures[[which.max((statuses != "unknown") + (statuses == "busy") +
+                        (statuses == "conflict"))]]
 }
 
 # A table of `event` and `source`; where that is NA, `status` ("unknown",
@@ -91,12 +108,19 @@ resolve_events <- function(events, scope = new_scope()) {
   table
 }
 
+because <- function(reason, fix = "", status = "unavailable") {
+  list(status = status, reason = reason, fix = fix)
+}
+
 explain_failure <- function(event, failure, causes, scope, sources) {
-  because <- function(reason, fix = "", status = "unavailable") {
-    list(status = status, reason = reason, fix = fix)
-  }
   if (failure$status == "busy") {
     return(because(failure$detail, status = "busy"))
+  }
+  if (failure$status == "conflict") {
+    return(because(no_counters, paste(
+      "The NMI watchdog or another profiler may hold some:",
+      "system.ncounters() tells how many are left."
+    )))
   }
   if (failure$status == "unknown" && !may_exist(event, causes, sources)) {
     return(because("there is no event of this name", status = "unknown"))
@@ -112,6 +136,15 @@ explain_failure <- function(event, failure, causes, scope, sources) {
       }, "options(pbdPAPI.source) excludes the sources that can"),
       "Allow them all with options(pbdPAPI.source = NULL)."
     ))
+  }
+  blame_machine(event, failure, causes)
+}
+
+blame_machine <- function(event, failure, causes) {
+  has_pmu <- .Call(C_machine_event_errno, "PAPI_TOT_INS") == "OK"
+  lack <- if (has_pmu) cpu_lack(event)
+  if (!is.null(lack)) {
+    return(because(lack))
   }
   if (!needs_hardware(event)) causes <- causes[causes$cause != "no_pmu", ]
   if (!is_preset(event)) causes <- causes[causes$cause != "no_presets", ]
@@ -132,8 +165,8 @@ is_excluded <- function(event, scope, sources) {
 
 # Without a working PAPI, a native name can be neither confirmed nor denied.
 may_exist <- function(event, causes, sources) {
-  if (is_preset(event) || event %in% native_events()$event ||
-        startsWith(event, "sim::")) {
+  if (is_preset(event) || event %in% vendor_natives ||
+        startsWith(event, "sim::") || event %in% native_events()$event) {
     return(TRUE)
   }
   blind <- !"papi" %in% sources ||

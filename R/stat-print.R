@@ -75,6 +75,8 @@ stat_lines <- function(x, digits) {
     label = phrases$metric[loose], value = "", unit = "", origin = "",
     ratio = phrases$text[loose]
   ))))
+  # Intel's longest names would push the ratios off the line.
+  lines$label <- sub(intel_fp(""), "FP_ARITH:", lines$label, fixed = TRUE)
   c(table_lines(lines, right = 2L),
     if (!is.null(attr(x, "reading"))) c("", wrap_lines(attr(x, "reading"))))
 }

@@ -5,8 +5,8 @@ stat_software <- c("perf::TASK-CLOCK", "perf::PAGE-FAULTS",
 # counters.
 stat_metrics <- c(
   cpus_used = "CPUs used", ipc = "IPC", branch_mpki = "branch misses",
-  l3_mpki = "L3 misses", l1d_mpki = "L1 misses", l2d_mpki = "L2 misses",
-  branch_miss_rate = "branches", flop_rate = "FLOPs",
+  l3_mpki = "L3 misses", l1d_mpki = "L1 misses", flop_rate = "FLOPs",
+  l2d_mpki = "L2 misses", branch_miss_rate = "branches",
   vector_share = "vector FLOPs", l1d_miss_rate = "L1 accesses",
   dtlb_mpki = "TLB misses", resource_stall_share = "stalls"
 )
@@ -62,7 +62,8 @@ papi.stat <- function(expr, events = NULL, ..., gcFirst = TRUE, burnin = TRUE,
   frame <- code_frame(expr)
   if (missing(fit) || check_fit(fit) == "once") {
     set <- counters_for(list("stat", events, threads),
-                        affordable_stat_plan(events, new_scope(threads)))
+                        affordable_stat_plan(events, new_scope(threads)),
+                        recheck = TRUE)
     plan <- .Call(C_set_plan, set)
     run <- measure_with_gc_time(set, frame, gcFirst, burnin)
   } else {
@@ -151,7 +152,8 @@ stat_output <- function(plan, run, call_text = NULL) {
   run$gc_time <- min(round(run$gc_time, 3L), run$real_time,
                      run$proc_time[!is.na(run$proc_time)])
   counts <- named_counts(run$counts)
-  run$notes <- c(run$notes, dead_counter_note(run$counts), clock_note(run))
+  run$notes <- c(run$notes, excess_notes(ways, run),
+                 dead_counter_note(run$counts), clock_note(run))
   usage <- run$usage %||% list(peak_memory = NA_real_, starved_time = NA_real_)
   run$starved_time <- usage$starved_time <- min(usage$starved_time,
                                                 run$real_time)

@@ -6,8 +6,10 @@
 #' compares the instructions run with the cycles that all CPUs had to offer.
 #'
 #' Rates are per second of `proc_time`; with `threads = "all"`, of `real_time`.
-#' Where `PAPI_FP_OPS` is missing or does not fit, other events stand in for it
-#' and a note says which; see [papi.metrics()].
+#' Where `PAPI_FP_OPS` is missing or does not fit, the CPU's native events stand
+#' in for it, each weighted by its vector width, and a note says which; see
+#' [papi.metrics()]. Intel's and AMD's events leave out x87 instructions, which
+#' R uses for [sum()], [mean()] and [var()].
 #'
 #' @inheritParams system.epc
 #' @inheritSection system.epc What is counted

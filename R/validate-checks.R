@@ -41,7 +41,9 @@ validation_checks <- function() {
 # same number on every core, and only then against CPU time.
 cycle_checks <- function() {
   chain <- workload("add chain", "dependent_adds", 2e4)
-  at_reference_clock <- function(seconds) round(seconds * reference_hz())
+  at_reference_clock <- function(seconds) {
+    round(seconds * reference_counter_hz())
+  }
   c(
     known_count("PAPI_TOT_CYC", chain, 2e6, 20, clocked = TRUE),
     known_count(
@@ -93,8 +95,24 @@ flop_checks <- function() {
     )),
     known_count(
       "PAPI_SP_OPS", floats("vector", "vector_single"), 1.6e6, 2, per_vector
-    )
+    ),
+    native_flop_checks(floats)
   )
+}
+
+# The events that stand in for the presets, if this CPU has them.
+native_flop_checks <- function(floats) {
+  checks <- c(
+    known_count(c(intel_fp("SCALAR"), "FP_FIXED_OPS_SPEC"), floats("scalar"),
+                4e5, 2),
+    known_count(intel_fp("128B_PACKED_DOUBLE"), floats("vector"), 4e5, 2),
+    known_count(intel_fp("128B_PACKED_DOUBLE"), floats("FMA", "fma"), 8e5, 2),
+    known_count(intel_fp("4_FLOPS"), floats("vector", "vector_single"), 4e5, 2),
+    known_count("FP_FIXED_OPS_SPEC", floats("vector"), 8e5, 2),
+    known_count("FP_FIXED_OPS_SPEC", floats("FMA", "fma"), 1.6e6, 2)
+  )
+  own <- if (!in_simulation()) own_events()$event
+  Filter(function(check) check$event %in% own, checks)
 }
 
 # The `size` and `line` of the L1 data cache, in bytes.

@@ -37,6 +37,24 @@ branch_lines <- function(branches) {
   c("", table_lines(c(list(c("branches", "expected", "mean")), columns), 2:5))
 }
 
+perf_lines <- function(both) {
+  if (NROW(both) == 0L) {
+    return(character())
+  }
+  ran <- !is.na(both$perf)
+  if (!any(ran)) {
+    return(c("", wrap_lines(paste0(
+      "Not compared with perf stat: ", both$reason[nrow(both)], "."
+    ))))
+  }
+  c("", table_lines(list(
+    c("longer runs", both$event[ran]),
+    c("expected", format_count(both$expected[ran])),
+    c("pbdPAPI", format_count(both$count[ran])),
+    c("perf stat", format_count(both$perf[ran]))
+  ), right = 2:4))
+}
+
 # One note for each remark, with the checks that share it.
 #' @export
 result_notes.papi_validation <- function(x) {
@@ -69,6 +87,7 @@ print.papi_validation <- function(x, ...) {
            paste(tally, names(tally), collapse = ", ")),
     if (any(ran)) c("", measured_lines(table_rows(x, ran), labels[ran])),
     if ("PAPI_BR_TKN" %in% x$event) branch_lines(attr(x, "branches")),
+    perf_lines(attr(x, "perf_stat")),
     if (length(notes)) c("", notes)
   ))
   invisible(x)

@@ -9,7 +9,7 @@
 #' |---|---|---|---|
 #' | `TOT_INS` | a loop | 2,000,000 | 1% |
 #' | `TOT_CYC` | a chain of dependent additions | 2,000,000 | 20% |
-#' | `REF_CYC` | the same | CPU time x the reference clock | 10% |
+#' | `REF_CYC` | the same | CPU time x its clock (on Arm, the timer) | 10% |
 #' | `BR_INS` | regular branches | 2,500,000 | 1% |
 #' | `BR_CN`, `BR_PRC` | the same | 2,000,000 | 1% |
 #' | `BR_TKN`, `BR_UCN` | the same | 500,000 | 1% |
@@ -26,6 +26,9 @@
 #' | `page-faults`, `minor-faults` | new pages | 1,000 | 1% |
 #' | `context-switches` | short sleeps | 20 | 15% |
 #' | `task-clock` | spinning on the thread's CPU clock | 3,000,000 ns | 10% |
+#'
+#' Native events that stand in for the FLOP presets on this CPU are checked on
+#' the same workloads.
 #'
 #' Some events must pass a second test. `PAPI_TOT_CYC` over the CPU time must be
 #' a clock of 0.2 to 8 GHz. `PAPI_BR_MSP` must stay under 1% of the branches of
@@ -55,6 +58,12 @@
 #'   If `PAPI_BR_TKN` is among the events, the attribute `branches` has such
 #'   rows for the total, conditional, taken and not-taken counts, which are
 #'   printed side by side.
+#'
+#'   What `rpapi validate -o FILE.json` saves has two more attributes. `machine`
+#'   describes the CPU, the kernel and PAPI. `perf_stat` is a data frame of long
+#'   runs that `perf stat` watched, if it is installed: `event`, `workload`,
+#'   `expected`, this package's `count`, that of `perf`, and the `reason` for an
+#'   `NA`.
 #' @seealso [papi.diagnose()] tells why events are unavailable.
 #' @examples
 #' checked <- papi.validate(c("PAPI_BR_TKN", "page-faults"), runs = 10)
@@ -149,13 +158,12 @@ run_check <- function(check, event, runs) {
   judge(check, measured)
 }
 
-# The `counts` of the runs, their mean `cpu_time`, the reasons for `gaps` among
-# them, and the least exact `method`.
-measure_workload <- function(set, workload, runs) {
+# A function that measures the workload once, and gives the run.
+workload_runner <- function(set, workload) {
   buffer <- raw(workload$lines * workload$line_size)
-  code <- call(".Call", C_workload_run, workload$kernel, workload$rounds, buffer,
-               workload$line_size)
-  once <- function(run) {
+  code <- call(".Call", C_workload_run, workload$kernel, workload$rounds,
+               buffer, workload$line_size)
+  function(...) {
     frame <- promise_frame(code, baseenv())
     result <- measure(set, frame, gcFirst = FALSE, burnin = TRUE)
     if (!frame$expr) {
@@ -164,7 +172,12 @@ measure_workload <- function(set, workload, runs) {
     }
     result
   }
-  results <- lapply(0:runs, once)[-1L]
+}
+
+# The `counts` of the runs, their mean `cpu_time`, the reasons for `gaps` among
+# them, and the least exact `method`.
+measure_workload <- function(set, workload, runs) {
+  results <- lapply(0:runs, workload_runner(set, workload))[-1L]
   counts <- bind_tables(lapply(results, `[[`, "counts"))
   list(
     counts = counts$count, gaps = counts$reason[is.na(counts$count)],

@@ -60,6 +60,8 @@ such as \verb{[scaled]} and \verb{[simulated]} stay.
    \code{forks_only} \tab of other R processes, only forks have their bytes counted \cr
    \code{dead_counter} \tab a counter read 0, which no real program does \cr
    \code{derived}, \code{caveat} \tab how a value was computed; what it leaves out \cr
+   \code{excessive_share} \tab a share came out above 100\%, and is \code{NA} \cr
+   \code{core_types} \tab some events count on the performance cores only \cr
    \code{ref_derived}, \code{per_ref}, \code{no_cycles} \tab how \code{\link[=system.epc]{system.epc()}} got its cycles \cr
    \code{returned_code}, \code{uncalled} \tab the code that was meant may not have run \cr
    \code{rerun}, \code{uneven_runs} \tab the code ran several times; with unequal work \cr

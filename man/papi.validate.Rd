@@ -38,6 +38,12 @@ workload:
 If \code{PAPI_BR_TKN} is among the events, the attribute \code{branches} has such
 rows for the total, conditional, taken and not-taken counts, which are
 printed side by side.
+
+What \verb{rpapi validate -o FILE.json} saves has two more attributes. \code{machine}
+describes the CPU, the kernel and PAPI. \code{perf_stat} is a data frame of longer
+runs that \verb{perf stat} watched, if it is installed: \code{event}, \code{workload},
+\code{expected}, this package's \code{count}, that of \code{perf}, and the \code{reason} for an
+\code{NA}.
 }
 \description{
 Counters can mislead: CPUs differ in what an event means, and some
@@ -50,7 +56,7 @@ set of its own, and compares the mean count with the true one.
    Events \tab Workload \tab True count \tab Within \cr
    \code{TOT_INS} \tab a loop \tab 2,000,000 \tab 1\% \cr
    \code{TOT_CYC} \tab a chain of dependent additions \tab 2,000,000 \tab 20\% \cr
-   \code{REF_CYC} \tab the same \tab CPU time x the reference clock \tab 10\% \cr
+   \code{REF_CYC} \tab the same \tab CPU time x the reference clock (Arm: the system timer) \tab 10\% \cr
    \code{BR_INS} \tab regular branches \tab 2,500,000 \tab 1\% \cr
    \code{BR_CN}, \code{BR_PRC} \tab the same \tab 2,000,000 \tab 1\% \cr
    \code{BR_TKN}, \code{BR_UCN} \tab the same \tab 500,000 \tab 1\% \cr
@@ -69,6 +75,9 @@ set of its own, and compares the mean count with the true one.
    \code{task-clock} \tab spinning on the thread's CPU clock \tab 3,000,000 ns \tab 10\% \cr
 }
 
+
+Native events that stand in for the FLOP presets on this CPU are checked on
+the same workloads.
 
 Some events must pass a second test. \code{PAPI_TOT_CYC} over the CPU time must be
 a clock of 0.2 to 8 GHz. \code{PAPI_BR_MSP} must stay under 1\% of the branches of

@@ -50,8 +50,10 @@ compares the instructions run with the cycles that all CPUs had to offer.
 }
 \details{
 Rates are per second of \code{proc_time}; with \code{threads = "all"}, of \code{real_time}.
-Where \code{PAPI_FP_OPS} is missing or does not fit, other events stand in for it
-and a note says which; see \code{\link[=papi.metrics]{papi.metrics()}}.
+Where \code{PAPI_FP_OPS} is missing or does not fit, the CPU's native events stand
+in for it, each weighted by its vector width, and a note says which; see
+\code{\link[=papi.metrics]{papi.metrics()}}. Intel's and AMD's events leave out x87 instructions, which
+R uses for \code{\link[=sum]{sum()}}, \code{\link[=mean]{mean()}} and \code{\link[=var]{var()}}.
 }
 \section{What is counted}{
 

@@ -5,6 +5,8 @@
 /* Two clocks read a moment apart may differ by this much with nothing lost. */
 static const double FULL_SHARE = 0.999;
 static const int64_t JITTER_NS = 2000;
+/* Below this share, a count of 0 says nothing about the rest of the time. */
+static const double TELLING_SHARE = 0.1;
 
 void reading_accumulate(reading *sum, const reading *opening,
                         const reading *closing) {
@@ -32,6 +34,8 @@ tally tally_of(const reading *difference) {
   if (share >= FULL_SHARE ||
       difference->enabled_ns - difference->running_ns <= JITTER_NS)
     return (tally){TALLY_COUNTED, count, 1};
+  if (count == 0 && share < TELLING_SHARE)
+    return (tally){TALLY_UNSCHEDULED, NAN, share};
   return (tally){TALLY_SCALED, round(count / share), share};
 }
 

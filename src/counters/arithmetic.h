@@ -7,7 +7,7 @@
 typedef enum {
   TALLY_COUNTED,
   TALLY_SCALED,      /* on a counter for part of the time, and extrapolated */
-  TALLY_UNSCHEDULED, /* never on a counter */
+  TALLY_UNSCHEDULED, /* never on a counter, or too briefly to count */
   TALLY_LOST         /* unreadable, or it ran backwards */
 } tally_kind;
 

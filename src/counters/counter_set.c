@@ -1,6 +1,7 @@
 #include "counters/counter_set.h"
 
 #include "platform/fork_guard.h"
+#include "sources/core_types.h"
 #include "sources/guard.h"
 
 #include <errno.h>
@@ -346,11 +347,13 @@ static int count_starved(void) {
   return n;
 }
 
+/* On an efficiency core, a group may be off the counters with no rival. */
 static bool has_rivals(const counter_set *set) {
   int n = 0;
   for (int b = 0; b < set->n_blocks; b++)
     n += set->blocks[b].source->per_thread;
-  return n > 1 || (n == 1 && *running_sets() != NULL);
+  return (n > 1 || (n == 1 && *running_sets() != NULL)) &&
+         !on_efficiency_core();
 }
 
 static status start_set(counter_set *set, failure *why) {
@@ -368,7 +371,7 @@ static status start_set(counter_set *set, failure *why) {
   set->next_running = *running_sets();
   *running_sets() = set;
   if (contested) {
-    if (count_starved() > starved_before) {
+    if (count_starved() > starved_before && !on_efficiency_core()) {
       counter_set_stop(set);
       return fail(why, STATUS_CONFLICT, NO_EVENT, "no counter is left");
     }

@@ -35,7 +35,8 @@ uint32_t running_sets_signature(void);
 
 /* Starting takes the opening readings, and stopping the closing ones. In
  * between, counter_set_read() takes either anew. None of them allocates unless
- * the set is nested or counts all threads. */
+ * the set is nested, multiplexes, counts all threads or has lost its counters.
+ */
 status counter_set_start(counter_set *set, failure *why);
 void counter_set_read(counter_set *set, edge side);
 void counter_set_stop(counter_set *set);

@@ -80,6 +80,19 @@ static SEXP catalogue_components(void) {
   return table_end(&rows);
 }
 
+/* libpfm's names for the PMUs that it found on this CPU. */
+static SEXP catalogue_pmus(void) {
+  const PAPI_component_info_t *const info =
+      is_ready() ? PAPI_get_component_info(0) : NULL;
+  if (info == NULL)
+    return R_NilValue;
+  table rows;
+  table_begin(&rows);
+  for (int i = 0; i < PAPI_PMU_MAX && info->pmu_names[i] != NULL; i++)
+    table_add(&rows, info->pmu_names[i]);
+  return table_end(&rows);
+}
+
 static void add_derivation(table *rows, const PAPI_event_info_t *info) {
   char text[PAPI_HUGE_STR_LEN * 4] = "";
   const bool is_sum = strcmp(info->derived, "DERIVED_ADD") == 0;
@@ -151,6 +164,10 @@ static SEXP catalogue_components(void) {
   return R_NilValue;
 }
 
+static SEXP catalogue_pmus(void) {
+  return R_NilValue;
+}
+
 static SEXP catalogue_presets(void) {
   return R_NilValue;
 }
@@ -164,9 +181,7 @@ static SEXP catalogue_natives(SEXP component, SEXP masks) {
 #endif
 
 const R_CallMethodDef catalogue_routines[] = {
-    ROUTINE(catalogue_version, 0),
-    ROUTINE(catalogue_components, 0),
-    ROUTINE(catalogue_presets, 0),
-    ROUTINE(catalogue_natives, 2),
-    END_OF_ROUTINES,
+    ROUTINE(catalogue_version, 0), ROUTINE(catalogue_components, 0),
+    ROUTINE(catalogue_pmus, 0),    ROUTINE(catalogue_presets, 0),
+    ROUTINE(catalogue_natives, 2), END_OF_ROUTINES,
 };

@@ -2,6 +2,7 @@
 #include "entry/r_values.h"
 #include "entry/routines.h"
 #include "platform/clocks.h"
+#include "sources/core_types.h"
 #include "sources/generic_events.h"
 
 #include <errno.h>
@@ -10,6 +11,19 @@
 
 static SEXP machine_reference_hz(void) {
   return Rf_ScalarReal(na_if_nan(reference_hz()));
+}
+
+/* The rate of Arm's system timer, or NA. */
+static SEXP machine_timer_hz(void) {
+  uint64_t hz = 0;
+#ifdef __aarch64__
+  __asm__("mrs %0, cntfrq_el0" : "=r"(hz));
+#endif
+  return Rf_ScalarReal(hz > 0 ? (double)hz : NA_REAL);
+}
+
+static SEXP machine_is_hybrid(void) {
+  return Rf_ScalarLogical(is_hybrid());
 }
 
 /* Sets the peak of resident memory back to what is resident now. */
@@ -32,6 +46,12 @@ static SEXP machine_generic_events(void) {
     SET_STRING_ELT(names, i, Rf_mkChar(generic_event_at(i)->name));
   UNPROTECT(1);
   return names;
+}
+
+/* Teaches the perf source an event of this CPU; FALSE if it could not. */
+static SEXP machine_define_event(SEXP event, SEXP code) {
+  return Rf_ScalarLogical(
+      define_raw_event(CHAR(Rf_asChar(event)), (uint64_t)Rf_asInteger(code)));
 }
 
 /* The kernel's answer to opening a generic event: "OK" or an errno's name. */
@@ -61,6 +81,12 @@ static SEXP machine_generic_events(void) {
   return Rf_allocVector(STRSXP, 0);
 }
 
+static SEXP machine_define_event(SEXP event, SEXP code) {
+  (void)event;
+  (void)code;
+  return Rf_ScalarLogical(FALSE);
+}
+
 static SEXP machine_event_errno(SEXP event) {
   (void)event;
   return Rf_mkString("ENOSYS");
@@ -69,9 +95,8 @@ static SEXP machine_event_errno(SEXP event) {
 #endif
 
 const R_CallMethodDef machine_routines[] = {
-    ROUTINE(machine_reference_hz, 0),
-    ROUTINE(machine_generic_events, 0),
-    ROUTINE(machine_event_errno, 1),
-    ROUTINE(machine_reset_peak, 0),
-    END_OF_ROUTINES,
+    ROUTINE(machine_reference_hz, 0), ROUTINE(machine_generic_events, 0),
+    ROUTINE(machine_event_errno, 1),  ROUTINE(machine_reset_peak, 0),
+    ROUTINE(machine_define_event, 2), ROUTINE(machine_is_hybrid, 0),
+    ROUTINE(machine_timer_hz, 0),     END_OF_ROUTINES,
 };

@@ -2,23 +2,43 @@
 #include "entry/handle.h"
 #include "entry/r_values.h"
 #include "entry/routines.h"
+#include "platform/clocks.h"
+#include "sources/core_types.h"
+
+static bool has_tally(const counter_set *set, tally_kind kind) {
+  for (int i = 0; i < counter_set_size(set); i++) {
+    if (counter_set_tally(set, i, EVERY_THREAD).kind == kind)
+      return true;
+  }
+  return false;
+}
+
+/* Did its latest run leave an event without a count? */
+static bool has_gap(const counter_set *set) {
+  return has_tally(set, TALLY_UNSCHEDULED) || has_tally(set, TALLY_LOST);
+}
 
 /* Opens, starts, reads and stops a plan. Gives a failure, or else whether the
- * kernel really put all of it on the counters. */
+ * kernel really put all of it on the counters. The answer must not depend on
+ * the type of core that R happens to be on. */
 static SEXP plan_trial(SEXP plan) {
   failure why;
   counter_set *const set = open_plan(plan, true, &why);
-  if (set == NULL || counter_set_start(set, &why) != STATUS_OK) {
-    counter_set_close(set);
-    return failure_value(&why);
-  }
-  counter_set_stop(set);
-  bool scheduled = true;
-  for (int i = 0; i < counter_set_size(set); i++)
-    scheduled = scheduled &&
-                counter_set_tally(set, i, EVERY_THREAD).kind == TALLY_COUNTED;
+  visit_performance_cores();
+  status result = set == NULL ? why.code : counter_set_start(set, &why);
+  if (result == STATUS_OK)
+    counter_set_stop(set);
+  leave_performance_cores();
+  const bool scheduled =
+      result == STATUS_OK && !has_gap(set) && !has_tally(set, TALLY_SCALED);
+  if (result == STATUS_OK && !scheduled && counter_set_size(set) == 1 &&
+      confined_to_efficiency_cores())
+    result = fail(&why, STATUS_UNSUITABLE, 0,
+                  "only performance cores count it, and R's CPU affinity "
+                  "allows none of them");
   counter_set_close(set);
-  return Rf_ScalarLogical(scheduled);
+  return result == STATUS_OK ? Rf_ScalarLogical(scheduled)
+                             : failure_value(&why);
 }
 
 static SEXP source_option(void) {
@@ -36,10 +56,36 @@ static SEXP plan_context(void) {
   return context;
 }
 
-/* Among entries of `key`, `context` and `set`, the free set for this key in
- * the present context, or NULL. In C because every measurement begins here. */
+static bool counters_were_taken;
+
+/* When a plan that was just made goes out of date, on the monotonic clock. What
+ * a `crowded` one left out for want of counters may fit once another user of
+ * them has gone, and such a user has come if it replaces a `displaced` one. */
+static SEXP plan_expiry(SEXP crowded, SEXP displaced) {
+  static const double PATIENCE_NS = 5e9;
+  counters_were_taken = counters_were_taken || Rf_asLogical(displaced) == TRUE;
+  if (confined_to_efficiency_cores())
+    return Rf_ScalarReal(0);
+  if (Rf_asLogical(crowded) != TRUE)
+    return Rf_ScalarReal(R_PosInf);
+  return Rf_ScalarReal(counters_were_taken
+                           ? 0
+                           : (double)clock_ns(CLOCK_MONOTONIC) + PATIENCE_NS);
+}
+
+static bool is_current(const counter_set *set, double expiry) {
+  if (has_gap(set)) {
+    counters_were_taken = counters_were_taken || !is_hybrid();
+    return false;
+  }
+  return expiry == R_PosInf || (double)clock_ns(CLOCK_MONOTONIC) < expiry;
+}
+
+/* Among entries of `key`, `context`, `set` and `expiry`, the free set for this
+ * key in the present context, or NULL. In C because every measurement begins
+ * here. */
 static SEXP plan_lookup(SEXP entries, SEXP key) {
-  enum { KEY, CONTEXT, SET, DEFAULT_IDENTICAL = 16 };
+  enum { KEY, CONTEXT, SET, EXPIRY, DEFAULT_IDENTICAL = 16 };
   const double running = running_sets_signature();
   for (int i = 0; i < Rf_length(entries); i++) {
     SEXP entry = VECTOR_ELT(entries, i);
@@ -50,7 +96,9 @@ static SEXP plan_lookup(SEXP entries, SEXP key) {
         R_compute_identical(VECTOR_ELT(entry, KEY), key, DEFAULT_IDENTICAL) &&
         R_compute_identical(VECTOR_ELT(context, 1), source_option(),
                             DEFAULT_IDENTICAL))
-      return VECTOR_ELT(entry, SET);
+      return is_current(self->set, REAL(VECTOR_ELT(entry, EXPIRY))[0])
+                 ? VECTOR_ELT(entry, SET)
+                 : R_NilValue;
   }
   return R_NilValue;
 }
@@ -94,7 +142,11 @@ static SEXP plan_estimates(SEXP plan) {
 }
 
 const R_CallMethodDef planning_routines[] = {
-    ROUTINE(plan_trial, 1),     ROUTINE(plan_context, 0),
-    ROUTINE(plan_lookup, 2),    ROUTINE(source_names, 0),
-    ROUTINE(plan_estimates, 1), END_OF_ROUTINES,
+    ROUTINE(plan_trial, 1),
+    ROUTINE(plan_context, 0),
+    ROUTINE(plan_lookup, 2),
+    ROUTINE(source_names, 0),
+    ROUTINE(plan_estimates, 1),
+    ROUTINE(plan_expiry, 2),
+    END_OF_ROUTINES,
 };

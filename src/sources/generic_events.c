@@ -37,7 +37,8 @@ static const generic_event events[] = {
     HARDWARE("PAPI_REF_CYC", REF_CPU_CYCLES),
     HARDWARE("PAPI_BR_INS", BRANCH_INSTRUCTIONS),
     HARDWARE("PAPI_BR_MSP", BRANCH_MISSES),
-/* These "read misses" are all refills of the cache on x86 and Arm. */
+/* These "read misses" are all refills of the cache on Arm and on most of x86.
+ * R/event-cpus.R has better codes where they are not. */
 #if defined(__x86_64__) || defined(__aarch64__)
     CACHE("PAPI_L1_DCM", L1D, READ, MISS),
     CACHE("PAPI_L1_ICM", L1I, READ, MISS),
@@ -62,14 +63,40 @@ const generic_event *generic_event_at(int position) {
                                                            : NULL;
 }
 
-const generic_event *find_generic_event(const char *name, bool qualified) {
-  for (size_t i = 0; i < sizeof events / sizeof *events; i++) {
-    const size_t length = strlen(events[i].name);
-    if (strncmp(events[i].name, name, length) == 0 &&
+enum { MAX_RAW_EVENTS = 32, MAX_RAW_NAME = 64 };
+static generic_event raw_events[MAX_RAW_EVENTS];
+static size_t n_raw_events;
+
+static const generic_event *find_among(const generic_event *table, size_t n,
+                                       const char *name, bool qualified) {
+  for (size_t i = 0; i < n; i++) {
+    const size_t length = strlen(table[i].name);
+    if (strncmp(table[i].name, name, length) == 0 &&
         (name[length] == '\0' || (qualified && name[length] == ':')))
-      return &events[i];
+      return &table[i];
   }
   return NULL;
+}
+
+bool define_raw_event(const char *name, uint64_t code) {
+  static char names[MAX_RAW_EVENTS][MAX_RAW_NAME];
+  if (find_among(raw_events, n_raw_events, name, false) != NULL)
+    return true;
+  if (n_raw_events == MAX_RAW_EVENTS || strlen(name) >= MAX_RAW_NAME)
+    return false;
+  memcpy(names[n_raw_events], name, strlen(name) + 1);
+  raw_events[n_raw_events] =
+      (generic_event){names[n_raw_events], code, PERF_TYPE_RAW, false};
+  n_raw_events++;
+  return true;
+}
+
+const generic_event *find_generic_event(const char *name, bool qualified) {
+  const generic_event *const raw =
+      find_among(raw_events, n_raw_events, name, qualified);
+  return raw != NULL ? raw
+                     : find_among(events, sizeof events / sizeof *events, name,
+                                  qualified);
 }
 
 struct perf_event_attr generic_event_attr(const generic_event *event,

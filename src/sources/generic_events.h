@@ -18,6 +18,10 @@ typedef struct {
 /* The event at a position in the table, or NULL past its end. */
 const generic_event *generic_event_at(int position);
 
+/* Makes `name` stand for a raw code of this CPU, even if it is in the table.
+ * False if there is no room for it. */
+bool define_raw_event(const char *name, uint64_t code);
+
 /* NULL if there is none. With `qualified`, ":qualifiers" may follow. */
 const generic_event *find_generic_event(const char *name, bool qualified);
 

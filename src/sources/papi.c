@@ -1,5 +1,6 @@
 /* The `papi` source: a group is one lane for each component it has events of.
- */
+ * The CPU's hardware events have a lane to themselves, so that its software
+ * events go on counting when those lose their counters. */
 #include "sources/papi_lane.h"
 #include "sources/source.h"
 
@@ -23,7 +24,7 @@ static void papi_close(void *opened, bool inherited) {
   free(group);
 }
 
-/* Sorts events by component, keeping their order within each. */
+/* Sorts events by lane, keeping their order within each. */
 static status find_events(const request *wanted, papi_event *events,
                           int *positions, failure *why) {
   for (int i = 0; i < wanted->n; i++) {
@@ -34,7 +35,7 @@ static status find_events(const request *wanted, papi_event *events,
       return result;
     }
     int at = i;
-    for (; at > 0 && events[at - 1].component > found.component; at--) {
+    for (; at > 0 && lane_rank(&events[at - 1]) > lane_rank(&found); at--) {
       events[at] = events[at - 1];
       positions[at] = positions[at - 1];
     }
@@ -48,7 +49,8 @@ static status open_lanes(papi_group *group, const request *wanted,
                          const papi_event *events, const int *positions,
                          failure *why) {
   for (int first = 0, end = 0; first < wanted->n; first = end) {
-    while (end < wanted->n && events[end].component == events[first].component)
+    while (end < wanted->n &&
+           lane_rank(&events[end]) == lane_rank(&events[first]))
       end++;
     /* Other components count a socket or a device: once, not per thread. */
     const bool on_cpu = events[first].on_cpu;
@@ -89,7 +91,7 @@ static status papi_open(const request *wanted, void **opened, failure *why) {
   return result;
 }
 
-/* The CPU's lane is the first, so it starts last and stops first. */
+/* The hardware lane is the first, so it starts last and stops first. */
 static status papi_start(void *opened, reading *out, failure *why) {
   const papi_group *const group = opened;
   memset(out, 0, (size_t)group->n_events * sizeof *out);

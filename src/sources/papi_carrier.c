@@ -2,6 +2,7 @@
 
 #ifdef USE_PAPI
 
+#include "platform/process_tree.h"
 #include "sources/generic_events.h"
 
 #include <errno.h>
@@ -40,23 +41,37 @@ void carrier_close(carrier *self, bool inherited) {
   free(self);
 }
 
-static int follow_thread(int handle, pid_t thread) {
+static int inherit(int handle) {
   PAPI_option_t option;
   memset(&option, 0, sizeof option);
   option.inherit.eventset = handle;
   option.inherit.inherit = PAPI_INHERIT_ALL;
-  const int code = PAPI_set_opt(PAPI_INHERIT, &option);
-  return code == PAPI_OK ? PAPI_attach(handle, (unsigned long)thread) : code;
+  return PAPI_set_opt(PAPI_INHERIT, &option);
 }
 
-static status create_handle(carrier *self, pid_t thread, failure *why) {
+/* A set that is attached, if only to the calling thread, does not take the one
+ * place that PAPI has for a running set. Attaching needs a PMU, and without one
+ * there is no second set to make way for. */
+static int attach(const carrier *self) {
+  if (self->thread != 0) {
+    const int code = inherit(self->handle);
+    return code == PAPI_OK
+               ? PAPI_attach(self->handle, (unsigned long)self->thread)
+               : code;
+  }
+  if (self->events[0].on_cpu)
+    (void)PAPI_attach(self->handle, (unsigned long)calling_thread());
+  return PAPI_OK;
+}
+
+static status create_handle(carrier *self, failure *why) {
   errno = 0;
   int code = PAPI_create_eventset(&self->handle);
   if (code == PAPI_OK)
     code =
         PAPI_assign_eventset_component(self->handle, self->events[0].component);
-  if (code == PAPI_OK && thread != 0)
-    code = follow_thread(self->handle, thread);
+  if (code == PAPI_OK)
+    code = attach(self);
   if (code == PAPI_OK && self->multiplex)
     code = PAPI_multiplex_init();
   if (code == PAPI_OK && self->multiplex)
@@ -80,28 +95,36 @@ static status create_handle(carrier *self, pid_t thread, failure *why) {
 }
 
 /* The set still works where there is no room or no name for a witness. */
-static status add_witness(carrier *self, pid_t thread, failure *why) {
+static status add_witness(carrier *self, failure *why) {
   papi_event clock;
   if (papi_find_event(TASK_CLOCK, &clock, why) != STATUS_OK)
     return STATUS_OK;
-  int witness = carrier_find(self, clock.code);
-  if (witness < 0) {
-    errno = 0;
-    if (PAPI_add_event(self->handle, clock.code) != PAPI_OK) {
-      if (errno == EMFILE || errno == ENFILE)
-        return fail_out_of_descriptors(why);
-      destroy_handle(self); /* a failed add may leave the rest closed */
-      return create_handle(self, thread, why);
-    }
-    witness = self->n;
+  errno = 0;
+  if (PAPI_add_event(self->handle, clock.code) != PAPI_OK) {
+    if (errno == EMFILE || errno == ENFILE)
+      return fail_out_of_descriptors(why);
+    destroy_handle(self); /* a failed add may leave the rest closed */
+    return create_handle(self, why);
   }
-  struct perf_event_attr attr =
-      generic_event_attr(find_generic_event(TASK_CLOCK, false), thread != 0);
-  self->clock_fd = generic_event_open(&attr, thread, -1);
+  struct perf_event_attr attr = generic_event_attr(
+      find_generic_event(TASK_CLOCK, false), self->thread != 0);
+  if (self->clock_fd < 0)
+    self->clock_fd = generic_event_open(&attr, self->thread, -1);
   if (self->clock_fd < 0)
     return generic_event_failure(why, NO_EVENT, errno);
-  self->witness = witness;
+  self->witness = self->n;
   return STATUS_OK;
+}
+
+static status renew_handle(carrier *self, failure *why) {
+  destroy_handle(self);
+  self->witness = -1;
+  status result = create_handle(self, why);
+  if (result == STATUS_OK && self->events[0].hardware && !self->multiplex)
+    result = add_witness(self, why);
+  if (result != STATUS_OK)
+    destroy_handle(self);
+  return result;
 }
 
 carrier *carrier_open(const papi_event *events, int n, pid_t thread,
@@ -109,6 +132,7 @@ carrier *carrier_open(const papi_event *events, int n, pid_t thread,
   carrier *const self = malloc(sizeof *self);
   if (self != NULL)
     *self = (carrier){.handle = PAPI_NULL,
+                      .thread = thread,
                       .events = calloc((size_t)n + 1, sizeof *events),
                       .values = calloc((size_t)n + 1, sizeof(long long)),
                       .witness = -1,
@@ -118,17 +142,12 @@ carrier *carrier_open(const papi_event *events, int n, pid_t thread,
     (void)fail_out_of_memory(why);
     return NULL;
   }
-  bool hardware = false;
   for (int i = 0; i < n; i++) {
-    hardware = hardware || events[i].hardware;
     if (carrier_find(self, events[i].code) < 0)
       self->events[self->n++] = events[i];
   }
-  self->multiplex = multiplex && hardware;
-  status result = create_handle(self, thread, why);
-  if (result == STATUS_OK && hardware && !self->multiplex)
-    result = add_witness(self, thread, why);
-  if (result == STATUS_OK)
+  self->multiplex = multiplex && events[0].hardware;
+  if (renew_handle(self, why) == STATUS_OK)
     return self;
   carrier_close(self, false);
   return NULL;
@@ -137,7 +156,16 @@ carrier *carrier_open(const papi_event *events, int n, pid_t thread,
 status carrier_start(carrier *self, failure *why) {
   memset(self->values, 0, ((size_t)self->n + 1) * sizeof *self->values);
   self->enabled_ns = self->running_ns = 0;
+  /* PAPI scales a multiplexed count by the share of its whole life. */
+  if (self->handle == PAPI_NULL || (self->multiplex && self->used)) {
+    const status result = renew_handle(self, why);
+    self->lost = result != STATUS_OK;
+    /* If the counters are still taken, the readings will say so. */
+    if (self->lost)
+      return result == STATUS_CONFLICT ? STATUS_OK : result;
+  }
   self->lost = false;
+  self->used = true;
   if (self->witness >= 0)
     self->clock_origin = generic_event_read(self->clock_fd).count;
   errno = 0;
@@ -170,11 +198,26 @@ void carrier_read(carrier *self, edge side) {
     self->running_ns = self->values[self->witness];
 }
 
+/* PAPI_stop() insists on a reading, except from a set that inherits. Only a
+ * stopped set may be made to inherit, and an attached one passes for stopped
+ * after a second start. Should that fail, a few descriptors are all the harm.
+ */
+static void give_up_handle(carrier *self) {
+  (void)PAPI_start(self->handle);
+  (void)inherit(self->handle);
+  (void)PAPI_stop(self->handle, NULL);
+  destroy_handle(self);
+}
+
 void carrier_stop(carrier *self) {
+  if (self->handle == PAPI_NULL)
+    return;
   if (self->witness >= 0)
     (void)ioctl(self->clock_fd, PERF_EVENT_IOC_DISABLE, 0);
-  if (PAPI_stop(self->handle, self->values) != PAPI_OK)
+  if (PAPI_stop(self->handle, self->values) != PAPI_OK) {
     self->lost = true;
+    give_up_handle(self);
+  }
   if (self->witness >= 0) {
     read_clock(self);
     self->running_ns = self->values[self->witness];

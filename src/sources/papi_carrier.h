@@ -3,7 +3,11 @@
  * PAPI does not tell when the kernel kept a group off the counters, as the NMI
  * watchdog or the other type of core in a hybrid CPU will. So a task clock
  * rides in each hardware group as a witness, and is compared with one that
- * always runs. */
+ * always runs.
+ *
+ * PAPI also pins its groups. One that loses its counters to another user of
+ * them cannot be read any more, and so cannot be stopped. Such a set is given
+ * up, and the next start makes a new one. */
 #ifndef PBDPAPI_PAPI_CARRIER_H
 #define PBDPAPI_PAPI_CARRIER_H
 
@@ -13,10 +17,12 @@
 #ifdef USE_PAPI
 
 typedef struct {
-  int handle;
+  int handle; /* PAPI_NULL if it was given up */
+  pid_t thread;
   int n;
-  papi_event *events; /* all of one component, none twice */
+  papi_event *events; /* all of one lane, none twice */
   bool multiplex;
+  bool used;
   int witness;  /* the task clock's position in `values`, or -1 */
   int clock_fd; /* the task clock that always runs, or -1 */
   int64_t clock_origin;

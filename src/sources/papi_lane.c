@@ -6,7 +6,7 @@
 
 #include <stdlib.h>
 
-enum { MAX_COMPONENTS = 64 };
+enum { MAX_RANKS = 64 };
 
 typedef struct {
   unsigned generation;
@@ -31,9 +31,13 @@ struct lane {
   rider riders[];
 };
 
-static crowd *crowd_of_component(int component) {
-  static crowd crowds[MAX_COMPONENTS];
-  crowd *const found = &crowds[component % MAX_COMPONENTS];
+int lane_rank(const papi_event *event) {
+  return event->hardware ? 0 : 1 + event->component;
+}
+
+static crowd *crowd_of_rank(int rank) {
+  static crowd crowds[MAX_RANKS];
+  crowd *const found = &crowds[rank % MAX_RANKS];
   if (found->generation != fork_generation())
     *found = (crowd){.generation = fork_generation()};
   return found;
@@ -43,7 +47,7 @@ static reading current_total(const rider *one, const carrier *running) {
   return (reading){.count = one->banked.count + running->values[one->slot],
                    .enabled_ns = one->banked.enabled_ns + running->enabled_ns,
                    .running_ns = one->banked.running_ns + running->running_ns,
-                   .prescaled = running->multiplex && one->event.hardware,
+                   .prescaled = running->multiplex,
                    .lost = one->banked.lost || running->lost};
 }
 
@@ -155,15 +159,12 @@ lane *lane_open(const papi_event *events, const int *positions, int n,
   }
   self->n = n;
   self->crowd =
-      thread != 0 ? &self->alone : crowd_of_component(events[0].component);
-  bool hardware = false;
-  for (int i = 0; i < n; i++) {
+      thread != 0 ? &self->alone : crowd_of_rank(lane_rank(&events[0]));
+  for (int i = 0; i < n; i++)
     self->riders[i] = (rider){.event = events[i], .position = positions[i]};
-    hardware = hardware || events[i].hardware;
-  }
 
   /* PAPI tries each event on the counters, which the crowd may be filling. */
-  const bool in_the_way = hardware && self->crowd->members != NULL;
+  const bool in_the_way = events[0].hardware && self->crowd->members != NULL;
   if (in_the_way)
     pause_crowd(self->crowd);
   self->own = carrier_open(events, n, thread, multiplex, why);
@@ -188,13 +189,13 @@ static status join_crowd(lane *self, failure *why) {
   if (self->own->multiplex || all->running->multiplex)
     return fail(why, STATUS_BUSY, NO_EVENT,
                 "PAPI cannot run a multiplexed set beside another");
-  const bool has_seats = carries(all->running, self);
-  if (has_seats) {
+  /* A carrier that has lost its counters needs a new start. */
+  carrier_read(all->running, EDGE_OPENING);
+  const bool has_seats = !all->running->lost && carries(all->running, self);
+  if (has_seats)
     seat(self, all->running);
-    carrier_read(all->running, EDGE_OPENING);
-  } else {
+  else
     pause_crowd(all);
-  }
   self->next = all->members;
   all->members = self;
   const status result = has_seats ? STATUS_OK : reseat_crowd(all, why);

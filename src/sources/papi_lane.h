@@ -1,8 +1,9 @@
-/* The events of one group in one PAPI component.
+/* The events of one group that share a PAPI event set.
  *
- * PAPI runs one set per thread and component, but measurements nest. So the
- * lanes that run at the same time form a crowd on a single carrier: one of
- * their own if it has all their events, or else one made for their union. */
+ * PAPI runs one set per thread and component, and the CPU has few counters, but
+ * measurements nest. So the lanes of one rank that run at the same time form a
+ * crowd on a single carrier: one of their own if it has all their events, or
+ * else one made for their union. */
 #ifndef PBDPAPI_PAPI_LANE_H
 #define PBDPAPI_PAPI_LANE_H
 
@@ -11,6 +12,9 @@
 #ifdef USE_PAPI
 
 typedef struct lane lane;
+
+/* Events of equal rank belong in one lane. Hardware events rank first. */
+int lane_rank(const papi_event *event);
 
 /* `positions[i]` is where the reading of `events[i]` goes, and how a failure
  * refers to it. For `thread`, see carrier_open(). */

@@ -3,15 +3,16 @@
 
 #ifdef __linux__
 
+#include "sources/core_types.h"
 #include "sources/generic_events.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { MAX_CORE_TYPES = 3, PMU_TYPE_SHIFT = 32 };
+enum { PMU_TYPE_SHIFT = 32 };
 
 /* One event on one type of core. */
 typedef struct {
@@ -25,37 +26,6 @@ typedef struct {
   int n;
   counter counters[];
 } perf_group;
-
-/* A hybrid CPU has a PMU for each type of core, and an event counts on one of
- * them only. Gives their types, or the single type 0 on any other CPU, or none
- * if descriptors are too short to tell. */
-static int find_core_types(const uint64_t **found) {
-  static const char *const paths[MAX_CORE_TYPES] = {
-      "/sys/bus/event_source/devices/cpu_core/type",
-      "/sys/bus/event_source/devices/cpu_atom/type",
-      "/sys/bus/event_source/devices/cpu_lowpower/type"};
-  static uint64_t types[MAX_CORE_TYPES];
-  static int n;
-  *found = types;
-  if (n > 0)
-    return n;
-  for (int i = 0; i < MAX_CORE_TYPES; i++) {
-    char text[16] = {0};
-    const int fd = open(paths[i], O_RDONLY | O_CLOEXEC);
-    if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {
-      n = 0;
-      return 0;
-    }
-    if (fd < 0)
-      continue;
-    if (read(fd, text, sizeof text - 1) > 0)
-      types[n++] = strtoull(text, NULL, 10);
-    close(fd);
-  }
-  if (n == 0)
-    n = 1;
-  return n;
-}
 
 static void perf_close(void *opened, bool inherited) {
   (void)inherited; /* closing a copy leaves the parent's descriptor open */
@@ -74,7 +44,8 @@ static status add_counter(perf_group *group, const request *wanted, int index,
   const bool grouped = event->type != PERF_TYPE_SOFTWARE && !wanted->multiplex;
   const bool leads = !grouped || *leader < 0;
   struct perf_event_attr attr = generic_event_attr(event, wanted->all_threads);
-  attr.config |= core_type << PMU_TYPE_SHIFT;
+  if (event->type != PERF_TYPE_RAW)
+    attr.config |= core_type << PMU_TYPE_SHIFT;
   attr.disabled = leads;
   const int fd =
       generic_event_open(&attr, wanted->thread, leads ? -1 : *leader);
@@ -104,7 +75,9 @@ static status add_event(perf_group *group, const request *wanted, int index,
   if (n_types == 0)
     return fail_out_of_descriptors(why);
   const int n_before = group->n;
-  for (int type = 0; type < n_types; type++) {
+  /* The kernel takes a raw code to be one of the performance cores. */
+  const int n_counting = event->type == PERF_TYPE_RAW ? 1 : n_types;
+  for (int type = 0; type < n_counting; type++) {
     const status result = add_counter(group, wanted, index, core_types[type],
                                       &leaders[type], why);
     if (result != STATUS_OK && result != STATUS_UNAVAILABLE)
@@ -131,29 +104,36 @@ static status perf_open(const request *wanted, void **opened, failure *why) {
   return STATUS_OK;
 }
 
+/* The first counter of an event opens last and closes first. Its enabled time
+ * then lies within that of the other types of core, so that a delay between
+ * them can never look like time off the counters. */
+static const counter *in_turn(const perf_group *group, edge side, int turn) {
+  return &group->counters[side == EDGE_CLOSING ? turn : group->n - 1 - turn];
+}
+
 static void perf_read(void *opened, edge side, reading *out) {
-  (void)side;
   const perf_group *const group = opened;
+  memset(out, 0, (size_t)group->n_events * sizeof *out);
   for (int i = 0; i < group->n; i++) {
-    const counter *const one = &group->counters[i];
+    const counter *const one = in_turn(group, side, i);
     const reading value = generic_event_read(one->fd);
     reading *const total = &out[one->event];
-    if (i == 0 || one[-1].event != one->event) {
-      *total = value;
-    } else { /* the types of core divide the same enabled time among them */
-      total->count += value.count;
-      total->running_ns += value.running_ns;
-      total->lost = total->lost || value.lost;
-    }
+    total->count += value.count;
+    total->running_ns += value.running_ns;
+    total->lost = total->lost || value.lost;
+    if (one == group->counters || one[-1].event != one->event)
+      total->enabled_ns = value.enabled_ns;
   }
 }
 
 static bool switch_leaders(const perf_group *group, bool on) {
   bool switched = true;
   for (int i = 0; i < group->n; i++) {
-    if (group->counters[i].leads &&
-        ioctl(group->counters[i].fd,
-              on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0) != 0)
+    const counter *const one =
+        in_turn(group, on ? EDGE_OPENING : EDGE_CLOSING, i);
+    if (one->leads &&
+        ioctl(one->fd, on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE,
+              0) != 0)
       switched = false;
   }
   return switched;

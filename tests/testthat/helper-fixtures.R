@@ -59,13 +59,30 @@ in_fresh_r <- function(code, env = character(), vars = list()) {
   )
 }
 
+# A folder with `files`, a list of lines named by their paths in it.
+made_up_root <- function(files) {
+  root <- tempfile("root")
+  for (path in names(files)) {
+    dir.create(dirname(file.path(root, path)), FALSE, recursive = TRUE)
+    writeLines(files[[path]], file.path(root, path))
+  }
+  root
+}
+
+# This machine's /proc/cpuinfo, but from a vendor of which nothing is known.
+nameless_cpu <- function() {
+  made_up_root(list("proc/cpuinfo" = sub(
+    "^((vendor_id|CPU implementer)\\s*:).*", "\\1 none", cpuinfo()
+  )))
+}
+
 # The `env` that puts the stand-in PMU under a process. Named arguments are its
 # settings, such as counters = 2. `cpu_model` is the CPU that libpfm sees in
 # place of this machine's: one of its PMU names, or "unknown", which leaves the
 # counting to the perf source.
-standin <- function(..., cpu_model = "unknown") {
+standin <- function(..., cpu_model = "unknown", root = nameless_cpu()) {
   skip_without_perf()
-  settings <- vapply(list(...), as.character, "")
+  settings <- vapply(list(..., root = root), as.character, "")
   names(settings) <- sprintf("STANDIN_%s", toupper(names(settings)))
   preload <- c(Sys.getenv("LD_PRELOAD"), fixture_library("standin_pmu"))
   # "perf" is the kernel's generic PMU, which is no CPU.

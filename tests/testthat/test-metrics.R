@@ -43,7 +43,8 @@ test_that("the main metrics have a recipe on every common CPU", {
 
 test_that("recipes name only real events, and keep their arithmetic", {
   events <- metric_events(names(recipes))
-  expect_true(all(is_preset(events) | grepl("^(perf|sim)::", events)))
+  expect_true(all(is_preset(events) | events %in% vendor_natives |
+                    grepl("^(perf|sim)::", events)))
   run <- list(counts = new_counts(
     c("PAPI_L1_DCA", "PAPI_L1_DCH", "PAPI_TOT_INS", "PAPI_TOT_CYC"),
     c(100, 75, 5000, 0), "papi"
@@ -62,8 +63,7 @@ test_that("PAPI's own Skylake and Zen 2 presets serve the verbs", {
   ))
   skylake <- in_fresh_r(eval(code), standin(counters = 4, cpu_model = "skl"),
                         list(code = verbs))
-  expect_identical(as.data.frame(skylake$flops)$event, "PAPI_DP_OPS")
-  expect_note(skylake$flops, "caveat", "double-precision")
+  expect_near(skylake$flops$flpops, (1 + 2 + 4 + 8) * 1000, 100)
   expect_near(skylake$cache$PAPI_L1_TCM, 2000, 10)
   zen <- in_fresh_r(eval(code), standin(cpu_model = "amd64_fam17h_zen2"),
                     list(code = verbs))

@@ -81,6 +81,9 @@ could_run <- list(
     succeeds("grep '[1-9]' /proc/thread-self/schedstat")
   },
   "^the built package has no tools/$" = function(name) TRUE,
+  "^the docs have no table for this version of PAPI$" = function(name) {
+    succeeds("papi_version | grep ' 7[.][02][.]'")
+  },
   "^no Open MPI$" = function(name) has_command("mpirun"),
   "Capstone" = function(name) has_header("capstone/capstone.h"),
   "[Vv]algrind|^built without simulation$" = function(name) can_simulate(),
