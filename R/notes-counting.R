@@ -48,8 +48,8 @@ counting_notes <- list(
     "Child processes that this user may not observe were not counted."
   },
   forks_only = function() {
-    paste("bytes-allocated covers this R and those that it forks meanwhile, not",
-          "other processes.")
+    paste("bytes-allocated covers this R and those that it forks meanwhile,",
+          "not other processes.")
   },
   dead_counter = function(events) {
     paste0(enumerate(events), " read exactly 0, which is not plausible. ",

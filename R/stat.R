@@ -206,8 +206,8 @@ time_reading <- function(run, values) {
           "of the time: allocate fewer objects.")
   } else if (isTRUE(starved >= 0.3 || (idle && starved >= (1 - busy) / 2))) {
     paste("Starved: R was ready to run, but had no CPU, for",
-          format_percent(starved, 2L), "of the time. Other work holds the CPUs,",
-          "or a quota limits them.")
+          format_percent(starved, 2L), "of the time. Other work holds the",
+          "CPUs, or a quota limits them.")
   } else if (idle &&
                !any(c("other_threads", "clock_excess") %in%
                       note_codes(run$notes))) {
