@@ -45,7 +45,7 @@ sketch_rank_file <- function(file, size) {
     rows <- document[["table"]]
     cells <- unlist(rows, recursive = FALSE)
     columns <- names(rows[[1L]])
-    if (identical(names(cells), rep(columns, length(rows))) &&
+    if (length(cells) && identical(names(cells), rep(columns, length(rows))) &&
           is.null(object[["attributes"]][["steps"]])) {
       names(cells) <- NULL
       is_script <- identical(document[["kind"]], "papi_script")
@@ -55,7 +55,7 @@ sketch_rank_file <- function(file, size) {
                         document[["saved_on"]][["host"]], NA_character_))[[1L]],
         form = paste(collapse = "\037", unlist(list(
           document[c("format", "version", "kind")], columns,
-          object[["attributes"]][["notes"]], fields[["notes"]],
+          object[["attributes"]][c("notes", "unavailable")], fields[["notes"]],
           if (is_script) script_form(fields)
         ), use.names = FALSE))
       )
@@ -65,7 +65,8 @@ sketch_rank_file <- function(file, size) {
 
 script_form <- function(fields) {
   list("status", fields[["status"]], "ranks", fields[["ranks"]],
-       "job", fields[["job"]], fields[["total"]][["attributes"]][["notes"]],
+       "job", fields[["job"]],
+       fields[["total"]][["attributes"]][c("notes", "unavailable")],
        fields[["regions"]][["attributes"]][["notes"]])
 }
 
@@ -97,6 +98,13 @@ parts_like <- function(model, sketches) {
   }, model$table, match(names(model$table), given))
   if (any(lengths(columns) != ncol(cells))) {
     return(NULL)
+  }
+  # Format 1 kept no shares, and only an exact count tells its own.
+  if (!"share" %in% given && "share" %in% names(columns)) {
+    if (!all(columns$method %in% c("counted", "estimated"))) {
+      return(NULL)
+    }
+    columns$share[] <- 1
   }
   owner <- factor(rep(seq_along(sizes), sizes))
   tables <- .mapply(list, lapply(columns, split, owner), NULL)

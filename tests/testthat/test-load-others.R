@@ -1,7 +1,3 @@
-local_text <- function(lines, env = parent.frame()) {
-  withr::local_tempfile(lines = lines, .local_envir = env)
-}
-
 papi_7_text <- function(name, parent, count, order = seq_along(name)) {
   calls <- sprintf(paste(
     '"%d": {"name": "%s", "parent_region_id": "%d", "real_time_nsec": "%.0f",',
@@ -23,12 +19,12 @@ test_that("a region within itself counts once, also by way of another", {
   parent <- c(-1L, 0L, 1L, 2L, -1L, 4L)
   count <- c(100, 70, 40, 10, 8, 5)
   for (order in list(1:6, 6:1)) {
-    x <- papi.load(local_text(papi_7_text(name, parent, count, order)))
+    x <- load_text(papi_7_text(name, parent, count, order))
     expect_identical(as.list(x[c("region", "calls", "seconds", "count")]),
                      list(region = c("even", "odd"), calls = c(3, 3),
                           seconds = c(105, 78), count = c(105, 78)))
   }
-  expect_error(papi.load(local_text(papi_7_text(c("a", "b"), 1:0, 1:2))),
+  expect_error(load_text(papi_7_text(c("a", "b"), 1:0, 1:2)),
                "before its parent", class = "papi_error_file")
 })
 
@@ -48,12 +44,14 @@ test_that("PAPI 6's files are ranks, with or without a number", {
 
 test_that("blank cells take no memory, and a vast blank table is refused", {
   rows <- rep("PAPI_TOT_CYC,1,papi", 3000L)
-  wide <- local_text(c(paste0("event,count,source", strrep(",", 16000L)), rows))
+  wide <- withr::local_tempfile(
+    lines = c(paste0("event,count,source", strrep(",", 16000L)), rows)
+  )
   cost <- system.event(x <- papi.load(wide), "bytes-allocated")
   expect_identical(dim(x), c(3000L, 3L))
   expect_lt(cost[["bytes-allocated"]], 300 * file.size(wide))
   named <- paste(c("event,count,source", paste0("v", 1:16000)), collapse = ",")
-  expect_error(papi.load(local_text(c(named, rows))), "hardly any",
+  expect_error(load_text(named, rows), "hardly any",
                class = "papi_error_file")
 })
 
@@ -114,5 +112,19 @@ test_that("a folder gives what its files give one by one", {
                      new_ranks(Map(rank_part, results[kept], ranks, lapply(
                        results[kept], function(x) x[["host"]] %||% script$host
                      ))))
+  }
+})
+
+test_that("so do folders of PAPI 7's, of format 1's and of empty tables", {
+  skip_if_not_installed("jsonlite")
+  empty <- papi.save(new_counts(character(), 0, "os"),
+                     withr::local_tempfile(fileext = ".json"))
+  old <- c("script", "stat", "regions", "mark", "trace", "profile")
+  for (file in c(test_path("fixtures", "papi-7-regions.json"), empty,
+                 test_path("fixtures", "format-1", paste0(old, ".json")))) {
+    folder <- withr::local_tempdir()
+    file.copy(file, file.path(folder, paste0("rank_00000", 0:1, ".json")))
+    parts <- lapply(0:1, replace, x = read_rank_file(file, NULL), list = "rank")
+    expect_identical(papi.load(folder), new_ranks(parts))
   }
 })

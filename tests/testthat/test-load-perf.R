@@ -1,7 +1,5 @@
 faults <- "perf::PAGE-FAULTS"
 
-load_text <- function(...) papi.load(withr::local_tempfile(lines = c(...)))
-
 # The lines that perf writes for a command, by default one that sleeps.
 perf_lines <- function(options, command = "sleep 0.05") {
   skip_without_perf()

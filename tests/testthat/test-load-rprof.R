@@ -1,5 +1,3 @@
-load_text <- function(...) papi.load(withr::local_tempfile(lines = c(...)))
-
 self_seconds <- function(profile) {
   functions <- summary(profile, "function")
   functions <- functions[functions$self > 0, ]

@@ -1,0 +1,1 @@
+load_text <- function(...) papi.load(withr::local_tempfile(lines = c(...)))
