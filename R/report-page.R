@@ -12,9 +12,9 @@ report_page <- function(subject) {
     Findings = if (!is.null(explanation)) findings_html(explanation, listing),
     Causes = if (!is.null(explanation)) causes_html(explanation),
     Lines = hot_lines_html(lines, listing),
-    Source = source_html(lines, listing),
     "Flame graph" = if (total > 0) asset_html("flame.html"),
     Memory = if (length(memory)) element("div", "", id = "memory-charts"),
+    Source = source_html(lines, listing),
     Functions = summary_html(profile, "function"),
     Libraries = if (has_native_frames(profile)) summary_html(profile, "object"),
     Threads = if (any(profile$samples$thread != 1L)) {
@@ -116,7 +116,7 @@ summary_html <- function(profile, by) {
     Share = one_decimal_percent(table$self_share),
     " " = bar_html(segment_html(table$self / max(table$self, 1), "plain")),
     "With callees" = if (by != "thread") one_decimal_percent(table$total_share),
-    Name = element("span", text_html(table$name), class = native),
+    Name = element("span", text_html(brief_names(table$name)), class = native),
     Library = if (by == "function" && has_native_frames(profile)) {
       text_html(path_ends(table$object))
     }
@@ -147,8 +147,9 @@ tree_data <- function(profile, listing, lines) {
                       left = boxes$left, width = boxes$right - boxes$left,
                       self = boxes$self),
     frames = new_table(
-      name = printable_utf8(frames$label), place = printable_utf8(frames$place),
-      native = frames$kind == "native",
+      name = printable_utf8(frames$label),
+      brief = without_templates(printable_utf8(frames$label)),
+      place = printable_utf8(frames$place), native = frames$kind == "native",
       object = printable_utf8(path_ends(frames$object)),
       anchor = line_anchors(listing, frames$file, frames$line)
     )

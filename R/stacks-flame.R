@@ -147,7 +147,7 @@ draw_boxes <- function(boxes) {
 
 # The fullest of these that fits: name and place, name and line, name.
 box_texts <- function(boxes, room, size) {
-  name <- gsub("[[:cntrl:]]", " ", boxes$label)
+  name <- gsub("[[:cntrl:]]", " ", without_templates(boxes$label))
   place <- gsub("[[:cntrl:]]", " ", boxes$place)
   margin <- graphics::strwidth("n", cex = size)
   fits <- function(text) {

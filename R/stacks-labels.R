@@ -7,8 +7,9 @@ r_code <- "<R code>"
 
 # The frames that have a function, a line or an object, as their `label`. Every
 # stack keeps at least one.
-labelled_frames <- function(x, by) {
+labelled_frames <- function(x, by, headers = FALSE) {
   frames <- upgrade_profile(x)$frames
+  if (by == "line" && !headers) frames <- without_header_lines(frames)
   frames$label <- frame_labels(frames, by)
   if (!anyNA(frames$label)) {
     return(frames)
@@ -59,6 +60,12 @@ native_labels <- function(functions, taken) {
   ifelse(nzchar(origin), paste0(name, " (", origin, ")"), name)
 }
 
+# The arguments of C++ templates run to hundreds of characters.
+without_templates <- function(labels) {
+  gsub("(?:(?<=\\w)(?<!operator)|(?<=[])]))(<(?:[^<>]++|(?1))*>)", "<>", labels,
+       perl = TRUE)
+}
+
 line_labels <- function(places, shortened = file_labels) {
   labels <- paste0(shortened(places$file), ":", places$line, recycle0 = TRUE)
   replace(labels, is.na(places$line), NA)
@@ -72,6 +79,8 @@ object_labels <- function(frames) {
 
 thread_labels <- function(x, thread) {
   name <- x$threads$name[match(thread, x$threads$thread)]
+  # A thread that was not given a name has that of the process.
+  name[name %in% x$threads$name[x$threads$thread == 1L]] <- NA
   labels <- paste0("thread ", thread,
                    ifelse(is.na(name), "", paste0(" (", name, ")")),
                    recycle0 = TRUE)

@@ -48,13 +48,28 @@ with_defaults <- function(table, defaults) {
 
 is_sampled <- function(x) x$method != "exact"
 
+# A sample whose time had several causes takes a row for each.
+continues_sample <- function(x) {
+  samples <- x$samples
+  if (is.null(samples[["cause"]])) {
+    return(logical(nrow(samples)))
+  }
+  same <- function(column) (column == previous(column, NA)) %in% TRUE
+  same(samples$time) & same(samples$thread)
+}
+
+sample_counts <- function(x) {
+  sample <- cumsum(!continues_sample(x))
+  sum_by(x$samples$count, sample, max(0L, sample))
+}
+
 has_native_frames <- function(x) "native" %in% x$frames[["kind"]]
 
 enough_samples <- 100L
 
 # Samples of unequal weight tell as much as fewer equal ones.
 trust_notes <- function(profile) {
-  count <- profile$samples$count
+  count <- sample_counts(profile)
   worth <- if (sum(count) > 0) round(sum(count)^2 / sum(count^2)) else 0
   c(
     if (is_sampled(profile) && worth < enough_samples) {

@@ -1,4 +1,4 @@
-# Passes: pure functions from the frames of R's call stacks to fewer frames.
+# Passes: pure functions from the frames of a profile to fewer or plainer ones.
 
 # Leaves the user's frames. Stack 1 must be the one at which sampling began, and
 # `truncated` names the stacks that lack their outer frames.
@@ -115,4 +115,25 @@ drop_blank_frames <- function(frames) {
   empty <- is_outermost(frames$stack) & !frames$stack %in% frames$stack[shown]
   frames$name[empty] <- top_level
   table_rows(frames, shown | empty)
+}
+
+# Where the system, a compiler, R and installed packages keep their headers.
+library_headers <- paste(
+  "^/usr/(local/)?include/", "/include/c[+][+]/", "/lib(64)?/(gcc|clang)/",
+  "/R/include/", "(library|[0-9][.][0-9]+|-gnu)/[[:alnum:].]+/include/",
+  sep = "|"
+)
+
+# A line in a library's header gives way to the native line that uses it, as a
+# function of R without source does to its caller.
+without_header_lines <- function(frames) {
+  files <- unique(frames$file)
+  native <- frames$kind == "native" & !is.na(frames$line)
+  header <- native & frames$file %in% files[grepl(library_headers, files)]
+  if (!any(header)) {
+    return(frames)
+  }
+  used <- leads(frames$kind == "native", native & !header,
+                is_outermost(frames$stack))
+  blank_frames(frames, nameless = FALSE, placeless = header & used)
 }

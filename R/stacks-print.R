@@ -32,7 +32,7 @@ coverage_sentence <- function(x) {
 
 samples_phrase <- function(x) {
   threads <- length(unique(x$samples$thread))
-  paste0(format_count(nrow(x$samples)), " samples by ", x$method,
+  paste0(format_count(sum(!continues_sample(x))), " samples by ", x$method,
          if (threads > 1L) paste(" on", threads, "threads"))
 }
 
@@ -63,6 +63,12 @@ shorten_middle <- function(x, width) {
   ))
 }
 
+# Without their templates' arguments, unless only those tell two apart.
+brief_names <- function(names) {
+  brief <- without_templates(names)
+  ifelse(brief %in% brief[duplicated(brief)], names, brief)
+}
+
 line_rows <- function(x, n) {
   lines <- summary(x, "line")
   placed <- !is.na(lines$line)
@@ -79,6 +85,7 @@ print.papi_profile <- function(x, n = 10, ...) {
   functions <- summary(profile, "function")
   native <- has_native_frames(x)
   collecting <- functions$self_share[functions$name == "<GC>"]
+  functions$name <- brief_names(functions$name)
   notes <- note_lines(result_notes(x))
   writeLines(c(
     wrap_lines(profile_sentences(profile)),

@@ -16,8 +16,9 @@ papi.profvis <- function(x, ...) {
   on.exit(unlink(seed))
   writeLines(c("sample.interval=1000", "\"f\" ", "\"f\" "), seed)
   widget <- profvis::profvis(prof_input = seed, ...)
-  files <- unique(x$text$file)
   x$frames$name <- function_labels(x$frames)
+  x$frames <- without_header_lines(x$frames)
+  files <- intersect(x$text$file, x$frames$file)
   widget$x$message$prof <- profvis_rows(x, slices$stack, files)
   widget$x$message$interval <- slices$size / if (is_time(x$event)) 1e6 else 1
   widget$x$message$prof_output <- NULL

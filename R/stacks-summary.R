@@ -33,6 +33,9 @@
 #' @param by String: one row for each `"function"`, `"line"`, `"object"` (a
 #'   library, or `<R code>`) or `"thread"`?
 #' @param thread Whole numbers: the threads to show, by default all.
+#' @param headers Flag: list the lines in the headers of libraries, such as the
+#'   C++ standard library and Rcpp? By default their events go to the native
+#'   line that uses them.
 #' @param lines Flag: give each line of a function a box of its own?
 #' @param n Whole number: the most rows to print.
 #' @param row.names,optional Not used.
@@ -97,11 +100,16 @@ of_threads <- function(x, thread) {
 #' @export
 summary.papi_profile <- function(object,
                                  by = c("function", "line", "object", "thread"),
-                                 ..., thread = NULL) {
+                                 ..., thread = NULL, headers = FALSE) {
   if (identical(by, c("function", "line"))) by <- "function"
   by <- check_choice(by, "by", c("function", "line", "object", "thread"))
   x <- of_threads(object, thread)
-  table <- if (by == "thread") thread_summary(x) else frame_summary(x, by)
+  headers <- check_flag(headers, "headers")
+  table <- if (by == "thread") {
+    thread_summary(x)
+  } else {
+    frame_summary(x, by, headers)
+  }
   table_rows(table, order(-table$self, -table$total))
 }
 
@@ -114,9 +122,9 @@ summary_table <- function(x, name, self, total, details) {
   ))
 }
 
-frame_summary <- function(x, by) {
+frame_summary <- function(x, by, headers) {
   counts <- stack_counts(x)
-  frames <- labelled_frames(x, by)
+  frames <- labelled_frames(x, by, headers)
   rows <- table_rows(frames, !duplicated(frames$label))
   row <- match(frames$label, rows$label)
   sums <- function(kept) {
@@ -157,7 +165,7 @@ as.data.frame.papi_profile <- function(x, row.names = NULL, optional = FALSE,
     stack = joined_stacks(functions$label, functions$stack),
     name = last$label, file = place$file, line = place$line,
     samples = if (is_sampled(x)) {
-      tabulate(x$samples$stack, nrow(place))
+      tabulate(x$samples$stack[!continues_sample(x)], nrow(place))
     } else {
       NA_integer_
     },

@@ -17,7 +17,8 @@
   object,
   by = c("function", "line", "object", "thread"),
   ...,
-  thread = NULL
+  thread = NULL,
+  headers = FALSE
 )
 
 \method{as.data.frame}{papi_profile}(x, row.names = NULL, optional = FALSE, ...)
@@ -35,6 +36,10 @@
 
 \item{by}{String: one row for each \code{"function"}, \code{"line"}, \code{"object"} (a
 library, or \verb{<R code>}) or \code{"thread"}?}
+
+\item{headers}{Flag: list the lines in the headers of libraries, such as the
+C++ standard library and Rcpp? By default their events go to the native
+line that uses them.}
 
 \item{row.names, optional}{Not used.}
 }

@@ -6,8 +6,9 @@
 function growTree(data) {
   const frames = rowsOf(data.frames);
   for (const frame of frames) {
-    frame.label = [frame.name, frame.place].filter(Boolean).join("  ");
-    frame.searched = [frame.label, frame.object].join("  ").toLowerCase();
+    frame.label = [frame.brief, frame.place].filter(Boolean).join("  ");
+    frame.searched =
+      [frame.name, frame.label, frame.object].join("  ").toLowerCase();
   }
   const root = {frame: {name: "all", label: "all", searched: ""}, left: 0,
                 width: report.total, self: 0, depth: 0};

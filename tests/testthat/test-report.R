@@ -137,7 +137,7 @@ test_that("code and names stay text", {
     notes = text_notes(hostile)
   )
   page <- shown(new_script("<i>.R", profile = p))
-  expect_identical(page_each(page, "#functions td.code"), hostile)
+  expect_identical(page_each(page, "#functions td.code"), brief_names(hostile))
   expect_identical(page_each(page, "#source summary code"), hostile)
   expect_identical(page_each(page, "#source td.code")[1:7],
                    c(hostile, "bad <ff>\ufffd"))

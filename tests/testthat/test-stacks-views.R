@@ -19,6 +19,40 @@ test_that("functions and files of one name stay apart", {
                    c("f (a/x.so)" = 3, "f (b/x.so)" = 2, g = 1.5))
 })
 
+test_that("a library's header lines go to the native line that uses them", {
+  stl <- "sort /usr/include/c++/12/algo.h:9 @w.so"
+  rcpp <- "at /home/a/R/x86_64-linux-gnu-library/4.2/Rcpp/include/V.h:5 @w.so"
+  counts <- c(4e7, 3e7, 2e7, 1e7)
+  names(counts) <- c(
+    paste0("f a.R:1; work w.cpp:2 @w.so; ", c(stl, rcpp)),
+    paste0("f a.R:1; ", stl),
+    "work w.cpp:2 @w.so; own /pkg/inst/include/own.h:3 @w.so"
+  )
+  p <- profile_of(counts)
+  expect_identical(self_of(p, "line"),
+                   c("w.cpp:2" = 7, "algo.h:9" = 2, "own.h:3" = 1, "a.R:1" = 0))
+  expect_identical(self_of(p, "line", headers = TRUE)[1:2],
+                   c("algo.h:9" = 6, "V.h:5" = 3))
+})
+
+test_that("templates are shortened, and operators are not", {
+  kept <- c("<GC>", "[<-.data.frame", "a::operator<<", "operator<=>", "f<a>",
+            "f<b>")
+  expect_identical(
+    brief_names(c("std::map<int, less<int> >::at<2>", "operator()<a>", kept)),
+    c("std::map<>::at<>", "operator()<>", kept)
+  )
+})
+
+test_that("the rows that share a sample's time among causes count once", {
+  p <- profile_of(c(f = 3, f = 1, g = 4), "elapsed", columns = list(
+    time = c(1, 1, 2), cause = c("copy", "starved", "copy")
+  ))
+  expect_identical(sample_counts(p), c(4, 4))
+  expect_identical(as.data.frame(p)$samples, c(1L, 1L))
+  expect_printed(p, "2 samples by")
+})
+
 test_that("objects and threads are summed, and threads can be chosen", {
   p <- mixed_profile()
   expect_identical(self_of(p, "object"),
