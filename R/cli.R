@@ -35,7 +35,7 @@ cli_run <- function(settings, args) {
     settings$command <- "stat"
     return(cli_compare(settings, args))
   }
-  if (settings$command %in% c("stat", "profile")) {
+  if (settings$command %in% c("stat", "profile", "explain")) {
     return(cli_script(settings, args[1L], args[-1L]))
   }
   if (length(settings$events) && settings$command != "validate") {
@@ -86,16 +86,22 @@ is_result_file <- function(path) {
   grepl("[.](json|csv)$", path, ignore.case = TRUE) & !dir.exists(path)
 }
 
-check_output_file <- function(file) {
-  if (!is_result_file(file)) {
-    stop_argument("-o", "a file that ends in .json or .csv", file)
+is_page <- function(path) grepl("[.]html?$", path, ignore.case = TRUE)
+
+# Only what has a profile can be a page.
+check_output_file <- function(file, profiled = FALSE) {
+  if (profiled && is_page(file)) {
+    check_report_packages()
+  } else if (!is_result_file(file)) {
+    endings <- enumerate(c(".json", ".csv", if (profiled) ".html"), "or")
+    stop_argument("-o", paste("a file that ends in", endings), file)
   }
   check_writable(path.expand(file))
 }
 
 # The `file` that -o means for this process, and whether it is `quiet`. The path
 # is absolute, since the script may change its directory.
-output_target <- function(output, place) {
+output_target <- function(output, place, profiled = FALSE) {
   if (!nzchar(output)) {
     return(NULL)
   }
@@ -109,7 +115,7 @@ output_target <- function(output, place) {
     stop_papi("argument", "Every rank would write ", quoted(output), ". Give ",
               "-o a folder, for one file per rank.")
   }
-  check_output_file(output)
+  check_output_file(output, profiled)
   list(file = file.path(normalizePath(dirname(output)), basename(output)),
        quiet = isTRUE(place$rank > 0L), place = if (per_rank) place)
 }
@@ -118,7 +124,7 @@ output_target <- function(output, place) {
 # terminal may be gone.
 cli_report <- function(result, target) {
   failure <- if (!is.null(target)) {
-    tryCatch(papi.save(result, target_file(target)), error = identity)
+    tryCatch(save_to_target(result, target), error = identity)
   }
   unsaved <- inherits(failure, "error")
   sink(type = "message")
@@ -129,7 +135,12 @@ cli_report <- function(result, target) {
   if (unsaved) cli_complain(failure) else TRUE
 }
 
-target_file <- function(target) {
-  if (is.null(target$place)) target$file else
-    claim_rank_file(target$file, target$place)
+save_to_target <- function(result, target) {
+  if (is_page(target$file)) {
+    papi.report(result, target$file, open = FALSE)
+  } else if (is.null(target$place)) {
+    papi.save(result, target$file)
+  } else {
+    papi.save(result, claim_rank_file(target$file, target$place))
+  }
 }

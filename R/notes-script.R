@@ -3,6 +3,7 @@
 #' | code | says that |
 #' |---|---|
 #' | `script_lost` | R ended before it could report |
+#' | `script_failed` | an explanation covers a script up to its failure |
 #' | `includes_profiling` | the counts include the work of a profile |
 #' | `statements_unfollowed` | later statements have no counts of their own |
 #' | `workers_left_out` | the workers of a cluster were not counted |
@@ -18,6 +19,11 @@ NULL
 script_notes <- list(
   script_lost = function() {
     "Nothing was counted: R crashed or was killed before it could report."
+  },
+  script_failed = function(status, line) {
+    paste0("The script ended with exit status ", status,
+           if (!is.na(line)) paste(", at line", line),
+           ". This is what it did up to there.")
   },
   includes_profiling = function() {
     "The counts include the work of taking the profile."

@@ -15,29 +15,57 @@ end_watch <- function(watch) {
 
 result_of_watch <- function(watch) {
   last <- .Call(C_set_read, watch$set)
-  used <- script_clocks(watch) - watch$began
   usage <- usage_since(watch$usage)
-  profile <- if (watch$profiled) profile_end()
+  used <- script_clocks(watch) - watch$began
+  options(warn = 0L)
+  delayedAssign("course", script_course(watch, last)) # once sampling has ended
+  amend <- function(profile) {
+    place_profile(profile, course$statements, watch$script, watch$lines)
+  }
+  if (watch$explained) {
+    explanation <- explain_end(amend)
+    return(with_notes(explanation, c(
+      kept_notes(explanation), course$notes, ending_note(course),
+      if (isTRUE(watch$had_workers)) note("workers_left_out")
+    )))
+  }
+  profile <- if (watch$profiled) amend(profile_end())
   regions <- papi.regions()
   total <- script_total(watch$set, last, used, usage)
-  options(warn = 0L)
+  statements <- statement_table(watch, course$steps, course$places)
+  notes <- c(gap_notes(statements), course$notes, script_workers_note(watch),
+             if (watch$profiled) note("includes_profiling"))
+  run <- new_script(watch$script, course$status, total, statements, regions,
+                    profile, notes, watch$place)
+  run$args <- commandArgs(trailingOnly = TRUE)
+  run
+}
+
+# The `steps` that R took and their `places`, the same as `statements` for
+# place_profile(), and the exit `status` if it is known.
+script_course <- function(watch, last) {
   steps <- recorded_steps(watch, last)
-  followed <- watch$driven || "pbdPAPI" %in% getTaskCallbackNames()
+  followed <- "pbdPAPI" %in% getTaskCallbackNames()
   if (!followed) steps <- Filter(is_done, steps)
   places <- place_steps(steps, watch$lines)
   ended <- followed && length(watch$lines) > 0L && nrow(places) < length(steps)
   steps <- steps[seq_len(nrow(places))]
-  statements <- statement_table(watch, steps, places)
-  notes <- c(gap_notes(statements),
-             if (watch$profiled) note("includes_profiling"),
-             if (!followed) note("statements_unfollowed"),
-             script_workers_note(watch))
-  run <- new_script(
-    watch$script, watch$status %||% if (ended) 0L else NA_integer_, total,
-    statements, regions, profile, notes, watch$place
+  times <- vapply(steps, function(step) step$time %||% Inf, 0)
+  # What ran after the last of them has no line.
+  rest <- if (!followed || length(steps) == 0L) NA_integer_
+  list(
+    steps = steps, places = places,
+    statements = new_table(line = c(places$line, rest), time = c(times, Inf)),
+    status = watch$status %||% if (ended) 0L else NA_integer_,
+    notes = if (!followed) note("statements_unfollowed")
   )
-  run$args <- commandArgs(trailingOnly = TRUE)
-  run
+}
+
+ending_note <- function(course) {
+  if (isTRUE(course$status != 0L)) {
+    note("script_failed", status = course$status,
+         line = utils::tail(c(NA, course$places$line), 1L))
+  }
 }
 
 # The kernel's counters pass to every process that the script starts. The system

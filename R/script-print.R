@@ -101,6 +101,10 @@ result_notes.papi_script <- function(x) {
 #' @rdname papi.script
 #' @export
 plot.papi_script <- function(x, event = NULL, ...) {
+  if (is.null(event) && !is.null(x$profile)) {
+    plot(x$profile, ...)
+    return(invisible(x))
+  }
   event <- plotted_event(event, ranked_events(x$statements))
   rows <- table_rows(x$statements, x$statements$event == event)
   rows <- table_rows(rows, sort(utils::head(order(-rows$count), 20L)))

@@ -7,21 +7,27 @@ record_steps <- function(watch) {
   watch$steps <- function() steps
   watch$record <- function(reading, ...) {
     steps[[length(steps) + 1L]] <<- list(
-      reading = reading, resumes = !is.null(getOption("error")), ...
+      reading = reading, time = if (watch$profiled) profile_clock(),
+      resumes = !is.null(getOption("error")), ...
     )
     watch$failing <- NULL
     watch$had_workers <- isTRUE(watch$had_workers) || has_workers()
+    length(steps)
   }
-  addTaskCallback(name = "pbdPAPI", function(code, ...) {
-    reading <- .Call(C_set_read, watch$set)
-    watch$record(reading, code = code)
-    watch$status <- NULL
-    TRUE
-  })
+  addTaskCallback(function(code, ...) statement_ended(watch, code),
+                  name = "pbdPAPI")
   # No callback follows a failure, although options(error = ) lets R go on.
   failing <- function(condition) hear_failure(watch)
   globalCallingHandlers(error = failing, interrupt = failing)
   listen_for_quit(watch)
+}
+
+statement_ended <- function(watch, code) {
+  reading <- .Call(C_set_read, watch$set)
+  number <- watch$record(reading, code = code)
+  watch$status <- NULL
+  if (watch$profiled) name_srcfile(statement_source(code), number)
+  TRUE
 }
 
 # A condition may be signalled and then ignored. The statement has failed only
@@ -30,9 +36,11 @@ hear_failure <- function(watch) {
   if (watch$pid != Sys.getpid()) {
     return()
   }
+  srcfile <- attr(attr(sys.call(1L), "srcref"), "srcfile")
   failed <- function() {
     reading <- .Call(C_set_read, watch$set)
-    watch$record(reading, failed = TRUE)
+    number <- watch$record(reading, failed = TRUE)
+    if (watch$profiled) name_srcfile(srcfile, number)
   }
   if (is.null(getOption("error"))) watch$status <- 1L
   outermost <- sys.frame(1L)
@@ -67,9 +75,12 @@ recorded_steps <- function(watch, last) {
   }
   # R may halt before it leaves the calls of a statement that failed.
   failed <- is.null(watch$quit_call) && identical(watch$status, 1L)
-  c(steps, list(list(reading = last, resumes = FALSE,
-                     failed = if (failed) TRUE,
-                     ending = if (!failed) TRUE, call = watch$quit_call)))
+  exhausted <- is.null(watch$quit_call) && length(watch$lines) > 0L &&
+    length(readLines(stdin(), 1L, warn = FALSE)) == 0L
+  c(steps, list(list(
+    reading = last, resumes = FALSE, failed = if (failed) TRUE,
+    ending = if (!failed) TRUE, call = watch$quit_call, exhausted = exhausted
+  )))
 }
 
 # The function of options(error = ) may be what quits.

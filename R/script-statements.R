@@ -5,6 +5,7 @@
 
 # A `step` is a list of the `code` that R ran to its end, or of `failed = TRUE`.
 # The last may be `ending = TRUE`: the statement that R quit in, if any.
+# That step is `exhausted` if R had read all of the script and heard no quit().
 # Gives a row for each statement: its `line` and `code`, and whether statements
 # were `skipped` before it without a sign.
 place_steps <- function(steps, lines) {
@@ -34,7 +35,8 @@ consecutive_places <- function(steps, lines) {
     same_code(parsed[[at]], steps[[at]]$code)
   }, NA)
   data_may_follow <- n > 0L && n < length(parsed) &&
-    (!is.call(parsed[[n + 1L]]) || reads_input(parsed[[n]]))
+    (!is.call(parsed[[n + 1L]]) || reads_input(parsed[[n]]) ||
+       isTRUE(steps[[length(steps)]]$exhausted))
   if (!all(agree) || data_may_follow) {
     return(NULL)
   }
@@ -49,13 +51,14 @@ searched_places <- function(steps, lines) {
   places <- list()
   unsure <- integer() # failed since the last statement that was recognised
   after_input <- FALSE
+  starts <- possible_starts(lines)
   for (step in steps) {
     found <- if (is_done(step)) {
-      find_code(step$code, lines, cursor)
+      find_code(step$code, lines, cursor, starts)
     } else {
       find_unfinished(step, lines, cursor, after_input)
     }
-    if (is.null(found) && isTRUE(step$ending) && is.null(step$call)) break
+    if (has_no_statement(step, found, length(lines), after_input)) break
     if (is_done(step)) {
       if (!isFALSE(found$skipped)) places[unsure] <- list(list())
       found$skipped <- isTRUE(found$skipped) && !after_input
@@ -76,8 +79,23 @@ searched_places <- function(steps, lines) {
   places
 }
 
+# Did the script just end? A statement that quits leaves what follows it unread.
+has_no_statement <- function(step, found, n_lines, after_input) {
+  isTRUE(step$ending) && is.null(step$call) && (is.null(found) || (
+    isTRUE(step$exhausted) && (after_input || found$after$line < n_lines)
+  ))
+}
+
+# For each line, the first from there on that is not just words and numbers.
+possible_starts <- function(lines) {
+  plain <- grepl("^([[:alnum:][:space:].,_]|-[0-9])*$", lines, useBytes = TRUE)
+  end <- length(lines) + 1L
+  rev(cummin(rev(c(replace(seq_along(lines), plain, end), end))))
+}
+
 # Data ends at the end of a line, but need not be R code. So each line is tried.
-find_code <- function(code, lines, cursor) {
+find_code <- function(code, lines, cursor, starts) {
+  plain <- !is.call(code) || identical(code[[1L]], quote(`-`))
   skipped <- FALSE
   repeat {
     found <- next_statement(lines, cursor)
@@ -88,7 +106,8 @@ find_code <- function(code, lines, cursor) {
       return(c(found, skipped = skipped))
     }
     skipped <- TRUE
-    cursor <- line_cursor(lines, found$line + 1L)
+    line <- found$line + 1L
+    cursor <- line_cursor(lines, if (plain) line else starts[line])
   }
 }
 
@@ -129,10 +148,7 @@ next_statement <- function(lines, cursor) {
   if (left < 0L) {
     return(NULL)
   }
-  # Only a bracket, a quote, an operator or a keyword carries on to more lines.
-  plain <- grepl("^[[:alnum:][:space:].,_-]*[0-9]\\s*$", cursor$rest,
-                 useBytes = TRUE)
-  for (more in unique(pmin(c(0L, if (!plain) c(100L, left)), left))) {
+  for (more in unique(pmin(c(0L, 100L, left), left))) {
     window <- c(cursor$rest, lines[cursor$line + seq_len(more)])
     parsed <- parse_quietly(window, 1L)
     if (length(parsed)) break
@@ -142,7 +158,7 @@ next_statement <- function(lines, cursor) {
                 parses = FALSE, after = cursor))
   }
   srcref <- attr(parsed, "srcref")[[1L]]
-  rest <- rawToChar(charToRaw(window[srcref[8L]])[-seq_len(srcref[4L])])
+  rest <- between_columns(window[srcref[8L]], srcref[6L] + 1L, Inf)
   list(line = cursor$line, text = first_line(srcref, window), parses = TRUE,
        code = parsed[[1L]],
        after = list(line = cursor$line + srcref[8L] - 1L,
@@ -165,7 +181,21 @@ same_code <- function(a, b) {
 }
 
 first_line <- function(srcref, lines) {
-  line <- lines[srcref[7L]]
-  text <- if (validEnc(line)) as.character(srcref)[1L] else shorten(line, 200L)
-  paste0(trimws(text), if (srcref[8L] > srcref[7L]) " ...")
+  more <- srcref[8L] > srcref[7L]
+  text <- between_columns(lines[srcref[7L]], srcref[5L],
+                          if (more) Inf else srcref[6L])
+  paste0(trimws(shorten(text, 200L)), if (more) " ...")
+}
+
+# By the parser's columns, in which a tab reaches to a multiple of 8. Its count
+# of bytes is not reliable where a character has several.
+between_columns <- function(line, first, last) {
+  if (validEnc(line) && !grepl("\t", line, fixed = TRUE)) {
+    return(substr(line, first, min(last, nchar(line))))
+  }
+  chars <- strsplit(line, "", useBytes = !validEnc(line))[[1L]]
+  column <- Reduce(function(column, tab) {
+    if (tab) column %/% 8L * 8L + 8L else column + 1L
+  }, chars == "\t", 0L, accumulate = TRUE)[-1L]
+  paste(chars[column >= first & column <= last], collapse = "")
 }

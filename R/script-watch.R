@@ -4,7 +4,7 @@
 
 setting_names <- c("command", "script", "events", "sampled", "source", "output",
                    "result", "simulate", "package", "user_profile", "parent",
-                   "repeats", "fail_above")
+                   "repeats", "fail_above", "native", "threads")
 setting_variables <- vapply(setting_names, function(name) {
   paste0("RPAPI_", chartr("a-z", "A-Z", name))
 }, "")
@@ -21,20 +21,18 @@ take_settings <- function() {
   settings
 }
 
-# A script may unload the namespace while it is watched. The C library must then
-# stay, and the functions be loaded now: later they would get a new namespace.
-survives_unloading <- function() {
-  watched <- !is.null(.AutoloadEnv$.pbdPAPI_watch)
-  if (watched) eapply(topenv(), force, all.names = TRUE)
-  watched
-}
+# A script may unload the namespace while it is watched.
+survives_unloading <- function() !is.null(.AutoloadEnv$.pbdPAPI_watch)
+
+# Functions that were first loaded after that would get a new namespace.
+load_all_functions <- function(...) eapply(topenv(), force, all.names = TRUE)
 
 # Stands in for the user's profile: see inst/rpapi/startup.R.
 watch_script <- function() {
   settings <- take_settings()
   if (nzchar(settings$parent)) .Call(C_script_end_with, settings$parent)
   finish_startup(settings$user_profile)
-  watch <- tryCatch(prepare_watch(settings), error = function(error) {
+  refuse <- function(error) {
     if (!is.null(error$problem)) {
       error$message <- paste(c(error$problem, simulation_advice(error$events)),
                              collapse = "\n")
@@ -42,10 +40,10 @@ watch_script <- function() {
     if (!nzchar(settings$result)) cli_refuse(error)
     saveRDS(error, settings$result)
     quit("no", 2L, FALSE)
-  })
-  assign(".pbdPAPI_watch", watch, .AutoloadEnv)
-  record_steps(watch)
-  if (watch$driven) removeTaskCallback("pbdPAPI") else begin_watch(watch)
+  }
+  watch <- tryCatch(prepare_watch(settings), error = refuse)
+  record_steps(watch) # which no handler may surround
+  tryCatch(begin_watch(watch), error = refuse)
   invisible()
 }
 
@@ -70,27 +68,30 @@ prepare_watch <- function(settings) {
   watch <- list2env(settings, parent = emptyenv())
   watch$pid <- Sys.getpid()
   watch$place <- job_place()
-  watch$profiled <- settings$command == "profile"
+  watch$explained <- settings$command == "explain"
+  watch$profiled <- watch$explained || settings$command == "profile"
   if (watch$profiled && !nzchar(settings$result)) {
     watch$sampled <- settings$events # the -e of rpapi profile
     watch$events <- NULL
   }
   watch$lines <- script_lines(settings$script)
-  watch$driven <- needs_driver(watch$lines, watch$profiled)
   if (!is.null(settings$source)) options(pbdPAPI.source = settings$source)
-  if (watch$profiled) {
-    if (length(watch$lines) == 0L) {
-      stop_papi("file", "Cannot profile ", quoted(settings$script), ": it is ",
-                "empty, or a pipe. Give a file with R code.")
-    }
+  if (watch$profiled && length(watch$lines) == 0L) {
+    stop_papi("file", "Cannot ", settings$command, " ", quoted(settings$script),
+              ": it is empty, or a pipe. Give a file with R code.")
+  }
+  if (settings$command == "profile") {
     watch$sampled <- check_profile_event(
       watch$sampled %||% default_profile_event()
     )
-    strict_plan(watch$sampled, new_scope())
-    if (in_simulation()) watch$events <- watch$events %||% watch$sampled
+    if (in_simulation()) {
+      watch$events <- watch$events %||% setdiff(watch$sampled, "elapsed")
+    }
   }
-  watch$set <- new_eventset(script_plan(watch))
-  watch$target <- output_target(settings$output, watch$place)
+  watch$target <- output_target(settings$output, watch$place, watch$profiled)
+  watch$set <- new_eventset(
+    if (watch$explained) cpu_clock_plan() else script_plan(watch)
+  )
   watch
 }
 
@@ -103,10 +104,6 @@ script_lines <- function(file) {
   on.exit(close(connection))
   structure(readLines(connection, warn = FALSE), bom = bom)
 }
-
-# R's own reader refuses a byte-order mark, and keeps no line numbers. It is
-# then given inst/rpapi/driver.R instead. exec/rpapi follows the same rule.
-needs_driver <- function(lines, profiled) profiled || attr(lines, "bom")
 
 mentions <- function(lines, pattern) {
   any(grepl(paste0("^[^#]*", pattern), lines, perl = TRUE, useBytes = TRUE))
@@ -152,23 +149,35 @@ script_plan <- function(watch) {
 }
 
 begin_watch <- function(watch) {
+  assign(".pbdPAPI_watch", watch, .AutoloadEnv)
+  setHook(packageEvent("pbdPAPI", "onUnload"), load_all_functions)
   reg.finalizer(watch, end_watch, onexit = TRUE)
-  if (watch$profiled) profile_begin(watch$sampled)
-  watch$clock <- start_cpu_clock()
+  if (watch$profiled) keep_script_lines()
+  # Finer than proc.time(), and it sees children that are still running.
+  if (!in_simulation()) {
+    watch$clock <- papi.start(new_eventset(cpu_clock_plan()))
+  }
   watch$usage <- begin_usage()
   script_clocks(watch)
+  # Loading these later would be counted.
+  list(statement_ended, has_workers, statement_source, name_srcfile,
+       profile_clock, end_watch, usage_since, result_of_watch)
+  if (watch$explained) {
+    explain_begin()
+  } else if (watch$profiled) {
+    profile_begin(watch$sampled, native = nzchar(watch$native),
+                  threads = if (watch$threads == "all") "all" else "main")
+  }
   checked(.Call(C_set_start, watch$set), .Call(C_set_plan, watch$set)$event)
   if (isTRUE(watch$lends)) .Call(C_regions_use, watch$set)
   watch$began <- script_clocks(watch)
+  watch$usage$starved <- starved_seconds()
   watch$first <- .Call(C_set_read, watch$set)
 }
 
-# Finer than proc.time(), and it sees children that are still running.
-start_cpu_clock <- function() {
-  if (!in_simulation()) {
-    event <- new_table(event = "perf::TASK-CLOCK", source = "os", reason = NA)
-    papi.start(new_eventset(new_plan(event, new_scope("all"))))
-  }
+cpu_clock_plan <- function() {
+  event <- new_table(event = "perf::TASK-CLOCK", source = "os", reason = NA)
+  new_plan(event, new_scope("all"))
 }
 
 script_clocks <- function(watch) {
@@ -176,41 +185,3 @@ script_clocks <- function(watch) {
   c(real = as.double(Sys.time()),
     cpu = if (is.double(cpu)) cpu[[1L]] / 1e9 else NA, gc = gc_seconds())
 }
-
-parse_script <- function(watch) {
-  lines <- as.vector(watch$lines)
-  parse(text = lines, keep.source = TRUE,
-        srcfile = srcfilecopy(watch$script, lines, isFile = TRUE))
-}
-
-# See needs_driver().
-drive_script <- function() {
-  watch <- .AutoloadEnv$.pbdPAPI_watch
-  watch$statements <- tryCatch(parse_script(watch), error = identity)
-  begin_watch(watch)
-  if (inherits(watch$statements, "error")) {
-    stop(conditionMessage(watch$statements), call. = FALSE)
-  }
-  places <- attr(watch$statements, "srcref")
-  for (at in seq_along(places)) {
-    run_statement(watch$statements[at], places[[at]])
-    reading <- .Call(C_set_read, watch$set)
-    watch$record(reading, code = watch$statements[[at]])
-  }
-}
-
-# As a promise, the statement sees no frames: sys.nframe() is 0.
-run_statement <- function(statement, place) {
-  code <- structure(as.call(c(as.name("{"), as.list(statement))),
-                    srcref = list(place, place),
-                    srcfile = attr(place, "srcfile"))
-  do.call(delayedAssign, list("statement", code, globalenv(), environment()))
-  outcome <- withVisible(at_top_level(statement))
-  if (outcome$visible) {
-    shown <- list2env(list(x = outcome$value), parent = globalenv())
-    eval(if (isS4(shown$x)) quote(methods::show(x)) else quote(base::print(x)),
-         shown)
-  }
-}
-
-at_top_level <- function(statement) statement

@@ -13,24 +13,27 @@
 #' are left to the profile if there is one, and to the script if its text calls
 #' this package's other measuring functions.
 #'
-#' With a profile, or if the file begins with a byte-order mark, the script is
-#' parsed before any of it runs, and its warnings are shown at its end.
+#' With a profile, the script runs with `options(keep.source = TRUE)`, so that
+#' it and the files that it sources have lines.
 #'
 #' @param file String: the path of an R script.
 #' @param args Character vector: its `commandArgs(trailingOnly = TRUE)`.
 #' @param events Character vector of [event names][papi.events]. By default
 #'   those of the environment variable `PAPI_EVENTS`, or else of [papi.stat()].
 #' @param ... For `papi.script()`, must be empty. For `plot()`, passed to
-#'   [graphics::barplot()].
+#'   [graphics::barplot()], or to the [plot of a profile][papi_profile].
 #' @param profile `TRUE`, or the name of an event: also take a line profile, as
 #'   [papi.profile()] does.
+#' @param native,threads For the profile, as in [papi.profile()]. Either implies
+#'   `profile = TRUE`. The counts are always those of all threads.
 #' @param simulate Flag: count on the processor of [papi.simulate()]?
 #' @param stdout,stderr Where the script's output goes: `""` for where that of
 #'   this R goes, `FALSE` for nowhere, or the path of a file.
 #' @param repeats Whole number: how often to run the script. A run that fails is
 #'   the last, and is returned alone.
 #' @param x A result of `papi.script()`.
-#' @param event String: the event to plot; by default the first.
+#' @param event String: the event to plot by statement. By default the profile
+#'   is drawn if there is one, and else the first event.
 #' @param row.names,optional Not used.
 #' @return A list of class `papi_script`:
 #'   * `status`: the exit status.
@@ -60,30 +63,38 @@
 #' @export
 papi.script <- function(file, args = character(), events = NULL, ...,
                         profile = FALSE, simulate = FALSE, stdout = "",
-                        stderr = "", repeats = 1L) {
+                        stderr = "", repeats = 1L, native = FALSE,
+                        threads = "main") {
   check_no_dots(...)
   if (missing(file)) stop_papi("argument", "Give papi.script() a file name.")
   if (is.numeric(args) && !anyNA(args)) args <- exact_numbers(args)
   if (!is.character(args) || anyNA(args)) {
     stop_argument("args", "a character vector without NA", args)
   }
-  profiled <- is_string(profile) || check_flag(profile, "profile")
-  if (check_whole(repeats, "repeats") > 1L && profiled) {
-    stop_papi("argument", "A profile is of one run. Leave out `repeats`.")
-  }
-  settings <- list(
-    command = if (profiled) "profile" else "stat",
+  settings <- c(profile_settings(profile, native, threads), list(
     events = if (!is.null(events)) check_some_events(events),
-    sampled = if (is_string(profile)) check_some_events(profile, "profile"),
     source = getOption("pbdPAPI.source"),
     simulate = if (check_flag(simulate, "simulate")) "yes" else ""
-  )
+  ))
+  if (check_whole(repeats, "repeats") > 1L && settings$command == "profile") {
+    stop_papi("argument", "A profile is of one run. Leave out `repeats`.")
+  }
   runner <- script_runner(file, settings, args, check_stream(stdout, "stdout"),
                           check_stream(stderr, "stderr"))
   if (repeats == 1L) {
     return(runner())
   }
   run_in_turns(list(runner), repeats, wants_elapsed(settings$events))[[1L]]
+}
+
+profile_settings <- function(profile, native, threads) {
+  native <- check_flag(native, "native")
+  threads <- check_choice(threads, "threads", c("main", "all"))
+  profiled <- is_string(profile) || check_flag(profile, "profile") || native ||
+    threads == "all"
+  list(command = if (profiled) "profile" else "stat",
+       sampled = if (is_string(profile)) check_some_events(profile, "profile"),
+       native = if (native) "yes", threads = threads)
 }
 
 wants_elapsed <- function(events) {
@@ -149,10 +160,14 @@ launch_script <- function(settings, args, stdout = "", stderr = "") {
     start$env, values, R_LIBS = paste(.libPaths(), collapse = ":"),
     R_TESTS = file.path(settings$package, "rpapi", "startup.R")
   )
-  driven <- needs_driver(lines, profiled)
+  # R refuses a byte-order mark. It reads the last file that it is given, and
+  # commandArgs() keeps the --file.
+  copy <- if (attr(lines, "bom")) tempfile("script", tempdir(TRUE), ".R")
+  if (!is.null(copy)) write_text(lines, copy)
+  on.exit(unlink(copy), add = TRUE)
   words <- c(
     start$args, "--no-echo", "--no-restore", paste0("--file=", settings$script),
-    if (driven) c("-f", file.path(settings$package, "rpapi", "driver.R")),
+    if (!is.null(copy)) c("-f", copy),
     if (length(args)) c("--args", args)
   )
   # With exec, this R is the very parent whose end the script follows.

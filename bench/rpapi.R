@@ -20,5 +20,7 @@ peer <- launch("perf", "stat", file.path(R.home("bin"), "Rscript"))
 
 writeLines(rep(sprintf(work, as.integer(ceiling(0.2 / each))), 10L), file)
 compare("rpapi stat, 2 s script", ours, peer, 1.15, rounds = 7L)
+compare("rpapi explain, 2 s script, beside Rscript", launch(rpapi, "explain"),
+        launch(file.path(R.home("bin"), "Rscript")), rounds = 7L)
 writeLines("NULL", file)
 compare("rpapi stat, empty script", ours, peer)

@@ -5,7 +5,7 @@
 \alias{papi.last.explanation}
 \title{Why is this slow, and on which line?}
 \usage{
-papi.explain(expr, ..., gcFirst = TRUE)
+papi.explain(expr, ..., gcFirst = FALSE)
 
 papi.last.explanation()
 }

@@ -113,6 +113,7 @@ such as \verb{[scaled]} and \verb{[simulated]} stay.
 \tabular{ll}{
    code \tab says that \cr
    \code{script_lost} \tab R ended before it could report \cr
+   \code{script_failed} \tab an explanation covers a script up to its failure \cr
    \code{includes_profiling} \tab the counts include the work of a profile \cr
    \code{statements_unfollowed} \tab later statements have no counts of their own \cr
    \code{workers_left_out} \tab the workers of a cluster were not counted \cr

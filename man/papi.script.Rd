@@ -16,7 +16,9 @@ papi.script(
   simulate = FALSE,
   stdout = "",
   stderr = "",
-  repeats = 1L
+  repeats = 1L,
+  native = FALSE,
+  threads = "main"
 )
 
 \method{print}{papi_script}(x, ...)
@@ -34,7 +36,7 @@ papi.script(
 those of the environment variable \code{PAPI_EVENTS}, or else of \code{\link[=papi.stat]{papi.stat()}}.}
 
 \item{...}{For \code{papi.script()}, must be empty. For \code{plot()}, passed to
-\code{\link[graphics:barplot]{graphics::barplot()}}.}
+\code{\link[graphics:barplot]{graphics::barplot()}}, or to the \link[=papi_profile]{plot of a profile}.}
 
 \item{profile}{\code{TRUE}, or the name of an event: also take a line profile, as
 \code{\link[=papi.profile]{papi.profile()}} does.}
@@ -47,9 +49,13 @@ this R goes, \code{FALSE} for nowhere, or the path of a file.}
 \item{repeats}{Whole number: how often to run the script. A run that fails is
 the last, and is returned alone.}
 
+\item{native, threads}{For the profile, as in \code{\link[=papi.profile]{papi.profile()}}. Either implies
+\code{profile = TRUE}. The counts are always those of all threads.}
+
 \item{x}{A result of \code{papi.script()}.}
 
-\item{event}{String: the event to plot; by default the first.}
+\item{event}{String: the event to plot by statement. By default the profile
+is drawn if there is one, and else the first event.}
 
 \item{row.names, optional}{Not used.}
 }
@@ -90,8 +96,8 @@ script, unless it chooses other events for them. By default, hardware events
 are left to the profile if there is one, and to the script if its text calls
 this package's other measuring functions.
 
-With a profile, or if the file begins with a byte-order mark, the script is
-parsed before any of it runs, and its warnings are shown at its end.
+With a profile, the script runs with \code{options(keep.source = TRUE)}, so that
+it and the files that it sources have lines.
 }
 \examples{
 script <- tempfile(fileext = ".R")

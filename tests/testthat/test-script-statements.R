@@ -55,6 +55,17 @@ test_that("data that a script reads from itself is not taken for statements", {
   expect_near(rows$count[c(2L, 5L, 6L, 9L)], c(3000, 5000, 7000, 9000), 500)
   expect_identical(attr(rows, "status"), 8L)
   expect_equal(statement_faults("x <- scan(stdin())", "1", "2")$finished, TRUE)
+  rest <- statement_faults("f <- function() readLines(stdin())", "x <- f()",
+                           "a <- 1", "b <- 2")
+  expect_equal(rest$line, 2:3)
+})
+
+test_that("statements that share a line keep their own text", {
+  code <- c("a <- '\u00e9\u00e9\t'", "b <- 2", "f(\t'\u00fc')")
+  steps <- lapply(code, function(text) list(code = str2lang(text)))
+  line <- paste(code, collapse = ";\t")
+  expect_equal(place_steps(steps, line)$code, code)
+  expect_equal(place_steps(steps, c("1 2", line))$code, code)
 })
 
 test_that("a script that removes the callback is counted in all", {

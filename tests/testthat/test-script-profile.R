@@ -1,0 +1,123 @@
+test_that("samples are put on the lines of the statement that was running", {
+  stacks <- c("<top level>", "f S1:2", "- NOW:2; f S1:1", "- NOW:9; g o.R:4",
+              "f S1:2")
+  frames <- frames_of(stacks)
+  frames$file <- c(NOW = "", S1 = statement_name(1L), o.R = "o.R")[frames$file]
+  placed <- place_stacks(
+    list(samples = new_table(stack = c(1:5, 2L), time = c(2, 2, 3, 3, 4, NA)),
+         frames = frames),
+    new_table(line = c(3L, 7L, 10L, 14L), time = 1:4), "s.R"
+  )
+  expect_equal(placed$frames, frames_of(c(
+    "- s.R:7", "- s.R:7; f s.R:4", "- s.R:11; f s.R:3", "- s.R:10; -; g o.R:4",
+    "- s.R:14; f s.R:4", "f s.R:4"
+  )))
+})
+
+test_that("a profiled or explained script runs as under Rscript", {
+  file <- local_script(
+    "1 + 1", ".Last.value", "x <- scan(stdin(), quiet = TRUE)", "1 2", "3", "",
+    "x; commandArgs()", "warning('early'); message('later')", "sys.nframe()",
+    "options(error = expression(cat('on\\n')))", "stop('first')", "log(-1)",
+    "options(error = NULL)", "f <- function() sys.calls(); length(f())",
+    "1 +* 2", "'never'"
+  )
+  plain <- run_command(rscript_path(), c(file, "a"))
+  expect_match(plain$stdout, "[1] 2\n[1] 1 2 3", fixed = TRUE)
+  for (command in c("profile", "explain")) {
+    run <- rpapi(command, file, "a")
+    expect_identical(run[c("status", "stdout")], plain[c("status", "stdout")])
+    expect_identical(substr(run$stderr, 1L, nchar(plain$stderr)), plain$stderr)
+    expect_match(run$stderr, "exit status 1, at line 16")
+  }
+})
+
+test_that("lines are right in blocks, after data and in sourced files", {
+  helper <- withr::local_tempfile(fileext = ".R", lines = c(
+    "helper <- function() {", "  touch_pages(10000L)", "}"
+  ))
+  file <- local_script(
+    "x <- readLines(stdin(), 2L)", "it's", "{", "",
+    "a <- 1; fs <- list(function(n = 2) {", "  touch_pages(20000L)", "})",
+    "for (i in 1:2) {", "  # twice", "  touch_pages(15000L)", "}",
+    "touch_pages(40000L)", sprintf("source('%s')", helper),
+    "if (TRUE) {", "  fs[[1]]()", "  helper()", "  stop()", "}"
+  )
+  run <- papi.script(file, profile = "page-faults", stdout = FALSE,
+                     stderr = FALSE)
+  lines <- summary(run$profile, "line")
+  expect_near(lines$total[lines$file %in% helper], 10000, 2500)
+  lines <- lines[lines$file %in% file, ]
+  top <- lines[match(c(13, 11, 7), lines$line), ]
+  expect_equal(top$text, sprintf("touch_pages(%d000L)", c(40L, 15L, 20L)))
+  expect_near(top$total, c(40000, 30000, 20000), 2500)
+  expect_near(lines$total[match(16:17, lines$line)], c(20000, 10000), 2500)
+  expect_identical(plotted_text(plot(run)), plotted_text(plot(run$profile)))
+  expect_match(plotted_text(plot(run, "page-faults")), "13: touch", all = FALSE)
+})
+
+test_that("a script's profile takes elapsed time, native frames and threads", {
+  skip_if_not_installed("jsonlite")
+  file <- local_script("Sys.sleep(0.4)", "spin(0.2)")
+  saved <- withr::local_tempfile(fileext = ".json")
+  rpapi("profile", "-e", "elapsed", "-o", saved, file)
+  lines <- summary(papi.load(saved)$profile, "line")
+  expect_gt(lines$self[lines$name == "script.R:2"], 0.38e9)
+
+  file <- local_script("touch_in_new_thread(40000L)")
+  run <- papi.script(file, profile = "page-faults", threads = "all",
+                     stdout = FALSE)
+  expect_near(run$profile$total, 42000, 3000)
+  if (!can_name_addresses()) skip("no libdw")
+  run <- rpapi("profile", "--native", "--threads", "-o", saved,
+               local_script("spin(0.3)"))
+  expect_true("native" %in% papi.load(saved)$profile$frames$kind)
+  expect_identical(rpapi("stat", "--native", file)$status, 2L)
+})
+
+test_that("rpapi explain names line and cause, however the script ends", {
+  skip_if_not_installed("jsonlite")
+  saved <- withr::local_tempfile(fileext = ".json")
+  endings <- c("stop('no')" = 1L, "quit(status = 6)" = 6L, "NULL" = 0L,
+               "{ tools::pskill(Sys.getpid(), 2L); Sys.sleep(9) }" = 1L)
+  for (ending in names(endings)) {
+    file <- local_script("x <- numeric(5e6)", "for (i in 1:2) {",
+                         "  Sys.sleep(0.2)", "}", ending)
+    unlink(saved)
+    run <- rpapi("explain", "-o", saved, file)
+    expect_identical(run$status, endings[[ending]])
+    expect_match(run$stderr, "Sys.sleep(0.2)", fixed = TRUE)
+    x <- papi.load(saved)
+    expect_s3_class(x, "papi_explanation")
+    lines <- summary(x, "line")
+    lines <- lines[lines$file %in% file, ]
+    expect_identical(lines$cause[lines$line %in% 4L], "waiting")
+    expect_gt(lines$waiting[lines$line %in% 4L], 0.3)
+    expect_near(lines$bytes[lines$line %in% 2L], 4e7, 1e6)
+    expect_identical("script_failed" %in% codes_of(x), run$status != 0L)
+  }
+})
+
+test_that("explanations are saved as tables and pages, and are compared", {
+  for (package in c("htmltools", "jsonlite", "profvis")) {
+    skip_if_not_installed(package)
+  }
+  folder <- withr::local_tempdir()
+  explain <- function(name, ...) {
+    run <- rpapi("explain", "-o", file.path(folder, name), local_script(...))
+    expect_identical(run$status, 0L)
+    file.path(folder, name)
+  }
+  code <- "x <- numeric(5e6)"
+  expect_true(code %in% papi.load(explain("x.csv", code))$text)
+  expect_match(readLines(explain("x.html", code)), "numeric(5e6)", fixed = TRUE,
+               all = FALSE)
+  changes <- papi.compare(explain("a.json", "Sys.sleep(0.4)", code),
+                          explain("b.json", code))
+  waiting <- changes[changes$cause %in% "waiting", ]
+  expect_lt(waiting$difference, -0.3e9)
+  moved <- changes[changes$text %in% code & changes$event != "elapsed", ]
+  expect_equal(c(moved$line_before, moved$line_after), 3:2)
+  expect_near(moved$change, 0, 0.02)
+  expect_printed(changes, "waiting .*Sys.sleep.0.4. .* only before")
+})
