@@ -71,6 +71,8 @@ profile_from_recording <- function(recording, session, run, complete) {
     profile$advances <- sample_advances(recording, samples, run)
     profile$allocations <-
       allocation_stacks(allocations, start, stacks, recording)
+    profile$allocations$text <- source_table(profile$allocations$frames,
+                                             stacks$sources, session$directory)
   }
   profile
 }

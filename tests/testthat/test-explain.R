@@ -24,7 +24,7 @@ test_that("growth, copies and scalar loops are found on their lines", {
   sourced(c(
     growing, "change <- function(v) {", "  v[1] <- 0", "  v", "}",
     "add <- function(n, s = 0) {", "  for (i in seq_len(n)) {",
-    "    s <- s + i * 2 - i / 3 + i * i", "  }", "}"
+    "    s <- s + i * 2 - i / 3 + i * 0.5 * i", "  }", "}"
   ))
   x <- papi.explain(for_a_while(function() grow(15000L)))
   expect_guilty(x, "growing_object", 4L)
