@@ -125,8 +125,8 @@ copy_finding <- function(samples, marks) {
   # Fresh pages are part of the price of a copy.
   seconds <- min(copying + seconds_in(samples, "memory"),
                  sum(large$bytes) / slowest_fill)
-  if (isTRUE(times >= 10) &&
-        copying >= 0.3 * (sum(samples$seconds) - seconds_in(samples, "memory"))) {
+  others <- sum(samples$seconds) - seconds_in(samples, "memory")
+  if (isTRUE(times >= 10) && copying > 0.3 * others) {
     candidate("repeated_copy", samples, seconds, size = size, times = times,
           copying = copying)
   }

@@ -10,8 +10,8 @@ for_a_while <- function(step, seconds = 0.3) {
 }
 
 sourced <- function(lines, keep.source = TRUE, env = parent.frame()) {
-  source(local_script(lines, name = "job.R", env = env), local = env,
-         keep.source = keep.source)
+  file <- withr::local_tempfile(lines = lines, .local_envir = env)
+  source(file, local = env, keep.source = keep.source)
 }
 
 expect_guilty <- function(x, code, line) {
@@ -97,18 +97,20 @@ test_that("lines appear in a script, at the console and in a knitr chunk", {
   saved <- withr::local_tempfile()
   job <- c(growing, "x <- pbdPAPI::papi.explain(grow(20000))",
            sprintf("saveRDS(summary(x)[1, ], %s)", deparse(saved)))
-  script <- local_script(job)
+  script <- withr::local_tempfile(lines = job)
   top_line <- function(command, args, ...) {
     unlink(saved)
     system2(command, args, stdout = FALSE, ...)
     readRDS(saved)
   }
   top <- top_line(rscript_path(), script)
-  expect_identical(list(basename(top$file), top$line), list("script.R", 4L))
+  expect_identical(top[c("file", "line")],
+                   data.frame(file = script, line = 4L))
   top <- top_line(file.path(R.home("bin"), "R"),
                   c("--interactive", "--no-save"), stdin = script)
   expect_identical(top$text, "v <- c(v, i / 2)")
-  page <- local_script("```{r}", job, "```", name = "page.Rmd")
+  page <- withr::local_tempfile(lines = c("```{r}", job, "```"),
+                                fileext = ".Rmd")
   knit <- sprintf("knitr::knit(%s, tempfile(), quiet = TRUE)", deparse(page))
   top <- top_line(rscript_path(), c("-e", shQuote(knit)))
   expect_identical(top$text, "v <- c(v, i / 2)")
