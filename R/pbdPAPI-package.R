@@ -1,41 +1,71 @@
 #' pbdPAPI: why R code is slow, and where
 #'
-#' Counts instructions, cycles, cache misses, branches, floating-point
-#' operations and page faults of R code.
+#' Tells which line makes R code slow, and why. Counts instructions, cycles,
+#' cache misses, branches, floating-point operations, page faults and bytes.
 #'
-#' @section From a question to a function:
+#' @section Start with these five:
 #' | Question | Function |
 #' |---|---|
-#' | Why is this slow? | [papi.stat()] |
-#' | How often does one event happen, and per cycle? | [system.epc()] |
-#' | And several events? | [system.event()], [papi.eventset()] |
-#' | How does it use the caches? | [system.cache()], [system.cpuormem()] |
-#' | How many floating-point operations? | [system.flops()] |
-#' | Which line or function causes it? | [papi.profile()] |
-#' | Which phase of my program? | [papi.region()], [papi.trace()] |
-#' | And a whole script? | [papi.script()], `rpapi` |
-#' | Which version is better? | [papi.mark()], [papi.compare()] |
-#' | How do I keep it fast? | [expect_counts()] |
-#' | What about many processes? | [papi.gather()], [papi.cluster()] |
-#' | How do I keep a result? | [papi.save()] |
-#' | What can this machine count? | [papi.diagnose()], [papi.events()] |
-#' | What if it has no counters? | [papi.simulate()] |
-#' | Are its counters right? | [papi.validate()] |
-#' | What do results and errors hold? | [papi_output], [papi.notes()], [papi_error] |
+#' | Why is this slow, and on which line? | [papi.explain()] |
+#' | Which version is better? | [papi.mark()] |
+#' | Where in R, C or Fortran does it go? | [papi.profile()] |
+#' | How often does an event happen, and per cycle? | [system.epc()] |
+#' | What if this machine has no counters? | [papi.simulate()] |
 #'
-#' @section More:
-#' `vignette("slow-script", "pbdPAPI")` takes a script from its totals to the
-#' guilty line with the `rpapi` command (see [papi.script()]). The manual is in
-#' the folder `docs/` of the source repository.
+#' For a whole script there is the command `rpapi`: see [papi.script()].
+#'
+#' @section All functions, by question:
+#' * **Why is it slow?** [papi.explain()], [papi.last.explanation()],
+#'   [papi.stat()], [system.cpuormem()], [papi.roofline()].
+#' * **Where, and when?** [papi.profile()], [papi.last.profile()],
+#'   [papi.trace()], [papi.region()], [papi.region.begin()],
+#'   [papi.region.end()], [papi.regions()], [papi.script()].
+#' * **How often does an event happen?** [system.epc()], [system.event()],
+#'   [system.cache()], [system.flops()], [system.flips()],
+#'   [system.utilization()], [system.idle()], [papi.threads()].
+#' * **Can I start and stop counters myself?** [papi.eventset()],
+#'   [papi.eventset.env()], [papi.add()], [papi.remove()], [papi.start()],
+#'   [papi.read()], [papi.reset()], [papi.stop()], [papi.values()],
+#'   [papi.partition()], [papi.ignored()].
+#' * **Did it get better?** [papi.mark()], [papi.compare()], [cachebench()],
+#'   [flopsbench()].
+#' * **How do I keep it fast?** [expect_counts()], [expect_counts_stable()],
+#'   [papi.accept()].
+#' * **What about many processes?** [papi.gather()], [papi.cluster()].
+#' * **How do I show or keep a result?** [papi.report()], [papi.profvis()],
+#'   [papi.save()], [papi.load()], [papi.write.profile()], [papiexport()].
+#' * **How far can I trust it?** [papi.notes()], [papi.validate()].
+#' * **What can this machine count?** [papi.diagnose()], [papi.events()],
+#'   [papi.avail()], [papi.metrics()], [papi.components()], [hw.info()],
+#'   [system.ncounters()], [papi.simulate()], [papi.simulate.avail()].
+#'
+#' [papi_output] and [papi_error] describe what results and errors hold.
+#'
+#' @section The manual:
+#' `vignette("slow-script", "pbdPAPI")` takes one script from slow to fast.
+#' These help pages each cover a topic:
+#' * [Explaining slow code][pbdPAPI-explaining]
+#' * [Reading the numbers][pbdPAPI-reading]
+#' * [Profiles and traces][pbdPAPI-profiling]
+#' * [Comparing and gating][pbdPAPI-comparing]
+#' * [Regions and scripts][pbdPAPI-scripts]
+#' * [Simulation][pbdPAPI-simulation]
+#' * [Getting counters to work][pbdPAPI-counters]
+#' * [Many processes][pbdPAPI-parallel]
+#' * [File formats][pbdPAPI-formats]
+#' * [Coming from 0.3-3][pbdPAPI-migration]
+#' * [What has been verified][pbdPAPI-verification]
+#' * [Performance][pbdPAPI-performance]
 #'
 #' @section Options:
-#' `options(pbdPAPI.source = )` restricts counting to some of `"papi"`,
-#' `"perf"` and `"os"`. By default each event is counted by the first of these
-#' that can do so truthfully. `"simulated"` makes [expect_counts()] simulate
-#' even where there are counters.
-#' `pbdPAPI.events`, `pbdPAPI.threads` and
-#' `pbdPAPI.steps` set up [regions][papi.region]. `pbdPAPI.notes = FALSE` leaves
-#' the [notes][papi.notes] out of printouts.
+#' * `pbdPAPI.source` restricts counting to some of `"papi"`, `"perf"` and
+#'   `"os"`. By default each event is counted by the first of these that can do
+#'   so truthfully. `"simulated"` makes [expect_counts()] simulate even where
+#'   there are counters.
+#' * `pbdPAPI.notes = FALSE` leaves the [notes][papi.notes] out of printouts.
+#' * `pbdPAPI.progress = FALSE` hides the progress of a long simulation.
+#' * `pbdPAPI.events`, `pbdPAPI.threads` and `pbdPAPI.steps` set up
+#'   [regions][papi.region].
 #'
 #' @useDynLib pbdPAPI, .registration = TRUE, .fixes = "C_"
 "_PACKAGE"

@@ -1,4 +1,4 @@
-# A first measurement. Run it with tools/quickstart.
+# A first explanation and a first count. Run it with tools/quickstart.
 
 library(pbdPAPI)
 
@@ -7,7 +7,20 @@ show <- function(code) {
   print(eval(code, globalenv()))
 }
 
+standardise <- function(days) {
+  result <- NULL
+  for (day in seq_len(nrow(days))) {
+    scores <- (days[day, ] - median(days[day, ])) / mad(days[day, ])
+    result <- rbind(result, scores)
+  }
+  result
+}
+
 set.seed(1L)
+days <- matrix(rnorm(2000L * 200L), 2000L)
+cat("\nstandardise() scores each row of days, a 2000 x 200 matrix.\n")
+show(quote(papi.explain(standardise(days))))
+
 m <- matrix(runif(1e6), 1000L)
 cat("\nm is a 1000 x 1000 matrix of random numbers.\n")
 
