@@ -9,6 +9,9 @@
 # Gives a row for each statement: its `line` and `code`, and whether statements
 # were `skipped` before it without a sign.
 place_steps <- function(steps, lines) {
+  # The parser counts columns in characters only if it is told the encoding.
+  valid <- l10n_info()[["UTF-8"]] & validUTF8(lines)
+  lines[valid] <- enc2utf8(lines[valid])
   places <- consecutive_places(steps, lines) %||% searched_places(steps, lines)
   field <- function(name, absent) {
     vapply(places, function(place) place[[name]] %||% absent, absent)

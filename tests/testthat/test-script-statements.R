@@ -64,6 +64,7 @@ test_that("statements that share a line keep their own text", {
   code <- c("a <- '\u00e9\u00e9\t'", "b <- 2", "f(\t'\u00fc')")
   steps <- lapply(code, function(text) list(code = str2lang(text)))
   line <- paste(code, collapse = ";\t")
+  if (l10n_info()[["UTF-8"]]) Encoding(line) <- "unknown" # as it is read
   expect_equal(place_steps(steps, line)$code, code)
   expect_equal(place_steps(steps, c("1 2", line))$code, code)
 })
