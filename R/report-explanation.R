@@ -12,8 +12,7 @@ findings_html <- function(x, listing) {
   code <- trimws(source_text(x$profile, findings$file, findings$line))
   title <- paste0(
     text_html(sub("blas", "BLAS", chartr("_", " ", findings$code))),
-    ifelse(is.na(findings$line), "", " at "),
-    line_links(listing, findings$file, findings$line), ": ",
+    " at ", place_links(listing, findings), ": ",
     format_amount(1e9 * findings$seconds, "ns"), ", ",
     one_decimal_percent(findings$share), " of the time"
   )
@@ -60,7 +59,7 @@ swatch_html <- function(causes) {
 
 # The columns of `lines` that hold the time of a cause.
 line_causes <- function(lines) {
-  Filter(function(cause) any(lines[[cause]] > 0), names(cause_meanings))
+  Filter(function(cause) any(lines[[cause]] > 0), explanation_causes)
 }
 
 cause_key_html <- function(lines) {
@@ -80,13 +79,16 @@ cause_segments <- function(lines, scale) {
 # line has the time in which it was the innermost.
 explained_lines <- function(x, sampled) {
   charged <- summary(x, by = "line")
-  causes <- intersect(names(cause_meanings), names(charged))
+  causes <- explanation_causes
   charged[causes] <- 1e9 * charged[causes]
   charged$self <- 1e9 * charged$seconds
   charged$listed <- rep(TRUE, nrow(charged))
   at <- match_rows(charged[c("file", "line")], sampled[c("file", "line")])
   charged$total_share <- sampled$total_share[at]
-  charged$total_share[is.na(charged$line)] <- NA
+  # The profile has garbage collections where they ran, not where they are
+  # charged, so its figure is shown only for lines that call others.
+  calling <- !is.na(charged$line) & charged$total_share > charged$share + 0.02
+  charged$total_share[!calling %in% TRUE] <- NA
 
   others <- table_rows(sampled, setdiff(which(sampled$listed), at))
   others$listed[] <- FALSE
@@ -95,7 +97,12 @@ explained_lines <- function(x, sampled) {
   others$self <- others$self * inner
   others$share <- others$share * inner
   others$cause <- causes[max.col(as.matrix(others[causes]), "first")]
-  stack_tables(list(charged, others))
+  lines <- stack_tables(list(charged, others))
+  callee <- call_labels(lines$callee)
+  lines$below <- vapply(seq_along(callee), function(at) {
+    paste(stats::na.omit(c(callee[at], lines$native[at])), collapse = " > ")
+  }, "")
+  lines
 }
 
 innermost_causes <- function(profile, lines, causes, wanted) {

@@ -79,7 +79,10 @@ head_html <- function(title) {
           "'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'\">"),
     "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">",
     element("title", text_html(title)),
-    element("style", asset_html("report.css"))
+    element("style", joined_html(
+      asset_html("report.css"),
+      sprintf(".%s { --cause: %s; }", names(cause_colours), cause_colours)
+    ))
   ))
 }
 

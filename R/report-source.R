@@ -36,7 +36,10 @@ source_listing <- function(profile, lines) {
   })
   file <- rep(files, lengths(shown))
   line <- as.integer(unlist(shown))
-  new_table(file = file, line = line, text = source_text(profile, file, line))
+  text <- source_text(profile, file, line)
+  # A line that allocates may be in a file that no sample of time has met.
+  own <- source_text(list(text = lines), file, line)
+  new_table(file = file, line = line, text = ifelse(is.na(text), own, text))
 }
 
 # The id of each line's row in the source, or NA if it is not shown.
@@ -45,10 +48,10 @@ line_anchors <- function(listing, file, line) {
   ifelse(is.na(row), NA_character_, paste0("line-", row))
 }
 
-line_links <- function(listing, file, line) {
-  anchor <- line_anchors(listing, file, line)
-  ends <- function(file) path_ends(c(file, listing$file))[seq_along(file)]
-  label <- text_html(line_labels(list(file = file, line = line), ends))
+# The line of each of `rows`, or the function that stands in for it.
+place_links <- function(listing, rows) {
+  anchor <- line_anchors(listing, rows$file, rows$line)
+  label <- text_html(place_labels(rows))
   ifelse(is.na(anchor), label, element("a", label, href = paste0("#", anchor)))
 }
 
@@ -56,7 +59,7 @@ line_styles <- c(
   Self = "number spare", " " = "bars", Cause = "words",
   "With callees" = "number spare", "  " = "bars short", Where = "words",
   Line = "number faint", Code = "code",
-  "Native function" = "code wraps native spare"
+  "Mostly in" = "code wraps spare"
 )
 
 # The cells for the `rows` of `lines`, which may be NA.
@@ -89,17 +92,22 @@ cost_columns <- function(lines, rows) {
   )
 }
 
+filled_columns <- function(columns) {
+  Filter(function(cells) any(nzchar(cells)), columns)
+}
+
 hot_lines_html <- function(lines, listing) {
   rows <- utils::head(which(lines$listed & lines$share >= 0.005), 10L)
   if (length(rows) == 0L) {
     return(NULL)
   }
   hot <- table_rows(lines, rows)
-  table_html(c(cost_columns(lines, rows), list(
-    Where = ifelse(is.na(hot$line), text_html(hot$name),
-                   line_links(listing, hot$file, hot$line)),
+  table_html(c(filled_columns(cost_columns(lines, rows)), list(
+    Where = place_links(listing, hot),
     Code = text_html(shorten(replace(hot$text, is.na(hot$text), ""), 120L)),
-    "Native function" = if (!all(is.na(hot[["native"]]))) text_html(hot$native)
+    "Mostly in" = if (any(nzchar(hot[["below"]]))) {
+      text_html(without_templates(hot$below))
+    }
   )), replace(line_styles, "Code", "code wraps"))
 }
 
@@ -134,7 +142,7 @@ file_html <- function(listing, costs, rows, lines, first) {
   title <- if (nzchar(listing$file[1L])) listing$file[1L] else "<console>"
   gap <- listing$line != previous(listing$line, 0L) + 1L
   table <- table_html(
-    c(Filter(function(cells) any(nzchar(cells)), costs),
+    c(filled_columns(costs),
       list(Line = listing$line, Code = text_html(listing$text))),
     line_styles, id = paste0("line-", rows), class = ifelse(gap, "gap", NA)
   )

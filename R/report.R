@@ -28,8 +28,8 @@
 #' The packages htmltools, jsonlite and profvis are needed. The page holds a
 #' copy of the D3 library from profvis, with its licence.
 #'
-#' @param x A [papi_profile], an explanation, or a result of [papi.script()]
-#'   that has one of those.
+#' @param x A [papi_profile], a [papi_explanation], or a result of
+#'   [papi.script()] that has one of those.
 #' @param file String: the path to write, by default a temporary one. An
 #'   existing file is replaced.
 #' @param open Flag: show the page in the viewer or the browser? By default it

@@ -28,7 +28,7 @@ profile_of <- function(counts, event = "perf::PAGE-FAULTS", total = sum(counts),
                    method, ...)
 }
 
-text_of <- function(file, text, line = seq_along(text)) {
+source_of <- function(file, text, line = seq_along(text)) {
   new_table(file = rep(file, length(text)), line = line, text = text)
 }
 
@@ -52,13 +52,13 @@ mixed_profile <- function() {
     columns = list(thread = rep(2:1, c(40L, 160L)), time = 1:200 / 100),
     threads = new_table(thread = 1:2, name = c("R", "worker")),
     text = bind_tables(list(
-      text_of("/job/fit.R", c(
+      source_of("/job/fit.R", c(
         "fit <- function(x) {", "  x <- .Call(C_solve, x, loss)", "  solve(x)",
         "}", "loss <- function(x) sum(x^2)", "", "fit(diag(900))"
       )),
-      text_of("/a/solve.c", c("  step(x);", "  call_loss(x);"), 3:4),
-      text_of("/a/util.c", c("static void step(double *x) {", "  *x += 1;")),
-      text_of("/b/util.c", c("static void step(double *x) {", "  *x *= 2;"))
+      source_of("/a/solve.c", c("  step(x);", "  call_loss(x);"), 3:4),
+      source_of("/a/util.c", c("static void step(double *x) {", "  *x += 1;")),
+      source_of("/b/util.c", c("static void step(double *x) {", "  *x *= 2;"))
     ))
   )
 }
@@ -80,6 +80,6 @@ random_profile <- function(samples, stacks, deepest, functions = 200L) {
   assemble_profile(
     new_table(stack = sample(stacks, samples, TRUE), count = count), frames,
     new_counts("perf::PAGE-FAULTS", sum(count), "perf"), "overflow",
-    text_of("work.R", paste("line", seq_len(functions)))
+    source_of("work.R", paste("line", seq_len(functions)))
   )
 }

@@ -1,4 +1,4 @@
-lines_of <- function(file, ...) text_of(file, c(...))
+lines_of <- function(file, ...) source_of(file, c(...))
 
 test_that("lines are followed through insertions, moves and repeats", {
   old <- lines_of("a.R", "f <- function() {", "x <- 1", "}",

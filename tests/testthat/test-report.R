@@ -132,7 +132,7 @@ test_that("code and names stay text", {
     new_table(stack = seq_len(n), name = hostile, file = hostile, line = 1L,
               kind = "native", object = hostile),
     new_counts(hostile[3L], n, hostile[1L]), "timer",
-    text_of(hostile[1L], c(hostile, "bad \xff\001")),
+    source_of(hostile[1L], c(hostile, "bad \xff\001")),
     threads = new_table(thread = seq_len(n) + 1L, name = hostile),
     notes = text_notes(hostile)
   )
@@ -182,7 +182,7 @@ test_that("a page of 100,000 samples holds and draws a bounded part", {
 
 test_that("of a long file, the lines near its costs are listed", {
   p <- profile_of(c("f a.R:3" = 1, "f a.R:900" = 1, "g gone.c:7 @g.so" = 5),
-                  text = text_of("a.R", paste("line", 1:1000)))
+                  text = source_of("a.R", paste("line", 1:1000)))
   listing <- source_listing(p, costly_lines(p, NULL))
   expect_identical(listing$line, c(1:7, 896:904, 7L))
   expect_identical(listing$text[16:17], c("line 904", NA))
@@ -203,4 +203,50 @@ test_that("memory is drawn with its peak, and read by keyboard", {
   expect_identical(page_each(page, "figcaption"),
                    "Allocated so far: 3 MB at 1 s")
   expect_length(page_troubles(page), 0L)
+})
+
+test_that("an explanation shows its findings, and each line's causes", {
+  x <- explanation_of(
+    c("builtin: work job.R:3; c" = 0.6, "memory: work job.R:3; c" = 0.3,
+      "compiled: work job.R:6; last; hot w.c:1 @w.so" = 0.6,
+      "waiting: nap" = 0.5),
+    sizes = seq(8e4, 8e6, length.out = 200L), c_text = source_of("w.c", "s++;")
+  )
+  x$findings$advice[1L] <- hostile[3L]
+  page <- shown(x)
+  expect_identical(page_each(page, "header p"), headline_lines(x))
+  expect_identical(page_each(page, "#findings h3")[c(1L, 3L)], c(
+    "growing object at job.R:3: 900 ms, 45.0% of the time",
+    "waiting at nap(): 500 ms, 25.0% of the time"
+  ))
+  expect_match(page_each(page, "#findings li")[1L], hostile[3L], fixed = TRUE)
+  tab_to(page, "#findings a")
+  press_keys(page, "Enter")
+  expect_identical(
+    page_each(page, "tr:focus td"),
+    c("900 ms", "45.0%", "", "builtin", "808 MB", "", "3", job_lines[3L])
+  )
+  expect_identical(page_each(page, "tr:focus [title]", "e.title"),
+                   c("builtin 66.7%", "memory 33.3%"))
+  widths <- page_each(page, "tr:focus [title]", "e.offsetWidth")
+  expect_near(widths[1L] / widths[2L], 2, 0.05)
+  expect_match(page_each(page, "#source details")[2L],
+               "w.c 30.0%; also counted.*600 ms30.0%compiled.*s[+][+];")
+  expect_identical(page_each(page, "figcaption b"),
+                   c("Resident memory: ", "Allocated so far: "))
+  expect_length(page_troubles(page), 0L)
+})
+
+test_that("causes differ without their colours, and have their names", {
+  spent <- rep(0.01, length(explanation_causes))
+  names(spent) <- paste0(explanation_causes, ": f")
+  page <- shown(explanation_of(spent))
+  expect_match(page_each(page, "#findings p"), "too short")
+  expect_setequal(page_each(page, "#causes td:has(.swatch)"),
+                  explanation_causes)
+  looks <- page_each(page, "#causes .swatch", paste(
+    "getComputedStyle(e).backgroundImage + getComputedStyle(e).boxShadow"
+  ))
+  shapes <- gsub("rgba?\\([^)]*\\)", "", looks)
+  expect_length(unique(shapes), length(explanation_causes))
 })
