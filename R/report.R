@@ -29,7 +29,7 @@
 #' copy of the D3 library from profvis, with its licence.
 #'
 #' @param x A [papi_profile], a [papi_explanation], or a result of
-#'   [papi.script()] that has one of those.
+#'   [papi.script()] that has a profile.
 #' @param file String: the path to write, by default a temporary one. An
 #'   existing file is replaced.
 #' @param open Flag: show the page in the viewer or the browser? By default it
@@ -82,12 +82,11 @@ report_subject <- function(x) {
 }
 
 script_subject <- function(x) {
-  part <- x[["explanation"]] %||% x[["profile"]]
-  if (is.null(part)) {
+  if (is.null(x$profile)) {
     stop_papi("argument", "This run of ", quoted(x$file), " has no profile. ",
               "Run it with papi.script(profile = TRUE).")
   }
-  subject <- report_subject(part)
+  subject <- report_subject(x$profile)
   subject$title <- paste(subject$title, "of", basename(x$file))
   subject$notes <- c(kept_notes(x), subject$notes)
   subject

@@ -7,8 +7,8 @@
 papi.report(x, file = NULL, open = NULL)
 }
 \arguments{
-\item{x}{A \link{papi_profile}, an explanation, or a result of \code{\link[=papi.script]{papi.script()}}
-that has one of those.}
+\item{x}{A \link{papi_profile}, a \link{papi_explanation}, or a result of
+\code{\link[=papi.script]{papi.script()}} that has a profile.}
 
 \item{file}{String: the path to write, by default a temporary one. An
 existing file is replaced.}
