@@ -15,6 +15,8 @@
 #'     `"seccomp"`, `"unknown_cpu"` or `"no_papi"`), `problem` and `fix`;
 #'   * `advice`: what else to try;
 #'   * `papi` (its version), `paranoid` (the level) and `hypervisor`, or `NA`.
+#'
+#'   `as.data.frame()` gives `events`.
 #' @examples
 #' papi.diagnose()
 #' @export
@@ -66,4 +68,12 @@ print.papi_diagnosis <- function(x, ...) {
     unlist(problems), if (length(x$advice)) c("", advice_lines(x$advice))
   ))
   invisible(x)
+}
+
+#' @rdname papi.diagnose
+#' @inheritParams papi_output
+#' @export
+as.data.frame.papi_diagnosis <- function(x, row.names = NULL, optional = FALSE,
+                                         ...) {
+  x$events
 }

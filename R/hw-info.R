@@ -9,6 +9,8 @@
 #'   * `caches`: a data frame of the first CPU's caches: `level`, `type`,
 #'     `size` and `line` (bytes), and `ways`;
 #'   * `hypervisor`: its name, `"unknown"`, or `NA` if none is seen.
+#'
+#'   `as.data.frame()` gives all but `caches` as one row.
 #' @examples
 #' hw.info()
 #' @export
@@ -34,4 +36,12 @@ print.papi_hardware <- function(x, ...) {
                       caches$line))
   )))
   invisible(x)
+}
+
+#' @rdname hw.info
+#' @inheritParams papi_output
+#' @export
+as.data.frame.papi_hardware <- function(x, row.names = NULL, optional = FALSE,
+                                        ...) {
+  do.call(new_table, unclass(x)[names(x) != "caches"])
 }

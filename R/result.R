@@ -28,7 +28,10 @@ kept_notes <- function(x) {
   texts <- if (has_notes_element(x)) x$notes else attr(x, "notes")
   known <- attr(x, "note_data")
   at <- match(texts, note_texts(known))
-  notes <- text_notes(as.character(texts))
+  texts <- as.character(texts)
+  # A result of format 1 has been through no upgrade if readRDS() gave it.
+  notes <- text_notes(texts, if (inherits(x, "papi_result")) "other" else
+    format_1_codes(texts))
   notes[!is.na(at)] <- known[at[!is.na(at)]]
   notes
 }

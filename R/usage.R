@@ -11,11 +11,7 @@ resident_peak <- function() {
   1024 * as.numeric(sub(" .*", "", kib))
 }
 
-starved_seconds <- function() {
-  fields <- strsplit(read_lines("/proc/thread-self/schedstat")[1L], " ")[[1L]]
-  # A kernel that keeps no such statistics has never run the thread.
-  if (identical(fields[3L], "0")) NA_real_ else as.numeric(fields[2L]) / 1e9
-}
+starved_seconds <- function() .Call(C_machine_starved)
 
 begin_usage <- function() {
   peak <- resident_peak()
@@ -23,7 +19,8 @@ begin_usage <- function() {
   higher <- which(wiped$peak > peak)
   wiped$by <- c(wiped$by[higher], wiped$resets)
   wiped$peak <- c(wiped$peak[higher], peak)
-  list(reset = wiped$resets, stale_peak = if (!.Call(C_machine_reset_peak)) peak,
+  was_reset <- .Call(C_machine_reset_peak)
+  list(reset = wiped$resets, stale_peak = if (!was_reset) peak,
        starved = starved_seconds())
 }
 

@@ -135,11 +135,13 @@ measure_with_gc_time <- function(set, frame, gcFirst, burnin) {
   check_flag(burnin, "burnin")
   if (check_flag(gcFirst, "gcFirst")) collect_garbage()
   usage <- begin_usage()
+  .Call(C_window_starved, set)
   own_before <- sum(proc.time()[1:2])
   gc_before <- gc_seconds()
   run <- with_own_call(measure_threads(set, frame, FALSE, burnin))
   run$gc_time <- gc_seconds() - gc_before
   run$children_time <- run$proc_time - (sum(proc.time()[1:2]) - own_before)
   run$usage <- usage_since(usage)
+  run$usage$starved_time <- .Call(C_window_starved, set)
   run
 }

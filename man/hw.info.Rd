@@ -3,16 +3,21 @@
 \name{hw.info}
 \alias{hw.info}
 \alias{print.papi_hardware}
+\alias{as.data.frame.papi_hardware}
 \title{Describe the CPU}
 \usage{
 hw.info()
 
 \method{print}{papi_hardware}(x, ...)
+
+\method{as.data.frame}{papi_hardware}(x, row.names = NULL, optional = FALSE, ...)
 }
 \arguments{
 \item{x}{A result of \code{hw.info()}.}
 
 \item{...}{Not used.}
+
+\item{row.names, optional}{Not used.}
 }
 \value{
 A list of class \code{papi_hardware}, with \code{NA} for what is not known:
@@ -24,6 +29,8 @@ A list of class \code{papi_hardware}, with \code{NA} for what is not known:
 \code{size} and \code{line} (bytes), and \code{ways};
 \item \code{hypervisor}: its name, \code{"unknown"}, or \code{NA} if none is seen.
 }
+
+\code{as.data.frame()} gives all but \code{caches} as one row.
 }
 \description{
 Describe the CPU

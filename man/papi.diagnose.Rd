@@ -3,16 +3,21 @@
 \name{papi.diagnose}
 \alias{papi.diagnose}
 \alias{print.papi_diagnosis}
+\alias{as.data.frame.papi_diagnosis}
 \title{What can this machine count, and why not more?}
 \usage{
 papi.diagnose()
 
 \method{print}{papi_diagnosis}(x, ...)
+
+\method{as.data.frame}{papi_diagnosis}(x, row.names = NULL, optional = FALSE, ...)
 }
 \arguments{
 \item{x}{A result of \code{papi.diagnose()}.}
 
 \item{...}{Not used.}
+
+\item{row.names, optional}{Not used.}
 }
 \value{
 Prints its findings, and invisibly returns them as a list of class
@@ -26,6 +31,8 @@ Prints its findings, and invisibly returns them as a list of class
 \item \code{advice}: what else to try;
 \item \code{papi} (its version), \code{paranoid} (the level) and \code{hypervisor}, or \code{NA}.
 }
+
+\code{as.data.frame()} gives \code{events}.
 }
 \description{
 Tries each source, and names the cause and the fix for what does not work:

@@ -40,7 +40,7 @@ rows for the total, conditional, taken and not-taken counts, which are
 printed side by side.
 
 What \verb{rpapi validate -o FILE.json} saves has two more attributes. \code{machine}
-describes the CPU, the kernel and PAPI. \code{perf_stat} is a data frame of longer
+describes the CPU, the kernel and PAPI. \code{perf_stat} is a data frame of long
 runs that \verb{perf stat} watched, if it is installed: \code{event}, \code{workload},
 \code{expected}, this package's \code{count}, that of \code{perf}, and the \code{reason} for an
 \code{NA}.
@@ -56,7 +56,7 @@ set of its own, and compares the mean count with the true one.
    Events \tab Workload \tab True count \tab Within \cr
    \code{TOT_INS} \tab a loop \tab 2,000,000 \tab 1\% \cr
    \code{TOT_CYC} \tab a chain of dependent additions \tab 2,000,000 \tab 20\% \cr
-   \code{REF_CYC} \tab the same \tab CPU time x the reference clock (Arm: the system timer) \tab 10\% \cr
+   \code{REF_CYC} \tab the same \tab CPU time x its clock (on Arm, the timer) \tab 10\% \cr
    \code{BR_INS} \tab regular branches \tab 2,500,000 \tab 1\% \cr
    \code{BR_CN}, \code{BR_PRC} \tab the same \tab 2,000,000 \tab 1\% \cr
    \code{BR_TKN}, \code{BR_UCN} \tab the same \tab 500,000 \tab 1\% \cr

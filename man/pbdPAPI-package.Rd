@@ -6,47 +6,86 @@
 \alias{pbdPAPI-package}
 \title{pbdPAPI: why R code is slow, and where}
 \description{
-Counts instructions, cycles, cache misses, branches, floating-point
-operations and page faults of R code.
+Tells which line makes R code slow, and why. Counts instructions, cycles,
+cache misses, branches, floating-point operations, page faults and bytes.
 }
-\section{From a question to a function}{
+\section{Start with these five}{
 \tabular{ll}{
    Question \tab Function \cr
-   Why is this slow? \tab \code{\link[=papi.stat]{papi.stat()}} \cr
-   How often does one event happen, and per cycle? \tab \code{\link[=system.epc]{system.epc()}} \cr
-   And several events? \tab \code{\link[=system.event]{system.event()}}, \code{\link[=papi.eventset]{papi.eventset()}} \cr
-   How does it use the caches? \tab \code{\link[=system.cache]{system.cache()}}, \code{\link[=system.cpuormem]{system.cpuormem()}} \cr
-   How many floating-point operations? \tab \code{\link[=system.flops]{system.flops()}} \cr
-   Which line or function causes it? \tab \code{\link[=papi.profile]{papi.profile()}} \cr
-   Which phase of my program? \tab \code{\link[=papi.region]{papi.region()}}, \code{\link[=papi.trace]{papi.trace()}} \cr
-   And a whole script? \tab \code{\link[=papi.script]{papi.script()}}, \code{rpapi} \cr
-   Which version is better? \tab \code{\link[=papi.mark]{papi.mark()}}, \code{\link[=papi.compare]{papi.compare()}} \cr
-   How do I keep it fast? \tab \code{\link[=expect_counts]{expect_counts()}} \cr
-   What about many processes? \tab \code{\link[=papi.gather]{papi.gather()}}, \code{\link[=papi.cluster]{papi.cluster()}} \cr
-   How do I keep a result? \tab \code{\link[=papi.save]{papi.save()}} \cr
-   What can this machine count? \tab \code{\link[=papi.diagnose]{papi.diagnose()}}, \code{\link[=papi.events]{papi.events()}} \cr
-   What if it has no counters? \tab \code{\link[=papi.simulate]{papi.simulate()}} \cr
-   Are its counters right? \tab \code{\link[=papi.validate]{papi.validate()}} \cr
-   What do results and errors hold? \tab \link{papi_output}, \code{\link[=papi.notes]{papi.notes()}}, \link{papi_error} \cr
-}
+   Why is this slow, and on which line? \tab \code{\link[=papi.explain]{papi.explain()}} \cr
+   Which version is better? \tab \code{\link[=papi.mark]{papi.mark()}} \cr
+   Where in R, C or Fortran does it go? \tab \code{\link[=papi.profile]{papi.profile()}} \cr
+   How often does an event happen, and per cycle? \tab \code{\link[=system.epc]{system.epc()}} \cr
+   What if this machine has no counters? \tab \code{\link[=papi.simulate]{papi.simulate()}} \cr
 }
 
-\section{More}{
 
-\code{vignette("slow-script", "pbdPAPI")} takes a script from its totals to the
-guilty line with the \code{rpapi} command (see \code{\link[=papi.script]{papi.script()}}). The manual is in
-the folder \verb{docs/} of the source repository.
+For a whole script there is the command \code{rpapi}: see \code{\link[=papi.script]{papi.script()}}.
+}
+
+\section{All functions, by question}{
+
+\itemize{
+\item \strong{Why is it slow?} \code{\link[=papi.explain]{papi.explain()}}, \code{\link[=papi.last.explanation]{papi.last.explanation()}},
+\code{\link[=papi.stat]{papi.stat()}}, \code{\link[=system.cpuormem]{system.cpuormem()}}, \code{\link[=papi.roofline]{papi.roofline()}}.
+\item \strong{Where, and when?} \code{\link[=papi.profile]{papi.profile()}}, \code{\link[=papi.last.profile]{papi.last.profile()}},
+\code{\link[=papi.trace]{papi.trace()}}, \code{\link[=papi.region]{papi.region()}}, \code{\link[=papi.region.begin]{papi.region.begin()}},
+\code{\link[=papi.region.end]{papi.region.end()}}, \code{\link[=papi.regions]{papi.regions()}}, \code{\link[=papi.script]{papi.script()}}.
+\item \strong{How often does an event happen?} \code{\link[=system.epc]{system.epc()}}, \code{\link[=system.event]{system.event()}},
+\code{\link[=system.cache]{system.cache()}}, \code{\link[=system.flops]{system.flops()}}, \code{\link[=system.flips]{system.flips()}},
+\code{\link[=system.utilization]{system.utilization()}}, \code{\link[=system.idle]{system.idle()}}, \code{\link[=papi.threads]{papi.threads()}}.
+\item \strong{Can I start and stop counters myself?} \code{\link[=papi.eventset]{papi.eventset()}},
+\code{\link[=papi.eventset.env]{papi.eventset.env()}}, \code{\link[=papi.add]{papi.add()}}, \code{\link[=papi.remove]{papi.remove()}}, \code{\link[=papi.start]{papi.start()}},
+\code{\link[=papi.read]{papi.read()}}, \code{\link[=papi.reset]{papi.reset()}}, \code{\link[=papi.stop]{papi.stop()}}, \code{\link[=papi.values]{papi.values()}},
+\code{\link[=papi.partition]{papi.partition()}}, \code{\link[=papi.ignored]{papi.ignored()}}.
+\item \strong{Did it get better?} \code{\link[=papi.mark]{papi.mark()}}, \code{\link[=papi.compare]{papi.compare()}}, \code{\link[=cachebench]{cachebench()}},
+\code{\link[=flopsbench]{flopsbench()}}.
+\item \strong{How do I keep it fast?} \code{\link[=expect_counts]{expect_counts()}}, \code{\link[=expect_counts_stable]{expect_counts_stable()}},
+\code{\link[=papi.accept]{papi.accept()}}.
+\item \strong{What about many processes?} \code{\link[=papi.gather]{papi.gather()}}, \code{\link[=papi.cluster]{papi.cluster()}}.
+\item \strong{How do I show or keep a result?} \code{\link[=papi.report]{papi.report()}}, \code{\link[=papi.profvis]{papi.profvis()}},
+\code{\link[=papi.save]{papi.save()}}, \code{\link[=papi.load]{papi.load()}}, \code{\link[=papi.write.profile]{papi.write.profile()}}, \code{\link[=papiexport]{papiexport()}}.
+\item \strong{How far can I trust it?} \code{\link[=papi.notes]{papi.notes()}}, \code{\link[=papi.validate]{papi.validate()}}.
+\item \strong{What can this machine count?} \code{\link[=papi.diagnose]{papi.diagnose()}}, \code{\link[=papi.events]{papi.events()}},
+\code{\link[=papi.avail]{papi.avail()}}, \code{\link[=papi.metrics]{papi.metrics()}}, \code{\link[=papi.components]{papi.components()}}, \code{\link[=hw.info]{hw.info()}},
+\code{\link[=system.ncounters]{system.ncounters()}}, \code{\link[=papi.simulate]{papi.simulate()}}, \code{\link[=papi.simulate.avail]{papi.simulate.avail()}}.
+}
+
+\link{papi_output} and \link{papi_error} describe what results and errors hold.
+}
+
+\section{The manual}{
+
+\code{vignette("slow-script", "pbdPAPI")} takes one script from slow to fast.
+These help pages each cover a topic:
+\itemize{
+\item \link[=pbdPAPI-explaining]{Explaining slow code}
+\item \link[=pbdPAPI-reading]{Reading the numbers}
+\item \link[=pbdPAPI-profiling]{Profiles and traces}
+\item \link[=pbdPAPI-comparing]{Comparing and gating}
+\item \link[=pbdPAPI-scripts]{Regions and scripts}
+\item \link[=pbdPAPI-simulation]{Simulation}
+\item \link[=pbdPAPI-counters]{Getting counters to work}
+\item \link[=pbdPAPI-parallel]{Many processes}
+\item \link[=pbdPAPI-formats]{File formats}
+\item \link[=pbdPAPI-migration]{Coming from 0.3-3}
+\item \link[=pbdPAPI-verification]{What has been verified}
+\item \link[=pbdPAPI-performance]{Performance}
+}
 }
 
 \section{Options}{
 
-\code{options(pbdPAPI.source = )} restricts counting to some of \code{"papi"},
-\code{"perf"} and \code{"os"}. By default each event is counted by the first of these
-that can do so truthfully. \code{"simulated"} makes \code{\link[=expect_counts]{expect_counts()}} simulate
-even where there are counters.
-\code{pbdPAPI.events}, \code{pbdPAPI.threads} and
-\code{pbdPAPI.steps} set up \link[=papi.region]{regions}. \code{pbdPAPI.notes = FALSE} leaves
-the \link[=papi.notes]{notes} out of printouts.
+\itemize{
+\item \code{pbdPAPI.source} restricts counting to some of \code{"papi"}, \code{"perf"} and
+\code{"os"}. By default each event is counted by the first of these that can do
+so truthfully. \code{"simulated"} makes \code{\link[=expect_counts]{expect_counts()}} simulate even where
+there are counters.
+\item \code{pbdPAPI.notes = FALSE} leaves the \link[=papi.notes]{notes} out of printouts.
+\item \code{pbdPAPI.progress = FALSE} hides the progress of a long simulation.
+\item \code{pbdPAPI.events}, \code{pbdPAPI.threads} and \code{pbdPAPI.steps} set up
+\link[=papi.region]{regions}.
+}
 }
 
 \author{

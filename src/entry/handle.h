@@ -16,6 +16,8 @@ typedef struct handle {
   cpu_split split; /* the clocks while counting, then the time used */
   int64_t real_ns; /* likewise, but kept by windows only */
   int64_t cpu_ns;
+  bool tells_starving; /* windows then keep `starved`, in seconds */
+  double starved;
   bool times_are_true; /* false in a simulated process */
 
   SEXP window_owner; /* the frame being measured; only compared */

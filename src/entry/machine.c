@@ -26,6 +26,10 @@ static SEXP machine_is_hybrid(void) {
   return Rf_ScalarLogical(is_hybrid());
 }
 
+static SEXP machine_starved(void) {
+  return Rf_ScalarReal(na_if_nan(starved_seconds()));
+}
+
 /* Sets the peak of resident memory back to what is resident now. */
 static SEXP machine_reset_peak(void) {
   const int file = open("/proc/self/clear_refs", O_WRONLY | O_CLOEXEC);
@@ -95,8 +99,13 @@ static SEXP machine_event_errno(SEXP event) {
 #endif
 
 const R_CallMethodDef machine_routines[] = {
-    ROUTINE(machine_reference_hz, 0), ROUTINE(machine_generic_events, 0),
-    ROUTINE(machine_event_errno, 1),  ROUTINE(machine_reset_peak, 0),
-    ROUTINE(machine_define_event, 2), ROUTINE(machine_is_hybrid, 0),
-    ROUTINE(machine_timer_hz, 0),     END_OF_ROUTINES,
+    ROUTINE(machine_reference_hz, 0),
+    ROUTINE(machine_generic_events, 0),
+    ROUTINE(machine_event_errno, 1),
+    ROUTINE(machine_reset_peak, 0),
+    ROUTINE(machine_define_event, 2),
+    ROUTINE(machine_is_hybrid, 0),
+    ROUTINE(machine_timer_hz, 0),
+    ROUTINE(machine_starved, 0),
+    END_OF_ROUTINES,
 };

@@ -74,6 +74,8 @@ static SEXP window_open(SEXP pointer) {
     if (counter_set_all_threads(self->set))
       handle_start_split(self);
     self->real_ns = clock_ns(CLOCK_MONOTONIC);
+    if (self->tells_starving)
+      self->starved = starved_seconds();
     self->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
   }
   if (self->armed) {
@@ -135,6 +137,8 @@ static SEXP window_close(SEXP pointer) {
     return R_NilValue;
   }
   self->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - self->cpu_ns;
+  if (self->tells_starving)
+    self->starved = starved_seconds() - self->starved;
   handle_stop_clocks(self);
   if (self->armed)
     counter_set_discard(self->set);
@@ -142,6 +146,17 @@ static SEXP window_close(SEXP pointer) {
     self->cpu_ns += self->split.others_ns;
   self->window_owner = NULL;
   return filled_run(pointer, self);
+}
+
+/* How long R's thread was starved in the set's last window. Windows take the
+ * trouble to tell only from the first call on. */
+static SEXP window_starved(SEXP pointer) {
+  handle *const self = handle_get(pointer);
+  const bool known =
+      self != NULL && self->tells_starving && self->times_are_true;
+  if (self != NULL)
+    self->tells_starving = true;
+  return Rf_ScalarReal(known ? na_if_nan(self->starved) : NA_REAL);
 }
 
 /* Runs on every early way out of a window, and cannot fail. */
@@ -309,5 +324,6 @@ const R_CallMethodDef window_routines[] = {
     ROUTINE(window_close, 1),
     ROUTINE(window_release, 2),
     ROUTINE(window_repeat, 5),
+    ROUTINE(window_starved, 1),
     END_OF_ROUTINES,
 };

@@ -3,7 +3,10 @@
 #include "platform/fork_guard.h"
 #include "platform/process_tree.h"
 
+#include <fcntl.h>
 #include <math.h>
+#include <stdlib.h>
+#include <unistd.h>
 
 int64_t clock_ns(clockid_t clock) {
   struct timespec now = {0};
@@ -29,6 +32,22 @@ cpu_split cpu_split_recent(int64_t now_ns) {
     generation = fork_generation();
   }
   return split;
+}
+
+/* The file has the time on a CPU, the time on its queue, and the number of
+ * turns. A kernel that keeps no such statistics has had no turn. */
+double starved_seconds(void) {
+  char text[96] = "";
+  const int file = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
+  if (file < 0)
+    return NAN;
+  const bool was_read = read(file, text, sizeof text - 1) > 0;
+  close(file);
+  char *rest = text;
+  (void)strtoll(rest, &rest, 10);
+  const long long queued_ns = strtoll(rest, &rest, 10);
+  return was_read && strtoll(rest, NULL, 10) > 0 ? 1e-9 * (double)queued_ns
+                                                 : NAN;
 }
 
 enum { TRIALS = 7 };

@@ -22,6 +22,10 @@ cpu_split cpu_split_now(void);
 enum { CPU_SPLIT_AGE_NS = 200000 };
 cpu_split cpu_split_recent(int64_t now_ns);
 
+/* How long the calling thread has stood ready without a CPU; NaN if the kernel
+ * does not tell. */
+double starved_seconds(void);
+
 /* Reference cycles per second, measured on first use; NaN if not known. */
 double reference_hz(void);
 

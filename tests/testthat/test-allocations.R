@@ -101,11 +101,15 @@ test_that("papi.stat() tells starved from waiting", {
   expect_snapshot(writeLines(c(reading(0.65), reading(0.01), reading(NA))))
   crowded <- in_fresh_r({
     parallel::mcaffinity(parallel::mcaffinity()[1L])
-    rival <- parallel::mcparallel(spin(1))
-    x <- papi.stat(spin(0.2), threads = "main", gcFirst = FALSE)
+    rival <- parallel::mcparallel(spin(20))
+    x <- lapply(c(rep(0.001, 20L), 0.2), function(seconds) {
+      papi.stat(spin(seconds), threads = "main", gcFirst = FALSE)
+    })
     tools::pskill(rival$pid)
     x
   })
-  expect_gt(crowded$starved_time, 0.1)
-  expect_lte(crowded$starved_time, crowded$real_time - 0.19)
+  expect_gt(crowded[[21L]]$starved_time, 0.1)
+  for (x in crowded) {
+    expect_lte(x$starved_time + x$proc_time, x$real_time + 2e-4)
+  }
 })

@@ -73,7 +73,8 @@ test_that("so do the descriptions of the machine", {
   utils::capture.output(diagnosis <- papi.diagnose())
   for (x in list(diagnosis, hw.info())) {
     expect_identical(through(x), x)
-    expect_error(through(x, ".csv"), "Save it as .json")
+    file <- papi.save(x, withr::local_tempfile(fileext = ".csv"))
+    expect_named(utils::read.csv(file), names(as.data.frame(x)))
   }
 })
 
@@ -158,7 +159,7 @@ test_that("results that a release kept with saveRDS() still print and save", {
   for (file in format_fixtures(1L)) {
     old <- decode_node(jsonlite::read_json(file)$object)
     new <- papi.load(file)
-    expect_identical(papi.notes(old)$text, papi.notes(new)$text)
+    expect_identical(papi.notes(old), papi.notes(new))
     expect_identical(utils::capture.output(old)[1L],
                      utils::capture.output(new)[1L])
     expect_identical(through(old), new)
