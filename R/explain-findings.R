@@ -101,8 +101,8 @@ growth_finding <- function(samples, marks) {
   sizes <- unlist(lapply(growing, `[[`, "size"))
   seconds <- min(sum(samples$seconds) - seconds_in(samples, "interpreter"),
                  grown / slowest_fill)
-  candidate("growing_object", samples, seconds, from = min(sizes), to = max(sizes),
-        bytes = bytes, text = samples$text[1L])
+  candidate("growing_object", samples, seconds, from = min(sizes),
+            to = max(sizes), bytes = bytes, text = samples$text[1L])
 }
 
 # Sizes in order of time. They may rise throughout, beside others that do not,
@@ -128,7 +128,7 @@ copy_finding <- function(samples, marks) {
   others <- sum(samples$seconds) - seconds_in(samples, "memory")
   if (isTRUE(times >= 10) && copying > 0.3 * others) {
     candidate("repeated_copy", samples, seconds, size = size, times = times,
-          copying = copying)
+              copying = copying)
   }
 }
 
@@ -150,8 +150,8 @@ frame_finding <- function(samples, marks) {
     interpreted && in_package
   if (many && seconds >= 0.5 * sum(samples$seconds)) {
     candidate("data_frame_in_loop", inside, seconds,
-          method = commonest(inside, "method"), inside = seconds,
-          interpreter = seconds_in(inside, "interpreter") / seconds)
+              method = commonest(inside, "method"), inside = seconds,
+              interpreter = seconds_in(inside, "interpreter") / seconds)
   }
 }
 
@@ -172,14 +172,15 @@ interpreter_finding <- function(samples, marks) {
   share <- interpreter / total
   if (mostly(samples$recursive)) {
     candidate("recursion", samples, seconds, name = commonest(samples, "name"),
-          interpreter = share)
+              interpreter = share)
   } else if (mostly(samples$looped & samples$depth <= 3L)) {
     candidate("scalar_loop", samples, seconds, interpreter = share, inside = NA)
   } else if (mostly(samples$leaf == leaf & is_out_of_sight(samples))) {
-    candidate("scalar_loop", samples, seconds, interpreter = share, inside = leaf)
+    candidate("scalar_loop", samples, seconds, interpreter = share,
+              inside = leaf)
   } else if (mostly(samples$looped)) {
     candidate("call_overhead", samples, seconds, interpreter = share,
-          callee = commonest(samples, "called"))
+              callee = commonest(samples, "called"))
   }
 }
 
@@ -212,8 +213,8 @@ blas_finding <- function(samples) {
   in_blas <- inside & grepl("^libR?blas[.]", basename(samples$object))
   if (any(in_blas)) {
     candidate("reference_blas", samples, sum(samples$seconds[in_blas]),
-          routine = commonest(samples, "native", in_blas),
-          library = commonest(samples, "object", in_blas))
+              routine = commonest(samples, "native", in_blas),
+              library = commonest(samples, "object", in_blas))
   }
 }
 
@@ -231,10 +232,10 @@ native_finding <- function(samples, text) {
   on_line <- inside & samples$native_line %in% line
   file <- commonest(samples, "native_file", on_line)
   candidate("compiled_hot_spot", samples, sum(samples$seconds[own]),
-        native = native, library = commonest(samples, "object", inside),
-        inside = sum(samples$seconds[inside]), file = file, line = line,
-        text = trimws(source_text(list(text = text), file, line)),
-        on_line = sum(samples$seconds[on_line]))
+            native = native, library = commonest(samples, "object", inside),
+            inside = sum(samples$seconds[inside]), file = file, line = line,
+            text = trimws(source_text(list(text = text), file, line)),
+            on_line = sum(samples$seconds[on_line]))
 }
 
 # To wait for workers that are busy is what parallel code should do.
@@ -252,9 +253,10 @@ counter_finding <- function(samples, metrics) {
   seconds <- sum(samples$seconds)
   if (isTRUE(is_memory_bound(metrics))) {
     candidate("cache_misses", samples, seconds,
-          figures = note_texts(memory_evidence(metrics)))
+              figures = note_texts(memory_evidence(metrics)))
   } else if (isTRUE(metrics["branch_mpki"] >= 10)) {
-    candidate("branch_misses", samples, seconds, misses = metrics[["branch_mpki"]])
+    candidate("branch_misses", samples, seconds,
+              misses = metrics[["branch_mpki"]])
   }
 }
 
@@ -287,9 +289,9 @@ collector_finding <- function(evidence, findings, working) {
   place <- commonest(untold, "place")
   here <- table_rows(untold, untold$place == place)
   candidate("garbage_collection", here, sum(untold$seconds),
-        collecting = sum(collecting$seconds), here = sum(here$seconds),
-        bytes = sum(evidence$marks$bytes[evidence$marks$place == place]),
-        called = commonest(here, "leaf") %in% "gc")
+            collecting = sum(collecting$seconds), here = sum(here$seconds),
+            bytes = sum(evidence$marks$bytes[evidence$marks$place == place]),
+            called = commonest(here, "leaf") %in% "gc")
 }
 
 starved_finding <- function(samples, total) {
@@ -298,6 +300,6 @@ starved_finding <- function(samples, total) {
   if (seconds >= 0.3 * total) {
     place <- commonest(samples, "place", starved)
     candidate("starved", table_rows(samples, samples$place == place), seconds,
-          waited = seconds)
+              waited = seconds)
   }
 }

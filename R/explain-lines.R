@@ -35,8 +35,9 @@ users_functions <- function(origin) {
     functions <- Filter(is_replaceable, users_values(names, env))
     for (name in names(functions)) {
       home <- home_of(name, env)
-      if (is.null(seen[[list(name, home)]]) && !bindingIsLocked(name, home)) {
-        seen[[list(name, home)]] <- TRUE
+      is_new <- is.null(utils::gethash(seen, list(name, home)))
+      if (is_new && !bindingIsLocked(name, home)) {
+        utils::sethash(seen, list(name, home), TRUE)
         found[[length(found) + 1L]] <<- list(name = name, env = home,
                                              value = functions[[name]])
       }

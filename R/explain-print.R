@@ -18,7 +18,9 @@ headline_lines <- function(x) {
   names(seconds) <- causes$cause
   metrics <- x$metrics[!is.na(x$metrics)]
   memory <- c(
-    if (!is.na(x$peak_memory)) paste(format_bytes(x$peak_memory), "at its peak"),
+    if (!is.na(x$peak_memory)) {
+      paste(format_bytes(x$peak_memory), "at its peak")
+    },
     if (!is.na(x$bytes)) paste(format_bytes(x$bytes), "allocated")
   )
   c(

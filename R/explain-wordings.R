@@ -19,7 +19,8 @@ growth_advice <- function(text) {
     "Keep the pieces in a list, and bind them once after the loop."
   } else if (grepl("\\b(paste0?|sprintf)\\(", text)) {
     "Keep the pieces in a vector, and paste them together once at the end."
-  } else if (grepl("\\[[^]]*(:|seq)[^]]*\\]", text) && !grepl("\\bc\\(", text)) {
+  } else if (grepl("\\[[^]]*(:|seq)[^]]*\\]", text) &&
+               !grepl("\\bc\\(", text)) {
     paste("Update the result of the last step instead of taking a longer slice",
           "each time, or use cumsum() and its kin.")
   } else {

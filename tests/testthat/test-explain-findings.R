@@ -12,7 +12,8 @@ test_that("the interpreter is blamed by what it is doing", {
   )
   deep <- paste0("; lm; eval; model.frame; terms; ", c("a", "b", "c"))
   spread <- function(line) {
-    stats::setNames(rep(0.3, 3L), paste0("interpreter: work job.R:", line, deep))
+    stats::setNames(rep(0.3, 3L),
+                    paste0("interpreter: work job.R:", line, deep))
   }
   expect_identical(found_in(spread(3L)), "call_overhead")
   # One call of a model is no loop, and neither is a vectorised step in one.
@@ -102,7 +103,8 @@ test_that("waiting for busy workers is no finding, and starving is", {
 
 test_that("counters add caches and branches", {
   counted <- function(...) {
-    found_in(c("builtin: work job.R:6" = 1), events = c(PAPI_TOT_INS = 1e9, ...))
+    found_in(c("builtin: work job.R:6" = 1),
+             events = c(PAPI_TOT_INS = 1e9, ...))
   }
   expect_identical(counted(PAPI_TOT_CYC = 4e9, PAPI_L3_TCM = 1e7),
                    "cache_misses")

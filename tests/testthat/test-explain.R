@@ -118,7 +118,7 @@ test_that("lines appear in a script, at the console and in a knitr chunk", {
 
 explained_in <- function(env) {
   in_fresh_r({
-    eval(parse(text = growing, keep.source = TRUE))
+    grow <- eval(parse(text = growing, keep.source = TRUE))
     papi.explain(grow(20000L))
   }, env, list(growing = growing))
 }

@@ -99,7 +99,8 @@ test_that("only functions that take counters make a script measure itself", {
   verbs <- c(measuring_verbs, probing_verbs, region_verbs)
   expect_identical(setdiff(verbs, getNamespaceExports("pbdPAPI")), character())
   expect_true(measures_itself("x <- pbdPAPI::system.epc(f(), 'cycles')"))
-  expect_false(measures_itself(c("hw.info()", "papi.notes(x)", "# papi.stat()")))
+  expect_false(measures_itself(c("hw.info()", "papi.notes(x)",
+                                 "# papi.stat()")))
 })
 
 test_that("the arguments that people guess work", {
