@@ -81,19 +81,23 @@ native_places <- function(natives, objects) {
   )), places))
 }
 
-# Which of the R functions of these names have .Call() in their code?
+# The list `callers` of join_stacks(), for the R functions of these names.
 native_callers <- function(names, users_functions) {
-  namespaces <- lapply(loadedNamespaces(), asNamespace)
-  Filter(function(name) {
-    name <- bare_name(name)
+  packages <- setdiff(loadedNamespaces(), "pbdPAPI")
+  namespaces <- lapply(packages, asNamespace)
+  routines <- lapply(bare_name(names), function(name) {
     found <- users_functions[names(users_functions) == name]
     if (length(found) == 0L && nzchar(name)) {
       found <- lapply(namespaces, held_function, name = name)
     }
-    any(vapply(found, function(one) {
-      typeof(one) == "closure" && ".Call" %in% all.names(body(one))
-    }, NA))
-  }, names)
+    closures <- Filter(function(one) typeof(one) == "closure", found)
+    unlist(lapply(closures, function(one) {
+      words <- c(all.names(body(one)), "")
+      words[previous(words == ".Call")]
+    }))
+  })
+  names(routines) <- names
+  Filter(length, routines)
 }
 
 held_function <- function(name, namespace) {

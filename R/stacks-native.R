@@ -76,26 +76,31 @@ foreign_calls <- c(".Call", ".External", ".External2", ".C", ".Fortran",
 
 # After which of the R functions `names` does each of `n` runs of native frames
 # belong, if they all called back into R? R's profiler shows a call of native
-# code, except for a .Call() in byte code: that is in one of the `callers`.
-# Gives the `depths`, and whether they are `sure`.
-place_callbacks <- function(names, n, callers, from = 1L, to = length(names)) {
+# code, except for a .Call() in byte code: that is in one of the `callers`, and
+# best in one that is `known` to call these very routines. Gives the `depths`,
+# and whether they are `sure`.
+place_callbacks <- function(names, n, callers, known = character(), from = 1L,
+                            to = length(names)) {
   depths <- seq_along(names)
   shown <- names %in% foreign_calls
-  likely <- names %in% callers & !following(shown)
-  # Native code calls a function by its value, not by a name.
-  score <- 4L * shown + 2L * likely + following(names == "<Anonymous>")
+  # Native code mostly calls a function by its value, not by a name.
+  score <- 4L * (names %in% known) + 2L * (names %in% c(callers, known)) +
+    following(names == "<Anonymous>")
+  score[following(shown)] <- 0L
+  score[shown] <- 8L
   score[depths < from | depths > to] <- 0L
   ranked <- order(-score)[seq_len(min(n, sum(score > 0L)))]
-  least <- min(score[ranked], 5L)
+  least <- min(score[ranked], 8L)
   list(depths = sort(c(ranked, rep(length(names), n - length(ranked)))),
        sure = length(ranked) == n && sum(score >= least) == n)
 }
 
 # A stack for each row of `pairs`, which names a stack `r` of `frames` and a
 # stack `native` of `natives`, or 0. A stack of a `worker` thread has no R frame
-# of its own. The first pair is where sampling began. Gives the `frames`, and
-# the pairs whose order is `guessed`.
-join_stacks <- function(pairs, frames, natives, callers = character()) {
+# of its own. The first pair is where sampling began. `callers` has, by the name
+# of each R function that uses .Call(), the routines that it names. Gives the
+# `frames`, and the pairs whose order is `guessed`.
+join_stacks <- function(pairs, frames, natives, callers = list()) {
   r_rows <- rows_of_stacks(frames$stack, pairs$r)
   r <- table_rows(frames, r_rows$row)
   r$stack <- r_rows$at
@@ -109,8 +114,10 @@ join_stacks <- function(pairs, frames, natives, callers = character()) {
   after <- last[natives$stack]
   back <- natives$run > 0L & natives$name != unwinding_failed &
     !pairs$worker[natives$stack]
-  placed <- place_runs(table_rows(natives, back), r, pairs, callers, last,
-                       natives$stack[natives$run == 0L & natives$foreign])
+  direct <- table_rows(natives, natives$run == 0L & natives$foreign)
+  direct <- table_rows(direct, is_outermost(direct$stack))
+  direct$caller <- r$name[match(direct$stack, r$stack) + last[direct$stack] - 1L]
+  placed <- place_runs(table_rows(natives, back), r, pairs, callers, last, direct)
   after[back] <- placed$after
   gap <- which(natives$name == unwinding_failed & !is_innermost(natives$stack))
   after[gap] <- after[gap + 1L]
@@ -134,24 +141,36 @@ rows_of_stacks <- function(stack, wanted) {
        at = rep(seq_along(wanted), counts))
 }
 
-# `busy` are the stacks whose innermost R frame is in a native call of its own.
-place_runs <- function(natives, r, pairs, callers, last, busy) {
+# `direct` has the routines that the innermost R frame, their `caller`, is in.
+place_runs <- function(natives, r, pairs, callers, last, direct) {
   starts <- is_outermost(natives$stack) | natives$run != previous(natives$run)
   stacks <- unique(natives$stack)
-  cases <- new_table(r = pairs$r[stacks], busy = stacks %in% busy,
-                     n = tabulate(natives$stack[starts])[stacks])
+  routines <- split(natives$name[starts], natives$stack[starts])
+  cases <- new_table(r = pairs$r[stacks], busy = stacks %in% direct$stack,
+                     routines = match(routines, routines))
   case <- group_rows(cases)
   first_row <- match(stacks, r$stack)
   outer <- r$name[r$stack == 1L]
   placed <- lapply(match(unique(case), case), function(at) {
     names <- r$name[first_row[at] + seq_len(last[stacks[at]]) - 1L]
     shared <- sum(cumprod((names[seq_along(outer)] == outer) %in% TRUE))
-    place_callbacks(names, cases$n[at], callers, shared + 1L,
-                    length(names) - cases$busy[at])
+    known <- known_callers(routines[[at]], callers, direct)
+    place_callbacks(names, length(routines[[at]]), names(callers), known,
+                    shared + 1L, length(names) - cases$busy[at])
   })[case]
   depths <- as.integer(unlist(lapply(placed, `[[`, "depths")))
   list(after = depths[cumsum(starts)],
        guessed = stacks[!vapply(placed, `[[`, NA, "sure")])
+}
+
+# The R functions that were sampled right above one of the `routines`, or that
+# name it, perhaps with a prefix such as "C_".
+known_callers <- function(routines, callers, direct) {
+  naming <- vapply(callers, function(words) {
+    any(outer(words, routines, endsWith))
+  }, NA)
+  setdiff(c(names(callers)[naming], direct$caller[direct$name %in% routines]),
+          c("<Anonymous>", "FUN"))
 }
 
 # Another thread cannot ask for R's stack, so each of its samples at `times`

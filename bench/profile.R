@@ -15,8 +15,10 @@ cpu_timer <- function(run) function() sum(system.time(run())[1:2])
 invisible(papi.profile(work(10L)))
 fits <- ceiling(1.5 * 50 / cpu_timer(function() work(50L))())
 
-profiled <- function(event = NULL, period = NULL, n = fits) {
-  cpu_timer(function() papi.profile(work(n), event, period, gcFirst = FALSE))
+profiled <- function(event = NULL, period = NULL, n = fits, ...) {
+  cpu_timer(function() {
+    papi.profile(work(n), event, period, ..., gcFirst = FALSE)
+  })
 }
 with_rprof <- cpu_timer(function() {
   Rprof(tempfile(), line.profiling = TRUE, gc.profiling = TRUE)
@@ -36,7 +38,7 @@ beside_alone <- function(label, ours, limit = NA, peer = alone()) {
         jobs <- lapply(list(ours, peer), function(run) {
           parallel::mcparallel(mc.affinity = cpu, {
             # A fork must set up PAPI and copy its heap.
-            papi.profile(work(fits / 2))
+            papi.profile(work(fits / 2), native = TRUE)
             run()
           })
         })
@@ -57,6 +59,18 @@ beside_alone("papi.profile, 4x the work", profiled(n = 4 * fits), 1.03,
 beside_alone("papi.profile", profiled(), 1.03)
 beside_alone("  taking no sample", profiled(period = 2^40))
 beside_alone("papi.profile, page faults", profiled("page-faults"), 1.03)
+beside_alone("papi.profile, native", profiled(native = TRUE), 1.05)
+beside_alone("  on all threads", profiled(native = TRUE, threads = "all"), 1.05)
+beside_alone("papi.profile, elapsed", profiled("elapsed"), 1.05)
 beside_alone("Rprof", with_rprof)
 compare("10x the samples / 1x", profiled("task-clock", 2e5, fits / 2),
         profiled("task-clock", 2e5, fits / 20), 12, rounds)
+
+# All that follows the code: naming the frames, and making the profile.
+sparse <- Matrix::crossprod(Matrix::rsparsematrix(2000L, 2000L, 0.003))
+p <- papi.profile(native = TRUE, {
+  end <- sum(proc.time()[1:2]) + 10
+  while (sum(proc.time()[1:2]) < end) Matrix::t(sparse %*% sparse)
+})
+cat("Finishing a native profile of 10 s of Matrix took",
+    format_seconds(sum(proc.time()[1:2]) - end), "(limit 1 s)\n")

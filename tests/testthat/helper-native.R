@@ -61,26 +61,32 @@ profile_causes <- function(expr, events = "perf::TASK-CLOCK") {
   run_profile(session, environment(), FALSE)
 }
 
-# Profiles all that is hard to unwind, at up to 10 kHz, for about `seconds` in
-# each of three ways. Gives the profiles.
+# Profiles each kind of work that is hard to unwind for `seconds` of CPU time,
+# in each of three ways: at 10 kHz, at every other page fault, and over
+# elapsed time. Gives the profiles, named by their kinds.
 stress_profiler <- function(seconds, cpp, fortran) {
   routine <- getNativeSymbolInfo("cpp_stress", dyn.load(cpp))
-  recurse <- function(n) if (n > 0L) recurse(n - 1L) else sum(runif(1e4))
-  square <- matrix(runif(250^2), 250L)
-  turn <- function() {
-    stopifnot(.Call(routine, fortran))
-    recurse(400L)
-    tryCatch(stop("expected"), error = identity)
-    solve(square %*% square)
-    stats::optim(c(1, 1), function(x) sum((x - 3)^2), method = "BFGS")
-  }
-  work <- function() {
-    end <- Sys.time() + seconds
-    while (Sys.time() < end) turn()
-  }
-  suppressMessages(list(
-    time = papi.profile(work(), "task-clock", 1e5, native = TRUE, threads = "all"),
-    faults = papi.profile(work(), "page-faults", 2, native = TRUE, threads = "all"),
-    elapsed = papi.profile(work(), "elapsed", native = TRUE, threads = "all")
-  ))
+  in_cpp <- function(kind) function() stopifnot(.Call(routine, kind, fortran))
+  recurse <- function(n) if (n > 0L) recurse(n - 1L) else stop("expected")
+  square <- matrix(runif(1e4), 100L)
+  kinds <- list(
+    malloc = in_cpp(1L), exceptions = in_cpp(2L), longjmp = in_cpp(3L),
+    dlopen = in_cpp(4L), fork = in_cpp(5L), recursion = in_cpp(6L),
+    blas = function() solve(square %*% square),
+    r = function() {
+      tryCatch(recurse(sample(400L, 1L)), error = identity)
+      stats::optim(c(1, 1), function(x) sum((x - 3)^2))
+    }
+  )
+  keep_at <- compiler::cmpfun(function(turn) {
+    end <- sum(proc.time()[1:2]) + seconds
+    while (sum(proc.time()[1:2]) < end) turn()
+  })
+  profiles <- lapply(kinds, function(turn) {
+    Map(function(event, period) {
+      suppressMessages(papi.profile(keep_at(turn), event, period, native = TRUE,
+                                    threads = "all", gcFirst = FALSE))
+    }, c("task-clock", "page-faults", "elapsed"), list(1e5, 2, NULL))
+  })
+  unlist(profiles, recursive = FALSE)
 }

@@ -92,6 +92,23 @@ test_that("R and native frames stand in their true order", {
   expect_false(any(c("Rf_eval", "bcEval", "Rf_applyClosure") %in% stack))
 })
 
+test_that("a package's callback by name stands under the routine's caller", {
+  skip_without_libdw()
+  skip_if_not_installed("data.table")
+  withr::local_seed(1L)
+  env <- list2env(parent = globalenv(), list(
+    table = data.table::data.table(group = rep(1:10, 3e4), x = runif(3e5))
+  ))
+  p <- papi.profile(gcFirst = FALSE, "task-clock", 1e6, native = TRUE, expr = {
+    evalq(for (i in 1:10) table[, median(x), by = group], env)
+  })
+  inner <- p$frames$stack[p$frames$name %in% "gmedian" & p$frames$kind == "native"]
+  frames <- p$frames[p$frames$stack == inner[1L], ]
+  frames <- frames[frames$name %in% c("gforce", "gmedian"), ]
+  expect_identical(paste(frames$name, frames$kind),
+                   c("gforce r", "gforce native", "gmedian r", "gmedian native"))
+})
+
 test_that("any event that can be sampled lands on a line of C", {
   skip_without_libdw()
   skip_without_perf()
@@ -161,7 +178,8 @@ test_that("fast sampling survives all that is hard to unwind", {
     env = c(LD_PRELOAD = paste(c(Sys.getenv("LD_PRELOAD"), openblas), collapse = " ")),
     vars = list(stress = stress, cpp = native_library("native_cpp.cpp"),
                 fortran = native_library("native_fortran.f90")),
-    vapply(stress(0.6, cpp, fortran), function(p) nrow(p$samples), 0L)
+    tapply(vapply(stress(0.04, cpp, fortran), function(p) nrow(p$samples), 0L),
+           rep(1:8, each = 3L), sum)
   )
   expect_gt(min(samples), 10L)
 })

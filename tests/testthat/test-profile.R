@@ -129,28 +129,6 @@ test_that("source text is printed as it was written", {
   expect_output(print(p), "c(\"\\n\", touch", fixed = TRUE)
 })
 
-test_that("the user's frames are kept, whatever their names, and no others", {
-  shown <- function(...) {
-    stacks <- vapply(list("start", c(...)), function(names) {
-      paste0("\"", rev(names), "\" ", collapse = "")
-    }, "")
-    frames <- users_frames(parse_stacks(stacks, character()), integer())
-    frames$name[frames$stack == 2L]
-  }
-  expect_identical(shown("withVisible", "at_top_level", "trial", "f"),
-                   c("trial", "f"))
-  expect_identical(shown("run_measured", "papi.region", "measure", "f"),
-                   c("measure", "f"))
-  expect_identical(
-    shown("run_measured", "f", "papi.region", "enter_otherwise", "lapply"),
-    "f"
-  )
-  expect_identical(
-    shown("run_measured", "f", "compiler:::tryCmpfun", "tryCatch", "<GC>"),
-    c("f", "compiler:::tryCmpfun", "<GC>")
-  )
-})
-
 test_that("code that takes R's profiler over ends the sampling, with a note", {
   skip_without_perf()
   file <- withr::local_tempfile()

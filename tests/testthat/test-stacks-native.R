@@ -59,6 +59,7 @@ test_that("native code that calls back stands under the call that entered it", {
   expect_identical(place("wrapper .Call f wrapper g", 2L), c(2L, 4L, 1L))
   expect_identical(place("wrapper f wrapper g", from = 2L), c(3L, 1L))
   expect_identical(place("wrapper f wrapper g"), c(1L, 0L))
+  expect_identical(place("wrapper f g h", known = "g"), c(3L, 1L))
   expect_identical(place("f g"), c(2L, 0L))
 })
 
