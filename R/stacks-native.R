@@ -197,7 +197,7 @@ plain_function_name <- function(names) {
   names <- gsub("(anonymous namespace)::", "", names, fixed = TRUE)
   names <- sub("(\\((?:[^()]++|(?1))*\\))( const| volatile| &+)*$", "", names,
                perl = TRUE)
-  typed <- which(endsWith(names, ">") & !grepl("operator", names, fixed = TRUE))
+  typed <- which(endsWith(names, ">") & !grepl("operator[ <>-]", names))
   names[typed] <- sub("^(?:(?:[^<> ]++|(<(?:[^<>]++|(?1))*>))+ )+", "",
                       names[typed], perl = TRUE)
   names
