@@ -20,6 +20,7 @@ result_of_watch <- function(watch) {
   options(warn = 0L)
   delayedAssign("course", script_course(watch, last)) # once sampling has ended
   amend <- function(profile) {
+    force(profile)
     place_profile(profile, course$statements, watch$script, watch$lines)
   }
   if (watch$explained) {

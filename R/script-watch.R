@@ -151,7 +151,8 @@ script_plan <- function(watch) {
 begin_watch <- function(watch) {
   assign(".pbdPAPI_watch", watch, .AutoloadEnv)
   setHook(packageEvent("pbdPAPI", "onUnload"), load_all_functions)
-  reg.finalizer(watch, end_watch, onexit = TRUE)
+  # Called by its name, it can be left out of a profile.
+  reg.finalizer(watch, function(watch) end_watch(watch), onexit = TRUE)
   if (watch$profiled) keep_script_lines()
   # Finer than proc.time(), and it sees children that are still running.
   if (!in_simulation()) {

@@ -45,6 +45,8 @@ test_that("lines are right in blocks, after data and in sourced files", {
   )
   run <- papi.script(file, profile = "page-faults", stdout = FALSE,
                      stderr = FALSE)
+  expect_false(any(c("script_run", "place_steps", "statement_ended") %in%
+                     run$profile$frames$name))
   lines <- summary(run$profile, "line")
   expect_near(lines$total[lines$file %in% helper], 10000, 2500)
   lines <- lines[lines$file %in% file, ]
