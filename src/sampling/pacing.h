@@ -45,7 +45,8 @@ typedef struct {
   int64_t batch_start_ns;
 } allocation_pace;
 
-/* The bytes that this allocation is to stand for, or 0 to pass it over. */
+/* The bytes that this allocation is to stand for, or 0 to pass it over. The
+ * time is CPU time. */
 double weigh_allocation(allocation_pace *self, double bytes, int64_t now_ns);
 
 #endif

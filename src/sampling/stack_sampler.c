@@ -45,7 +45,7 @@ static struct {
   reading *readings;
   double *last_counts;
   sampler_report report;
-  int64_t last_place_ns;
+  int64_t last_place_ns, last_tick_ns, last_cpu_ns;
   cpu_split start_split;
   int64_t start_process_ns;
   int last_r_stack;
@@ -389,6 +389,15 @@ static const call_listener listener = {wait_begins,    wait_ends,
 
 static double allocated_bytes;
 
+/* To within a tick, which spares nearly all allocations a system call. */
+static int64_t recent_cpu_ns(void) {
+  const int64_t tick_ns = clock_ns(CLOCK_MONOTONIC_COARSE);
+  if (tick_ns != self.last_tick_ns)
+    self.last_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+  self.last_tick_ns = tick_ns;
+  return self.last_cpu_ns;
+}
+
 static void sample_allocation(double weight) {
   const stacks at = {r_stacks_take(), self.spec.weights == BY_ALLOCATIONS
                                           ? take_native_stack(NULL)
@@ -401,8 +410,7 @@ static void on_allocation(size_t bytes) {
     return;
   allocated_bytes = (double)bytes;
   const double weight =
-      weigh_allocation(&self.spec.allocations, allocated_bytes,
-                       clock_ns(CLOCK_MONOTONIC_COARSE));
+      weigh_allocation(&self.spec.allocations, allocated_bytes, recent_cpu_ns());
   if (weight > 0)
     uninterrupted(sample_allocation, weight);
 }
@@ -489,7 +497,7 @@ status sampler_start(failure *why) {
   if (spec->weights == BY_ELAPSED_TIME)
     ledger_open();
   self.report.start_ns = clock_ns(CLOCK_MONOTONIC);
-  self.spec.allocations.batch_start_ns = self.report.start_ns;
+  self.spec.allocations.batch_start_ns = recent_cpu_ns();
   (void)add_row(SAMPLE_START, 1, first, 0);
   sampling = true;
   if (spec->allocations.period > 0)
