@@ -29,7 +29,7 @@ frame_roles <- function(frames, truncated) {
   launcher <- is_launcher(name, frames$stack, outer)
   working <- is_own_work(name, root, outer)
   window <- name %in% windows
-  evaluating <- window | name %in% c("at_top_level", "papi.region")
+  evaluating <- window | name == "papi.region"
   windowed <- frames$stack %in% frames$stack[window & launcher]
   hidden <- outer | launcher | (working & name != "<GC>")
   own <- working | (hidden & name %in% names(topenv()))
@@ -47,16 +47,16 @@ is_outer <- function(name, stack, truncated) {
   root | (!stack %in% truncated & leads(agrees %in% TRUE, root))
 }
 
-# What starts the code: the window, or whatever evaluates a script. Below that,
-# a function may share its name with one of the package's. So it may in a stack
-# that R itself began, which has nothing in common with the first.
+# What starts the code, down to the window. Below that, a function may share its
+# name with one of the package's. So it may in a stack that R itself began,
+# which has nothing in common with the first.
 is_launcher <- function(name, stack, outer) {
   root <- is_outermost(stack)
-  entered <- is_called_by(c(windows, "at_top_level"), name, root)
+  entered <- is_called_by(windows, name, root)
   known <- outer | name %in% c(names(topenv()), windows, "eval", "withVisible",
                                "withCallingHandlers")
   leading <- leads(known & !entered, root)
-  launched <- (outer & !root) | name %in% c(windows, "at_top_level")
+  launched <- (outer & !root) | name %in% windows
   leading & (root | stack %in% stack[leading & launched])
 }
 

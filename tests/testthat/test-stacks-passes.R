@@ -19,7 +19,7 @@ test_that("frames that were there before sampling are hidden", {
 
 test_that("a function may share its name with one of the package's", {
   expect_identical(
-    users_stacks("withVisible; at_top_level; measure; eval",
+    users_stacks("withVisible; measured_code; measure; eval",
                  "measured_code; papi.region; measure; f"),
     c("measure; eval", "measure; f")
   )
