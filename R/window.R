@@ -6,44 +6,43 @@
 burn_in_runs <- 4L
 empty_frame <- new.env(hash = FALSE, parent = emptyenv())
 
+# Nothing else may stand between these calls: it would be counted. So the
+# routine is looked up, `frame` forced and `failure` made before they start.
+measured_code <- function(set, frame) {
+  C_window_close <- C_window_close # nolint: object_name_linter.
+  frame
+  failure <- NULL
+  failure <- .Call(C_window_open, set)
+  if (is.null(failure)) { # a `!` here would allocate
+    frame$expr
+    .Call(C_window_close, set)
+  } else {
+    failure
+  }
+}
+
 # Counts the code of `frame` (see code.R) with a stopped set. Gives a "run": a
 # list of `counts`, `real_time`, `proc_time` and `notes`.
 measure <- function(set, frame, gcFirst, burnin) {
   set
-  current <- frame
+  frame
   if (!.Call(C_window_flags_are_plain, gcFirst, burnin)) {
     gcFirst <- check_flag(gcFirst, "gcFirst")
     burnin <- check_flag(burnin, "burnin")
   }
   if (gcFirst) collect_garbage()
-  # Nothing else may stand between these calls: it would be counted. So the
-  # routine is looked up and `failure` made before they start.
-  measured_code <- function() {
-    C_window_close <- C_window_close # nolint: object_name_linter.
-    failure <- NULL
-    failure <- .Call(C_window_open, set)
-    if (is.null(failure)) { # a `!` here would allocate
-      current$expr
-      .Call(C_window_close, set)
-    } else {
-      failure
-    }
-  }
   burns <- if (burnin) burn_in_runs else 0L
   on.exit(.Call(C_window_release, set, frame))
   # NULL until the last window gives the run, unless one gives a failure.
   run <- .Call(C_window_claim, set, frame, burns)
   while (burns > 0L && is.null(run)) {
-    current <- empty_frame
-    delayedAssign("expr", NULL, assign.env = current)
-    run <- measured_code()
-    current <- frame
+    delayedAssign("expr", NULL, empty_frame, empty_frame)
+    run <- measured_code(set, empty_frame)
     burns <- burns - 1L
   }
-  # A handler adds a sixth to the cost of a measurement without a collection.
-  if (is.null(run)) {
-    run <- if (gcFirst) with_own_call(measured_code()) else measured_code()
-  }
+  # Without a collection before it, a handler adds up to a sixth to the cost.
+  if (is.null(run) && gcFirst) run <- with_own_call(measured_code(set, frame))
+  if (is.null(run)) run <- measured_code(set, frame)
   if (is.object(run)) stop_failure(run, .Call(C_set_plan, set)$event)
   on.exit()
   if (!is.null(run$trouble)) run <- explain_trouble(run)
@@ -82,7 +81,7 @@ own_call <- function(condition) {
 }
 
 evaluating_calls <- alist(
-  measured_code(), run_turns(set, turns, from, to, ask),
+  measured_code(set, frame), run_turns(set, turns, from, to, ask),
   forced(frame), eval(each$code, shared)
 )
 
