@@ -89,31 +89,15 @@ line_findings <- function(evidence, rows) {
 slowest_fill <- 5e7
 
 growth_finding <- function(samples, marks) {
-  bytes <- sum(marks$bytes)
-  marks <- table_rows(marks, marks$size >= 1000)
-  # One line may allocate in several functions, each with its own sizes.
-  growing <- Filter(function(part) is_growing(part$size),
-                    split(marks, marks$leaf))
-  grown <- sum(vapply(growing, function(part) sum(part$bytes), 0))
-  if (grown < 0.5 * bytes || grown == 0) {
-    return(NULL)
+  trend <- commonest(samples, "trend")
+  marks <- table_rows(marks, marks$trend %in% trend)
+  moving <- samples$trend %in% trend & samples$cause != "interpreter"
+  seconds <- min(sum(samples$seconds[moving]), sum(marks$bytes) / slowest_fill)
+  if (!is.na(trend) && seconds >= 0.15 * sum(samples$seconds)) {
+    candidate(if (trend > 0L) "growing_object" else "shrinking_object", samples,
+              seconds, least = min(marks$size), most = max(marks$size),
+              bytes = sum(marks$bytes), text = samples$text[1L])
   }
-  sizes <- unlist(lapply(growing, `[[`, "size"))
-  seconds <- min(sum(samples$seconds) - seconds_in(samples, "interpreter"),
-                 grown / slowest_fill)
-  candidate("growing_object", samples, seconds, from = min(sizes),
-            to = max(sizes), bytes = bytes, text = samples$text[1L])
-}
-
-# Sizes in order of time. They may rise throughout, beside others that do not,
-# or start again many times over.
-is_growing <- function(sizes) {
-  steps <- diff(sizes)
-  if (length(unique(sizes)) < 20L) {
-    return(FALSE)
-  }
-  mean(steps > 0) >= 0.75 ||
-    stats::cor(seq_along(sizes), sizes, method = "spearman") >= 0.6
 }
 
 copy_finding <- function(samples, marks) {
@@ -162,7 +146,7 @@ interpreter_finding <- function(samples, marks) {
   # Single values are allocated and collected too, and leave few marks.
   small <- sum(marks$bytes[marks$size >= 4096]) / slowest_fill < total
   seconds <- interpreter + if (small) seconds_in(samples, "memory") else 0
-  if (seconds < 0.5 * total || interpreter < 0.25 * total) {
+  if (seconds < 0.5 * total || interpreter < 0.15 * total) {
     return(NULL)
   }
   mostly <- function(rows) {
@@ -174,10 +158,14 @@ interpreter_finding <- function(samples, marks) {
     candidate("recursion", samples, seconds, name = commonest(samples, "name"),
               interpreter = share)
   } else if (mostly(samples$looped & samples$depth <= 3L)) {
-    candidate("scalar_loop", samples, seconds, interpreter = share, inside = NA)
+    called <- commonest(samples, "called", interpreted)
+    in_library <- mostly(samples$called %in% setdiff(called,
+                                                   c(NA, apply_functions)))
+    candidate("scalar_loop", samples, seconds, interpreter = share,
+              inside = if (in_library) called else NA, vectorised = in_library)
   } else if (mostly(samples$leaf == leaf & is_out_of_sight(samples))) {
     candidate("scalar_loop", samples, seconds, interpreter = share,
-              inside = leaf)
+              inside = leaf, vectorised = FALSE)
   } else if (mostly(samples$looped)) {
     candidate("call_overhead", samples, seconds, interpreter = share,
               callee = commonest(samples, "called"))
@@ -243,6 +231,7 @@ waiting_finding <- function(samples, beside) {
   waits <- samples$cause == "waiting"
   seconds <- sum(samples$seconds[waits])
   leaf <- commonest(samples, "leaf", waits)
+  if (leaf %in% foreign_calls) leaf <- commonest(samples, "called", waits)
   outside <- leaf %in% c("Sys.sleep", "system", "system2")
   if (any(waits) && (outside || sum(beside) < 0.5 * seconds)) {
     candidate("waiting", samples, seconds, waited = seconds, inside = leaf)

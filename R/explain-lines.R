@@ -6,40 +6,44 @@
 lend_lines <- function(origin, call) {
   script <- NULL
   delayedAssign("script", running_script_calls())
-  bare <- Filter(function(one) is.null(attr(one$value, "srcref")),
-                 users_functions(origin))
-  lent <- lapply(bare, function(one) {
-    function_with_lines(one$value, one$name, script)
-  })
+  bound <- users_bindings(origin)
+  originals <- lapply(bound, `[[`, "value")
+  lent <- lapply(bound, function(one) with_lines(one$value, one$name, script))
   code <- if (is.call(origin$code)) code_with_lines(origin$code, call, script)
+  changed <- which(!as.logical(Map(is_same, originals, lent)))
   rebind <- function(from, to) {
-    for (at in seq_along(bare)) {
-      one <- bare[[at]]
-      held <- get0(one$name, one$env, inherits = FALSE)
-      if (identical(held, from[[at]], ignore.srcref = FALSE)) {
+    for (at in changed) {
+      one <- bound[[at]]
+      if (is_same(get0(one$name, one$env, inherits = FALSE), from[[at]])) {
         assign(one$name, to[[at]], one$env)
       }
     }
   }
-  originals <- lapply(bare, `[[`, "value")
   rebind(originals, lent)
-  list(code = code, restore = function() rebind(lent, originals))
+  old <- options(keep.source = TRUE)
+  list(code = code, restore = function() {
+    options(old)
+    rebind(lent, originals)
+  })
 }
 
-# The `name`, `env` and `value` of each function that the code can reach by name
-# and that may be replaced. Dispatch finds methods that no code names.
-users_functions <- function(origin) {
+is_same <- function(x, y) identical(x, y, ignore.srcref = FALSE)
+
+# The `name`, `env` and `value` of each binding that holds functions of the
+# user's, that the code can reach and that may be replaced. Dispatch finds
+# methods that no code names.
+users_bindings <- function(origin) {
   found <- list()
   seen <- utils::hashtab()
   visit <- function(names, env) {
-    functions <- Filter(is_replaceable, users_values(names, env))
-    for (name in names(functions)) {
+    values <- users_values(names, env)
+    for (name in names(values)) {
       home <- home_of(name, env)
-      is_new <- is.null(utils::gethash(seen, list(name, home)))
-      if (is_new && !bindingIsLocked(name, home)) {
+      if (utils::numhash(seen) < most_values_searched &&
+            is.null(utils::gethash(seen, list(name, home)))) {
         utils::sethash(seen, list(name, home), TRUE)
         found[[length(found) + 1L]] <<- list(name = name, env = home,
-                                             value = functions[[name]])
+                                             value = values[[name]])
       }
     }
   }
@@ -48,19 +52,60 @@ users_functions <- function(origin) {
   done <- 0L
   while (done < length(found)) {
     done <- done + 1L
-    visit(names_in(body(found[[done]]$value)),
-          environment(found[[done]]$value))
+    value <- found[[done]]$value
+    for (fun in functions_in(value)) {
+      visit(names_in(body(fun)), environment(fun))
+    }
+    if (inherits(value, "R6ClassGenerator")) {
+      visit(c("public_methods", "private_methods"), value)
+    }
   }
-  found
+  Filter(function(one) !bindingIsLocked(one$name, one$env), found)
 }
 
 names_in <- function(code) {
   if (is.language(code)) unique(all.names(code)) else character()
 }
 
-is_replaceable <- function(fun) {
+is_users_function <- function(fun) {
   typeof(fun) == "closure" && !isS4(fun) && !isdebugged(fun) &&
     !isNamespace(environment(fun))
+}
+
+is_short_list <- function(value) {
+  typeof(value) == "list" && !is.object(value) && length(value) <= 100L
+}
+
+functions_in <- function(value) {
+  Filter(is_users_function, if (is_short_list(value)) value else list(value))
+}
+
+# A function, or a list of some, with lines.
+with_lines <- function(value, name, script) {
+  is_bare <- function(one) {
+    is_users_function(one) && is.null(attr(one, "srcref"))
+  }
+  if (is_bare(value)) {
+    return(function_with_lines(value, name, script))
+  }
+  for (at in if (is_short_list(value)) which(vapply(value, is_bare, NA))) {
+    label <- c(setdiff(names(value)[at], ""), paste0(name, at))[1L]
+    value[[at]] <- function_with_lines(value[[at]], label, script)
+  }
+  value
+}
+
+# Code that is data must stay as it was.
+unplace_quoted <- function(placed, plain) {
+  if (calls(plain, c("quote", "bquote", "substitute", "expression", "~"))) {
+    return(plain)
+  }
+  for (at in seq_along(plain)) {
+    if (is.call(plain[[at]])) {
+      placed[[at]] <- unplace_quoted(placed[[at]], plain[[at]])
+    }
+  }
+  placed
 }
 
 # Compiled now, or R would do that anew while the time is taken.
@@ -70,7 +115,7 @@ function_with_lines <- function(fun, name, script) {
   if (is.null(placed)) {
     return(fun)
   }
-  lent <- eval(placed, list(`function` = `function`))
+  lent <- eval(unplace_quoted(placed, code), list(`function` = `function`))
   environment(lent) <- environment(fun)
   attributes(lent) <- c(attributes(lent), attributes(fun))
   if (compiler::enableJIT(-1L) == 0L) {
@@ -91,10 +136,14 @@ code_with_lines <- function(code, call, script) {
     if (is.null(found)) {
       return(with_own_text(code, "expr", braced = TRUE))
     }
-    code <- found$placed
+    code <- unplace_quoted(found$placed, code)
     place <- found$place
   }
   place <- place %||% attr(parse_as("expr", deparse(code)), "srcref")[[1L]]
+  in_braces(code, place)
+}
+
+in_braces <- function(code, place) {
   structure(call("{", code), srcref = list(place, place),
             srcfile = attr(place, "srcfile"))
 }
@@ -117,8 +166,7 @@ with_own_text <- function(code, name, braced = FALSE) {
     return(parsed[[1L]])
   }
   place <- attr(parsed, "srcref")[[1L]]
-  structure(call("{", parsed[[1L]]), srcref = list(place, place),
-            srcfile = attr(place, "srcfile"))
+  in_braces(unplace_quoted(parsed[[1L]], code), place)
 }
 
 # The file of Rscript, and those that source() is reading.

@@ -7,7 +7,7 @@ least_seconds <- 0.1
 new_explanation <- function(profile, peak_memory, installed_in) {
   evidence <- gather_evidence(profile, installed_in)
   seconds <- profile$total / 1e9
-  enough <- seconds >= least_seconds
+  enough <- sum(evidence$samples$seconds) >= least_seconds
   findings <- best_findings(if (enough) all_findings(evidence))
   counts <- profile$run$counts
   bytes <- counts$count[counts$event == "bytes-allocated"]
@@ -49,11 +49,13 @@ gather_evidence <- function(profile, installed_in) {
   marks <- allocations$samples
   marks <- cbind(table_rows(facts, nrow(timed) + marks$stack),
                  time = marks$time, bytes = marks$weight, size = marks$size)
+  marks$trend <- size_trends(marks)
   advances <- profile$advances[own, , drop = FALSE]
   exact <- profile$run$counts$event[profile$run$counts$method %in% "counted"]
   ways <- Filter(Negate(is.null), choose_ways(explanation_metrics, exact)$ways)
   list(
-    samples = charge_collections(samples, marks), marks = marks,
+    samples = charge_growth(charge_collections(samples, marks), marks),
+    marks = marks,
     metrics = function(rows) {
       sums <- colSums(advances[rep_len(rows, nrow(advances)), , drop = FALSE],
                       na.rm = TRUE)
@@ -62,6 +64,46 @@ gather_evidence <- function(profile, installed_in) {
     },
     text = text, beside = profile$beside / 1e9
   )
+}
+
+joining_functions <- c("c", "append", "rbind", "cbind", "paste", "paste0",
+                       "unlist", "union", "unique", "unique.default")
+
+# For each mark: 1 if what its function allocates at its line grows, -1 if it
+# shrinks, else 0. A sweep over a few sizes of input is neither.
+size_trends <- function(marks) {
+  trend <- integer(nrow(marks))
+  large <- which(marks$size >= 1000)
+  for (rows in split(large, group_rows(marks[large, c("place", "leaf")]))) {
+    sizes <- marks$size[rows]
+    joins <- marks$leaf[rows[1L]] %in% joining_functions ||
+      !is.na(marks$method[rows[1L]])
+    if (joins || sum(marks$bytes[rows] / sizes) >= 500) {
+      trend[rows] <- is_growing(sizes) - is_growing(rev(sizes))
+    }
+  }
+  trend
+}
+
+# Sizes in order of time. They may rise throughout, beside others that do not,
+# or start again many times over.
+is_growing <- function(sizes) {
+  length(unique(sizes)) >= 20L && (
+    mean(diff(sizes) > 0) >= 0.75 ||
+      stats::cor(seq_along(sizes), sizes, method = "spearman") >= 0.6
+  )
+}
+
+# Samples get the trend of their function's allocations. To join more to a
+# growing object is to enlarge it, although a builtin does it.
+charge_growth <- function(samples, marks) {
+  changing <- table_rows(marks, marks$trend != 0L)
+  keys <- c("place", "leaf")
+  samples$trend <- changing$trend[match_rows(samples[keys], changing[keys])]
+  enlarging <- samples$trend %in% 1L & samples$cause == "builtin" &
+    samples$leaf %in% c("c", "append", "rbind", "cbind")
+  samples$cause[enlarging] <- "copy"
+  samples
 }
 
 # A collection is set off by whatever allocates next once the heap is full. If

@@ -9,6 +9,11 @@ interpreter_text <- function(share) {
   paste("The interpreter takes", format_percent(share, 2L))
 }
 
+sizes_text <- function(change, from, to, bytes) {
+  paste0("Its allocations ", change, " from ", format_bytes(from), " to ",
+         format_bytes(to), ", and add up to ", format_bytes(bytes), ".")
+}
+
 allocated_text <- function(bytes) {
   if (bytes < 1e7) "many small objects" else
     paste(format_bytes(bytes), "of vectors")
@@ -41,12 +46,17 @@ waiting_advice <- function(inside) {
 }
 
 finding_wordings <- list(
-  scalar_loop = function(interpreter, inside) {
+  scalar_loop = function(interpreter, inside, vectorised) {
     c(paste0(interpreter_text(interpreter), " of the line's time, working on ",
              "one value at a time",
              if (!is.na(inside)) paste(" in", call_labels(inside)), "."),
-      paste("Work on whole vectors: arithmetic, cumsum(), rowSums(), which().",
-            "If each step needs the last, write the loop in C or C++."))
+      if (vectorised) {
+        paste("Call", call_labels(inside), "once on whole vectors, and not",
+              "once for each value, or use a function that takes them.")
+      } else {
+        paste("Work on whole vectors: arithmetic, cumsum(), rowSums(),",
+              "which(). If each step needs the last, write the loop in C.")
+      })
   },
   recursion = function(name, interpreter) {
     c(paste0(interpreter_text(interpreter), " of the line's time, as ",
@@ -59,10 +69,13 @@ finding_wordings <- list(
       paste("Call it once on all the data, or call the bare function behind",
             "it, as .lm.fit() is behind lm()."))
   },
-  growing_object = function(from, to, bytes, text) {
-    c(paste0("Its allocations grow from ", format_bytes(from), " to ",
-             format_bytes(to), ", and add up to ", format_bytes(bytes), "."),
-      growth_advice(text))
+  growing_object = function(least, most, bytes, text) {
+    c(sizes_text("grow", least, most, bytes), growth_advice(text))
+  },
+  shrinking_object = function(least, most, bytes, text) {
+    c(sizes_text("shrink", most, least, bytes),
+      paste("Each removal copies all the rest. Move an index instead, or mark",
+            "what is to go and remove it once."))
   },
   repeated_copy = function(size, times, copying) {
     c(paste0("It allocates ", format_bytes(size), " about ",
@@ -125,7 +138,7 @@ finding_wordings <- list(
   starved = function(waited) {
     c(paste0("R was ready to run, but had no CPU, for ", format_seconds(waited),
              " in all."),
-      paste("The code is not at fault. Run fewer jobs or threads at once, or",
+      paste("Other work holds the CPUs. Run fewer jobs or threads at once, or",
             "raise the container's CPU limit."))
   },
   cache_misses = function(figures) {

@@ -32,6 +32,7 @@
 #' | `recursion` | it dominates a function that calls itself |
 #' | `call_overhead` | it dominates a library function that a loop calls |
 #' | `growing_object` | a line allocates more each time that it runs |
+#' | `shrinking_object` | it copies what is left of an object each time |
 #' | `repeated_copy` | a line duplicates an object of one size again and again |
 #' | `data_frame_in_loop` | data-frame methods are called many times |
 #' | `garbage_collection` | the collector takes 30% of the time |
@@ -42,18 +43,27 @@
 #' | `cache_misses`, `branch_misses` | the CPU's counters show many of those |
 #'
 #' @section Lines:
-#' Time inside a package is charged to the line of yours that called it. Code
-#' that was loaded without its source, as `Rscript` and `source()` do by
-#' default, gets its lines from the running script, or else from its deparsed
-#' text, under a name such as `<fit>`. For that, your functions are replaced by
-#' equal ones while `expr` runs. Where no line is known, functions stand in.
+#' Time inside a package is charged to the line of yours that called it. Where
+#' no line is known, functions stand in.
 #'
-#' A garbage collection is charged to the line whose vectors filled the heap.
+#' `Rscript` and `source()` drop the lines of code by default. So `expr` runs as
+#' if all had been loaded with `options(keep.source = TRUE)`, as at the console:
+#' that option is on, and your functions are replaced by ones that know their
+#' lines until `expr` ends. The lines are those of the running script, or else
+#' of the deparsed function, under a name such as `<fit>`. Only code that looks
+#' at functions, such as a cache that hashes them, can tell; `keep.source =
+#' FALSE` leaves everything as it is. Methods of S4, Reference and existing R6
+#' objects cannot be replaced, and a note says so.
+#'
+#' A garbage collection is charged to the line whose vectors filled the heap,
+#' and `c()` or `rbind()` of a growing object counts as `copy`.
 #' Times and bytes by line come from samples, a few hundred in a second. The
 #' total of bytes is exact: see `"bytes-allocated"` in [papi.events()]. To tell
 #' the peak of memory, the kernel's record of it is reset, as by [papi.stat()].
 #'
 #' @inheritParams system.epc
+#' @param ... Must be empty; the arguments after it need their full names.
+#' @param keep.source Logical: give lines to code that was loaded without them?
 #' @return A [papi_explanation]. If `expr` fails or is interrupted, the
 #'   condition goes on as usual, and `papi.last.explanation()` returns what was
 #'   learned until then.
@@ -75,15 +85,17 @@
 #' try(papi.explain(stop(length(squares(5000)))))
 #' papi.last.explanation()$seconds
 #' @export
-papi.explain <- function(expr, ..., gcFirst = FALSE) {
+papi.explain <- function(expr, ..., gcFirst = FALSE, keep.source = TRUE) {
   check_no_dots(...)
   check_flag(gcFirst, "gcFirst")
   frame <- code_frame(expr)
   check_explainable()
   origin <- origin_of(quote(expr), frame)
   origin <- unquoted(origin) %||% origin
-  lent <- lend_lines(origin, sys.call())
-  on.exit(lent$restore())
+  lent <- if (check_flag(keep.source, "keep.source")) {
+    lend_lines(origin, sys.call())
+  }
+  if (!is.null(lent)) on.exit(lent$restore())
   session <- new_profile_session("elapsed", causes = TRUE,
                                  plan = explanation_plan())
   if (gcFirst) collect_garbage()
@@ -95,7 +107,9 @@ papi.explain <- function(expr, ..., gcFirst = FALSE) {
     frame <- final_frame(origin)
   }
   profile <- run_profile(session, frame, FALSE, origin)
-  keep_explanation(profile, usage_since(usage))
+  usage <- usage_since(usage)
+  if (!is.null(lent)) lent$restore()
+  keep_explanation(profile, usage)
 }
 
 #' @rdname papi.explain
@@ -112,8 +126,25 @@ keep_explanation <- function(profile, usage) {
   peak_memory <- usage$peak_memory # before the analysis can raise it
   installed_in <- c(.libPaths(), R.home(), dirname(R.home()), "/usr", "/lib",
                     "/lib64")
-  explaining$last <- new_explanation(profile, peak_memory, installed_in)
+  x <- new_explanation(profile, peak_memory, installed_in)
+  explaining$last <- with_notes(x, c(kept_notes(x), lineless_note(x)))
   explaining$last
+}
+
+# Functions that take much time, have no lines, and are in no package.
+lineless_note <- function(x) {
+  costs <- table_rows(x$costs, !is.na(x$costs$callee) & !is.na(x$costs$line))
+  seconds <- rowsum(costs$seconds, costs$callee)[, 1L]
+  costly <- names(seconds)[seconds >= max(least_stake, 0.3 * x$seconds)]
+  namespaces <- lapply(loadedNamespaces(), asNamespace)
+  own <- Filter(function(name) {
+    packaged <- vapply(namespaces, exists, NA, x = bare_name(name),
+                       inherits = FALSE)
+    !startsWith(name, ".") && !is_base_function(name) && !any(packaged)
+  }, costly)
+  if (length(own) && !getOption("keep.source")) {
+    note("lineless_functions", functions = own)
+  }
 }
 
 keep_unfinished <- function(session, usage) {

@@ -13,6 +13,7 @@
 #' | `unplaced_waits` | the line of some waits is not known |
 #' | `children_unsampled`, `threads_by_cpu` | how the work of others is shown |
 #' | `no_lines` | the code was loaded without its source |
+#' | `lineless_functions` | these functions were loaded without theirs |
 NULL
 
 profile_notes <- list(
@@ -86,6 +87,11 @@ profile_notes <- list(
   },
   threads_by_cpu = function() {
     "Other threads add their CPU time to the elapsed time of R's own."
+  },
+  lineless_functions = function(functions) {
+    paste0("There are no lines for ", enumerate(functions), ". If that is ",
+           "your code, use rpapi explain, or set options(keep.source = TRUE) ",
+           "and source() it.")
   },
   no_lines = function() {
     paste("No lines are known. Load the code with source(file, keep.source =",

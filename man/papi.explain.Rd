@@ -5,7 +5,7 @@
 \alias{papi.last.explanation}
 \title{Why is this slow, and on which line?}
 \usage{
-papi.explain(expr, ..., gcFirst = FALSE)
+papi.explain(expr, ..., gcFirst = FALSE, keep.source = TRUE)
 
 papi.last.explanation()
 }
@@ -18,6 +18,8 @@ returns is not. If missing, the measurement is empty.}
 \item{...}{Must be empty; the arguments after it need their full names.}
 
 \item{gcFirst}{Logical: collect garbage before measuring?}
+
+\item{keep.source}{Logical: give lines to code that was loaded without them?}
 }
 \value{
 A \link{papi_explanation}. If \code{expr} fails or is interrupted, the
@@ -57,6 +59,7 @@ three, and none for a run of less than 0.1 seconds.\tabular{ll}{
    \code{recursion} \tab it dominates a function that calls itself \cr
    \code{call_overhead} \tab it dominates a library function that a loop calls \cr
    \code{growing_object} \tab a line allocates more each time that it runs \cr
+   \code{shrinking_object} \tab it copies what is left of an object each time \cr
    \code{repeated_copy} \tab a line duplicates an object of one size again and again \cr
    \code{data_frame_in_loop} \tab data-frame methods are called many times \cr
    \code{garbage_collection} \tab the collector takes 30\% of the time \cr
@@ -70,13 +73,19 @@ three, and none for a run of less than 0.1 seconds.\tabular{ll}{
 
 \section{Lines}{
 
-Time inside a package is charged to the line of yours that called it. Code
-that was loaded without its source, as \code{Rscript} and \code{source()} do by
-default, gets its lines from the running script, or else from its deparsed
-text, under a name such as \verb{<fit>}. For that, your functions are replaced by
-equal ones while \code{expr} runs. Where no line is known, functions stand in.
+Time inside a package is charged to the line of yours that called it. Where
+no line is known, functions stand in.
 
-A garbage collection is charged to the line whose vectors filled the heap.
+\code{Rscript} and \code{source()} drop the lines of code by default. So \code{expr} runs as
+if all had been loaded with \code{options(keep.source = TRUE)}, as at the console:
+that option is on, and your functions are replaced by ones that know their
+lines until \code{expr} ends. The lines are those of the running script, or else
+of the deparsed function, under a name such as \verb{<fit>}. Only code that looks
+at functions, such as a cache that hashes them, can tell; \code{keep.source = FALSE} leaves everything as it is. Methods of S4, Reference and existing R6
+objects cannot be replaced, and a note says so.
+
+A garbage collection is charged to the line whose vectors filled the heap,
+and \code{c()} or \code{rbind()} of a growing object counts as \code{copy}.
 Times and bytes by line come from samples, a few hundred in a second. The
 total of bytes is exact: see \code{"bytes-allocated"} in \code{\link[=papi.events]{papi.events()}}. To tell
 the peak of memory, the kernel's record of it is reset, as by \code{\link[=papi.stat]{papi.stat()}}.

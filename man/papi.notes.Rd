@@ -90,6 +90,7 @@ such as \verb{[scaled]} and \verb{[simulated]} stay.
    \code{unplaced_waits} \tab the line of some waits is not known \cr
    \code{children_unsampled}, \code{threads_by_cpu} \tab how the work of others is shown \cr
    \code{no_lines} \tab the code was loaded without its source \cr
+   \code{lineless_functions} \tab these functions were loaded without theirs \cr
 }
 }
 

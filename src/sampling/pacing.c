@@ -46,6 +46,31 @@ static void draw_threshold(allocation_pace *self) {
   self->threshold = self->period * (0.5 + (double)(self->random % 1024) / 1024);
 }
 
+enum { PAUSE_IN_GAPS = 16, MOST_OUTSTANDING = 8 };
+
+/* After a burst the period is long, and would hide a single large vector. */
+static bool stands_out(allocation_pace *self, double bytes, int64_t now_ns) {
+  const bool large =
+      bytes >= self->least_period && bytes > 8 * self->usual_bytes;
+  self->usual_bytes += (bytes - self->usual_bytes) / 128;
+  if (large &&
+      now_ns - self->outstanding_ns > PAUSE_IN_GAPS * self->least_gap_ns) {
+    self->outstanding_ns = now_ns;
+    self->n_outstanding = 0;
+  }
+  return large && self->n_outstanding++ < MOST_OUTSTANDING;
+}
+
+double take_leftover(allocation_pace *self, int64_t now_ns) {
+  if (self->emptied_ns == 0 || self->pooled < 4 * self->least_period ||
+      now_ns - self->emptied_ns < PAUSE_IN_GAPS * self->least_gap_ns)
+    return 0;
+  const double leftover = self->pooled;
+  self->pooled = 0;
+  self->emptied_ns = 0;
+  return leftover;
+}
+
 double weigh_allocation(allocation_pace *self, double bytes, int64_t now_ns) {
   const int64_t batch_ns = ALLOCATION_BATCH * self->least_gap_ns;
   if (now_ns - self->batch_start_ns > 4 * batch_ns) {
@@ -53,12 +78,13 @@ double weigh_allocation(allocation_pace *self, double bytes, int64_t now_ns) {
     draw_threshold(self);
   }
   double weight = bytes;
-  if (bytes < self->period) {
+  if (!stands_out(self, bytes, now_ns) && bytes < self->period) {
     self->pooled += bytes;
     if (self->pooled < self->threshold)
       return 0;
     weight = self->pooled;
     self->pooled = 0;
+    self->emptied_ns = now_ns;
   }
   if (++self->n % ALLOCATION_BATCH == 0) {
     const bool too_fast = now_ns - self->batch_start_ns < batch_ns;

@@ -34,12 +34,16 @@ bool is_too_fast(signal_pace *self, const pace_limits *limits, int64_t start_ns,
                  int64_t end_ns, size_t n_samples);
 
 /* Picks the allocations whose stacks are taken: each of at least the period,
- * and among the smaller ones about one in every period's worth of bytes. */
+ * a few that stand out from those before them, and among the others about one
+ * in every period's worth of bytes. */
 typedef struct {
   double period, least_period;
   int64_t least_gap_ns; /* on average; doubles after every `most_samples` */
   size_t most_samples;
   double pooled, threshold;
+  double usual_bytes;
+  int n_outstanding;
+  int64_t outstanding_ns, emptied_ns;
   uint64_t random;
   size_t n;
   int64_t batch_start_ns;
@@ -48,5 +52,9 @@ typedef struct {
 /* The bytes that this allocation is to stand for, or 0 to pass it over. The
  * time is CPU time. */
 double weigh_allocation(allocation_pace *self, double bytes, int64_t now_ns);
+
+/* What a burst of allocations has left in the pool, once it is over. That
+ * belongs with the burst's last sample, and not with whatever comes next. */
+double take_leftover(allocation_pace *self, int64_t now_ns);
 
 #endif

@@ -39,7 +39,7 @@ static struct {
   sampled_thread *main;
   struct sigaction old_action;
   intern_table *native_stacks;
-  double *rows;
+  double *rows, *last_pooled_row;
   size_t capacity;
   _Atomic size_t n_rows, n_paced;
   reading *readings;
@@ -402,15 +402,22 @@ static void sample_allocation(double weight) {
   const stacks at = {r_stacks_take(), self.spec.weights == BY_ALLOCATIONS
                                           ? take_native_stack(NULL)
                                           : 0};
-  add_row(SAMPLE_ALLOCATION, 1, at, weight)[SIZE] = allocated_bytes;
+  double *const row = add_row(SAMPLE_ALLOCATION, 1, at, weight);
+  row[SIZE] = allocated_bytes;
+  if (weight > allocated_bytes)
+    self.last_pooled_row = row;
 }
 
 static void on_allocation(size_t bytes) {
   if (!on_r_thread() || !counter_set_running(self.set))
     return;
   allocated_bytes = (double)bytes;
+  const int64_t now_ns = recent_cpu_ns();
+  if (self.last_pooled_row != NULL)
+    self.last_pooled_row[COUNT] +=
+        take_leftover(&self.spec.allocations, now_ns);
   const double weight =
-      weigh_allocation(&self.spec.allocations, allocated_bytes, recent_cpu_ns());
+      weigh_allocation(&self.spec.allocations, allocated_bytes, now_ns);
   if (weight > 0)
     uninterrupted(sample_allocation, weight);
 }

@@ -6,7 +6,8 @@ job_lines <- c(
 # An explanation of job.R from evidence that is written by hand. `spent` has
 # seconds, named "cause: stack", which become samples of 10 ms. `sizes` are the
 # allocations of the stack `allocating`, spread over the run.
-explanation_of <- function(spent, sizes = double(), allocating = "work job.R:3",
+explanation_of <- function(spent, sizes = double(),
+                           allocating = "work job.R:3; c",
                            beside = 0, events = double(), c_text = NULL) {
   parts <- do.call(rbind, strsplit(names(spent), ": ", fixed = TRUE))
   at <- rep(seq_along(spent), round(spent * 100))

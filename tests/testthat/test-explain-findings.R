@@ -42,7 +42,7 @@ test_that("without lines, functions stand in", {
 
 test_that("only the sizes tell growth from copying, and from plain work", {
   joining <- c("builtin: work job.R:3; c" = 1)
-  copying <- c("copy: work job.R:3" = 1)
+  copying <- c("copy: work job.R:3; c" = 1)
   steady <- rep(4e6, 200L)
   expect_identical(found_in(joining, rising), "growing_object")
   expect_identical(found_in(joining, rep(rising[1:40 * 5L], 5L)),
@@ -51,6 +51,10 @@ test_that("only the sizes tell growth from copying, and from plain work", {
   expect_length(found_in(joining, steady), 0L)
   expect_length(found_in(joining, withr::with_seed(1L, sample(rising))), 0L)
   expect_length(found_in(copying, 8e8), 0L)
+  expect_identical(found_in(joining, rev(rising)), "shrinking_object")
+  # A sweep over sizes of input does work in proportion to each.
+  expect_length(explanation_of(c("builtin: work job.R:3; rnorm" = 1), rising,
+                               "work job.R:3; rnorm")$findings$code, 0L)
   # A few kilobytes that grow cannot account for a second.
   expect_length(found_in(joining, rising / 1000), 0L)
 })
@@ -140,7 +144,7 @@ test_that("the tables add up, and three findings are kept by their time", {
     "bytes"
   ))
   expect_equal(lines$seconds, c(1, 0.6, 0.5, 0.4))
-  expect_identical(lines$cause, c("builtin", "blas", "interpreter", "waiting"))
+  expect_identical(lines$cause, c("copy", "blas", "interpreter", "waiting"))
   expect_equal(lines$bytes, c(sum(rising), 0, 0, 0))
   causes <- summary(x, by = "cause")
   expect_named(causes, c("cause", "seconds", "share"))

@@ -74,6 +74,33 @@ test_that("the code runs once, in the caller's frame, and is left as it was", {
   expect_error(papi.explain(1, "cycles"), class = "papi_error_argument")
 })
 
+test_that("lists of functions and sourced files get lines; quoted code not", {
+  withr::local_options(keep.source = FALSE)
+  sourced(c("steps <- list(grow =", sub("grow <- ", "", growing), ")",
+            "template <- function() quote({", "  a + 1", "})"), FALSE)
+  x <- papi.explain({
+    made <- template()
+    steps$grow(20000L)
+  })
+  expect_identical(summary(x)$text[1L], "v <- c(v, i/2)")
+  expect_true(identical(made, template(), ignore.srcref = FALSE))
+  expect_null(attr(steps$grow, "srcref"))
+
+  file <- withr::local_tempfile(lines = c(growing, "grow(20000L)"))
+  expect_guilty(papi.explain(source(file, local = TRUE)), "growing_object", 4L)
+  expect_false(getOption("keep.source"))
+  papi.explain(seen <- attributes(template), keep.source = FALSE)
+  expect_null(seen)
+})
+
+test_that("a burst of allocations is not charged to the lines after it", {
+  sourced(c("job <- function() {", "  for (i in 1:14000) v <- numeric(i)",
+            "  a <- numeric(36e4)", "  b <- numeric(36e4)", "  NULL", "}"))
+  job <- compiler::cmpfun(job)
+  lines <- summary(papi.explain(job()), by = "line")
+  expect_identical(lines$bytes[match(3:4, lines$line)], rep(2880048, 2L))
+})
+
 test_that("an error or an interrupt keeps what was learned", {
   sourced(growing, keep.source = FALSE)
   expect_error(papi.explain({
