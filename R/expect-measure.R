@@ -76,7 +76,9 @@ least_counts <- function(sets, origin, times) {
     ))
   }
   least <- order(counts$count)
-  left_out <- lapply(runs, function(run) notes_with(run$notes, left_out_codes))
+  left_out <- lapply(runs, function(run) {
+    notes_with(run$notes, c(left_out_codes, "workers_left_out"))
+  })
   structure(
     table_rows(counts, least[!duplicated(counts$event[least])]),
     left_out = if (all(lengths(left_out) > 0L)) left_out[[1L]],

@@ -32,7 +32,7 @@ mark_runs <- function(counters, origins, iterations, check, report) {
   })))
 }
 
-warm_up_fields <- c("seconds", "changed", "loaded", "counts")
+warm_up_fields <- c("seconds", "changed", "rewrote", "loaded", "counts")
 
 # Following allocations adds instructions, so the timed iterations are spared.
 # Code that allocated nothing while warming up need not run again, unless it has
@@ -112,7 +112,8 @@ one_off_notes <- function(firsts, repeats, table) {
   join_notes(Map(function(first, second, later, label) {
     # What has changed once and for all, such as an order, is suspect sooner.
     settled <- first$changed && !second$changed
-    if (is_one_off(first, later, if (settled) 1.5 else 5)) {
+    if ((settled && first$rewrote) ||
+          is_one_off(first, later, if (settled) 1.5 else 5)) {
       note("one_off_work", expression = label, first = first$seconds,
            later = later, remedy = "restore its input with `setup_each`")
     }

@@ -1,8 +1,8 @@
 # What code that is run again and again does to the objects around it.
 
 # Evaluates an origin as a warm-up. Gives its `value`, the `seconds` that it
-# took, whether it `changed` a variable that it can reach or `loaded` a package,
-# and with a set the `counts`.
+# took, whether it `changed` or even `rewrote` a variable that it can reach,
+# whether it `loaded` a package, and with a set the `counts`.
 warm_up <- function(origin, set = NULL) {
   if (!is.null(origin$prepare)) origin$prepare()
   inputs <- inputs_of(origin)
@@ -15,9 +15,20 @@ warm_up <- function(origin, set = NULL) {
   }
   value <- frame_value(frame)
   seconds <- as.double(Sys.time()) - start
+  after <- lapply(inputs, glimpse_input)
   list(value = value, seconds = seconds, counts = counts,
        loaded = length(loadedNamespaces()) > packages,
-       changed = !identical(before, lapply(inputs, glimpse_input)))
+       changed = !identical(before, after),
+       rewrote = has_rewritten(origin, before, after))
+}
+
+# Has an input other contents at the same size, as after a sort? Code with
+# assignments of its own may only have reused a name.
+has_rewritten <- function(origin, before, after) {
+  reads <- origin$reads %||% names_read(origin$code)
+  !any(c("<-", "=", "for") %in% reads) && any(unlist(Map(function(old, new) {
+    !identical(old, new) && identical(old[1L], new[1L])
+  }, before, after)))
 }
 
 # Compiling and loading slow down any first evaluation, so it takes less to be

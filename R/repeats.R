@@ -86,6 +86,8 @@ turn_samples <- function(taken, plan, from) {
     table = c(list(turn = turn + (from - 1L)), counts,
               lapply(taken[c("gc", "real_time", "proc_time")], `[`, turn)),
     notes = c(join_notes(notes),
+              workers_note(lapply(taken[c("real_time", "proc_time")],
+                                  function(all) sum(all[seq_len(n)]))),
               others_note(max(taken$others_share[seq_len(n)]),
                           "threads = \"all\""))
   )

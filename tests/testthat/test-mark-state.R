@@ -219,3 +219,23 @@ test_that("a drift hides no large difference, and shows no small one", {
   expect_identical(vapply(c(1.3, 1.03, 0.7), verdict, ""),
                    c("more", "noise", "less"))
 })
+
+test_that("an input that is rewritten once is noted, however fast that is", {
+  skip_if_not_installed("data.table")
+  table <- data.table::data.table(x = c(3, 1, 2))
+  sorted <- function() {
+    papi.mark(data.table::setorderv(table, "x"), events = faults,
+              iterations = 2)
+  }
+  expect_identical(codes_of(sorted()), "one_off_work")
+})
+
+test_that("the work of a cluster is noted, and passes no gate", {
+  cl <- parallel::makeCluster(1L, master = "127.0.0.1")
+  on.exit(parallel::stopCluster(cl))
+  work <- function() parallel::clusterEvalQ(cl, Sys.sleep(0.03))
+  x <- papi.mark(work(), events = faults, iterations = 1)
+  expect_true("workers_left_out" %in% codes_of(x))
+  expect_condition(expect_counts(work(), c("page-faults" = 1e6)), "workers",
+                   class = "skip")
+})
