@@ -179,20 +179,26 @@ running_scripts <- function() {
   sourced <- lapply(seq_len(sys.nframe()), function(frame) {
     if (identical(sys.function(frame), source)) sys.frame(frame)$ofile
   })
-  files <- c(gsub("~+~", " ", given, fixed = TRUE),
-             unlist(Filter(is_string, sourced)))
-  unique(files[utils::file_test("-f", files) & file.size(files) > 0])
+  c(gsub("~+~", " ", given, fixed = TRUE), unlist(Filter(is_string, sourced)))
 }
 
-# Every call in those files: as `plain` code, `placed` with its lines, and the
-# `place` of the statement that it is in.
-running_script_calls <- function() {
-  unlist(lapply(running_scripts(), function(file) {
+# Every call in those files, and in the files that they source() by name: as
+# `plain` code, `placed` with its lines, and the `place` of its statement.
+running_script_calls <- function(files = running_scripts(), done = NULL) {
+  files <- files[utils::file_test("-f", files) & file.size(files) > 0]
+  files <- setdiff(normalizePath(files), done)
+  found <- unlist(lapply(files, function(file) {
     tryCatch(suppressWarnings({
       placed <- parse(file, keep.source = TRUE)
       calls_within(parse(file, keep.source = FALSE), placed, NULL)
     }), error = function(error) NULL)
   }), recursive = FALSE)
+  named <- unlist(lapply(found, function(one) {
+    if (identical(one$plain[[1L]], quote(source))) {
+      Filter(is_string, as.list(one$plain))
+    }
+  }))
+  c(found, if (length(named)) running_script_calls(named, c(done, files)))
 }
 
 calls_within <- function(plain, placed, place) {

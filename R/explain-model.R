@@ -79,19 +79,25 @@ size_trends <- function(marks) {
     joins <- marks$leaf[rows[1L]] %in% joining_functions ||
       !is.na(marks$method[rows[1L]])
     if (joins || sum(marks$bytes[rows] / sizes) >= 500) {
-      trend[rows] <- is_growing(sizes) - is_growing(rev(sizes))
+      trend[rows] <- size_trend(sizes, marks$time[rows])
     }
   }
   trend
 }
 
-# Sizes in order of time. They may rise throughout, beside others that do not,
-# or start again many times over.
-is_growing <- function(sizes) {
-  length(unique(sizes)) >= 20L && (
-    mean(diff(sizes) > 0) >= 0.75 ||
-      stats::cor(seq_along(sizes), sizes, method = "spearman") >= 0.6
-  )
+# The largest sizes may change steadily over the whole time, beside smaller
+# ones. Or all may change step by step, and start again many times over.
+size_trend <- function(sizes, time) {
+  if (length(unique(sizes)) < 20L) {
+    return(0L)
+  }
+  largest <- stats::na.omit(c(tapply(sizes, cut(time, 8L), max)))
+  steady <- length(largest) >= 5L && max(largest) >= 1.3 * min(largest)
+  moves <- function(direction) {
+    (steady && mean(sign(diff(largest)) == direction) >= 0.85) ||
+      mean(sign(diff(sizes)) == direction) >= 0.75
+  }
+  moves(1L) - moves(-1L)
 }
 
 # Samples get the trend of their function's allocations. To join more to a

@@ -49,11 +49,11 @@
 #' `Rscript` and `source()` drop the lines of code by default. So `expr` runs as
 #' if all had been loaded with `options(keep.source = TRUE)`, as at the console:
 #' that option is on, and your functions are replaced by ones that know their
-#' lines until `expr` ends. The lines are those of the running script, or else
-#' of the deparsed function, under a name such as `<fit>`. Only code that looks
-#' at functions, such as a cache that hashes them, can tell; `keep.source =
-#' FALSE` leaves everything as it is. Methods of S4, Reference and existing R6
-#' objects cannot be replaced, and a note says so.
+#' lines until `expr` ends. The lines are those of the running script and the
+#' files that it sources, or else of the deparsed function, under a name such as
+#' `<fit>`. Only code that looks at functions, such as a cache that hashes them,
+#' can tell; `keep.source = FALSE` leaves everything as it is. Methods of S4,
+#' Reference and existing R6 objects cannot be replaced, and a note says so.
 #'
 #' A garbage collection is charged to the line whose vectors filled the heap,
 #' and `c()` or `rbind()` of a growing object counts as `copy`.

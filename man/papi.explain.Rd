@@ -79,10 +79,11 @@ no line is known, functions stand in.
 \code{Rscript} and \code{source()} drop the lines of code by default. So \code{expr} runs as
 if all had been loaded with \code{options(keep.source = TRUE)}, as at the console:
 that option is on, and your functions are replaced by ones that know their
-lines until \code{expr} ends. The lines are those of the running script, or else
-of the deparsed function, under a name such as \verb{<fit>}. Only code that looks
-at functions, such as a cache that hashes them, can tell; \code{keep.source = FALSE} leaves everything as it is. Methods of S4, Reference and existing R6
-objects cannot be replaced, and a note says so.
+lines until \code{expr} ends. The lines are those of the running script and the
+files that it sources, or else of the deparsed function, under a name such as
+\verb{<fit>}. Only code that looks at functions, such as a cache that hashes them,
+can tell; \code{keep.source = FALSE} leaves everything as it is. Methods of S4,
+Reference and existing R6 objects cannot be replaced, and a note says so.
 
 A garbage collection is charged to the line whose vectors filled the heap,
 and \code{c()} or \code{rbind()} of a growing object counts as \code{copy}.

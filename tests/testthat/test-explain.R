@@ -132,7 +132,12 @@ test_that("lines appear in a script, at the console and in a knitr chunk", {
   }
   top <- top_line(rscript_path(), script)
   expect_identical(top[c("file", "line")],
-                   data.frame(file = script, line = 4L))
+                   data.frame(file = normalizePath(script), line = 4L))
+  library <- withr::local_tempfile(lines = growing)
+  main <- withr::local_tempfile(lines = c(deparse(call("source", library)),
+                                          job[-seq_along(growing)]))
+  expect_identical(top_line(rscript_path(), main)[c("file", "line")],
+                   data.frame(file = normalizePath(library), line = 4L))
   top <- top_line(file.path(R.home("bin"), "R"),
                   c("--interactive", "--no-save"), stdin = script)
   expect_identical(top$text, "v <- c(v, i / 2)")
