@@ -108,12 +108,7 @@ under_perf_stat <- function(perf_event, work) {
     for (attempt in 1:600) if (!file.exists(files[2L])) Sys.sleep(0.05)
     work()
   }, finally = close(watcher))
-  # A hybrid CPU has a line for each type of core, scaled to the whole time.
-  lines <- strsplit(grep("^[0-9]", read_lines(files[1L]), value = TRUE), ",")
-  counts <- vapply(lines, function(fields) {
-    as.numeric(fields[1L]) *
-      if (length(lines) > 1L) as.numeric(fields[5L]) / 100 else 1
-  }, 0)
-  list(value = value,
-       count = if (length(counts)) round(sum(counts)) else NA_real_)
+  count <- tryCatch(papi.load(files[1L])$count,
+                    papi_error = function(error) NA_real_)
+  list(value = value, count = count)
 }
