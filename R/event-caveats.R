@@ -34,6 +34,10 @@ event_caveats <- list(
          "On this CPU, %s counts only loads of lines that no other core has."),
   caveat("^PAPI_L2_DCM$", "^L2D_CACHE_REFILL$",
          "On this CPU, %s includes the misses of instructions."),
+  caveat("^PAPI_L3_", "^L3D_CACHE", paste(
+    "The L3 cache is the chip's and not this core's: where the chip has none",
+    "beside its cores, %s reads 0."
+  )),
   caveat("^PAPI_L1_DCM$", "^unknown Intel$", paste(
     "%s is the kernel's event, which from Sapphire Rapids on counts loads only."
   )),

@@ -89,7 +89,7 @@ sve_scale <- function() {
   c(bytes / 16, if (counted_cpu() %in% "Neoverse V1") 2, 1)[1L]
 }
 
-# Why no version of PAPI can give this CPU the event, or NULL.
+# What this CPU lacks, if that is why the event cannot be counted; else NULL.
 cpu_lack <- function(event) {
   cpu <- counted_cpu()
   if (cpu %in% "Neoverse N1" && event %in% paste0(
@@ -97,7 +97,10 @@ cpu_lack <- function(event) {
   )) {
     paste("the Neoverse N1 has no event for floating-point operations, only",
           "for instructions, which system.flips() counts")
-  } else if (cpu %in% c(zens, neoverses) && startsWith(event, "PAPI_L3_")) {
+  } else if (cpu %in% zens && startsWith(event, "PAPI_L3_")) {
     paste("the", cpu, "has no counter of one thread's use of the L3 cache")
+  } else if (cpu %in% neoverses && startsWith(event, "PAPI_L3_")) {
+    paste("the", cpu, "has no L3 cache of its own, and chips differ in what",
+          "they add")
   }
 }

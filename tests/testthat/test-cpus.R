@@ -112,7 +112,7 @@ test_that("the table of CPUs in the docs is what the model gives", {
   heading <- match(paste("### With PAPI", version), lines)
   if (is.na(heading)) skip("the docs have no table for this version of PAPI")
   at <- heading + 3L + seq_along(cpu_models)
-  if (nzchar(Sys.getenv("CPU_TABLE"))) {
+  if (nzchar(Sys.getenv("CPU_TABLE")) && length(rows) == length(at)) {
     lines[at] <- rows
     writeLines(lines, file)
   }
