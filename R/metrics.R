@@ -32,10 +32,13 @@ expand_formula <- function(text, caveat) {
   })
 }
 
+# All that the metrics might use here. Other CPUs' native events are not tried.
 metric_events <- function(metrics) {
-  as.character(unique(unlist(lapply(metrics, function(metric) {
+  events <- as.character(unique(unlist(lapply(metrics, function(metric) {
     lapply(alternatives(metric), `[[`, "events")
   }))))
+  own <- if (!in_simulation()) own_events()$event
+  setdiff(events, setdiff(vendor_natives, own))
 }
 
 formula_text <- function(way) {

@@ -153,6 +153,16 @@ carrier *carrier_open(const papi_event *events, int n, pid_t thread,
   return NULL;
 }
 
+/* PAPI_start() opens all events anew, at three times its cost, unless the set
+ * is the last that PAPI worked on. Asking for an option that perf_event lacks
+ * makes it so, and changes nothing else. */
+static void make_current(const carrier *self) {
+  PAPI_option_t option;
+  option.addr = (PAPI_addr_range_option_t){.eventset = self->handle};
+  if (self->events[0].on_cpu)
+    (void)PAPI_set_opt(PAPI_DATA_ADDRESS, &option);
+}
+
 status carrier_start(carrier *self, failure *why) {
   memset(self->values, 0, ((size_t)self->n + 1) * sizeof *self->values);
   self->enabled_ns = self->running_ns = 0;
@@ -166,13 +176,16 @@ status carrier_start(carrier *self, failure *why) {
   }
   self->lost = false;
   self->used = true;
+  make_current(self);
   if (self->witness >= 0)
     self->clock_origin = generic_event_read(self->clock_fd).count;
   errno = 0;
   const int code = PAPI_start(self->handle);
   if (code != PAPI_OK) {
+    const status result = papi_failure(why, code);
     self->lost = true;
-    return papi_failure(why, code);
+    destroy_handle(self); /* a failed start may leave its events closed */
+    return result;
   }
   if (self->witness >= 0)
     (void)ioctl(self->clock_fd, PERF_EVENT_IOC_ENABLE, 0);

@@ -73,6 +73,22 @@ test_that("PAPI outlives the eviction of its pinned group", {
   expect_count(found$nested[[2]], 4000, misses)
 })
 
+test_that("a set that finds no room at its start counts once there is", {
+  skip_without_papi()
+  found <- on_modelled_cpu("Skylake", {
+    set <- papi.eventset("PAPI_L1_DCM")
+    system.event(NULL, "PAPI_BR_INS", gcFirst = FALSE)
+    lapply(c(4, 0), function(taken) {
+      rival(taken)
+      papi.start(set)
+      touch_pages(4000)
+      suppressWarnings(papi.stop(set))[[1]]
+    })
+  })
+  expect_identical(found[[1]], NA_real_)
+  expect_near(found[[2]], 4000 * misses, 40 * misses)
+})
+
 test_that("a group that is not pinned waits for a rival, and is scaled", {
   noisy("a share of the time stands for a share of the pages", {
     found <- on_modelled_cpu("Emerald Rapids", {
