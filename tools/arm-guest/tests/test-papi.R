@@ -115,3 +115,24 @@ test_that("forked workers are counted with threads = \"all\"", {
   forked(0L)
   expect_equal(forked(100L) - forked(0L), 4e8, tolerance = 0.02)
 })
+
+test_that("PAPI counts again after the kernel has evicted its group", {
+  rival <- function(on) .Call(getNativeSymbolInfo("rival", routines), on)
+  rival(FALSE)
+  set <- papi.eventset(c("PAPI_TOT_INS", "perf::TASK-CLOCK"))
+  count <- function(evict) {
+    papi.start(set)
+    rival(evict)
+    for (i in 1:50) .Call(loop_routine)
+    counts <- suppressWarnings(papi.stop(set))
+    rival(FALSE)
+    counts
+  }
+  descriptors <- length(list.files("/proc/self/fd"))
+  evicted <- count(TRUE)
+  expect_identical(evicted[[1L]], NA_real_)
+  expect_gt(evicted[[2L]], 0)
+  expect_equal(count(FALSE)[[1L]], 1e8, tolerance = 0.05)
+  expect_length(list.files("/proc/self/fd"), descriptors)
+  expect_identical(source_of(count_loop(), "PAPI_TOT_INS"), "papi")
+})
