@@ -21,7 +21,10 @@ test_that("a loop of 2,000,000 instructions is counted within 0.05%", {
 })
 
 test_that("without R's call of it, the loop is counted all but exactly", {
-  alone <- count_loop()$evt - count_routine(empty_routine)$evt
+  # Now and then a single call takes some 80 instructions more.
+  alone <- stats::median(replicate(5L, {
+    count_loop()$evt - count_routine(empty_routine)$evt
+  }))
   report("loop less an empty routine", alone)
   expect_lte(abs(alone - 2e6), 50)
 })
