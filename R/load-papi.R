@@ -4,30 +4,47 @@
 
 # A tidy table with a row for each thread, region and event.
 papi_region_table <- function(document, file) {
-  threads <- document[["threads"]]
-  tables <- Map(function(thread, id) {
-    if (length(thread[["regions"]])) {
-      region_calls(thread[["regions"]], thread[["id"]] %||% id)
-    }
-  }, threads, names(threads) %||% seq_along(threads))
-  if (all(lengths(tables) == 0L)) {
+  regions <- lapply(document[["threads"]], `[[`, "regions")
+  if (all(lengths(regions) == 0L)) {
     stop_reading(file, "PAPI recorded no region in it.")
   }
-  table <- bind_tables(tables)
+  papi_region_tables(list(document))[-1L]
+}
+
+# The same for documents that define their events alike, all at once. The first
+# column numbers the `document`.
+papi_region_tables <- function(documents) {
+  threads <- lapply(documents, `[[`, "threads")
+  document <- rep(seq_along(threads), lengths(threads))
+  ids <- unlist(lapply(threads, function(of_one) {
+    names(of_one) %||% seq_along(of_one)
+  }))
+  threads <- unlist(threads, recursive = FALSE, use.names = FALSE)
+  given <- lapply(threads, `[[`, "id")
+  ids[lengths(given) > 0L] <- unlist(given)
+  table <- region_calls(lapply(threads, `[[`, "regions"))
+  table$document <- document[table$thread]
+  table$thread <- as.numeric(ids)[table$thread]
   levels <- Filter(function(definition) {
     any(c("instant", "region-average") %in% definition[["type"]])
-  }, document[["event_definitions"]])
+  }, documents[[1L]][["event_definitions"]])
   sum_region_calls(table, table$event %in% names(levels))
 }
 
-# A row for each event of each call of one thread.
-region_calls <- function(regions, thread) {
-  if (is.null(names(regions))) {
+# A row for each event of each call. `thread` is a position in `of_threads`.
+region_calls <- function(of_threads) {
+  summed <- lengths(lapply(of_threads, names)) == 0L & lengths(of_threads) > 0L
+  of_threads[summed] <- lapply(of_threads[summed], function(regions) {
     regions <- lapply(regions, function(one) c(name = names(one), one[[1L]]))
-  } else {
-    # Other tools sort the keys as text.
-    regions <- regions[order(as.numeric(names(regions)))]
-  }
+    names(regions) <- seq_along(regions)
+    regions
+  })
+  thread <- rep(seq_along(of_threads), lengths(of_threads))
+  regions <- unlist(of_threads, recursive = FALSE)
+  # Other tools sort the keys as text.
+  id <- as.numeric(names(regions))
+  regions <- regions[order(thread, id)]
+  id <- id[order(thread, id)]
   fields <- unlist(unname(regions), recursive = FALSE)
   call <- rep(seq_along(regions), lengths(regions))
   field <- function(name, absent) {
@@ -37,8 +54,9 @@ region_calls <- function(regions, thread) {
   name <- field("name", NULL)
   if (!all(vapply(name, is_string, NA))) stop("a region has no name")
   name <- unlist(name)
-  parent <- match(region_values(field("parent_region_id", -1)),
-                  as.numeric(names(regions)))
+  parent <- match_rows(
+    list(thread, region_values(field("parent_region_id", -1))), list(thread, id)
+  )
   # `cycles` is the time-stamp counter: a time, and not the event PAPI_TOT_CYC.
   is_event <- !names(fields) %in% c(
     "name", "parent_region_id", "region_count", "cycles", "real_time_nsec"
@@ -47,7 +65,7 @@ region_calls <- function(regions, thread) {
   call_of <- call[is_event]
   new_table(
     event = names(fields)[is_event], count = region_values(fields[is_event]),
-    thread = as.numeric(thread), region = name[call_of],
+    thread = thread[call_of], region = name[call_of],
     calls = region_values(field("region_count", 1))[call_of],
     seconds = region_values(field("real_time_nsec", NA))[call_of] / 1e9,
     inner = is_within_itself(name, parent)[call_of]
@@ -94,7 +112,7 @@ region_values <- function(values) {
 # A call includes the calls within it. Readings of a level, such as a
 # temperature, do not add up: the last is kept.
 sum_region_calls <- function(table, level) {
-  group <- group_rows(table[c("thread", "region", "event")])
+  group <- group_rows(table[c("document", "thread", "region", "event")])
   total <- function(values) as.vector(rowsum(values, group))
   outer_total <- function(values) total(replace(values, table$inner, 0))
   first <- !duplicated(group)
@@ -103,8 +121,9 @@ sum_region_calls <- function(table, level) {
   count <- ifelse(level[first], table$count[last], outer_total(table$count))
   lost <- !level[first] & outer_total(as.numeric(table$count < 0)) > 0
   bind_columns(
-    list(thread = table$thread[first], region = table$region[first],
-         calls = total(table$calls), seconds = outer_total(table$seconds)),
+    list(document = table$document[first], thread = table$thread[first],
+         region = table$region[first], calls = total(table$calls),
+         seconds = outer_total(table$seconds)),
     new_counts(table$event[first], replace(count, lost, NA), "papi",
                method = NA, share = NA,
                reason = ifelse(lost, gap_reasons[["lost"]], NA))

@@ -98,7 +98,7 @@ run_profile <- function(session, frame, gcFirst,
   claim_sources(session, origin)
   if (gcFirst) collect_garbage()
   start_sampling(session)
-  run <- measure(session$set, frame, FALSE, FALSE)
+  run <- with_own_call(measure(session$set, frame, FALSE, FALSE))
   finish_profile(session, run)
 }
 

@@ -3,7 +3,7 @@
 # Rebuilding each saved result only to flatten it again takes ten times as long
 # as parsing it. The files of a job have few forms, though. One file of each
 # form is rebuilt, and if its `table` holds the same counts, that of the others
-# is taken as it stands.
+# is taken as it stands. PAPI's own files are summed many at a time.
 
 # A part (see rank_part()) for each file, as yet without its rank.
 read_rank_files <- function(files, dec) {
@@ -24,17 +24,20 @@ read_rank_batch <- function(files, dec, known) {
   forms <- vapply(sketches, function(sketch) sketch$form %||% NA_character_, "")
   parts <- vector("list", length(files))
   for (alike in split(seq_along(files), match(forms, forms))) {
-    model <- if (!is.na(forms[alike[1L]])) {
-      model_part(files[alike[1L]], sketches[[alike[1L]]], known)
+    first <- sketches[[alike[1L]]]
+    quick <- if (!is.null(first$document)) {
+      papi_parts(lapply(sketches[alike], `[[`, "document"))
+    } else if (!is.null(first)) {
+      parts_like(model_part(files[alike[1L]], first, known), sketches[alike])
     }
-    parts[alike] <- parts_like(model, sketches[alike]) %||%
-      lapply(files[alike], read_rank_file, dec)
+    parts[alike] <- quick %||% lapply(files[alike], read_rank_file, dec)
   }
   parts
 }
 
 # The `cells` of a file's table, its `host`, and its `form`: all else that its
-# part depends on. NULL for any file that is not plainly from papi.save().
+# part depends on. A file of PAPI's has its whole `document`. NULL for any file
+# that is not plainly one or the other.
 sketch_rank_file <- function(file, size) {
   tryCatch({
     text <- readChar(file, size, useBytes = TRUE)
@@ -45,8 +48,14 @@ sketch_rank_file <- function(file, size) {
     rows <- document[["table"]]
     cells <- unlist(rows, recursive = FALSE)
     columns <- names(rows[[1L]])
-    if (length(cells) && identical(names(cells), rep(columns, length(rows))) &&
-          is.null(object[["attributes"]][["steps"]])) {
+    if (is.null(document[["format"]]) && is.list(document[["threads"]])) {
+      list(document = document, form = paste(
+        c("PAPI", unlist(lapply(document[["event_definitions"]], `[[`, "type")),
+          names(document[["event_definitions"]])), collapse = "\037"
+      ))
+    } else if (length(cells) &&
+                 identical(names(cells), rep(columns, length(rows))) &&
+                 is.null(object[["attributes"]][["steps"]])) {
       names(cells) <- NULL
       is_script <- identical(document[["kind"]], "papi_script")
       list(
@@ -61,6 +70,21 @@ sketch_rank_file <- function(file, size) {
       )
     }
   }, error = function(error) NULL, warning = function(warning) NULL)
+}
+
+# NULL if one of the documents is damaged, or has no counts.
+papi_parts <- function(documents) {
+  table <- tryCatch(papi_region_tables(documents), error = function(error) NULL,
+                    warning = function(warning) NULL)
+  if (length(unique(table$document)) == length(documents)) {
+    lapply(split_table(table[-1L], table$document), function(one) {
+      list(rank = NA, host = NA_character_, table = one)
+    })
+  }
+}
+
+split_table <- function(columns, owner) {
+  .mapply(list, lapply(columns, split, factor(owner)), NULL)
 }
 
 script_form <- function(fields) {
@@ -106,8 +130,7 @@ parts_like <- function(model, sketches) {
     }
     columns$share[] <- 1
   }
-  owner <- factor(rep(seq_along(sizes), sizes))
-  tables <- .mapply(list, lapply(columns, split, owner), NULL)
+  tables <- split_table(columns, rep(seq_along(sizes), sizes))
   Map(function(table, sketch) {
     model$table <- table
     model$host <- as.character(sketch$host)

@@ -15,7 +15,9 @@ format_version <- 2L
 #'   semicolons or tabs, decimal commas, another encoding, or blank and title
 #'   rows.
 #' * `papi.load()` also reads the JSON files that PAPI's region API
-#'   (`PAPI_hl_region_begin`) writes for C and Fortran programs.
+#'   (`PAPI_hl_region_begin`) writes for C and Fortran programs; what
+#'   `perf stat` writes with `-x` or `-j`, as tidy counts with canonical event
+#'   names; and the files of [Rprof()], as a [papi_profile].
 #'
 #' @param x A result of this package, or a data frame.
 #' @param file String: a path. For `papi.save()` it ends in `.json` or `.csv`.

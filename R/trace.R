@@ -39,7 +39,7 @@ papi.trace <- function(expr, events = NULL, interval = 0.01, ...,
   on.exit(.Call(C_set_close, set))
   if (check_flag(gcFirst, "gcFirst")) collect_garbage()
   checked(.Call(C_trace_start, set, interval), events)
-  run <- measure(set, frame, FALSE, FALSE)
+  run <- with_own_call(measure(set, frame, FALSE, FALSE))
   new_trace(checked(.Call(C_trace_stop, set)), run)
 }
 

@@ -8,10 +8,11 @@
 }
 
 a_verb_is_running <- function() {
-  homes <- lapply(seq_len(sys.nframe()), function(frame) {
-    environment(sys.function(frame))
-  })
+  # By name: code that unloads twice has loaded another namespace in between.
+  homes <- vapply(seq_len(sys.nframe()), function(frame) {
+    environmentName(environment(sys.function(frame)) %||% emptyenv())
+  }, "")
   # This function and .onUnload() are two.
-  sum(vapply(homes, identical, NA, topenv())) > 2L ||
+  sum(homes == "pbdPAPI") > 2L ||
     !is.null(profiling$session)
 }

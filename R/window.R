@@ -40,8 +40,10 @@ measure <- function(set, frame, gcFirst, burnin) {
     run <- measured_code(set, empty_frame)
     burns <- burns - 1L
   }
-  # Without a collection before it, a handler adds up to a sixth to the cost.
-  if (is.null(run) && gcFirst) run <- with_own_call(measured_code(set, frame))
+  # To a measurement with neither, a handler would add up to a sixth.
+  if (is.null(run) && (gcFirst || burnin)) {
+    run <- with_own_call(measured_code(set, frame))
+  }
   if (is.null(run)) run <- measured_code(set, frame)
   if (is.object(run)) stop_failure(run, .Call(C_set_plan, set)$event)
   on.exit()

@@ -11,11 +11,11 @@ writeLines("pbdPAPI::papi.region('work', invisible(runif(1e5)))", program)
 saved <- papi.save(papi.script(program), tempfile(fileext = ".json"))
 
 # The name of a file says which rank it is of.
-job <- function(n) {
+job <- function(n, file = saved) {
   folder <- tempfile()
   dir.create(folder)
   names <- sprintf("rank-%06d.json", seq_len(n) - 1L)
-  stopifnot(file.copy(saved, file.path(folder, names)))
+  stopifnot(file.copy(file, file.path(folder, names)))
   folder
 }
 
@@ -30,11 +30,18 @@ cost <- function(folder) {
 small <- job(1000L)
 large <- job(10000L)
 invisible(papi.load(job(10L)))
-files <- list.files(large, full.names = TRUE)
-compare("papi.load() of 10,000 rank files",
-        function() seconds_of(papi.load(large)),
-        function() seconds_of(for (file in files) jsonlite::read_json(file)),
-        3, rounds = 3L)
+beside_jsonlite <- function(label, folder) {
+  files <- list.files(folder, full.names = TRUE)
+  compare( # nolint: object_usage_linter.
+    label, function() seconds_of(papi.load(folder)),
+    function() seconds_of(for (file in files) jsonlite::read_json(file)),
+    3, rounds = 3L
+  )
+}
+beside_jsonlite("papi.load() of 10,000 rank files", large)
+beside_jsonlite("  that PAPI wrote", job(10000L, file.path(
+  dirname(script), "..", "tests", "testthat", "fixtures", "papi-7-regions.json"
+)))
 costs <- sapply(c(small, small, large, small), cost)
 few <- apply(costs[, -3L], 1L, stats::median)
 ratio <- costs[, 3L] / few

@@ -43,7 +43,9 @@ removes. The file may have been saved again by a spreadsheet, with
 semicolons or tabs, decimal commas, another encoding, or blank and title
 rows.
 \item \code{papi.load()} also reads the JSON files that PAPI's region API
-(\code{PAPI_hl_region_begin}) writes for C and Fortran programs.
+(\code{PAPI_hl_region_begin}) writes for C and Fortran programs; what
+\verb{perf stat} writes with \code{-x} or \code{-j}, as tidy counts with canonical event
+names; and the files of \code{\link[=Rprof]{Rprof()}}, as a \link{papi_profile}.
 }
 }
 

@@ -113,3 +113,17 @@ test_that("PAPI 6's layout, and levels that do not add up, are read", {
                                   "1": {"name": "a", "heat": "45"}}}}}')
   expect_identical(level$count, 45)
 })
+
+test_that("a folder of PAPI's files gives what each file gives alone", {
+  skip_if_not_installed("jsonlite")
+  folder <- withr::local_tempdir()
+  lines <- readLines(test_path("fixtures", "papi-7-regions.json"))
+  files <- file.path(folder, sprintf("rank_%06d.json", 0:2))
+  for (rank in 0:2) {
+    writeLines(gsub("(\"[0-9]{3,})\"", paste0("\\1", rank, "\""), lines),
+               files[rank + 1L])
+  }
+  alone <- do.call(rbind, lapply(files, papi.load))
+  expect_gt(length(unique(alone$count)), nrow(alone) / 3)
+  expect_equal(as.data.frame(papi.load(folder))[names(alone)], alone)
+})

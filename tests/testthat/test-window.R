@@ -235,3 +235,19 @@ test_that("loading opens nothing, and unloading leaves nothing", {
   expect_s3_class(found$old, "papi_error_state")
   expect_near(found$new, 800, 5)
 })
+
+test_that("code that unloads the package at each of its runs is measured", {
+  x <- in_fresh_r(papi.mark(unloadNamespace("pbdPAPI"), iterations = 2))
+  expect_identical(x$iterations, 2L)
+})
+
+test_that("a user's error has the call that the user wrote", {
+  for (call in expression(
+    system.epc(stop("mine"), "faults", gcFirst = FALSE),
+    papi.explain(stop("mine")), papi.trace(stop("mine"), gcFirst = FALSE),
+    papi.profile(stop("mine"), gcFirst = FALSE)
+  )) {
+    error <- tryCatch(eval(call), error = identity)
+    expect_identical(deparse(conditionCall(error)), deparse(call))
+  }
+})
