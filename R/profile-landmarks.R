@@ -21,8 +21,9 @@ probe_evaluation <- function(x) {
   do.call(mark, list())
   withVisible(eval(quote(mark())))
   generic <- function(x) UseMethod("generic")
-  assign("generic.first", function(x) NextMethod())
-  assign("generic.default", mark)
+  list2env(envir = environment(), list(
+    generic.first = function(x) NextMethod(), generic.default = mark
+  ))
   generic(structure(1L, class = "first"))
   return(mark())
 }

@@ -64,8 +64,8 @@ sampler_settings <- function(event, period) {
   } else if (!is.null(period)) {
     settings[c("least_gap_ns", "most_cost", "most_samples")] <- list(0, 1, 2^18)
   } else if (event == "elapsed") {
-    settings[c("interval_ns", "least_gap_ns", "most_cost", "most_samples")] <-
-      list(4e6, 0, 0.02, 2^13)
+    settings[c("interval_ns", "most_cost", "most_samples")] <-
+      list(4e6, 0.02, 2^13)
   }
   if (event == "elapsed") settings$weights <- 1L
   if (event_trait(event, "frequency") == "bytes") {

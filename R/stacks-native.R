@@ -116,8 +116,10 @@ join_stacks <- function(pairs, frames, natives, callers = list()) {
     !pairs$worker[natives$stack]
   direct <- table_rows(natives, natives$run == 0L & natives$foreign)
   direct <- table_rows(direct, is_outermost(direct$stack))
-  direct$caller <- r$name[match(direct$stack, r$stack) + last[direct$stack] - 1L]
-  placed <- place_runs(table_rows(natives, back), r, pairs, callers, last, direct)
+  direct$caller <-
+    r$name[match(direct$stack, r$stack) + last[direct$stack] - 1L]
+  placed <-
+    place_runs(table_rows(natives, back), r, pairs, callers, last, direct)
   after[back] <- placed$after
   gap <- which(natives$name == unwinding_failed & !is_innermost(natives$stack))
   after[gap] <- after[gap + 1L]

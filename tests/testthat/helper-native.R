@@ -1,5 +1,5 @@
-# Compiled code for profiles to look into. tools/stress-profiler and the ARM
-# guest use this file too.
+# Compiled code for profiles to look into. tools/stress-profiler uses this
+# file too.
 
 skip_without_libdw <- function() {
   if (!can_name_addresses()) testthat::skip("built without libdw")
@@ -14,7 +14,7 @@ native_library <- function(file, source = native_source(file)) {
   if (!file.exists(library)) {
     dir.create(folder, showWarnings = FALSE)
     file.copy(source, folder)
-    writeLines(c("PKG_CFLAGS = -g -pthread", "PKG_FCFLAGS = -g", "PKG_FFLAGS = -g",
+    writeLines(c("PKG_CFLAGS = -g -pthread", "PKG_FFLAGS = -g",
                  "PKG_CXXFLAGS = -g -pthread $(SHLIB_OPENMP_CXXFLAGS)",
                  "PKG_LIBS = -pthread -ldl $(SHLIB_OPENMP_CXXFLAGS)"),
                file.path(folder, "Makevars"))
@@ -45,7 +45,8 @@ share_at <- function(profile, comment, file) {
 
 share_in <- function(profile, frames) {
   stacks <- profile$frames$stack[frames]
-  with(profile$samples, sum(count[stack %in% stacks]) / sum(count))
+  samples <- profile$samples
+  sum(samples$count[samples$stack %in% stacks]) / sum(samples$count)
 }
 
 # The names of the frames of the stack that has the most.

@@ -12,7 +12,9 @@ test_that("each kind of wait has its full time, and none is cut short", {
     on.exit(close(connection))
     readLines(connection)
   }
-  forked <- function() parallel::mccollect(parallel::mcparallel(Sys.sleep(0.15)))
+  forked <- function() {
+    parallel::mccollect(parallel::mcparallel(Sys.sleep(0.15)))
+  }
   often <- function() for (i in 1:150) Sys.sleep(0.001)
   calls <- c("asleep", "child", "reader", "forked", "often", "in_c")
   noisy("a loaded machine wakes a sleeper late", {
@@ -54,7 +56,8 @@ test_that("a wait that no hook sees is not blamed on the line that follows", {
 test_that("a sleep that is interrupted keeps its time and its place", {
   stuck <- function() Sys.sleep(60)
   system(paste("(sleep 0.4; kill -INT", Sys.getpid(), ") &"))
-  tryCatch(papi.profile(stuck(), "elapsed", gcFirst = FALSE), interrupt = identity)
+  tryCatch(papi.profile(stuck(), "elapsed", gcFirst = FALSE),
+           interrupt = identity)
   p <- papi.last.profile()
   expect_false(p$complete)
   expect_gt(share_of(p, "stuck"), 0.8)
@@ -119,7 +122,8 @@ test_that("enlarging a vector is copying, although R's function has no name", {
   y <- numeric(2e5)
   samples <- profile_causes(grow())$samples
   times <- tapply(samples$count, samples$cause, sum)
-  expect_gt(times[["copy"]], sum(times[c("builtin", "interpreter")], na.rm = TRUE))
+  expect_gt(times[["copy"]],
+            sum(times[c("builtin", "interpreter")], na.rm = TRUE))
 })
 
 test_that("time without a CPU is told from sleep", {
@@ -146,7 +150,8 @@ test_that("causes need no perf, and samples carry events and memory", {
     held <- rep(1, 1e7)
     spin(0.05)
     p <- package$profile_end()
-    list(advances = colSums(p$advances), growth = diff(range(p$samples$resident)),
+    list(advances = colSums(p$advances),
+         growth = diff(range(p$samples$resident)),
          faulting = with(p$samples, sum(count[cause == "memory"]) / sum(count)))
   })
   expect_near(found$advances[["bytes-allocated"]], 8e7, 1e6)
@@ -166,7 +171,8 @@ test_that("allocations have their stacks, in a table that stays small", {
   expect_near(sum(samples$weight[caller == "small"]), 2e5 * 600, 1e7)
   expect_lt(nrow(samples), 200 + 1000 * p$total / 1e9)
 
-  p <- papi.profile(c(length(large()), small()), "bytes-allocated", gcFirst = FALSE)
+  p <- papi.profile(c(length(large()), small()), "bytes-allocated",
+                    gcFirst = FALSE)
   expect_near(share_of(p, c("large", "small")), c(0.25, 0.75), 0.03)
 })
 

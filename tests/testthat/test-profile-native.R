@@ -8,7 +8,9 @@ expect_three_to_one <- function(code, file, names, ...) {
     light <- share_at(p, "light loop", file)
     expect_near(heavy / light, 3, 0.3)
     expect_gt(heavy + light, 0.9)
-    expect_near(share_of(p, names), c(heavy, light), 0.02)
+    table <- summary(p)
+    expect_near(table$total_share[match(names, table$name)],
+                c(heavy, light), 0.02)
   })
 }
 
@@ -54,8 +56,8 @@ test_that("threads are sampled under the R call that they work for", {
 test_that("another thread's page faults are sampled, with perf or without", {
   for (source in setdiff(working_sources(), "papi")) {
     withr::local_options(pbdPAPI.source = source)
-    p <- papi.profile(touch_in_new_thread(5000L), "page-faults", threads = "all",
-                      gcFirst = FALSE)
+    p <- papi.profile(touch_in_new_thread(5000L), "page-faults",
+                      threads = "all", gcFirst = FALSE)
     expect_near(with(p$samples, sum(count[thread > 1L])), 5000, 50)
   }
 })
@@ -102,18 +104,20 @@ test_that("a package's callback by name stands under the routine's caller", {
   p <- papi.profile(gcFirst = FALSE, "task-clock", 1e6, native = TRUE, expr = {
     evalq(for (i in 1:10) table[, median(x), by = group], env)
   })
-  inner <- p$frames$stack[p$frames$name %in% "gmedian" & p$frames$kind == "native"]
+  inner <- with(p$frames, stack[name %in% "gmedian" & kind == "native"])
   frames <- p$frames[p$frames$stack == inner[1L], ]
   frames <- frames[frames$name %in% c("gforce", "gmedian"), ]
   expect_identical(paste(frames$name, frames$kind),
-                   c("gforce r", "gforce native", "gmedian r", "gmedian native"))
+                   paste(rep(c("gforce", "gmedian"), each = 2L),
+                         c("r", "native")))
 })
 
 test_that("any event that can be sampled lands on a line of C", {
   skip_without_libdw()
   skip_without_perf()
   touching <- native_function("c_touch")
-  p <- papi.profile(touching(5000), "page-faults", native = TRUE, gcFirst = FALSE)
+  p <- papi.profile(touching(5000), "page-faults", native = TRUE,
+                    gcFirst = FALSE)
   expect_near(share_at(p, "touching loop", "native_c.c") * p$total, 5000, 200)
   share <- in_fresh_r(env = papi_standin(), vars = list(
     library = native_library("native_c.c")
@@ -135,7 +139,8 @@ test_that("a library keeps its own names when it is unloaded and replaced", {
     unlink(path)
   }
   lapply(c("native_c.c", "native_cpp.cpp"), native_library)
-  p <- papi.profile(c(run("native_c.c", "c_work"), run("native_cpp.cpp", "cpp_work")),
+  p <- papi.profile(c(run("native_c.c", "c_work"),
+                      run("native_cpp.cpp", "cpp_work")),
                     "task-clock", 2e6, native = TRUE, gcFirst = FALSE)
   expect_near(share_of(p, c("c_work", "cpp_work")), 0.5, 0.25)
 })
@@ -161,10 +166,12 @@ test_that("a function without a symbol is an offset, and not its neighbour", {
 test_that("missing or wrong tables for unwinding are marked, and do no harm", {
   skip_without_libdw()
   astray <- native_function("c_astray")
-  p <- papi.profile(astray(2e8), "task-clock", 1e6, native = TRUE, gcFirst = FALSE)
+  p <- papi.profile(astray(2e8), "task-clock", 1e6, native = TRUE,
+                    gcFirst = FALSE)
   expect_gt(share_of(p, unwinding_failed), 0.9)
   expect_gt(share_of(p, "astray"), 0.9)
-  expect_gt(min(share_of(p, c("without_rules", "far_astray", "from_counter"))), 0)
+  loops <- c("without_rules", "far_astray", "from_counter")
+  expect_gt(min(share_of(p, loops)), 0)
   expect_note(p, "unwinding_failed")
 })
 
@@ -175,7 +182,8 @@ test_that("fast sampling survives all that is hard to unwind", {
   stress <- stress_profiler
   environment(stress) <- globalenv()
   samples <- in_fresh_r(
-    env = c(LD_PRELOAD = paste(c(Sys.getenv("LD_PRELOAD"), openblas), collapse = " ")),
+    env = c(LD_PRELOAD = paste(c(Sys.getenv("LD_PRELOAD"), openblas),
+                               collapse = " ")),
     vars = list(stress = stress, cpp = native_library("native_cpp.cpp"),
                 fortran = native_library("native_fortran.f90")),
     tapply(vapply(stress(0.04, cpp, fortran), function(p) nrow(p$samples), 0L),
@@ -184,7 +192,7 @@ test_that("fast sampling survives all that is hard to unwind", {
   expect_gt(min(samples), 10L)
 })
 
-test_that("native = TRUE is checked, or says what is missing, before the code", {
+test_that("native = TRUE is checked first, and says what is missing", {
   for (native in list(NA, "yes", 1:2)) {
     expect_error(papi.profile(stop("ran"), native = native),
                  class = "papi_error_argument")

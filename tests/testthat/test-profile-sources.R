@@ -52,8 +52,8 @@ test_that("a method from an earlier chunk shows its own text", {
   env <- environment()
   parse_chunk(c("Model <- R6::R6Class(public = list(run = function() {",
                 "  touch_pages(3000L)", "}))", "model <- Model$new()"), env)
-  parse_chunk(c("steps <- list(first = function() {", "  touch_pages(1000L)", "})"),
-              env)
+  parse_chunk(c("steps <- list(first = function() {", "  touch_pages(1000L)",
+                "})"), env)
   parse_chunk(toucher("format.later", 2000L), env)
   parse_chunk(c("p <- profile_faults({", "  model$run() # later",
                 "  steps$first()", "  format.later()", "})"), env)
@@ -73,7 +73,8 @@ test_that("a source that cannot be told gets no text, and not another's", {
 
 test_that("a function's name is one frame, whatever it holds", {
   skip_without_perf()
-  for (name in c("say \"a\" \"b\"", "a\" \"b", "a\" 1#2 \"b", "two\nlines", "\"")) {
+  names <- c("say \"a\" \"b\"", "a\" \"b", "a\" 1#2 \"b", "two\nlines", "\"")
+  for (name in names) {
     assign(name, function() touch_pages(500L))
     p <- eval(bquote(profile_faults(.(call(name)))))
     expect_identical(heaviest_stack(p)[1:2], c(name, "touch_pages"))

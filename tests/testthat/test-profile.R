@@ -138,6 +138,12 @@ test_that("code that takes R's profiler over ends the sampling, with a note", {
   expect_near(p$explained, 0.75, 0.03)
 })
 
+test_that("code that stops R's profiler ends the sampling too", {
+  p <- papi.profile(c(spin(0.05), Rprof(NULL), spin(0.2)), "elapsed")
+  expect_note(p, "displaced")
+  expect_lt(p$explained, 0.7)
+})
+
 test_that("functions typed at the console are told apart, and left as found", {
   skip_without_perf()
   typed <- function(text) {

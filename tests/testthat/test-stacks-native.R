@@ -24,14 +24,17 @@ test_that("the frames inside the evaluator's decide the cause", {
     compiled = "Rf_mkChar f@other do_dotcode* E*",
     compiled = "f@other start_thread@system", compiled = "f@other cut@gap",
     blas = "dgemm@blas f@other E*", blas = "kernel@blas cut@gap",
-    memory = "malloc@system f@other E*", memory = "Rf_allocVector3 arithmetic E",
+    memory = "malloc@system f@other E*",
+    memory = "Rf_allocVector3 arithmetic E",
     copy = "memcpy@system Rf_duplicate E", copy = "Rf_allocVector3 enlarge E",
     unknown = "cut@gap", unknown = "helper cut@gap"
   )
   natives <- natives_of(stacks)
   start_of <- function(name) natives$start[natives$exported == name]
-  landmarks <- list(vectors = start_of("arithmetic"), copying = start_of("enlarge"))
-  expect_identical(stack_causes(natives, length(stacks), landmarks), names(stacks))
+  landmarks <- list(vectors = start_of("arithmetic"),
+                    copying = start_of("enlarge"))
+  expect_identical(stack_causes(natives, length(stacks), landmarks),
+                   names(stacks))
 })
 
 test_that("the evaluator, its launchers and what ran before are folded away", {
@@ -63,7 +66,7 @@ test_that("native code that calls back stands under the call that entered it", {
   expect_identical(place("f g"), c(2L, 0L))
 })
 
-test_that("another thread's sample takes the stack of the call that it serves", {
+test_that("a worker's sample takes the stack of the call that it serves", {
   own <- new_table(time = c(0, 1, 2, 3, 6), waited = c(0, 0, 0, 0, 2.5),
                    in_native = c(FALSE, TRUE, TRUE, FALSE, FALSE))
   expect_identical(nearest_own_sample(c(0.1, 1.4, 1.6, 2.9, 3.6, 7), own),

@@ -5,7 +5,7 @@ stack_names <- function(frames) unname(split(frames$name, frames$stack))
 seconds_by <- function(parsed, keys) {
   stacks <- lapply(split(parsed$frames$stack, keys), unique)
   vapply(stacks, function(stacks) {
-    with(parsed$samples, sum(count[stack %in% stacks])) / 1e9
+    sum(parsed$samples$count[parsed$samples$stack %in% stacks]) / 1e9
   }, 0)
 }
 
@@ -14,7 +14,8 @@ test_that("recordings give the times that summaryRprof() finds", {
     parsed <- papi.load(recording(name))
     known <- summaryRprof(recording(name))$by.total
     found <- seconds_by(parsed, parsed$frames$name)
-    expect_equal(unname(found[gsub("\"", "", rownames(known))]), known$total.time)
+    expect_equal(unname(found[gsub("\"", "", rownames(known))]),
+                 known$total.time)
     expect_identical(parsed$period, 1e7)
   }
   known <- summaryRprof(recording("all.out"), lines = "show")$by.total
@@ -26,7 +27,8 @@ test_that("each appended run has its own files and interval", {
   parsed <- papi.load(recording("appended.out"))
   frames <- parsed$frames
   expect_identical(unique(frames$file[frames$name == "other"]), "other.R")
-  expect_setequal(stats::na.omit(frames$file[frames$name == "inner"]), "model.R")
+  expect_setequal(stats::na.omit(frames$file[frames$name == "inner"]),
+                  "model.R")
   other <- parsed$samples$stack %in% frames$stack[frames$name == "other"]
   expect_identical(unique(parsed$samples$count[other]), 2e7)
 })
@@ -38,8 +40,8 @@ test_that("names with quotation marks or line breaks are one frame each", {
                    lapply(names, function(name) c(top_level, "f", name)))
   twice <- strrep(quoted_frame("a\"b"), 2L)
   expect_identical(parse_stacks(twice, character())$name[-1L], rep("a\"b", 2L))
-  expect_identical(parse_stacks("\"a\" \"b\" ", character(), "a\" \"b")$name[-1L],
-                   "a\" \"b")
+  known <- parse_stacks("\"a\" \"b\" ", character(), "a\" \"b")
+  expect_identical(known$name[-1L], "a\" \"b")
 })
 
 test_that("a line belongs to the function that has reached it", {
