@@ -9,6 +9,7 @@
 #' | `deep_stacks` | some stacks are cut short |
 #' | `unwinding_failed` | some native stacks lack their outer frames |
 #' | `order_guessed` | some native frames may be under the wrong R call |
+#' | `sources_mixed` | the lines of several sources may be summed |
 #' | `no_symbols` | a library has no names or lines |
 #' | `unplaced_waits` | the line of some waits is not known |
 #' | `children_unsampled`, `threads_by_cpu` | how the work of others is shown |
@@ -66,6 +67,13 @@ profile_notes <- list(
     paste0("For ", format_percent(share, 2L), " of the samples, native code ",
            "had called back into R, and the R function that called it is a ",
            "guess.")
+  },
+  sources_mixed = function(file) {
+    paste0(
+      "R's profiler knows some code only as ", quoted(file), ", so a ",
+      "line there may stand for more than one. Define the functions before ",
+      "the profile begins, and call them by name."
+    )
   },
   no_symbols = function(libraries) {
     paste0(

@@ -54,7 +54,11 @@ frame_notes <- function(samples, shown, native) {
     share <- share_of(frames$stack[frames$name %in% frame])
     if (share >= notable_share) note(code, share = share, frame = frame)
   }
-  notes <- note_on_frame("unplaced_waits", unplaced_wait)
+  mixed <- Filter(function(file) {
+    share_of(frames$stack[frames$file %in% file]) >= notable_share
+  }, shown$mixed)
+  notes <- c(note_on_frame("unplaced_waits", unplaced_wait),
+             notes_for("sources_mixed", file = mixed))
   if (!native) {
     return(notes)
   }

@@ -145,8 +145,8 @@ shown_natives <- function(recording, causes, first) {
                recording$objects$path)
 }
 
-# The user's `frames`, the `stack` of each sample, and the stacks whose order is
-# `guessed`. `natives` may be NULL.
+# The user's `frames`, the `stack` of each sample, the stacks whose order is
+# `guessed` and the files that may be `mixed`. `natives` may be NULL.
 sampled_frames <- function(samples, start, stacks, natives) {
   pairs <- new_table(r = c(start$r, samples$r), native = c(0L, samples$native),
                      worker = c(FALSE, samples$thread != 1L))
@@ -167,7 +167,7 @@ sampled_frames <- function(samples, start, stacks, natives) {
   if (nrow(natives) == 0L) joined$frames$named <- NULL
   truncated <- which(pairs$r %in% stacks$truncated)
   list(frames = users_frames(joined$frames, truncated), stack = stack[-1L],
-       guessed = joined$guessed)
+       guessed = joined$guessed, mixed = stacks$mixed)
 }
 
 # A sample that has been split by cause has its events in its first row.

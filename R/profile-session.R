@@ -166,3 +166,10 @@ release_session <- function(session) {
 library_is_loaded <- function() {
   is.logical(tryCatch(.Call(C_profile_is_taken), error = identity))
 }
+
+require_library <- function() {
+  if (!library_is_loaded()) {
+    stop_papi("state", "The code unloaded pbdPAPI's compiled library, which ",
+              "ended the measurement. Unload it afterwards instead.")
+  }
+}

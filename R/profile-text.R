@@ -167,10 +167,11 @@ code_after_run <- function(frames, session) {
 
 # Gives the `frames` with a name of its own for each source, and the `sources`
 # by those names. `found` is from code_after_run(). A source that cannot be
-# told is NULL, so that no text is better than another's.
+# told is NULL, since no text is better than another's, and its name is `mixed`.
 identify_sources <- function(frames, found, session) {
   sources <- c(session$renamed, list())
   old_names <- session$old_names
+  has_code <- !is.null(session$origin)
   later <- Filter(function(one) !file_name_of(one) %in% names(sources),
                   found$sources)
   later_names <- vapply(later, file_name_of, "")
@@ -179,7 +180,7 @@ identify_sources <- function(frames, found, session) {
     rivals <- rivals[!duplicated(lapply(rivals, kept_lines))]
     if (length(rivals) == 1L && !file %in% c("", "<text>")) {
       sources[file] <- rivals
-    } else if (nzchar(file) || !is.null(session$origin)) {
+    } else if (nzchar(file) || has_code) {
       names(rivals) <- distinct_names(rivals, names(sources))
       rows <- which(frames$file == file)
       owner <- source_by_function(table_rows(frames, rows), rivals,
@@ -190,7 +191,9 @@ identify_sources <- function(frames, found, session) {
       sources[file] <- list(NULL)
     }
   }
-  with_plain_names(frames, sources, old_names)
+  untold <- c(names(Filter(is.null, sources)), if (has_code) c("", "<text>"))
+  c(with_plain_names(frames, sources, old_names),
+    list(mixed = intersect(untold, frames$file)))
 }
 
 # The one of `rivals` that has a function of each frame's name around its line.

@@ -104,8 +104,8 @@ run_profile <- function(session, frame, gcFirst,
 
 abandon_profile <- function(session) {
   on.exit(release_session(session))
-  if (!isTRUE(session$started) || session$pid != Sys.getpid() ||
-        !library_is_loaded()) {
+  require_library()
+  if (!isTRUE(session$started) || session$pid != Sys.getpid()) {
     return()
   }
   stop_sampling(session)

@@ -197,8 +197,8 @@ plain_function_name <- function(names) {
   names <- sub("[.](constprop|isra|part|cold|lto_priv|localalias)\\b.*$", "",
                names)
   names <- gsub("(anonymous namespace)::", "", names, fixed = TRUE)
-  names <- sub("(\\((?:[^()]++|(?1))*\\))( const| volatile| &+)*$", "", names,
-               perl = TRUE)
+  names <- sub("(?<!operator)(\\((?:[^()]++|(?1))*\\))( const| volatile| &+)*$",
+               "", names, perl = TRUE)
   typed <- which(endsWith(names, ">") & !grepl("operator[ <>-]", names))
   names[typed] <- sub("^(?:(?:[^<> ]++|(<(?:[^<>]++|(?1))*>))+ )+", "",
                       names[typed], perl = TRUE)

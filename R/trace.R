@@ -36,7 +36,10 @@ papi.trace <- function(expr, events = NULL, interval = 0.01, ...,
   events <- check_some_events(events %||% c("page-faults", "task-clock"))
   frame <- code_frame(expr)
   set <- open_plan(trace_plan(events, new_scope(threads)))
-  on.exit(.Call(C_set_close, set))
+  on.exit({
+    require_library()
+    .Call(C_set_close, set)
+  })
   if (check_flag(gcFirst, "gcFirst")) collect_garbage()
   checked(.Call(C_trace_start, set, interval), events)
   run <- with_own_call(measure(set, frame, FALSE, FALSE))

@@ -86,6 +86,7 @@ such as \verb{[scaled]} and \verb{[simulated]} stay.
    \code{deep_stacks} \tab some stacks are cut short \cr
    \code{unwinding_failed} \tab some native stacks lack their outer frames \cr
    \code{order_guessed} \tab some native frames may be under the wrong R call \cr
+   \code{sources_mixed} \tab the lines of several sources may be summed \cr
    \code{no_symbols} \tab a library has no names or lines \cr
    \code{unplaced_waits} \tab the line of some waits is not known \cr
    \code{children_unsampled}, \code{threads_by_cpu} \tab how the work of others is shown \cr

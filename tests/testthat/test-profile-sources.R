@@ -71,6 +71,15 @@ test_that("a source that cannot be told gets no text, and not another's", {
   expect_identical(faults_at(p, "# innocent"), 0)
 })
 
+test_that("sources that come and go within the run are said to be mixed", {
+  skip_without_perf()
+  made <- function(pages) parse_chunk(toucher("gone", pages), new.env())
+  p <- profile_faults(c(made(1000L)(), made(2000L)()))
+  expect_note(p, "sources_mixed", "<text>")
+  parse_chunk(toucher("kept", 1000L), environment())
+  expect_false("sources_mixed" %in% codes_of(profile_faults(kept())))
+})
+
 test_that("a function's name is one frame, whatever it holds", {
   skip_without_perf()
   names <- c("say \"a\" \"b\"", "a\" \"b", "a\" 1#2 \"b", "two\nlines", "\"")
@@ -102,7 +111,7 @@ test_that("unloading the package never crashes a measurement, or R after it", {
     path <- getLoadedDLLs()[["pbdPAPI"]][["path"]]
     ending <- function(verb, unload, ...) {
       library(pbdPAPI)
-      result <- try(silent = TRUE, get(verb)({
+      result <- tryCatch(error = identity, get(verb)({
         unload()
         Sys.sleep(0.03)
         spin(0.03)
@@ -123,6 +132,6 @@ test_that("unloading the package never crashes a measurement, or R after it", {
         ending("papi.profile", unload, "elapsed", threads = "all"))
     }, character(3L)))
   })
-  expect_identical(c(endings), c(rep("try-error", 3L), "papi_trace",
+  expect_identical(c(endings), c(rep("papi_error_state", 3L), "papi_trace",
                                  "papi_profile", "papi_profile"))
 })

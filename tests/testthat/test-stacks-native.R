@@ -78,9 +78,10 @@ test_that("a C++ function is known by its name alone", {
     "ns::f(std::vector<int, A<int> > const&) const [clone .cold]",
     "std::pair<int, long> ns::g<unsigned int>(void (*)(int))",
     "(anonymous namespace)::h(int)", "A::operator()(int) const",
-    "operator new(unsigned long)", "work.constprop.0", "work._omp_fn.0", NA
+    "operator new(unsigned long)", "work.constprop.0", "work._omp_fn.0",
+    "operator()", NA
   )), c("ns::f", "ns::g<unsigned int>", "h", "A::operator()", "operator new",
-        "work", "work._omp_fn.0", NA))
+        "work", "work._omp_fn.0", "operator()", NA))
 })
 
 test_that("objects are told apart by their paths", {
