@@ -4,6 +4,7 @@
 #' |---|---|
 #' | `simulated` | the counts are of a model, with these caches |
 #' | `timeless` | times and rates are `NA` |
+#' | `shared_by_samples` | a profile's lines of R are estimates |
 #' | `cold_caches` | [system.cpuormem()] had too little work to judge |
 NULL
 
@@ -14,6 +15,13 @@ simulation_notes <- list(
   },
   timeless = function() {
     "Times and rates are NA: simulated code runs far slower."
+  },
+  # `samples` is given where the profile does not tell their number itself.
+  shared_by_samples = function(samples) {
+    paste("The simulator's count for each native instruction is exact. Lines",
+          "and calls of R share those counts by",
+          paste(c(if (!is.null(samples)) format_count(samples), "samples."),
+                collapse = " "))
   },
   cold_caches = function() {
     paste("Too little work for a verdict: these misses may only have refilled",

@@ -47,7 +47,8 @@ profile_from_recording <- function(recording, session, run, complete) {
   }
   shown <- sampled_frames(samples, start, stacks, natives)
   samples$stack <- shown$stack
-  method <- if (recording$overflow) "overflow" else "timer"
+  method <- recording[["method"]] %||%
+    if (recording$overflow) "overflow" else "timer"
   threads <- sort(unique(c(1L, samples$thread)))
   profile <- assemble_profile(
     samples[c("stack", "count", "thread", "time",
@@ -60,7 +61,7 @@ profile_from_recording <- function(recording, session, run, complete) {
                         name = printable_utf8(recording$threads[threads])),
     notes = c(
       counting_notes_of(run, recording, session),
-      sampling_notes(recording, session, method),
+      recording$notes %||% sampling_notes(recording, session, method),
       frame_notes(samples, shown, session$native)
     )
   )
@@ -90,7 +91,7 @@ read_r_stacks <- function(recording, session) {
 
 # Gives the samples of other threads a stack of R's.
 with_r_stacks <- function(samples, causes) {
-  others <- samples$thread != 1L
+  others <- samples$thread != 1L & samples$r == 0L
   if (!any(others)) {
     return(samples)
   }

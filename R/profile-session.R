@@ -95,10 +95,7 @@ new_profile_session <- function(event = NULL, period = NULL, native = FALSE,
   if (!is.null(period)) check_whole(period, "period", 1, 2^48)
   native <- check_flag(native, "native")
   scope <- new_scope(threads)
-  if (in_simulation() && (native || scope$all_threads || event == "elapsed")) {
-    stop_papi("unavailable", "Under simulation a profile has R's frames only, ",
-              "of R's own thread, and no elapsed time.")
-  }
+  stepped <- is_stepped(event, native, scope$all_threads)
   if (.Call(C_profile_is_taken)) {
     stop_papi(
       "state", "R's profiler is already in use, by papi.profile() or Rprof(). ",
@@ -113,11 +110,13 @@ new_profile_session <- function(event = NULL, period = NULL, native = FALSE,
   }
   settings <- c(sampler_settings(event, period),
                 stack_settings(event, native, causes, scope))
+  # As for allocations, the sampler then sets no trigger.
+  if (stepped) settings[c("weights", "all_threads")] <- list(2L, FALSE)
   if (causes && "bytes-allocated" %in% plan$event) settings$bytes <- 32768
   list2env(parent = emptyenv(), list(
     event = event, asked = period, native = native, causes = causes,
     all_threads = scope$all_threads, settings = settings, pid = Sys.getpid(),
-    directory = getwd(), set = open_plan(plan)
+    directory = getwd(), stepped = stepped, set = open_plan(plan)
   ))
 }
 
@@ -142,6 +141,9 @@ start_sampling <- function(session) {
   start_rprof(path)
   session$has_rprof <- TRUE
   checked(.Call(C_profile_start), session$event)
+  if (session$stepped) {
+    checked(.Call(C_simulate_start_sampling, session$set), session$event)
+  }
   session$started <- TRUE
 }
 
@@ -149,6 +151,9 @@ start_sampling <- function(session) {
 stop_sampling <- function(session) {
   if (isTRUE(session$has_rprof)) {
     session$has_rprof <- FALSE
+    if (session$stepped && library_is_loaded()) {
+      session$steps <- .Call(C_simulate_stop_sampling)
+    }
     displaced <- library_is_loaded() && .Call(C_profile_stop)
     if (!displaced) suppressWarnings(utils::Rprof(NULL))
   }

@@ -151,7 +151,10 @@ finish_profile <- function(session, run, complete = TRUE) {
   if (session$pid != Sys.getpid()) {
     stop_papi("state", "This is a forked child. The profile is its parent's.")
   }
-  session$profile <- profile_from_recording(take_recording(), session, run,
-                                            complete)
+  recording <- take_recording()
+  if (session$stepped) {
+    recording <- stepped_recording(recording, session$steps, session$native)
+  }
+  session$profile <- profile_from_recording(recording, session, run, complete)
   profiling$last <- session$profile
 }

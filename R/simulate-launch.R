@@ -57,6 +57,8 @@ simulation_command <- function(directory, models = all_models,
       PBDPAPI_SIMULATION_LOG = file.path(directory, "valgrind.log"),
       PBDPAPI_SIMULATION_CACHE = paste(cache_options(cache), collapse = ","),
       PBDPAPI_SIMULATION_NOTE = describe_cache(cache),
+      # Code that runs outside the model cannot bind a function on first use.
+      LD_BIND_NOW = "1",
       # Valgrind waits for these servers, even if it cannot reach them.
       DEBUGINFOD_URLS = "",
       # Idle threads of these pools spin, for a different time in each run.

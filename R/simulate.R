@@ -132,6 +132,9 @@ simulate_code <- function(code, env, events = NULL, cache = "standard",
   } else {
     models_for_code(code, packed$names)
   }
+  if ("papi.profile" %in% packed$names) {
+    machine$models <- bitwOr(machine$models, model_bits[["addresses"]])
+  }
   outcome <- run_in_worker(packed, machine, timeout)
   if (!is.null(outcome$error)) stop(without_own_call(outcome$error))
   if (remind && !outcome$counted) remind_to_count(code, packed$names)

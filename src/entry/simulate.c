@@ -1,6 +1,10 @@
 /* What can be simulated, and the processes of the simulating worker. */
 #include "entry/routines.h"
 
+#include "entry/handle.h"
+#include "entry/r_values.h"
+#include "entry/symbols.h"
+#include "sampling/simulated_sampler.h"
 #include "simulate/callgrind_host.h"
 #include "simulate/flop_decoder.h"
 #include "simulate/simulated_events.h"
@@ -55,7 +59,8 @@ static SEXP simulate_events(void) {
 static SEXP simulate_read_dump(SEXP path) {
   tallies found = {{0}, {0}};
   failure why;
-  if (tally_dump(as_path(path), DECODE_NOTHING, &found, &why) != STATUS_OK)
+  if (tally_dump(as_path(path), DECODE_NOTHING, NULL, &found, &why) !=
+      STATUS_OK)
     return Rf_mkString(why.detail);
   const char *names[TALLY_TAKEN + 2] = {[TALLY_TAKEN] = "taken",
                                         [TALLY_TAKEN + 1] = ""};
@@ -102,6 +107,44 @@ static SEXP simulate_toggle_counting(void) {
 
 static SEXP simulate_has_counted(void) {
   return Rf_ScalarLogical(callgrind_has_started());
+}
+
+static SEXP simulate_start_sampling(SEXP pointer) {
+  const handle *const self = handle_get(pointer);
+  if (self == NULL)
+    return state_failure_value("closed");
+  failure why;
+  return simulated_sampler_start(self->set, CHAR(STRING_ELT(self->events, 0)),
+                                 r_code_address(), &why) == STATUS_OK
+             ? R_NilValue
+             : failure_value(&why);
+}
+
+/* Stops, and gives the columns of the `rows`, their `natives`, and the number
+ * of `samples` that they rest on. There are no rows if memory ran out. */
+static SEXP simulate_stop_sampling(void) {
+  simulated_sampler_stop();
+  const simulated_findings found = simulated_sampler_findings();
+  const char *names[] = {"rows", "natives", "samples", ""};
+  const char *columns[] = {"thread", "r", "native", "time", "count", ""};
+  SEXP value = PROTECT(Rf_mkNamed(VECSXP, names));
+  SEXP rows = SET_VECTOR_ELT(value, 0, Rf_mkNamed(VECSXP, columns));
+  for (int i = 0; i < LENGTH(rows); i++)
+    SET_VECTOR_ELT(
+        rows, i,
+        Rf_allocVector(i < 3 ? INTSXP : REALSXP, (R_xlen_t)found.n_rows));
+  for (size_t i = 0; i < found.n_rows; i++) {
+    INTEGER(VECTOR_ELT(rows, 0))[i] = found.rows[i].thread;
+    INTEGER(VECTOR_ELT(rows, 1))[i] = found.rows[i].r;
+    INTEGER(VECTOR_ELT(rows, 2))[i] = found.rows[i].native;
+    REAL(VECTOR_ELT(rows, 3))[i] = found.rows[i].time;
+    REAL(VECTOR_ELT(rows, 4))[i] = found.rows[i].count;
+  }
+  SET_VECTOR_ELT(value, 1, native_frames_value(found.native_stacks));
+  SET_VECTOR_ELT(value, 2, Rf_ScalarInteger(found.n_samples));
+  simulated_sampler_close();
+  UNPROTECT(1);
+  return value;
 }
 
 static void on_death_of_parent(int signal_number) {
@@ -211,6 +254,8 @@ const R_CallMethodDef simulate_routines[] = {
     ROUTINE(simulate_pointer, 1),
     ROUTINE(simulate_toggle_counting, 0),
     ROUTINE(simulate_has_counted, 0),
+    ROUTINE(simulate_start_sampling, 1),
+    ROUTINE(simulate_stop_sampling, 0),
     ROUTINE(simulate_become_worker, 0),
     ROUTINE(simulate_wake_caller, 0),
     ROUTINE(simulate_end_child, 0),

@@ -3,15 +3,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#if !defined(__linux__) || !defined(__LP64__) ||                               \
-    !(defined(__x86_64__) || defined(__aarch64__))
+#ifndef HAS_VALGRINDS_PLATFORM
 #define OBSTACLE "simulation needs Linux on x86-64 or arm64"
 #elif !defined(HAVE_CALLGRIND)
 #define OBSTACLE                                                               \
   "pbdPAPI was built without Valgrind's headers; install them (Debian, "       \
   "Ubuntu: apt-get install valgrind; Fedora, RHEL: dnf install valgrind "      \
   "valgrind-devel), then pbdPAPI again"
-#elif defined(__SANITIZE_ADDRESS__)
+#elif !defined(CAN_SIMULATE)
 #define OBSTACLE "Valgrind cannot run a build with AddressSanitizer"
 #endif
 
@@ -32,6 +31,8 @@ bool callgrind_has_started(void) {
 }
 
 void callgrind_toggle_counting(void) {}
+
+void callgrind_stop(void) {}
 
 void callgrind_dump(void (*collect)(void)) {
   (void)collect;
@@ -79,11 +80,11 @@ UNGUARDED static void set_thread_pointer(uintptr_t pointer) {
 }
 #endif
 
-UNGUARDED static long run_natively(long valgrind_thread, void (*collect)(void),
+UNGUARDED static long run_natively(long valgrind_thread, void (*work)(void),
                                    uintptr_t pointer) {
   (void)valgrind_thread;
   set_thread_pointer(pointer);
-  collect();
+  work();
   set_thread_pointer(0);
   return 0;
 }
@@ -96,14 +97,27 @@ bool callgrind_is_running(void) {
   return RUNNING_ON_VALGRIND != 0;
 }
 
-static bool has_started;
+static bool has_started, is_paused;
 
 bool callgrind_has_started(void) {
   return has_started;
 }
 
 void callgrind_toggle_counting(void) {
+  is_paused = !is_paused;
   CALLGRIND_TOGGLE_COLLECT;
+}
+
+bool callgrind_is_paused(void) {
+  return is_paused;
+}
+
+void callgrind_stop(void) {
+  CALLGRIND_STOP_INSTRUMENTATION;
+}
+
+void callgrind_natively(void (*work)(void)) {
+  (void)VALGRIND_NON_SIMD_CALL2(run_natively, work, thread_pointer());
 }
 
 void callgrind_restart(void) {
@@ -115,7 +129,7 @@ void callgrind_restart(void) {
 void callgrind_dump(void (*collect)(void)) {
   /* Unlike CALLGRIND_DUMP_STATS, this covers all threads. */
   (void)VALGRIND_MONITOR_COMMAND("dump");
-  (void)VALGRIND_NON_SIMD_CALL2(run_natively, collect, thread_pointer());
+  callgrind_natively(collect);
 }
 
 #endif

@@ -4,6 +4,14 @@
 
 #include <stdbool.h>
 
+#if defined(__linux__) && defined(__LP64__) &&                                 \
+    (defined(__x86_64__) || defined(__AARCH64EL__))
+#define HAS_VALGRINDS_PLATFORM
+#if defined(HAVE_CALLGRIND) && !defined(__SANITIZE_ADDRESS__)
+#define CAN_SIMULATE
+#endif
+#endif
+
 /* Why this build cannot simulate, as a clause; NULL if it can. */
 const char *callgrind_obstacle(void);
 
@@ -17,13 +25,20 @@ bool callgrind_has_started(void);
 
 /* Stops or resumes counting for the calling thread. The caches go on. */
 void callgrind_toggle_counting(void);
+bool callgrind_is_paused(void);
+
+/* Ends the simulation until the next restart. */
+void callgrind_stop(void);
+
+/* Runs `work` on the real processor, where it is neither counted nor seen by
+ * the simulated caches, and no other thread runs.
+ *
+ * Valgrind does not see what `work` does, so it must not allocate or map
+ * memory, wait for a lock, or call a function that is not bound yet. */
+void callgrind_natively(void (*work)(void));
 
 /* Has callgrind write out and clear the counts of every thread, then runs
- * `collect` on the real processor, where it is neither counted nor seen by the
- * simulated caches, and no other thread runs.
- *
- * Valgrind does not see what `collect` does, so it must not allocate or map
- * memory, take a lock, or call a function that is not bound yet. */
+ * `collect` in that way. */
 void callgrind_dump(void (*collect)(void));
 
 #endif

@@ -112,11 +112,12 @@ static bool take_costs(const parser *p, const char *text,
   return true;
 }
 
-static void visit(const parser *p, record_kind kind, int64_t times) {
-  if (!p->has_addresses || times == 0)
+static void visit(const parser *p, record_kind kind, int64_t times,
+                  const int64_t *costs) {
+  if (!p->has_addresses || (times == 0 && costs == NULL))
     return;
-  const instruction_record record = {kind, p->thread, p->object, p->address,
-                                     times};
+  const instruction_record record = {kind,       p->thread, p->object,
+                                     p->address, times,     costs};
   p->visitor->instruction(p->visitor->context, &record);
 }
 
@@ -136,15 +137,15 @@ static problem cost_line(parser *p, const char *text) {
   const next_line kind = p->next;
   p->next = NEXT_COST;
   if (kind == NEXT_CALL) /* its costs are the callee's, listed elsewhere */
-    visit(p, RECORD_CALLED, p->next_times);
+    visit(p, RECORD_CALLED, p->next_times, NULL);
   if (kind == NEXT_TAKEN)
-    visit(p, RECORD_TAKEN, p->next_times);
+    visit(p, RECORD_TAKEN, p->next_times, NULL);
   if (kind != NEXT_COST)
     return NULL;
   for (int i = 0; i < N_COSTS; i++)
     if (__builtin_add_overflow(p->sums[i], costs[i], &p->sums[i]))
       return "a count is too large";
-  visit(p, RECORD_EXECUTED, costs[COST_INSTRUCTIONS]);
+  visit(p, RECORD_EXECUTED, costs[COST_INSTRUCTIONS], costs);
   return NULL;
 }
 

@@ -45,6 +45,7 @@ typedef struct {
   int64_t object;   /* what the visitor made of the object file's name */
   uint64_t address; /* within the object file */
   int64_t times;
+  const int64_t *costs; /* N_COSTS of them, if it was executed; else NULL */
 } instruction_record;
 
 typedef struct {

@@ -18,7 +18,7 @@ typedef enum {
   TALLY_UNREADABLE, /* executions of code that is no longer in memory */
   TALLY_UNDECODED,  /* executions of code that Capstone does not know */
   N_TALLIES
-} tally_kind;
+} simulated_tally;
 
 /* How far to look into each instruction that ran. */
 typedef enum { DECODE_NOTHING, DECODE_BRANCHES, DECODE_FLOPS } decoding;
@@ -28,8 +28,19 @@ typedef struct {
   int64_t other_threads[N_TALLIES];
 } tallies;
 
-/* Adds a dump that this process wrote. Allocates nothing. */
-status tally_dump(const char *path, decoding depth, tallies *totals,
+/* Is told what each instruction adds to the tallies. A record's `object` is
+ * what code_map_bias() gave, or else `unloaded`, which must be negative. */
+typedef struct {
+  int64_t (*unloaded)(const char *path);
+  /* False if the instruction is not to be counted. */
+  bool (*hear)(const instruction_record *record,
+               const int64_t tallies[N_TALLIES]);
+} instruction_listener;
+
+/* Adds a dump that this process wrote. Allocates nothing. `listener` may be
+ * NULL. */
+status tally_dump(const char *path, decoding depth,
+                  const instruction_listener *listener, tallies *totals,
                   failure *why);
 
 #endif

@@ -1,10 +1,11 @@
 /* Counts from callgrind, in a process that R/simulate-launch.R started. */
-#include "sources/source.h"
+#include "sources/simulated.h"
 
 #include "platform/allocator.h"
 #include "simulate/callgrind_host.h"
 #include "simulate/flop_decoder.h"
 #include "simulate/simulated_events.h"
+#include "sources/source.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -35,6 +36,7 @@ static tallies totals;
 static int64_t unusable_dumps;
 static int running_at_depth[DECODE_FLOPS + 1];
 static bool keep_dumps;
+static const instruction_listener *listener;
 
 /* The reading being taken. `collect` can have no arguments. */
 static struct {
@@ -128,7 +130,7 @@ static status open_group(const request *wanted, void **group, failure *why) {
   return STATUS_OK;
 }
 
-static int64_t total_of(const simulated_group *group, tally_kind kind) {
+static int64_t total_of(const simulated_group *group, simulated_tally kind) {
   return totals.main_thread[kind] +
          (group->all_threads ? totals.other_threads[kind] : 0);
 }
@@ -179,26 +181,49 @@ static void collect(void) {
   (void)snprintf(path, sizeof path, "%s.%ld", launch.dump_prefix,
                  (long)getpid());
   failure why;
-  if (tally_dump(path, deepest_running(), &totals, &why) != STATUS_OK)
+  if (tally_dump(path, deepest_running(), listener, &totals, &why) != STATUS_OK)
     unusable_dumps++;
   put_away(path);
-  report(pending.group, pending.out);
+  if (pending.group != NULL)
+    report(pending.group, pending.out);
   errno = saved_errno;
+}
+
+static bool take_reading(simulated_group *group, reading *out) {
+  if (pending.busy)
+    return false;
+  pending.busy = 1;
+  pending.group = group;
+  pending.out = out;
+  callgrind_dump(collect);
+  pending.busy = 0;
+  return true;
 }
 
 /* May be called from a signal handler, which gets the totals of the last dump
  * if it interrupts another reading. */
 static void read_group(void *group, edge side, reading *out) {
   (void)side;
-  if (pending.busy || ((const simulated_group *)group)->trial) {
+  if (((const simulated_group *)group)->trial || !take_reading(group, out))
     report(group, out);
-    return;
-  }
-  pending.busy = 1;
-  pending.group = group;
-  pending.out = out;
-  callgrind_dump(collect);
-  pending.busy = 0;
+}
+
+static bool is_idle(void) {
+  return deepest_running() == DECODE_NOTHING &&
+         running_at_depth[DECODE_NOTHING] == 0;
+}
+
+void simulated_listen(const instruction_listener *new_listener) {
+  listener = new_listener;
+}
+
+bool simulated_collect(void) {
+  return take_reading(NULL, NULL);
+}
+
+void simulated_rest(void) {
+  if (is_idle())
+    callgrind_stop();
 }
 
 static void set_running(simulated_group *group, bool running) {
@@ -212,8 +237,7 @@ static status start_group(void *group, reading *out, failure *why) {
     report(group, out);
     return STATUS_OK;
   }
-  const bool alone = deepest_running() == DECODE_NOTHING &&
-                     running_at_depth[DECODE_NOTHING] == 0;
+  const bool alone = is_idle();
   if (alone)
     report(group, out);
   else

@@ -1,0 +1,36 @@
+/* Stops the simulated main thread again and again, after a number of jumps
+ * instead of a time, and lets a function look at it unseen.
+ *
+ * Valgrind delivers a signal when a thread's turn ends: after 100,000 backward
+ * or indirect jumps, or after 300 if the thread has asked to yield. So the
+ * handler leaves the next signal pending. Valgrind also takes one signal as a
+ * handler returns; a second one, which is ignored, is there to be taken then.
+ */
+#ifndef PBDPAPI_STEPPER_H
+#define PBDPAPI_STEPPER_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef struct {
+  const void *context; /* of the signal */
+  uint64_t address;    /* of the block that is to run next */
+  /* The thread has not moved, as it is about to wait in a system call. Steps
+   * end there until the signal comes from elsewhere, such as a timer. */
+  bool stalled;
+} step;
+
+typedef struct {
+  bool short_turn;
+  void (*then)(void); /* if not NULL, is run in the simulation, uncounted */
+} step_plan;
+
+/* `look` runs on the real processor (see callgrind_host.h), where it may call
+ * R's handler of SIGPROF. The caller restores the action of `signal_number`. */
+void stepper_start(int signal_number, step_plan (*look)(const step *));
+void stepper_stop(void);
+
+/* The function whose first instructions are counted at each step. */
+uint64_t stepper_entry(void);
+
+#endif
