@@ -20,8 +20,11 @@ send_record <- function(record) {
 # What is loaded and translated once here need not be in every fork.
 rehearse <- function() {
   eapply(topenv(), force)
-  check_events("instructions")
   compiler::cmpfun(function(x) for (i in x) if (i > 0) x[i] <- sum(x[[i]] + 1))
+  scope <- new_scope()
+  close_sets(list(open_plan(event_plan("instructions", scope))))
+  serialize_with(list(1, new.env()))
+  collect_garbage()
 }
 
 # The commands and their answers are in command_worker().

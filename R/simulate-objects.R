@@ -1,6 +1,6 @@
 # Serializes values for another process, and makes whole what serialize() would
-# break: data tables, and the addresses of compiled functions. Any other
-# external pointer arrives as a null pointer, and is called "stranded".
+# break: data tables, hash tables and the addresses of compiled functions. Any
+# other external pointer arrives as a null pointer, and is called "stranded".
 
 # `known` are the environments that both sides have, named by their ids. Returns
 # the `freight` for unserialize_with(), the other environments that it holds
@@ -21,7 +21,7 @@ serialize_with <- function(value, known = list()) {
         assign(as.character(n_copies), reference, listing)
       } else if (typeof(reference) == "externalptr") {
         seen[[reference]] <- describe_pointer(reference)
-        if (seen[[reference]][1L] %in% c("table", "stranded")) {
+        if (seen[[reference]][1L] %in% c("table", "hash", "stranded")) {
           pointers[[length(pointers) + 1L]] <<- reference
         }
       }
@@ -113,6 +113,8 @@ survey_objects <- function(value, copies) {
     repair <- list(kind = "none")
     if (inherits(object, "connection")) {
       if (!is.null(attr(object, "conn_id"))) repair$kind <- "connection"
+    } else if (inherits(object, "hashtab")) {
+      repair$kind <- "hash"
     } else if (inherits(object, "data.table")) {
       spare <- if (isNamespaceLoaded("data.table")) {
         data.table::truelength(object) - length(object)
@@ -135,6 +137,11 @@ survey_objects <- function(value, copies) {
     repairs[[length(repairs) + 1L]] <<- repair
     NULL
   })
+  # A fastmap notices by itself that it has been serialized.
+  for (env in Filter(function(one) maker_of(one) == "fastmap", copies)) {
+    held <- mget(settled_names(env), env)
+    remade <- c(remade, held[vapply(held, typeof, "") == "externalptr"])
+  }
   list(repairs = repairs, remade = remade)
 }
 
@@ -147,6 +154,7 @@ repair_objects <- function(values, copies, repairs) {
     repaired <- switch(repair$kind,
       table = made[[repair$first]] %||%
         data.table::setalloccol(object, repair$spare),
+      hash = rehash(object),
       library = load_library(repair$library),
       routine = getNativeSymbolInfo(
         object$name, load_library(repair$library),
@@ -160,7 +168,21 @@ repair_objects <- function(values, copies, repairs) {
   })
 }
 
-fragile_classes <- c("data.table", "connection", "NativeSymbolInfo", "DLLInfo")
+# In place. R 4.2 hashes strings by their addresses, and forgets to do it anew.
+rehash <- function(table) {
+  entries <- vector("list", utils::numhash(table))
+  at <- 0L
+  utils::maphash(table, function(key, value) {
+    at <<- at + 1L
+    entries[[at]] <<- list(key, value)
+  })
+  utils::clrhash(table)
+  for (entry in entries) utils::sethash(table, entry[[1L]], entry[[2L]])
+  NULL
+}
+
+fragile_classes <- c("data.table", "hashtab", "connection", "NativeSymbolInfo",
+                     "DLLInfo")
 
 # Offers each fragile object in the list `values` and in `envs` to `replace`,
 # which gives another or NULL. The order is the same in both processes.

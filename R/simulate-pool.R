@@ -68,8 +68,8 @@ is_current <- function(worker, packages) {
     identical(worker$stamps[shared], packages$stamps[shared])
 }
 
-# Unless the models were asked for `exactly`, a warm worker with more will do, if
-# those change no count.
+# Unless the models were asked for `exactly`, a warm worker with more will do,
+# if those change no count.
 can_simulate <- function(worker, machine) {
   has <- worker$machine$models
   if (!machine$exactly && has <= all_models) has <- bitwAnd(has, machine$models)
@@ -92,6 +92,7 @@ take_worker <- function(machine, packages) {
 }
 
 return_worker <- function(worker) {
+  share_temporary_files(worker)
   unlink(file.path(worker$directory, "call"), recursive = TRUE)
   unlink(list.files(dump_directory(worker$directory), full.names = TRUE))
   set_own_workers(c(worker, own_workers()))
@@ -211,6 +212,7 @@ send_job <- function(packed, libraries, machine, timeout) {
   }
 
   load_in_worker(worker, packages, meanwhile)
+  share_temporary_files(worker)
   settings <- session_settings(worker$launched_with, worker$fixed, libraries)
   saveRDS(list(parcel = packed$parcel, settings = settings), files$job,
           compress = FALSE)

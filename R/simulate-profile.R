@@ -1,6 +1,6 @@
 # The collector of profiles under simulation, where the sampler is set off by
-# the steps of the simulator and the counts are callgrind's own. See
-# src/sampling/simulated_sampler.h.
+# the steps of the simulator and the counts are callgrind's own.
+# The method is in src/sampling/simulated_sampler.h.
 
 # Is a profile to be taken in that way? Refuses what the simulation cannot give.
 is_stepped <- function(event, native, all_threads) {

@@ -19,9 +19,10 @@ is_method_for <- function(names, classes) {
   found
 }
 
-# The package that made a function, or "" if the session did.
-maker_of <- function(fun) {
-  top <- topenv(environment(fun) %||% .BaseNamespaceEnv, NULL)
+# The package that made a function or an environment, or "" if the session did.
+maker_of <- function(object) {
+  env <- if (is.environment(object)) object else environment(object)
+  top <- topenv(env %||% .BaseNamespaceEnv, NULL)
   packaged <- identical(top, baseenv()) ||
     (isNamespace(top) && !is_namespace_copy(top))
   if (packaged) environmentName(top) else ""
@@ -141,6 +142,24 @@ own_shared_objects <- function() {
   sapply(unname(paths[own]), describe_library, simplify = FALSE)
 }
 
+# Makes the worker's tempdir() show the files of this session's, through links.
+# What the code has written there moves here, and outlasts the worker.
+share_temporary_files <- function(worker) {
+  theirs <- list.files(worker$directory, "^Rtmp", full.names = TRUE)[1L]
+  files_in <- function(folder) list.files(folder, all.files = TRUE, no.. = TRUE)
+  there <- files_in(theirs)
+  is_link <- nzchar(Sys.readlink(file.path(theirs, there)))
+  here <- grep("^simulation-", files_in(tempdir()), invert = TRUE, value = TRUE)
+  written <- there[!is_link]
+  moved <- file.rename(file.path(theirs, written),
+                       file.path(tempdir(), written))
+  unlink(file.path(theirs, setdiff(there[is_link], here)))
+  absent <- union(setdiff(here, there), written[moved])
+  if (!is.na(theirs) && length(absent) > 0L) {
+    file.symlink(file.path(tempdir(), absent), file.path(theirs, absent))
+  }
+}
+
 locale_categories <- c("LC_CTYPE", "LC_COLLATE", "LC_TIME", "LC_MONETARY")
 
 # `launched_with` is the environment that this session had when it started the
@@ -157,8 +176,9 @@ session_settings <- function(launched_with, fixed, shared_objects) {
     unset = setdiff(names(launched_with), c(names(variables), fixed)),
     locale = vapply(locale_categories, Sys.getlocale, ""),
     jit = compiler::enableJIT(-1L), shared_objects = shared_objects,
-    table_threads = if (isNamespaceLoaded("data.table")) {
-      data.table::getDTthreads()
+    tables = if (isNamespaceLoaded("data.table")) {
+      list(threads = data.table::getDTthreads(),
+           rounding = data.table::getNumericRounding())
     }
   )
 }
@@ -176,9 +196,10 @@ apply_settings <- function(settings) {
   options(device = function(...) grDevices::pdf(NULL))
   compiler::enableJIT(settings$jit)
   for (library in settings$shared_objects) load_library(library)
-  if (!is.null(settings$table_threads)) {
+  if (!is.null(settings$tables)) {
     when_loaded("data.table", function(...) {
-      data.table::setDTthreads(settings$table_threads)
+      data.table::setDTthreads(settings$tables$threads)
+      data.table::setNumericRounding(settings$tables$rounding)
     })
   }
   set_seed_state(settings$seed)

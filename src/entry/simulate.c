@@ -73,13 +73,15 @@ static SEXP simulate_read_dump(SEXP path) {
   return totals;
 }
 
-/* "portable", "stranded", "table" for the mark by which a data.table knows
- * itself, or "routine" with the name of a function and its file. */
+/* "portable", "stranded", "hash" for that of a hash table, "table" for the mark
+ * by which a data.table knows itself, or "routine" with the name of a function
+ * and its file. */
 static SEXP simulate_pointer(SEXP pointer) {
   const void *const address = R_ExternalPtrAddr(pointer);
-  /* A hash table points to itself, and is rehashed when it arrives. */
-  if (address == NULL || address == (void *)pointer)
+  if (address == NULL)
     return Rf_mkString("portable");
+  if (address == (void *)pointer)
+    return Rf_mkString("hash");
   if (address == (void *)R_NilValue &&
       TYPEOF(R_ExternalPtrProtected(pointer)) == EXTPTRSXP)
     return Rf_mkString("table");

@@ -32,7 +32,7 @@ enum { PROBE_ROUND = 8, MOST_PROBES = 600 };
 /* A rate leans towards that of the whole function, as if so much more had been
  * seen at that rate. */
 static const double PRIOR_INSTRUCTIONS = 500, PRIOR_EVENTS = 2;
-static const int64_t RESTART_NS = 1000000, LEAST_OTHERS_NS = 50000;
+static const int64_t LEAST_OTHERS_NS = 50000;
 
 /* Of one function, under one of R's stacks or (r = 0) under all. */
 typedef struct {
@@ -44,7 +44,6 @@ static struct {
   const counter_set *set; /* NULL unless it is sampling */
   unsigned generation;
   const simulated_event *event;
-  trigger restarter;
   uint32_t r_object, own_object, stepper_function;
   int64_t start_ns, others_ns;
 
@@ -52,7 +51,7 @@ static struct {
   int64_t n_turns;
   int n_samples, turns_left, load_in_short_turns;
   int first_whole_turn; /* among the samples; 0 until then */
-  bool was_stalled;
+  int wait_sample;      /* since the last turn ended, or 0 */
   int64_t instructions, instructions_in_short_turns;
 
   intern_table *cost_keys, *rate_keys, *native_stacks;
@@ -236,14 +235,13 @@ static step_plan look(const step *now) {
     return plan;
   }
   self.n_turns++;
-  const bool was_stalled = self.was_stalled;
-  self.was_stalled = now->stalled;
+  const int wait_sample = self.wait_sample;
+  self.wait_sample = now->is_wait ? self.n_samples : 0;
   const bool others = others_have_run();
-  const bool is_due = !now->stalled &&
+  const bool is_due = !now->is_wait &&
                       (plan.short_turn || !self.probe_has_ended) &&
                       --self.turns_left <= 0;
-  if (!is_due && !others && !self.probe_has_ended &&
-      !(now->stalled && counter_set_all_threads(self.set)))
+  if (!is_due && !others && !self.probe_has_ended && !now->is_wait)
     return plan;
 
   const int turns = turns_between_samples();
@@ -251,7 +249,7 @@ static step_plan look(const step *now) {
   if (is_due)
     self.turns_left = turns;
   if (others) {
-    self.others_sample = self.n_samples - 1 - was_stalled;
+    self.others_sample = wait_sample != 0 ? wait_sample : self.n_samples - 1;
     plan.then = just_read;
   }
   if (self.probe_has_ended) {
@@ -296,9 +294,7 @@ status simulated_sampler_start(const counter_set *set, const char *event,
   self.event = find_simulated_event(event);
   if (self.event == NULL || !callgrind_is_running())
     return fail(why, STATUS_UNAVAILABLE, 0, "it is not simulated");
-  if (open_tables(base.unwound, why) != STATUS_OK ||
-      trigger_open(&self.restarter, event, NULL, RESTART_NS, RESTART_NS, why) !=
-          STATUS_OK) {
+  if (open_tables(base.unwound, why) != STATUS_OK) {
     simulated_sampler_close();
     return why->code;
   }
@@ -311,8 +307,7 @@ status simulated_sampler_start(const counter_set *set, const char *event,
   (void)others_have_run();
   (void)take_sample(&(step){.address = stepper_entry()}, 0);
   simulated_listen(&listener);
-  stepper_start(TRIGGER_SIGNAL, look);
-  trigger_start(&self.restarter);
+  stepper_start(look, counter_set_all_threads(set) ? TRIGGER_SIGNAL : 0);
   return STATUS_OK;
 }
 
@@ -353,7 +348,6 @@ static bool stop_stepping(void) {
     return false;
   const bool inherited = self.generation != fork_generation();
   stepper_stop();
-  trigger_close(&self.restarter, inherited);
   /* An enclosing measurement is not to be charged for the last steps. */
   if (!inherited)
     (void)simulated_collect();

@@ -14,30 +14,31 @@
 #include <unistd.h>
 #include <valgrind/callgrind.h>
 
-/* Nothing uses it, and the lower number is taken first. */
-enum { IGNORED_SIGNAL = SIGSTKFLT };
+/* A real trap or fault ends the process even while its signal is ignored. */
+enum { STEP_SIGNAL = SIGTRAP, IGNORED_SIGNAL = SIGFPE };
+/* A Valgrind that took signals otherwise would never let the thread move. */
+enum { MOST_STEPS_IN_PLACE = 8 };
 enum { KERNEL_ACTION_WORDS = 4, KERNEL_MASK_SIZE = 8 };
 /* Turns of unequal length keep step with no loop. */
 enum { LEAST_JUMPS = 128, JUMP_RANGE = 128 };
 
 /* Yields, and uses up part of the short turn with a number of jumps, below 256.
- * No conditional branch disturbs the simulated predictor. */
+ * Yields again, in case a new turn has begun meanwhile. No conditional branch
+ * disturbs the simulated predictor. */
 #ifdef __x86_64__
-#define REGISTERS(context) (context)->uc_mcontext.gregs
 #define NEXT_ADDRESS(context) (context)->uc_mcontext.gregs[REG_RIP]
 #define SHORTEN_TURN(jumps)                                                    \
   __asm__ volatile("pause\n lea 2f(%%rip), %%rax\n lea (%%rax,%0,2), %%rax\n"  \
                    "notrack jmp *%%rax\n 1: jmp 3f\n 2: jmp 1b\n"              \
-                   ".rept 255\n jmp .-2\n .endr\n 3:"                          \
+                   ".rept 255\n jmp .-2\n .endr\n 3: pause"                    \
                    :                                                           \
                    : "r"(jumps)                                                \
                    : "rax")
 #else
-#define REGISTERS(context) (context)->uc_mcontext.regs
 #define NEXT_ADDRESS(context) (context)->uc_mcontext.pc
 #define SHORTEN_TURN(jumps)                                                    \
   __asm__ volatile("yield\n adr x16, 1f\n add x16, x16, %0, lsl 2\n br x16\n"  \
-                   "1: b 2f\n .rept 255\n b .-4\n .endr\n 2:"                  \
+                   "1: b 2f\n .rept 255\n b .-4\n .endr\n 2: yield"            \
                    :                                                           \
                    : "r"(jumps)                                                \
                    : "x16")
@@ -48,14 +49,16 @@ static _Alignas(64) struct {
   const ucontext_t *context;
   step_plan plan;
   uint64_t jumps;
+  int signal_number;
 } shared;
 
 static struct {
   step_plan (*volatile look)(const step *);
-  int signal_number;
+  int wait_signal;
   pid_t process, thread;
   uint64_t steps;
-  uint64_t last_registers;
+  uint64_t first_address;
+  bool has_moved, is_at_wait;
   uint64_t programs_action[KERNEL_ACTION_WORDS]; /* for SIGPROF */
   struct sigaction old_action;
 } self;
@@ -64,50 +67,62 @@ static void exchange_profiler_action(const uint64_t *action, uint64_t *old) {
   (void)syscall(SYS_rt_sigaction, SIGPROF, action, old, KERNEL_MASK_SIZE);
 }
 
+static void send(int signal_number) {
+  (void)syscall(SYS_tgkill, self.process, self.thread, signal_number);
+}
+
 /* The kernel has Valgrind's handlers in place of the program's. R's handler of
  * SIGPROF expects to find itself there, and installs itself again. */
-static void look_natively(void) {
+static step_plan look_at(const step *now) {
+  uint64_t valgrinds_action[KERNEL_ACTION_WORDS];
+  exchange_profiler_action(self.programs_action, valgrinds_action);
+  const step_plan plan = self.look(now);
+  exchange_profiler_action(valgrinds_action, NULL);
+  return plan;
+}
+
+/* The signal for waits stays pending in the kernel until Valgrind unblocks it
+ * for a system call, which is then begun again. The next step follows at once,
+ * and must let that call pass. */
+static void step_natively(void) {
   shared.plan = (step_plan){0};
   if (self.look == NULL || syscall(SYS_gettid) != self.thread)
     return;
   const int saved_errno = errno;
-  const ucontext_t *const context = shared.context;
-  const uint64_t address = (uint64_t)NEXT_ADDRESS(context);
-  const uint64_t registers = hash_word(
-      hash_bytes(REGISTERS(context), sizeof REGISTERS(context)), address);
-  const step now = {context, address, registers == self.last_registers};
-  self.last_registers = now.stalled ? 0 : registers;
-
-  uint64_t valgrinds_action[KERNEL_ACTION_WORDS];
-  exchange_profiler_action(self.programs_action, valgrinds_action);
-  shared.plan = self.look(&now);
-  exchange_profiler_action(valgrinds_action, NULL);
-
-  shared.jumps = LEAST_JUMPS + (hash_word(1, ++self.steps) >> 32) % JUMP_RANGE;
-  if (!now.stalled) {
-    (void)syscall(SYS_tgkill, self.process, self.thread, IGNORED_SIGNAL);
-    (void)syscall(SYS_tgkill, self.process, self.thread, self.signal_number);
+  const step now = {shared.context, (uint64_t)NEXT_ADDRESS(shared.context),
+                    shared.signal_number != STEP_SIGNAL};
+  if (self.steps++ == 0)
+    self.first_address = now.address;
+  self.has_moved |= now.address != self.first_address;
+  shared.jumps = LEAST_JUMPS + (hash_word(1, self.steps) >> 32) % JUMP_RANGE;
+  shared.plan = self.is_at_wait ? (step_plan){true, NULL} : look_at(&now);
+  if (!now.is_wait && (self.has_moved || self.steps < MOST_STEPS_IN_PLACE)) {
+    send(IGNORED_SIGNAL);
+    send(STEP_SIGNAL);
+    if (self.wait_signal != 0 && !self.is_at_wait)
+      send(self.wait_signal);
   }
+  self.is_at_wait = now.is_wait;
   errno = saved_errno;
 }
 
 /* Callgrind resumes counting by itself when a handler returns. */
 static void on_step(int number, siginfo_t *info, void *context) {
   CALLGRIND_TOGGLE_COLLECT;
-  (void)number;
   (void)info;
   shared.context = context;
+  shared.signal_number = number;
   exchange_profiler_action(NULL, self.programs_action);
-  callgrind_natively(look_natively);
+  callgrind_natively(step_natively);
   if (shared.plan.then != NULL)
     shared.plan.then();
   if (shared.plan.short_turn)
     SHORTEN_TURN(shared.jumps);
 }
 
-void stepper_start(int signal_number, step_plan (*look)(const step *)) {
+void stepper_start(step_plan (*look)(const step *), int wait_signal) {
   memset(&self, 0, sizeof self);
-  self.signal_number = signal_number;
+  self.wait_signal = wait_signal;
   self.process = getpid();
   self.thread = (pid_t)syscall(SYS_gettid);
   const struct sigaction ignore = {.sa_handler = SIG_IGN};
@@ -118,17 +133,19 @@ void stepper_start(int signal_number, step_plan (*look)(const step *)) {
                              .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
   (void)sigfillset(&action.sa_mask);
   (void)sigdelset(&action.sa_mask, SIGSEGV);
-  (void)sigaction(signal_number, &action, NULL);
+  (void)sigaction(STEP_SIGNAL, &action, NULL);
+  if (wait_signal != 0)
+    (void)sigaction(wait_signal, &action, NULL);
   self.look = look;
-  (void)raise(signal_number);
+  (void)raise(STEP_SIGNAL);
 }
 
+/* One step may still be in the queue. */
 void stepper_stop(void) {
   if (self.look == NULL)
     return;
   self.look = NULL;
-  /* Ignoring a signal discards one that is pending. */
-  (void)signal(IGNORED_SIGNAL, SIG_IGN);
+  (void)signal(STEP_SIGNAL, SIG_IGN);
   (void)sigaction(IGNORED_SIGNAL, &self.old_action, NULL);
 }
 

@@ -3,9 +3,9 @@
  *
  * Valgrind delivers a signal when a thread's turn ends: after 100,000 backward
  * or indirect jumps, or after 300 if the thread has asked to yield. So the
- * handler leaves the next signal pending. Valgrind also takes one signal as a
- * handler returns; a second one, which is ignored, is there to be taken then.
- */
+ * handler leaves the next signal pending. It is one that Valgrind keeps in a
+ * queue of its own, where it interrupts no system call. Valgrind also takes one
+ * signal as a handler returns; an ignored one is there to be taken then. */
 #ifndef PBDPAPI_STEPPER_H
 #define PBDPAPI_STEPPER_H
 
@@ -15,9 +15,7 @@
 typedef struct {
   const void *context; /* of the signal */
   uint64_t address;    /* of the block that is to run next */
-  /* The thread has not moved, as it is about to wait in a system call. Steps
-   * end there until the signal comes from elsewhere, such as a timer. */
-  bool stalled;
+  bool is_wait;        /* the thread is at a system call that may wait */
 } step;
 
 typedef struct {
@@ -26,8 +24,9 @@ typedef struct {
 } step_plan;
 
 /* `look` runs on the real processor (see callgrind_host.h), where it may call
- * R's handler of SIGPROF. The caller restores the action of `signal_number`. */
-void stepper_start(int signal_number, step_plan (*look)(const step *));
+ * R's handler of SIGPROF. With a `wait_signal` other than 0, whose action the
+ * caller restores, it is also called before the first wait of each turn. */
+void stepper_start(step_plan (*look)(const step *), int wait_signal);
 void stepper_stop(void);
 
 /* The function whose first instructions are counted at each step. */

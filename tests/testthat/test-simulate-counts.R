@@ -142,7 +142,8 @@ test_that("the caches have the geometry that was asked for, and say so", {
   )
   expect_equal(unname(changed$shares), c(0, 0, 1), tolerance = 0.02)
   expect_identical(unname(changed$geometry["ll", ]), c(2^20, 4, 64))
-  expect_note(changed$result, "simulated", caches = "128 KiB 8-way.* 1 MiB 4-way")
+  expect_note(changed$result, "simulated",
+              caches = "128 KiB 8-way.* 1 MiB 4-way")
   expect_s3_class(changed$left_off, "papi_error_unavailable")
   expect_match(conditionMessage(changed$left_off), "`events`")
 })

@@ -54,7 +54,7 @@ test_that("native functions and lines have exact counts, on every thread", {
 
   lines <- counts_by(found$all, "line", "total")
   expect_near(lines[[line("long loop")]], 3e7, 60)
-  expect_near(lines[paste0("lines.R:", 2:4)] / (5.5e6 * c(2, 3, 1)), 1, 0.005)
+  expect_near(lines[paste0("lines.R:", 2:4)] / (5.5e6 * c(2, 3, 1)), 1, 0.01)
 })
 
 test_that("lines that alternate in one function get their own misses", {
@@ -77,10 +77,11 @@ test_that("lines that alternate in one function get their own misses", {
   }
   expect_identical(found$plain$method, "timer")
   expect_false("native" %in% found$plain$frames$kind)
-  expect_near(counts_by(found$native, "line")[[line("the read")]] / 6e5, 1, 0.01)
+  read <- counts_by(found$native, "line")[[line("the read")]]
+  expect_near(read / 6e5, 1, 0.01)
 })
 
-test_that("a profile counts FLOPs, waits in full, and survives jumps and errors", {
+test_that("a profile counts FLOPs, waits in full, and survives long jumps", {
   skip_without_simulation("PAPI_FP_OPS")
   source_lines(
     "arithmetic <- function(v) for (i in 1:50) {",

@@ -174,6 +174,24 @@ test_that("files that the code leaves open are complete", {
   expect_identical(readLines(path), "written")
 })
 
+test_that("what the code writes under tempdir() is here afterwards", {
+  skip_without_simulation()
+  path <- papi.simulate({
+    writeLines("kept", tempfile("written-"))
+    list.files(tempdir(), "^written-", full.names = TRUE)
+  })
+  expect_identical(readLines(path), "kept")
+  expect_identical(readLines(file.path(tempdir(), basename(path))), "kept")
+})
+
+test_that("a fastmap mends its own pointer, so nothing is said of it", {
+  skip_if_not_installed("fastmap")
+  skip_without_simulation()
+  map <- fastmap::fastmap()
+  map$set("a", 1)
+  expect_identical(expect_no_warning(papi.simulate(map$get("a"))), 1)
+})
+
 test_that("output and conditions arrive in order, with their classes", {
   skip_without_simulation()
   classed <- function(kind) {
