@@ -155,6 +155,23 @@ test_that("files of format 1 open whole, as results of today", {
   expect_identical(papi.notes(papi.load(files[["stat"]]))$code, "not_counted")
 })
 
+test_that("files of format 2 are read, and written again as they are", {
+  files <- format_fixtures(2L)
+  expect_identical(setdiff(names(format_fixtures(1L)), names(files)),
+                   character())
+  for (file in files) {
+    x <- papi.load(file, machine = TRUE)
+    expect_output(print(x))
+    again <- papi.save(x, withr::local_tempfile(fileext = ".json"))
+    pinned <- c("version", "saved_on", "object")
+    expect_identical(jsonlite::read_json(again)[pinned],
+                     jsonlite::read_json(file)[pinned])
+  }
+  explanation <- papi.load(files[["explanation"]])
+  expect_identical(explanation$findings$code, c("growing_object", "waiting"))
+  expect_identical(summary(papi.load(files[["profile"]]))$self, c(30, 10))
+})
+
 test_that("results that a release kept with saveRDS() still print and save", {
   for (file in format_fixtures(1L)) {
     old <- decode_node(jsonlite::read_json(file)$object)
