@@ -151,10 +151,10 @@ start_sampling <- function(session) {
 stop_sampling <- function(session) {
   if (isTRUE(session$has_rprof)) {
     session$has_rprof <- FALSE
-    if (session$stepped && library_is_loaded()) {
+    if (session$stepped && is_still_open(session$set)) {
       session$steps <- .Call(C_simulate_stop_sampling)
     }
-    displaced <- library_is_loaded() && .Call(C_profile_stop)
+    displaced <- is_still_open(session$set) && .Call(C_profile_stop)
     if (!displaced) suppressWarnings(utils::Rprof(NULL))
   }
 }
@@ -164,16 +164,17 @@ release_session <- function(session) {
   session$started <- FALSE
   stop_sampling(session)
   restore_source_names(session)
-  if (library_is_loaded()) .Call(C_set_close, session$set)
+  if (is_still_open(session$set)) .Call(C_set_close, session$set)
 }
 
-# dyn.unload() ends all that the library was doing, and clears its routines.
-library_is_loaded <- function() {
-  is.logical(tryCatch(.Call(C_profile_is_taken), error = identity))
+# dyn.unload() closes every set, and clears the library's routines unless it has
+# been loaded again since.
+is_still_open <- function(set) {
+  isTRUE(tryCatch(.Call(C_watched_is_open, set), error = identity))
 }
 
-require_library <- function() {
-  if (!library_is_loaded()) {
+require_still_open <- function(set) {
+  if (!is_still_open(set)) {
     stop_papi("state", "The code unloaded pbdPAPI's compiled library, which ",
               "ended the measurement. Unload it afterwards instead.")
   }

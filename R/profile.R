@@ -104,10 +104,10 @@ run_profile <- function(session, frame, gcFirst,
 
 abandon_profile <- function(session) {
   on.exit(release_session(session))
-  require_library()
   if (!isTRUE(session$started) || session$pid != Sys.getpid()) {
     return()
   }
+  require_still_open(session$set)
   stop_sampling(session)
   run <- stopped_run(session$set, .Call(C_watched_counts, session$set))
   run$notes <- c(note("unfinished"), run$notes)

@@ -37,7 +37,7 @@ papi.trace <- function(expr, events = NULL, interval = 0.01, ...,
   frame <- code_frame(expr)
   set <- open_plan(trace_plan(events, new_scope(threads)))
   on.exit({
-    require_library()
+    require_still_open(set)
     .Call(C_set_close, set)
   })
   if (check_flag(gcFirst, "gcFirst")) collect_garbage()

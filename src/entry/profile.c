@@ -143,6 +143,10 @@ static SEXP profile_close(void) {
   return R_NilValue;
 }
 
+static SEXP watched_is_open(SEXP pointer) {
+  return Rf_ScalarLogical(handle_get(pointer) != NULL);
+}
+
 /* The `count` and `trouble` of a watched set whose window was left early. */
 static SEXP watched_counts(SEXP pointer) {
   handle *const self = handle_get(pointer);
@@ -159,13 +163,9 @@ static SEXP watched_counts(SEXP pointer) {
 }
 
 const R_CallMethodDef profile_routines[] = {
-    ROUTINE(profile_is_taken, 0),
-    ROUTINE(profile_open, 2),
-    ROUTINE(profile_start, 0),
-    ROUTINE(profile_stop, 0),
-    ROUTINE(profile_recording, 0),
-    ROUTINE(profile_close, 0),
-    ROUTINE(profile_clock, 0),
-    ROUTINE(watched_counts, 1),
-    END_OF_ROUTINES,
+    ROUTINE(profile_is_taken, 0),  ROUTINE(profile_open, 2),
+    ROUTINE(profile_start, 0),     ROUTINE(profile_stop, 0),
+    ROUTINE(profile_recording, 0), ROUTINE(profile_close, 0),
+    ROUTINE(profile_clock, 0),     ROUTINE(watched_counts, 1),
+    ROUTINE(watched_is_open, 1),   END_OF_ROUTINES,
 };

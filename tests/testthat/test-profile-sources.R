@@ -135,3 +135,18 @@ test_that("unloading the package never crashes a measurement, or R after it", {
   expect_identical(c(endings), c(rep("papi_error_state", 3L), "papi_trace",
                                  "papi_profile", "papi_profile"))
 })
+
+test_that("unloading by pkgload, or again and again, ends in good order", {
+  skip_if_not_installed("pkgload")
+  endings <- in_fresh_r({
+    ending <- function(code) {
+      library(pbdPAPI)
+      class(tryCatch(code, error = identity))[1L]
+    }
+    c(ending(papi.trace(pkgload::unload("pbdPAPI"), gcFirst = FALSE)),
+      ending(papi.profile(pkgload::unload("pbdPAPI"), gcFirst = FALSE)),
+      ending(papi.mark(unloadNamespace("pbdPAPI"), iterations = 2L)))
+  })
+  expect_identical(endings, c("papi_error_state", "papi_error_state",
+                              "papi_mark"))
+})
