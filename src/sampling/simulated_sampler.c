@@ -105,7 +105,8 @@ static instruction_cost *cost_of(const instruction_record *record) {
   instruction_cost *const cost = &self.costs[number];
   if (cost->thread != 0)
     return cost;
-  *cost = (instruction_cost){{.object = NO_OBJECT}, record->thread, sample};
+  *cost =
+      (instruction_cost){{.object = NO_OBJECT}, record->thread, sample, 0, 0};
   if (number != 0 && record->object >= 0)
     cost->place = place_at(record->address + (uint64_t)record->object);
   else if (number != 0 && record->object != NOT_LOADED)
