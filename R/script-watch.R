@@ -4,7 +4,7 @@
 
 setting_names <- c("command", "script", "events", "sampled", "source", "output",
                    "result", "simulate", "package", "user_profile", "parent",
-                   "repeats", "fail_above", "native", "threads")
+                   "repeats", "fail_above", "native", "threads", "run")
 setting_variables <- vapply(setting_names, function(name) {
   paste0("RPAPI_", chartr("a-z", "A-Z", name))
 }, "")
@@ -31,6 +31,7 @@ load_all_functions <- function(...) eapply(topenv(), force, all.names = TRUE)
 watch_script <- function() {
   settings <- take_settings()
   if (nzchar(settings$parent)) .Call(C_script_end_with, settings$parent)
+  start_guard(settings)
   finish_startup(settings$user_profile)
   refuse <- function(error) {
     if (!is.null(error$problem)) {
@@ -46,6 +47,19 @@ watch_script <- function() {
   tryCatch(begin_watch(watch), error = refuse)
   invisible()
 }
+
+# See inst/rpapi/guard.sh. It is no child of this R, so it is not counted, and
+# it outlasts a signal to the whole process group.
+start_guard <- function(settings) {
+  .Call(C_script_guard, paste(
+    "trap '' HUP INT QUIT TERM USR1 USR2; exec 3<&0;",
+    "unset", shQuote(run_variable(settings$run)), "; /bin/sh",
+    shQuote(file.path(settings$package, "rpapi", "guard.sh")),
+    shQuote(settings$run), "<&3 >/dev/null 2>&1 &"
+  ))
+}
+
+run_variable <- function(run) paste0("PBDPAPI_RUN_", run)
 
 # What R does between its user profile and the script, so as not to count it.
 finish_startup <- function(profile) {

@@ -153,9 +153,11 @@ launch_script <- function(settings, args, stdout = "", stderr = "") {
     start <- simulation_command(scratch, script_models(events, lines, profiled))
   }
   settings$parent <- Sys.getpid()
+  settings$run <- basename(tempfile(""))
   settings$package <- getNamespaceInfo("pbdPAPI", "path")
   values <- vapply(settings, paste, "", collapse = ",")
   names(values) <- setting_variables[names(settings)]
+  values[run_variable(settings$run)] <- "1"
   variables <- c(
     start$env, values, R_LIBS = paste(.libPaths(), collapse = ":"),
     R_TESTS = file.path(settings$package, "rpapi", "startup.R")

@@ -34,13 +34,40 @@ test_that("a script may unload the package, and load it again", {
   expect_match(rpapi("stat", file)$stderr, "exit status 0")
 })
 
-# Ends `command` with a signal once its script and a child of that script run.
-# Gives those of the two that live on.
-survivors <- function(signal, command) {
+test_that("the advice after an unloading names the user's call", {
+  skip_without_simulation()
+  code <- "pbdPAPI::papi.stat(unloadNamespace(\"pbdPAPI\"))"
+  run <- run_command(rscript_path(), c("-e", paste0(
+    "options(pbdPAPI.source = 'os');", code
+  )))
+  expect_match(run$stdout, paste0("papi.simulate(", code, ")"), fixed = TRUE)
+})
+
+test_that("a script that unloads the package is still explained", {
+  file <- local_script("unloadNamespace('pbdPAPI')", "Sys.sleep(0.3)")
+  run <- rpapi("explain", file)
+  expect_identical(run$status, 0L)
+  expect_match(run$stderr, "Sys.sleep(0.3)", fixed = TRUE)
+})
+
+living <- function(pids) {
+  Filter(function(pid) {
+    any(grepl("[)] [^Z]", read_lines(file.path("/proc", pid, "stat"))))
+  }, pids)
+}
+
+# Ends `command` with a signal once its script has a background command, two
+# forks and perhaps a socket worker, all busy. Gives the processes that live on.
+survivors <- function(signal, command, worker = FALSE) {
   skip_if_not_installed("processx")
-  told <- withr::local_tempfile()
-  script <- withr::local_tempfile(fileext = ".R", lines = sprintf(
-    "system('echo $PPID $$ > %1$s.new; mv %1$s.new %1$s; exec sleep 60')", told
+  told <- withr::local_tempdir()
+  script <- withr::local_tempfile(fileext = ".R", lines = c(
+    sprintf("setwd('%s'); file.create(as.character(Sys.getpid()))", told),
+    "system('sleep 100 & touch $!')",
+    "stay <- \\(i) { file.create(as.character(Sys.getpid())); Sys.sleep(100) }",
+    if (worker) "cl <- parallel::makeCluster(1)",
+    if (worker) "parallel:::sendCall(cl[[1]], stay, list(1))",
+    "parallel::mclapply(1:2, stay, mc.cores = 2)"
   ))
   words <- command(script)
   parent <- processx::process$new(words[1L], words[-1L], env = c(
@@ -50,20 +77,41 @@ survivors <- function(signal, command) {
   wait_for <- function(done, seconds) {
     for (attempt in seq_len(20L * seconds)) if (!done()) Sys.sleep(0.05)
   }
-  wait_for(function() file.exists(told), 90)
-  pids <- scan(told, quiet = TRUE)
-  living <- function() {
-    Filter(function(pid) {
-      any(grepl("[)] [^Z]", read_lines(file.path("/proc", pid, "stat"))))
-    }, pids)
-  }
-  expect_length(living(), 2L)
+  wait_for(function() length(dir(told)) == 4L + worker, 90)
+  pids <- as.integer(dir(told))
+  expect_length(living(pids), 4L + worker)
   parent$signal(signal)
-  wait_for(function() length(living()) == 0L, 10)
-  left <- living()
+  wait_for(function() length(living(pids)) == 0L, 10)
+  left <- living(pids)
   tools::pskill(left, tools::SIGKILL)
   left
 }
+
+test_that("all that a script started ends with rpapi", {
+  for (signal in c(tools::SIGTERM, tools::SIGHUP, tools::SIGKILL)) {
+    expect_length(survivors(signal, function(script) {
+      c(rpapi_path(), "stat", script)
+    }, worker = signal == tools::SIGTERM), 0L)
+  }
+  expect_length(survivors(tools::SIGTERM, function(script) {
+    c(rpapi_path(), "compare", script, script)
+  }), 0L)
+})
+
+test_that("a script that exits leaves its background commands alone", {
+  for (ending in c("", "stop()")) {
+    told <- withr::local_tempfile()
+    file <- local_script(
+      sprintf("system('sleep 100 >/dev/null 2>&1 & echo $! > %s')", told),
+      "parallel::mclapply(1:2, identity, mc.cores = 2)", ending
+    )
+    rpapi("stat", file)
+    pid <- scan(told, quiet = TRUE)
+    Sys.sleep(0.5)
+    expect_length(living(pid), 1L)
+    tools::pskill(living(pid), tools::SIGKILL)
+  }
+})
 
 test_that("a script ends with the R that started it", {
   for (signal in c(tools::SIGHUP, tools::SIGKILL)) {
