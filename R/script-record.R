@@ -14,10 +14,16 @@ record_steps <- function(watch) {
     watch$had_workers <- isTRUE(watch$had_workers) || has_workers()
     length(steps)
   }
+  watch$prolong <- function() {
+    steps[[length(steps)]]$reading <<- .Call(C_set_read, watch$set)
+    if (watch$profiled) steps[[length(steps)]]$time <<- profile_clock()
+  }
   addTaskCallback(function(code, ...) statement_ended(watch, code),
                   name = "pbdPAPI")
   # No callback follows a failure, although options(error = ) lets R go on.
-  failing <- function(condition) hear_failure(watch)
+  failing <- function(condition) {
+    hear_failure(watch, inherits(condition, "error"))
+  }
   globalCallingHandlers(error = failing, interrupt = failing)
   listen_for_quit(watch)
 }
@@ -32,7 +38,7 @@ statement_ended <- function(watch, code) {
 
 # A condition may be signalled and then ignored. The statement has failed only
 # once its outermost call is left without a value.
-hear_failure <- function(watch) {
+hear_failure <- function(watch, is_error) {
   if (watch$pid != Sys.getpid()) {
     return()
   }
@@ -46,11 +52,26 @@ hear_failure <- function(watch) {
   outermost <- sys.frame(1L)
   if (sys.nframe() == 2L || identical(sys.function(1L), .handleSimpleError)) {
     failed() # it has no calls
+    if (is_error) include_error_option(watch)
   } else if (!identical(watch$failing, outermost)) {
     watch$failing <- outermost
     leaving <- function(value) if (identical(value, watch)) failed()
     code <- as.call(list(leaving, as.call(list(returnValue, watch))))
     do.call(on.exit, list(code, add = TRUE), envir = outermost)
+  }
+}
+
+# R is about to run options(error = ), whose work belongs to the statement that
+# failed. That code finds the option as the script set it.
+include_error_option <- function(watch) {
+  option <- getOption("error")
+  if (!is.null(option)) {
+    restore <- function() options(error = option)
+    # R does not protect the option while it runs it.
+    watch$error_option <- as.expression(c(
+      as.call(list(restore)), option, as.call(list(watch$prolong))
+    ))
+    options(error = watch$error_option)
   }
 }
 

@@ -34,13 +34,11 @@ consecutive_places <- function(steps, lines) {
   if (is.null(parsed) || n > length(parsed) || !all(utils::head(done, -1L))) {
     return(NULL)
   }
-  agree <- vapply(seq_len(n), function(at) {
-    same_code(parsed[[at]], steps[[at]]$code)
-  }, NA)
+  differs <- function(at) !same_code(parsed[[at]], steps[[at]]$code)
   data_may_follow <- n > 0L && n < length(parsed) &&
     (!is.call(parsed[[n + 1L]]) || reads_input(parsed[[n]]) ||
        isTRUE(steps[[length(steps)]]$exhausted))
-  if (!all(agree) || data_may_follow) {
+  if (data_may_follow || !is.na(Position(differs, seq_len(n)))) {
     return(NULL)
   }
   places <- utils::head(attr(parsed, "srcref"), length(steps))
@@ -143,18 +141,20 @@ line_cursor <- function(lines, line) list(line = line, rest = lines[line])
 # The statement at or after a cursor: its `line`, its `text`, whether it
 # `parses`, its `code` and the cursor `after` it. NULL at the end.
 next_statement <- function(lines, cursor) {
-  while (cursor$line <= length(lines) &&
-           grepl("^\\s*(#|$)", cursor$rest, useBytes = TRUE)) {
+  while (cursor$line <= length(lines) && has_no_code(cursor$rest)) {
     cursor <- line_cursor(lines, cursor$line + 1L)
   }
   left <- length(lines) - cursor$line
   if (left < 0L) {
     return(NULL)
   }
-  for (more in unique(pmin(c(0L, 100L, left), left))) {
+  more <- 0L
+  repeat {
     window <- c(cursor$rest, lines[cursor$line + seq_len(more)])
     parsed <- parse_quietly(window, 1L)
-    if (length(parsed)) break
+    if (length(parsed) || more == left) break
+    if (more > 0L && !parser_reaches_end(window)) break
+    more <- min(8L * (more + 1L), left)
   }
   if (length(parsed) == 0L) {
     return(list(line = cursor$line, text = trimws(shorten(cursor$rest, 200L)),
@@ -162,10 +162,23 @@ next_statement <- function(lines, cursor) {
   }
   srcref <- attr(parsed, "srcref")[[1L]]
   rest <- between_columns(window[srcref[8L]], srcref[6L] + 1L, Inf)
+  if (nzchar(rest)) rest <- sub("^\\s*;", "", rest, useBytes = TRUE)
   list(line = cursor$line, text = first_line(srcref, window), parses = TRUE,
        code = parsed[[1L]],
-       after = list(line = cursor$line + srcref[8L] - 1L,
-                    rest = sub("^\\s*;", "", rest, useBytes = TRUE)))
+       after = list(line = cursor$line + srcref[8L] - 1L, rest = rest))
+}
+
+has_no_code <- function(line) {
+  !nzchar(line) || grepl("^\\s*(#|$)", line, useBytes = TRUE)
+}
+
+# If it stops earlier, more lines would not make a statement of these.
+parser_reaches_end <- function(lines) {
+  connection <- textConnection(lines, name = "lines")
+  on.exit(close(connection))
+  tryCatch(suppressWarnings(parse(connection, 1L, keep.source = FALSE)),
+           error = function(error) NULL)
+  length(readLines(connection, 1L, warn = FALSE)) == 0L
 }
 
 parse_quietly <- function(lines, n = -1L) {
@@ -187,7 +200,8 @@ first_line <- function(srcref, lines) {
   more <- srcref[8L] > srcref[7L]
   text <- between_columns(lines[srcref[7L]], srcref[5L],
                           if (more) Inf else srcref[6L])
-  paste0(trimws(shorten(text, 200L)), if (more) " ...")
+  text <- shorten(text, 200L)
+  if (more) paste(trimws(text), "...") else text
 }
 
 # By the parser's columns, in which a tab reaches to a multiple of 8. Its count

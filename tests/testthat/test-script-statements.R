@@ -76,3 +76,30 @@ test_that("a script that removes the callback is counted in all", {
   expect_lt(max(run$statements$count), 5000)
   expect_gt(run$total[["page-faults"]], 9000)
 })
+
+test_that("the work of an error handler belongs to the statement that failed", {
+  rows <- statement_faults(
+    "options(error = quote(touch_pages(4000L))); old <- getOption('error')",
+    "1 +* 2", "a <- 1", "unknown", "b <- 2", "stop()", "d <- 3",
+    "quit(status = 3 + identical(old, getOption('error')))"
+  )
+  expect_near(rows$count[match(3:8, rows$line)], rep(c(4000, 0), 3L), 900)
+  expect_identical(attr(rows, "status"), 4L)
+})
+
+test_that("the text that is parsed grows no faster than the script", {
+  parsed <- 0
+  count <- function(lines) parsed <<- parsed + length(lines)
+  package <- asNamespace("pbdPAPI")
+  suppressMessages(trace("parse_quietly", bquote(.(count)(lines)),
+                         print = FALSE, where = package))
+  withr::defer(suppressMessages(untrace("parse_quietly", where = package)))
+  long <- c("f('", rep("a", 150L), "')")
+  lines <- c("x <- readLines(stdin(), 500)", rep("\"a\",1", 500L),
+             rep(long, 20L))
+  steps <- lapply(parse(text = lines[-(2:501)], keep.source = FALSE),
+                  function(code) list(code = code))
+  expect_equal(place_steps(steps, lines)$line, c(1, 502 + 152 * 0:19))
+  expect_gt(parsed, length(lines))
+  expect_lt(parsed, 10 * length(lines))
+})
