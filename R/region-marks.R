@@ -51,7 +51,7 @@ papi.region <- function(name, expr, steps = NULL) {
               "a phase with papi.region.begin() and papi.region.end().")
   }
   token <- NULL
-  on.exit(.Call(C_region_leave, token))
+  on.exit(if (!is.null(.Call(C_region_leave, token))) look_for_workers())
   token <- .Call(C_region_enter, name, steps, TRUE)
   if (is.character(token)) token <- enter_otherwise(token, name, steps, TRUE)
   expr
@@ -67,8 +67,14 @@ papi.region.begin <- function(name, steps = NULL) {
 #' @rdname papi.region
 #' @export
 papi.region.end <- function(name) {
-  trouble <- .Call(C_region_end, name)
-  if (!is.null(trouble)) stop_region(trouble, name)
+  outcome <- .Call(C_region_end, name)
+  if (is.character(outcome)) stop_region(outcome, name)
+  if (!is.null(outcome)) look_for_workers()
+}
+
+# A cluster may be gone by the time of the report.
+look_for_workers <- function() {
+  invisible(.Call(C_regions_had_workers, has_workers()))
 }
 
 enter_otherwise <- function(trouble, name, steps, scoped) {

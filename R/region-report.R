@@ -55,7 +55,7 @@ no_books <- function() {
     nodes = list(name = character(), parent = double(), depth = double(),
                  calls = double(), total = none, self = none),
     steps = list(node = double(), step = double(), total = none),
-    others_share = 0
+    others_share = 0, had_workers = FALSE, waited = FALSE
   )
 }
 
@@ -109,6 +109,9 @@ region_notes <- function(books) {
     if (NROW(ignored)) uncounted_notes(ignored$event, ignored$reason),
     if (length(books$open)) note("regions_open", regions = unique(books$open)),
     if (length(unended)) note("regions_unended", regions = unended),
+    if (books$had_workers || (books$waited && has_workers())) {
+      note("workers_left_out")
+    },
     others_note(books$others_share, "options(pbdPAPI.threads = \"all\")")
   )
 }

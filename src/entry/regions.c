@@ -11,7 +11,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_NAME_BYTES = 1000 };
+enum { MAX_NAME_BYTES = 1000, LEAST_WAIT_NS = 5000000 };
 enum { HELD_SET, HELD_OPTION, HELD_NUMBERS, N_HELD };
 
 static region_tree tree;
@@ -26,6 +26,9 @@ static struct {
   int64_t previous_ns;
   cpu_split entered; /* at the start of the outermost region */
   cpu_split used;
+  int64_t elapsed_ns; /* in regions, since waiting was last settled */
+  int64_t own_ns;     /* the CPU time in regions up to then */
+  bool had_workers;
 } books;
 
 static SEXP events_option(void) {
@@ -58,6 +61,13 @@ static SEXP regions_accept_option(void) {
   return R_NilValue;
 }
 
+static void forget_times(void) {
+  books.used = (cpu_split){0};
+  books.elapsed_ns = 0;
+  books.own_ns = 0;
+  books.had_workers = false;
+}
+
 /* Empties the books, and counts from now on with the event set `pointer`
  * (NULL: none yet). One that is running is borrowed, and left running. */
 static SEXP regions_use(SEXP pointer) {
@@ -78,7 +88,7 @@ static SEXP regions_use(SEXP pointer) {
   books.borrowed = self != NULL && counter_set_running(self->set);
   books.previous = REAL(numbers);
   books.row = REAL(numbers) + n;
-  books.used = (cpu_split){0};
+  forget_times();
   return regions_accept_option();
 }
 
@@ -110,7 +120,9 @@ static void read_row(bool last) {
 }
 
 static void charge_innermost(bool last) {
+  const int64_t from_ns = books.previous_ns;
   read_row(last);
+  books.elapsed_ns += books.previous_ns - from_ns;
   region_tree_charge(&tree, books.row);
 }
 
@@ -133,6 +145,39 @@ static void add_cpu_used(void) {
   const cpu_split now = cpu_split_recent(books.previous_ns);
   books.used.own_ns += now.own_ns - books.entered.own_ns;
   books.used.others_ns += now.others_ns - books.entered.others_ns;
+}
+
+static int64_t own_ns_in_regions(void) {
+  if (tree.calls.n == 0)
+    return books.used.own_ns;
+  return books.used.own_ns + cpu_split_recent(books.previous_ns).own_ns -
+         books.entered.own_ns;
+}
+
+/* Has R waited in regions lately, as it does for the results of workers? A
+ * script that lends its counters has a note of its own on those. */
+static bool has_waited(void) {
+  if (books.elapsed_ns < LEAST_WAIT_NS || books.had_workers || books.borrowed ||
+      counters() == NULL || !counters()->times_are_true)
+    return false;
+  const int64_t own_ns = own_ns_in_regions();
+  const int64_t waited_ns = books.elapsed_ns - (own_ns - books.own_ns);
+  const bool waited = waited_ns > books.elapsed_ns / 20;
+  if (waited)
+    return waited_ns >= LEAST_WAIT_NS;
+  books.elapsed_ns = 0;
+  books.own_ns = own_ns;
+  return false;
+}
+
+/* R's answer to has_waited(). No region is charged for finding it. */
+static SEXP regions_had_workers(SEXP found) {
+  books.had_workers = Rf_asLogical(found) == TRUE;
+  if (n_open() > 0)
+    read_row(false);
+  books.elapsed_ns = 0;
+  books.own_ns = own_ns_in_regions();
+  return R_NilValue;
 }
 
 /* NULL unless it is one string that can name a region. */
@@ -189,7 +234,7 @@ static region_node *node_of_call(int at) {
 }
 
 /* Ends the open call `at`, and those inside it. */
-static void leave_through(int at) {
+static SEXP leave_through(int at) {
   charge_innermost(at == 0);
   while (tree.calls.n > at) {
     node_of_call(tree.calls.n - 1)->unended += tree.calls.n - 1 > at;
@@ -197,18 +242,18 @@ static void leave_through(int at) {
   }
   if (at == 0)
     add_cpu_used();
+  return has_waited() ? Rf_ScalarLogical(TRUE) : R_NilValue;
 }
 
+/* TRUE if R has waited, else NULL. */
 static SEXP region_leave(SEXP token) {
   int at = TYPEOF(token) == REALSXP ? n_open() - 1 : -1;
   while (at >= 0 && region_call_at(&tree, at)->token != REAL(token)[0])
     at--;
-  if (at >= 0)
-    leave_through(at);
-  return R_NilValue;
+  return at >= 0 ? leave_through(at) : R_NilValue;
 }
 
-/* NULL, or a word for the trouble. */
+/* As region_leave(), or a word for the trouble. */
 static SEXP region_end(SEXP name) {
   const char *const text = name_text(name);
   if (text == NULL)
@@ -218,8 +263,7 @@ static SEXP region_end(SEXP name) {
     return Rf_mkString("mismatch");
   if (region_call_at(&tree, at)->token > 0)
     return Rf_mkString("scoped");
-  leave_through(at);
-  return R_NilValue;
+  return leave_through(at);
 }
 
 /* The names of the open regions, outermost first. */
@@ -293,7 +337,8 @@ static SEXP regions_report(SEXP reset) {
     return R_NilValue;
   if (n_open() > 0)
     charge_innermost(false);
-  const char *names[] = {"plan", "nodes", "steps", "open", "others_share", ""};
+  const char *names[] = {"plan",         "nodes",       "steps",  "open",
+                         "others_share", "had_workers", "waited", ""};
   SEXP value = PROTECT(Rf_mkNamed(VECSXP, names));
   SET_VECTOR_ELT(value, 0, handle_kept(VECTOR_ELT(held, HELD_SET), KEPT_PLAN));
   SET_VECTOR_ELT(value, 1, nodes_value());
@@ -301,9 +346,11 @@ static SEXP regions_report(SEXP reset) {
   SET_VECTOR_ELT(value, 3, regions_open());
   *add_numbers(value, 4, 1) =
       counters() == NULL ? 0 : handle_missed_share(counters(), books.used);
+  SET_VECTOR_ELT(value, 5, Rf_ScalarLogical(books.had_workers));
+  SET_VECTOR_ELT(value, 6, Rf_ScalarLogical(n_open() > 0 && has_waited()));
   if (Rf_asLogical(reset) == TRUE) {
     region_tree_zero(&tree);
-    books.used = (cpu_split){0};
+    forget_times();
     books.entered = cpu_split_now();
     if (n_open() == 0) {
       SEXP set = VECTOR_ELT(held, HELD_SET);
@@ -317,8 +364,13 @@ static SEXP regions_report(SEXP reset) {
 }
 
 const R_CallMethodDef regions_routines[] = {
-    ROUTINE(regions_use, 1),    ROUTINE(regions_accept_option, 0),
-    ROUTINE(region_enter, 3),   ROUTINE(region_leave, 1),
-    ROUTINE(region_end, 1),     ROUTINE(regions_open, 0),
-    ROUTINE(regions_report, 1), END_OF_ROUTINES,
+    ROUTINE(regions_use, 1),
+    ROUTINE(regions_accept_option, 0),
+    ROUTINE(region_enter, 3),
+    ROUTINE(region_leave, 1),
+    ROUTINE(region_end, 1),
+    ROUTINE(regions_open, 0),
+    ROUTINE(regions_report, 1),
+    ROUTINE(regions_had_workers, 1),
+    END_OF_ROUTINES,
 };
