@@ -153,9 +153,9 @@ cost_changes <- function(costs) {
               origin = sampled_origin(like))
   })
   changes <- cbind(
-    rows[c("part", "cause", "name", "file", "line", "text", "event")],
+    rows[c("part", "cause", "name", "file", "line", "event")],
     count_changes(totals[[1L]], totals[[2L]]),
-    rows[c("line_before", "line_after")]
+    rows[c("text", "line_before", "line_after")]
   )
   counted <- changes$part == "total" | !changes$before %in% 0 |
     !changes$after %in% 0

@@ -25,7 +25,8 @@ repeat_keys <- c("rep", "iteration")
 #' function, and its `line_before` and `line_after`, of which one is `NA` if
 #' only one result has it. For explanations, `part` says whether a row is a
 #' `"total"`, a `cause` or a `"line"`, and the events are `"elapsed"` (in
-#' nanoseconds) and `"bytes-allocated"`.
+#' nanoseconds) and `"bytes-allocated"`. For a row for each function on each
+#' line of two profiles, give `by = c("name", "file", "line")`.
 #'
 #' @param before,after Results of this package, data frames of [tidy
 #'   counts][papi_output], or paths for [papi.load()].

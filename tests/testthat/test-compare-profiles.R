@@ -25,6 +25,9 @@ test_that("two profiles are compared by line, the largest change first", {
   changes <- papi.compare(before, after)
   expect_equal(changes$text,
                c("grow()", "sort(x)", NA, "fill()", "rare()", "load()"))
+  # As with `by`, whose columns programs may take by position.
+  by_function <- papi.compare(after, after, by = c("name", "file", "line"))
+  expect_identical(lapply(changes, class)[1:11], lapply(by_function, class))
   expect_equal(changes$difference, c(-14000, 300, -40, 20, 5, 0))
   expect_equal(changes$line_before, c(2, 3, NA, NA, 4, 1))
   expect_equal(changes$line_after, c(NA, 2, NA, 1, 3, 4))
