@@ -59,7 +59,8 @@ The result has the line's \code{file}, \code{line} and \code{text}, the \code{na
 function, and its \code{line_before} and \code{line_after}, of which one is \code{NA} if
 only one result has it. For explanations, \code{part} says whether a row is a
 \code{"total"}, a \code{cause} or a \code{"line"}, and the events are \code{"elapsed"} (in
-nanoseconds) and \code{"bytes-allocated"}.
+nanoseconds) and \code{"bytes-allocated"}. For a row for each function on each
+line of two profiles, give \code{by = c("name", "file", "line")}.
 }
 
 \examples{
