@@ -19,7 +19,8 @@ compared_side <- function(x, name) {
   }
   table <- spread_gaps(without_idle(table))
   table$event <- canonical_events(table$event)
-  structure(table, saved_on = attr(x, "saved_on"))
+  structure(table, saved_on = attr(x, "saved_on"),
+            with_kernel = notes_with(kept_notes(x), "with_kernel"))
 }
 
 # Other tools spell the same event in other ways.

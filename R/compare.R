@@ -90,7 +90,8 @@ compare_results <- function(before, after, by, judged = FALSE) {
   }
   changes <- count_changes(table_rows(totals$before, at$before),
                            table_rows(totals$after, at$after))
-  notes <- c(summed_notes(totals), time_note(sides), machine_note(sides))
+  notes <- c(summed_notes(totals), time_note(sides), machine_note(sides),
+             kernel_note(sides))
   new_result(cbind(rows, changes), "papi_comparison", notes)
 }
 
@@ -157,6 +158,11 @@ summed_notes <- function(totals) {
            nested_twice = "region" %in% over && !attr(side, "has_paths"))
     }
   }, totals, names(totals)))
+}
+
+kernel_note <- function(sides) {
+  notes <- lapply(sides, attr, "with_kernel")
+  if (sum(lengths(notes) > 0L) == 1L) join_notes(notes)
 }
 
 time_note <- function(sides) {

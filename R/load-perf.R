@@ -38,13 +38,15 @@ perf_counts <- function(fields, file, dec) {
   group <- group_rows(table[c(names(keys), "event")])
   joined <- unique(named$event[duplicated(group)])
   table <- join_core_types(table, group, numbers$runtime, whole_cpus)
-  kernel <- named$event[named$kernel & !is.na(counts$count)]
+  # Times and waits include the kernel's here too.
+  kernel <- unique(named$event[named$kernel & !is.na(counts$count)])
+  kernel <- kernel[is_preset(kernel) |
+                     (!needs_hardware(kernel) & !is_time(kernel) &
+                        event_trait(kernel, "sampled"))]
   scaled <- unique(table$event[table$method %in% "scaled"])
   new_result(table, "papi_perf_stat", c(
     if (length(ignored)) note("lines_ignored", lines = ignored),
-    if (any(is_preset(kernel))) {
-      note("with_kernel", events = unique(kernel[is_preset(kernel)]))
-    },
+    if (length(kernel)) note("with_kernel", events = kernel),
     if (length(joined)) note("hybrid_joined", events = joined),
     if (!is.null(extras$error)) note("mean_of_runs"),
     if (length(scaled)) note("scaled", events = scaled)
@@ -87,7 +89,9 @@ perf_events <- function(spellings) {
   event <- distinct
   event[known] <- vapply(parts$name[known], canonical_name, "")
   twins <- known & kernel & event %in% event[known & !kernel]
-  event[twins] <- paste0(event[twins], ":u:k")
+  # A name as it is usually typed means the same in every file.
+  user_twins <- known & !kernel & event %in% event[twins]
+  event[user_twins] <- paste0(event[user_twins], ":u:k=0")
   table_rows(new_table(event = event, core = on_core$core, user = user,
                        kernel = kernel), match(spellings, distinct))
 }

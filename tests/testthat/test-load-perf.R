@@ -127,3 +127,14 @@ test_that("context switches of user mode are no 0, and counts compare", {
   changes <- papi.compare(slept, x)
   expect_identical(changes$change[changes$event == faults], 0)
 })
+
+test_that("a plain name means the same in every file, kernel and all", {
+  perf_file <- function(...) {
+    papi.load(withr::local_tempfile(lines = paste0(c(...), ",900,100.00,,")))
+  }
+  plain <- perf_file("1101,,page-faults")
+  both <- perf_file("1101,,page-faults", "72,,page-faults:u")
+  expect_identical(papi.compare(both, plain)$difference, c(0, NA))
+  expect_note(papi.compare(perf_file("72,,page-faults:u"), plain),
+              "with_kernel")
+})
