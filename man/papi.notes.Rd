@@ -134,6 +134,7 @@ such as \verb{[scaled]} and \verb{[simulated]} stay.
    code \tab says that \cr
    \code{simulated} \tab the counts are of a model, with these caches \cr
    \code{timeless} \tab times and rates are \code{NA} \cr
+   \code{shared_by_samples} \tab a profile's lines of R are estimates \cr
    \code{cold_caches} \tab \code{\link[=system.cpuormem]{system.cpuormem()}} had too little work to judge \cr
 }
 }
