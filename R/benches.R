@@ -14,6 +14,8 @@
 #'   count; `summarystats`, a matrix of `nreps` and the means (`Avg.L1` ...)
 #'   with a row for each expression; and `type`, a title. `as.data.frame()`
 #'   gives the [tidy counts][papi_output] with `expression` and `rep`.
+#' @seealso [papi.mark()] compares expressions by any events, and tells a
+#'   difference from noise.
 #' @examples
 #' m <- matrix(runif(1e4), 100)
 #' if (papi.avail("PAPI_L1_DCM")) {

@@ -12,17 +12,16 @@
 #'   `"branch-misses"` and `"ref-cycles"` mean the matching presets;
 #'   `"page-faults"`, `"minor-faults"`, `"major-faults"`, `"context-switches"`,
 #'   `"task-clock"` (CPU time in nanoseconds), `"cache-misses"` and others mean
-#'   the kernel's events, such as `"perf::PAGE-FAULTS"`. The first five of
-#'   those can be counted on every machine.
+#'   the kernel's events, such as `"perf::PAGE-FAULTS"`. Page faults, context
+#'   switches and the task clock can be counted on every machine.
 #' * `"bytes-allocated"`: the memory that R allocates for vectors of more than
 #'   128 bytes, as [Rprofmem()] and the package bench report it. Smaller objects,
 #'   and what compiled code gets from `malloc()` by itself, are left out. It
 #'   needs no counter and no permission.
 #' * Native events with their qualifiers: `"RETIRED_INSTRUCTIONS:u=1:k=1"`.
 #'
-#' The `papi` and `perf` sources count the page faults that user code takes.
-#' The `os` source also counts those that the kernel takes on its behalf, for
-#' example while reading a file into new memory.
+#' [Reading the numbers][pbdPAPI-reading] says what a count includes, and how
+#' that differs between sources and between CPUs.
 #'
 #' @param pattern String: a regular expression to look for in names and
 #'   descriptions, in any case. `NULL` lists all.

@@ -3,6 +3,7 @@
 #' Tries each source, and names the cause and the fix for what does not work:
 #' a virtual machine with no PMU, `kernel.perf_event_paranoid`, a container's
 #' seccomp filter, a CPU that PAPI does not know, or a build without PAPI.
+#' [Getting counters to work][pbdPAPI-counters] has more on each.
 #'
 #' @param x A result of `papi.diagnose()`.
 #' @param ... Not used.

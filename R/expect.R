@@ -8,11 +8,20 @@
 #' seed: twice to warm up, and then counted. The least count stands. Events are
 #' counted on this machine if it can, and otherwise by [papi.simulate()], from
 #' where assignments do not come back. With `options(pbdPAPI.source =
-#' "simulated")` they are simulated everywhere. What cannot be counted exactly
-#' is a skip that gives the reason.
+#' "simulated")` they are simulated everywhere. [Comparing and
+#' gating][pbdPAPI-comparing] tells how to keep such a test steady.
+#'
+#' @section Skips and warnings:
+#' A test that has not failed is skipped, with the reason, if:
+#' * an event can be neither counted nor simulated, or its count is scaled;
+#' * uncounted threads, or the workers of a cluster, did part of the work;
+#' * a counter reads 0 instructions, cycles or branches.
+#'
+#' It warns if the first warm-up changed its input and did far more work than
+#' the second, or if two different expressions use one `name`.
 #'
 #' @section Baselines:
-#' The first run records `tests/testthat/_counts/NAME.csv`; commit that file.
+#' The first run records `tests/testthat/_counts/NAME.csv`, to be committed.
 #' Under `R CMD check` and on CI (where the variable `CI` is true) the record
 #' would be lost, so a missing baseline is a skip there.
 #'
@@ -20,8 +29,9 @@
 #' operating system, and for hardware events other than instructions the CPU
 #' too. On another platform the test adds a baseline to the file and skips once.
 #'
-#' A count outside the tolerance is written to `NAME.new.csv`. A rise fails. A
-#' fall passes with a message, so that you can lock the gain in.
+#' A count outside the tolerance is written to `NAME.new.csv`. A rise fails, and
+#' shows both counts and the percentage. A fall passes with a message, so that
+#' you can lock the gain in.
 #'
 #' @param expr An expression that does the work, such as `fit(x)`. A variable,
 #'   a string or a function that is not called is refused.

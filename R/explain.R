@@ -47,13 +47,15 @@
 #' no line is known, functions stand in.
 #'
 #' `Rscript` and `source()` drop the lines of code by default. So `expr` runs as
-#' if all had been loaded with `options(keep.source = TRUE)`, as at the console:
-#' that option is on, and your functions are replaced by ones that know their
-#' lines until `expr` ends. The lines are those of the running script and the
+#' if all had been loaded with `options(keep.source = TRUE)`, as at the console.
+#' Until it ends, that option is on, and your functions are replaced by copies
+#' that know their lines. The lines are those of the running script and the
 #' files that it sources, or else of the deparsed function, under a name such as
-#' `<fit>`. Only code that looks at functions, such as a cache that hashes them,
-#' can tell; `keep.source = FALSE` leaves everything as it is. Methods of S4,
-#' Reference and existing R6 objects cannot be replaced, and a note says so.
+#' `<fit>`.
+#'
+#' Only code that looks at functions, such as a cache that hashes them, can tell
+#' the difference. `keep.source = FALSE` leaves everything as it is. Methods of
+#' S4, Reference and existing R6 objects cannot be replaced, and a note says so.
 #'
 #' A garbage collection is charged to the line whose vectors filled the heap,
 #' and `c()` or `rbind()` of a growing object counts as `copy`.
@@ -67,9 +69,11 @@
 #' @return A [papi_explanation]. If `expr` fails or is interrupted, the
 #'   condition goes on as usual, and `papi.last.explanation()` returns what was
 #'   learned until then.
-#' @seealso [papi.report()] writes it as a page. `rpapi explain script.R`
-#'   explains a whole script: see [papi.script()]. [papi.compare()] shows what a
-#'   change has gained.
+#' @seealso [Explaining slow code][pbdPAPI-explaining] tells how to read and use
+#'   the result. [papi.report()] writes it as a page, and [papi.compare()] shows
+#'   what a change has gained. `rpapi explain script.R` explains a whole script:
+#'   see [Regions and scripts][pbdPAPI-scripts]. [papi.profile()] shows the
+#'   lines of compiled code, and [papi.roofline()] how much is left to gain.
 #' @examples
 #' squares <- function(n) {
 #'   found <- NULL

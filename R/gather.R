@@ -2,7 +2,8 @@
 #'
 #' Collects a result from every rank of a pbdMPI program into one table. Every
 #' rank of `comm` must call it. If `x` fails on one rank, all ranks raise the
-#' error, so that none is left waiting.
+#' error, so that none is left waiting. [Many processes][pbdPAPI-parallel] has
+#' a whole program.
 #'
 #' @param x This rank's result: its [regions][papi.regions], by time step where
 #'   steps were kept, or any other result with counts.

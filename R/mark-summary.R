@@ -2,14 +2,25 @@
 #'
 #' Methods for the result of [papi.mark()].
 #'
+#' @section Verdicts:
+#' * `"more"`, `"less"`: the interval of the ratio excludes 1.
+#' * `"noise"`: it includes 1.
+#' * `"same"`: every sample of both is the same number, or both medians are 0.
+#' * `"unknown"`: there are too few iterations for an interval. At the default
+#'   `level` it takes 7, or 2 for bytes that do not vary.
+#' * `"baseline"`: this is the expression that the others are divided by.
+#'
+#' @section Intervals:
 #' The intervals assume no distribution and use no random numbers. The samples
 #' are cut into at most 10 consecutive blocks, so that a drift of the machine
-#' widens the interval, and order statistics of the blocks' medians bound the
+#' widens the interval. Order statistics of the blocks' medians then bound the
 #' median. A ratio's interval runs from the least to the greatest quotient of
-#' two such bounds. Where that includes 1, but the blocks' own ratios show a
-#' difference of over a tenth, those bound it instead: the expressions took
-#' turns, so a drift cancels in them. A difference is noise if the
-#' interval includes 1.
+#' two such bounds.
+#'
+#' A drift can hide a real difference that way. But the expressions took turns,
+#' so the drift cancels in the ratio within each block. Where the first interval
+#' includes 1 and the blocks' ratios show a difference of over a tenth, they
+#' give the interval instead.
 #'
 #' @param object,x A result of [papi.mark()], or some of its rows.
 #' @param relative Flag: give ratios to `baseline` instead of medians?
@@ -25,10 +36,9 @@
 #' @return `summary()` gives a data frame with a row for each expression,
 #'   combination and `measure` (time or event): `median`, `lower`, `upper` and
 #'   `source` (which says if counts are scaled or estimated).
-#'   With `relative = TRUE` the bounds are those of `ratio`, and
-#'   `verdict` is `"baseline"`, `"more"`, `"less"`, `"same"` (no sample
-#'   differs, or both medians are 0), `"noise"`, or `"unknown"` if there are too
-#'   few iterations. A ratio to 0 is `NA`, as is an upper bound without a limit.
+#'   With `relative = TRUE` the bounds are those of `ratio`, and there is a
+#'   `verdict`. A ratio to 0 is `NA` and prints as "from 0". An upper bound
+#'   without a limit is `NA` too.
 #'
 #'   `as.data.frame()` gives the medians as [tidy counts][papi_output], with
 #'   `real_time` and `proc_time`. With `samples = TRUE` it also has `iteration`

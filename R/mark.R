@@ -6,18 +6,30 @@ max_mark_runs <- 1e6
 #'
 #' Evaluates each expression many times in the caller's frame, taking turns, and
 #' gives the median time and counts. Two evaluations that are not counted come
-#' first, so that R has compiled the code. If the first takes far longer than
-#' the rest, a note says so: code that changes its input in place, or fills a
-#' cache, needs `setup_each`. Events that do not fit on the
+#' first, so that R has compiled the code. Events that do not fit on the
 #' counters together are counted in further evaluations, from the same random
 #' seed. It also works inside [papi.simulate()], where times are `NA`.
+#' [Comparing and gating][pbdPAPI-comparing] shows how to use it.
+#'
+#' The clock is read right around the expression, and the cost of an empty
+#' measurement is subtracted, so times of 100 ns can be compared. Iterations
+#' that collected garbage stay in the medians.
+#'
+#' @section Work that happens only once:
+#' Code that changes its input in place, or fills a cache, has less to do after
+#' its first evaluation, and needs `setup_each`. The note `one_off_work` says so
+#' if the first evaluation did one of these:
+#' * It rewrote a variable, as a sort does, and the second changed nothing.
+#' * It changed a variable, and took clearly longer than the later ones.
+#' * It took five times as long as they did, plus a quarter of a second, without
+#'   loading a package.
 #'
 #' @param ... Expressions, with or without names.
 #' @param events Character vector of [event names][papi.events], which must be
-#'   countable. With `NULL`: page faults, and of instructions, cycles, branch
-#'   misses and cache misses those that this machine counts in one run; and
-#'   `"bytes-allocated"`, which is taken outside the timed iterations: in 3 to
-#'   10 further evaluations, unless the warm-ups allocated nothing.
+#'   countable. With `NULL`, they are page faults, `"bytes-allocated"`, and as
+#'   many of instructions, cycles, branch misses and cache misses as this
+#'   machine counts in one run. Bytes are counted outside the timed iterations,
+#'   in 3 to 10 further evaluations, unless the warm-ups allocated nothing.
 #' @param iterations Whole number: how often to count each expression. With
 #'   `NULL`, for about half a second, within 10 to 1,000 times; under simulation
 #'   7 times. Confidence intervals need at least 7.
@@ -44,6 +56,8 @@ max_mark_runs <- 1e6
 #'   `proc_time` (seconds) and of each event under its canonical name, and the
 #'   [metrics][papi.metrics] that follow from these medians. Its
 #'   [methods][summary.papi_mark] give ratios, a plot and the raw samples.
+#' @seealso [papi.explain()] tells why an expression is slow, and
+#'   [papi.roofline()] how much numerical code has left to gain.
 #' @examples
 #' m <- matrix(runif(1e5), 100)
 #' x <- papi.mark(rowSums(m), apply(m, 1, sum), iterations = 10)

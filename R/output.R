@@ -38,6 +38,7 @@ counts_output <- function(run, events, ...) {
 #'     allocations, `"r"`;
 #'   * `method`: `"counted"`; `"scaled"` if it had a counter for part of the
 #'     time and was extrapolated; `"estimated"` if it comes from a model;
+#'   `"sampled"` in the table of a [profile][papi_profile];
 #'   * `share`: the share of the time in which it was counted, if known;
 #'   * `reason`: why the count is `NA`.
 #' @examples

@@ -80,6 +80,8 @@
 #'   `as.data.frame()` gives the same rows as a plain table, with `flops` also
 #'   as the `count` of [tidy counts][papi_output]. `plot()` draws the roofs and
 #'   the expressions on logarithmic axes.
+#' @seealso [papi.explain()] and [papi.profile()] tell where the time goes in
+#'   code that is far below its roof.
 #' @examples
 #' \donttest{
 #' if (papi.simulate.avail("PAPI_FP_OPS")) {

@@ -6,18 +6,14 @@ format_version <- 2L
 #' not at all. `papi.load()` reads it, and never evaluates anything in it.
 #'
 #' @section Formats:
-#' * `.json` is lossless: `papi.load()` gives the object that was saved. The
-#'   file also shows the tidy table, the machine and the versions, and carries
-#'   a format version. Reading it needs the package jsonlite.
-#' * `.csv` is the tidy table, `as.data.frame(x)`. Text that a spreadsheet would
-#'   take for a formula gets an apostrophe in front, which `papi.load()`
-#'   removes. The file may have been saved again by a spreadsheet, with
-#'   semicolons or tabs, decimal commas, another encoding, or blank and title
-#'   rows.
-#' * `papi.load()` also reads the JSON files that PAPI's region API
-#'   (`PAPI_hl_region_begin`) writes for C and Fortran programs; what
-#'   `perf stat` writes with `-x` or `-j`, as tidy counts with canonical event
-#'   names; and the files of [Rprof()], as a [papi_profile].
+#' * `.json` is lossless: `papi.load()` gives the object that was saved. Reading
+#'   it needs the package jsonlite.
+#' * `.csv` is the tidy table, `as.data.frame(x)`. It can still be read after a
+#'   spreadsheet has saved it again.
+#' * `papi.load()` also reads the files of PAPI's region API, of `perf stat` and
+#'   of [Rprof()].
+#'
+#' [File formats][pbdPAPI-formats] describes each of them.
 #'
 #' @param x A result of this package, or a data frame.
 #' @param file String: a path. For `papi.save()` it ends in `.json` or `.csv`.
@@ -29,7 +25,8 @@ format_version <- 2L
 #'   machine and the versions with which a JSON file was saved? `papi.save()`
 #'   writes it back, and [papi.compare()] points out differences in it.
 #' @return `papi.save()` gives the path, invisibly. `papi.load()` gives the
-#'   saved object, or for a CSV or PAPI file a data frame of [tidy
+#'   saved object for its own JSON, a [papi_profile] for an Rprof file, a
+#'   [papi_ranks] table for a folder, and otherwise a data frame of [tidy
 #'   counts][papi_output].
 #' @examples
 #' x <- system.event(numeric(1e6), "page-faults")

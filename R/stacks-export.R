@@ -11,8 +11,9 @@
 #' for a million events. They also split names at spaces and `#`, so those are
 #' written as `_`.
 #'
-#' All three hold native frames and every thread. In profvis, native frames are
-#' blue, C files are listed beside the R ones, and threads follow one another.
+#' Both formats and profvis show native frames and every thread. In profvis,
+#' native frames are blue, C files are listed beside the R ones, and threads
+#' follow one another.
 #'
 #' @param x A [papi_profile].
 #' @param file String: the path to write. An existing file is replaced.

@@ -11,7 +11,7 @@ stat_metrics <- c(
   dtlb_mpki = "TLB misses", resource_stall_share = "stalls"
 )
 
-#' Why is this slow?
+#' Count the most useful events at once
 #'
 #' `perf stat` for R. Evaluates `expr` once and counts the most useful events
 #' that fit on this machine's counters, with ratios beside the counts and the
@@ -21,11 +21,13 @@ stat_metrics <- c(
 #' it counts all threads and child processes by default.
 #'
 #' A one-line reading is given only for at least 50 ms of work (or, under
-#' simulation, 10 million instructions), and only if one of these holds:
-#' garbage collection took 30% of the time; R's thread was starved of a CPU for
-#' 30% of it; less than half a CPU was used; the rule of [system.cpuormem()]
-#' says memory bound; there were 10 branch misses per 1,000 instructions; or 2
-#' instructions completed per counted cycle.
+#' simulation, 10 million instructions), and only if at least one of these holds:
+#' * Garbage collection took 30% of the time or more.
+#' * R's thread was starved of a CPU for 30% of the time or more.
+#' * Less than half a CPU was used.
+#' * The rule of [system.cpuormem()] says memory bound.
+#' * There were 10 or more branch misses per 1,000 instructions.
+#' * Two or more instructions completed per counted cycle.
 #'
 #' @inheritParams system.epc
 #' @param events Character vector of [event names][papi.events] to count
@@ -48,6 +50,8 @@ stat_metrics <- c(
 #'
 #'   To tell the peak of `expr`, the kernel's record of the process's peak is
 #'   reset. `/usr/bin/time -v` then reports the peak since.
+#' @seealso [papi.explain()] tells which lines are slow, and why. [Reading the
+#'   numbers][pbdPAPI-reading] says what the counts suggest.
 #' @examples
 #' x <- papi.stat(sort(runif(1e6)))
 #' x

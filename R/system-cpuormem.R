@@ -52,6 +52,8 @@ rests_on_refill <- function(values, instructions) {
 #' @return A [papi_output] with the counts that were used, and then
 #'   `Program Characterization`: `"compute bound"` or `"memory bound"`, or `NA`
 #'   if the work was too little. A note gives the figures behind it.
+#' @seealso [papi.roofline()] answers this for numerical code from the machine's
+#'   measured limits, and needs no counters.
 #' @examples
 #' x <- runif(1e6)
 #' if (papi.avail("PAPI_L1_DCM")) system.cpuormem(x[sample(1e6)])

@@ -7,10 +7,11 @@
 #' Hardware events count work in user mode. With `threads = "main"` only the
 #' calling thread is counted, and the result says so if other threads or child
 #' processes used at least 5% of the CPU time (and 5 ms).
-#' With `threads = "all"` the count
-#' covers every thread of R and of its child processes, whether they already
-#' exist (a threaded BLAS, OpenMP, a forked cluster) or start later
-#' (`mclapply()`, `system()`), and `proc_time` is the sum over them all.
+#'
+#' With `threads = "all"` the count covers every thread of R and of its child
+#' processes, whether they already exist (a threaded BLAS, OpenMP, a forked
+#' cluster) or start later (`mclapply()`, `system()`). `proc_time` is then the
+#' sum over them all.
 #' A process that outlives its parent, as one from `system(wait = FALSE)` does,
 #' is missing from `proc_time` and from the counts of the `os` source.
 #'

@@ -21,6 +21,8 @@
 #'   * `system.flips()`: `flpins` and `mflips`.
 #'   * `system.utilization()`: `ins`, `ipc` (instructions per cycle) and
 #'     `utilization`, which is `ins` / (clock in Hz x `real_time` x CPUs).
+#' @seealso [papi.roofline()] sets a rate of operations against what this
+#'   machine can do.
 #' @examples
 #' m <- matrix(runif(1e4), 100)
 #' if (papi.avail("PAPI_FP_OPS")) system.flops(m %*% m)
