@@ -21,7 +21,7 @@ stat_metrics <- c(
 #' it counts all threads and child processes by default.
 #'
 #' A one-line reading is given only for at least 50 ms of work (or, under
-#' simulation, 10 million instructions), and only if at least one of these holds:
+#' simulation, 10 million instructions), and only if one of these holds:
 #' * Garbage collection took 30% of the time or more.
 #' * R's thread was starved of a CPU for 30% of the time or more.
 #' * Less than half a CPU was used.
