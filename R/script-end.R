@@ -4,8 +4,12 @@ end_watch <- function(watch) {
   if (watch$pid != Sys.getpid() || is.null(watch$first)) {
     return()
   }
-  delivered <- tryCatch(deliver_run(watch, result_of_watch(watch)),
-                        error = cli_complain)
+  # Before anything else is loaded or allocated.
+  last <- .Call(C_set_read, watch$set)
+  delivered <- tryCatch({
+    run <- result_of_watch(watch, last)
+    deliver_run(watch, run)
+  }, error = function(error) cli_complain(error))
   # A script's own failure comes first.
   if (!isTRUE(delivered) && !is.null(watch$target) &&
         !isTRUE(watch$status > 0L)) {
@@ -13,8 +17,7 @@ end_watch <- function(watch) {
   }
 }
 
-result_of_watch <- function(watch) {
-  last <- .Call(C_set_read, watch$set)
+result_of_watch <- function(watch, last) {
   usage <- usage_since(watch$usage)
   used <- script_clocks(watch) - watch$began
   options(warn = 0L)

@@ -103,3 +103,9 @@ test_that("the text that is parsed grows no faster than the script", {
   expect_gt(parsed, length(lines))
   expect_lt(parsed, 10 * length(lines))
 })
+
+test_that("the total leaves out the making of the report", {
+  file <- withr::local_tempfile(fileext = ".R", lines = "x <- numeric(1e6)")
+  run <- papi.script(file, events = "bytes-allocated")
+  expect_near(run$total[["bytes-allocated"]], 8e6, 5e4)
+})
