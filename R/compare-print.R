@@ -167,7 +167,9 @@ comparison_notes <- function(rows) {
   of_runs <- "part" %in% names(rows) || is_by_line(rows)
   c(notes_for("no_difference", reason = unique(rows[["reason"]][explained])),
     verdict_notes(if (of_runs) setdiff(verdicts, "unknown") else verdicts),
-    if (of_runs && "unknown" %in% verdicts) note("single_runs"))
+    if (of_runs && !is_by_line(rows) && "unknown" %in% verdicts) {
+      note("single_runs")
+    })
 }
 
 #' @export

@@ -15,6 +15,10 @@ compare_profiles <- function(before, after) {
   }
   costs <- if (all(explained)) lapply(sides, explained_costs) else
     lapply(profiles, profiled_costs)
+  lineless <- vapply(costs, function(side) {
+    any(side$part == "line") && all(is.na(side$line))
+  }, NA)
+  if (sum(lineless) == 1L) costs <- lapply(costs, without_lines, all(explained))
   costs <- with_both_places(costs, profiles$before$text, profiles$after$text)
   changes <- cost_changes(costs)
   if (!all(explained)) changes[c("part", "cause")] <- NULL
@@ -45,6 +49,13 @@ profiled_costs <- function(x) {
   new_costs(stacks$count, x$event, x$source, stacks$method, file = stacks$file,
             line = stacks$line, name = stacks$name,
             text = trimws(source_text(x, stacks$file, stacks$line)))
+}
+
+# Lines that only one side has would all seem new. A profile still has its
+# functions; an explanation does not divide a line among them.
+without_lines <- function(costs, explained) {
+  costs$file[] <- costs$text[] <- costs$line[] <- NA
+  table_rows(costs, !explained | costs$part != "line")
 }
 
 explained_costs <- function(x) {

@@ -19,7 +19,9 @@ repeat_keys <- c("rep", "iteration")
 #' the largest change first. A line is followed by its text, so it may have
 #' moved, also to another file. An edited line is one that was removed and one
 #' that was added. Functions stand in for code without lines. A line without
-#' samples counts 0, and a small difference may be the chance of sampling.
+#' samples counts 0, and a small difference may be the chance of sampling. If
+#' only one result has lines, profiles are compared by function, and
+#' explanations by their totals and causes.
 #'
 #' The result has the line's `file`, `line` and `text`, the `name` of its main
 #' function, and its `line_before` and `line_after`, of which one is `NA` if

@@ -57,3 +57,14 @@ test_that("a large statement that was removed is shown first", {
                           side(small, rep(2e3, 50L)))
   expect_match(capture.output(changes)[3L], "^slow.. +14 s +NA +only before")
 })
+
+test_that("profiles of which only one has lines are compared by function", {
+  plain <- profile_of(c("f; sort" = 600, "g" = 50))
+  lined <- profile_of(c("f s.R:1; sort" = 400, "f s.R:2; sort" = 200,
+                        "g s.R:3" = 50))
+  changes <- papi.compare(plain, lined)
+  expect_equal(changes$after[order(changes$name)], c(50, 600))
+  expect_equal(changes$difference, c(0, 0))
+  judged <- judged_comparison(lined, plain, NULL)
+  expect_false("single_runs" %in% codes_of(judged))
+})
