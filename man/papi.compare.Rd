@@ -53,7 +53,9 @@ Two profiles, or two results of \code{papi.explain()}, are compared line by line
 the largest change first. A line is followed by its text, so it may have
 moved, also to another file. An edited line is one that was removed and one
 that was added. Functions stand in for code without lines. A line without
-samples counts 0, and a small difference may be the chance of sampling.
+samples counts 0, and a small difference may be the chance of sampling. If
+only one result has lines, profiles are compared by function, and
+explanations by their totals and causes.
 
 The result has the line's \code{file}, \code{line} and \code{text}, the \code{name} of its main
 function, and its \code{line_before} and \code{line_after}, of which one is \code{NA} if
