@@ -62,9 +62,10 @@ answer_request <- function(request, ledger) {
 
 # For a file that the other process is waiting for.
 save_whole <- function(value, path) {
-  unfinished <- paste0(path, ".part")
-  saveRDS(value, unfinished, compress = FALSE)
-  file.rename(unfinished, path)
+  bytes <- serialize(value, NULL, xdr = FALSE)
+  if (!.Call(C_simulate_write, bytes, paste0(path, ".part"), path)) {
+    stop_papi("file", "Cannot write ", path, ". Is the disk full?")
+  }
 }
 
 pack_variable <- function(name, id, held, ledger) {

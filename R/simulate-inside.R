@@ -18,19 +18,20 @@ send_record <- function(record) {
 }
 
 # What is loaded and translated once here need not be in every fork.
-rehearse <- function() {
+rehearse <- function(directory) {
   eapply(topenv(), force)
   compiler::cmpfun(function(x) for (i in x) if (i > 0) x[i] <- sum(x[[i]] + 1))
-  scope <- new_scope()
-  close_sets(list(open_plan(event_plan("instructions", scope))))
-  serialize_with(list(1, new.env()))
-  collect_garbage()
+  # The models stay off until the fork.
+  result <- system.event(NULL, "PAPI_TOT_INS", gcFirst = FALSE)
+  file <- file.path(directory, "rehearsal")
+  end_call(serialize_with(list(result, new.env())), file)
+  unserialize_with(readRDS(file)$freight)
 }
 
 # The commands and their answers are in command_worker().
 serve_simulations <- function(directory) {
   .Call(C_simulate_become_worker)
-  rehearse()
+  rehearse(directory)
   files <- call_files(directory)
   repeat {
     switch(.Call(C_simulate_await, files$out, files$error),
@@ -45,18 +46,23 @@ serve_simulations <- function(directory) {
 
 serve_call <- function(files) {
   on.exit(.Call(C_simulate_end_child))
-  outcome <- run_job(files)
+  end_call(run_job(files), files$outcome)
+}
+
+end_call <- function(outcome, file) {
+  force(outcome)
   close_connections()
-  if (isNamespaceLoaded("grDevices")) grDevices::graphics.off()
-  save_whole(outcome, files$outcome)
+  if (length(baseenv()$.Devices) > 1L) grDevices::graphics.off()
+  save_whole(outcome, file)
 }
 
 # So that what the code wrote reaches its files. closeAllConnections() would
 # collect garbage first, which takes a second once the models are on.
 close_connections <- function() {
-  sink(type = "message")
+  open <- getAllConnections()[-(1:3)]
+  if (length(open) > 0L) sink(type = "message")
   for (i in seq_len(sink.number())) sink()
-  for (number in setdiff(getAllConnections(), 0:2)) {
+  for (number in open) {
     try(close(getConnection(number)), silent = TRUE)
   }
 }

@@ -12,9 +12,12 @@ s3_tables <- function() {
 # Which of these names of methods end in one of the `classes`?
 is_method_for <- function(names, classes) {
   found <- logical(length(names))
-  while (any(dotted <- grepl(".", names, fixed = TRUE))) {
-    names[dotted] <- sub("^[^.]*[.]", "", names[dotted])
-    found <- found | (dotted & names %in% classes)
+  left <- seq_along(names)
+  while (length(left) > 0L) {
+    dot <- regexpr(".", names, fixed = TRUE)
+    left <- left[dot > 0L]
+    names <- substring(names[dot > 0L], dot[dot > 0L] + 1L)
+    found[left[names %in% classes]] <- TRUE
   }
   found
 }

@@ -1,56 +1,81 @@
-# What papi.simulate() costs beside bare callgrind with the same options.
-# Usage: Rscript bench/simulate.R
+# What papi.simulate() costs beside bare Valgrind and beside the last release.
+# Usage: Rscript bench/simulate.R   (from a git checkout, for the release)
 library(pbdPAPI)
 script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))
 source(file.path(dirname(script), "harness.R"))
 internal <- asNamespace("pbdPAPI")
+r_program <- file.path(R.home("bin"), "R")
+options(pbdPAPI.progress = FALSE, pbdPAPI.notes = FALSE)
 
-# Bare callgrind begins to simulate when this library asks it to.
-writeLines(
-  c(
-    "#include <valgrind/callgrind.h>",
-    "void begin(void) { CALLGRIND_START_INSTRUMENTATION; }"
-  ),
-  file.path(tempdir(), "begin.c")
-)
-invisible(processx::run(
-  file.path(R.home("bin"), "R"), c("CMD", "SHLIB", "begin.c"),
-  wd = tempdir()
-))
+# The seconds of an ordinary loop over data frames, once it has been translated.
+workload <- quote({
+  table <- data.frame(a = 1:100, b = 100:1 / 7, g = letters[1:4])
+  work <- function() {
+    for (i in 1:100) rbind(subset(table, a > i %% 50), table)
+  }
+  work()
+  system.time(work(), FALSE)[["elapsed"]]
+})
 
-bare <- function(code) {
+bare <- function(...) {
+  file <- tempfile(fileext = ".R")
+  writeLines(deparse(call("cat", workload)), file)
+  options <- paste("--debugger-args=--quiet", ...)
   function() {
-    directory <- tempfile()
-    on.exit(unlink(directory, recursive = TRUE))
-    launch <- internal$simulation_command(directory)
-    seconds_of(processx::run(
-      launch$command, c(launch$args, "--vanilla", "--no-echo", "-e", code),
-      env = c("current", launch$env), wd = tempdir()
-    ))
+    arguments <- c("-d", "valgrind", options, "--vanilla", "-s", "-f", file)
+    as.numeric(processx::run(r_program, arguments, wd = tempdir())$stdout)
   }
 }
 
-# identity() hides the verb, so that all models are on, as for bare().
-warm <- function(code) {
-  function() seconds_of(eval(bquote(papi.simulate(identity(.(code))))))
-}
-
-cold <- function(code) {
+simulated <- function(events) {
   function() {
-    internal$end_workers()
-    warm(code)()
+    eval(bquote(papi.simulate(events = .(events), {
+      system.event(seconds <- .(workload), .(events))
+      seconds
+    })), globalenv())
   }
 }
 
-counting <- quote(system.event(NULL, "PAPI_TOT_INS"))
-workload <- quote(for (i in 1:4) sort(runif(2e5)))
+native <- function() eval(workload, new.env())
 
-compare("cold call / bare start", cold(NULL), bare("NULL"), 3, rounds = 5L)
-compare("warm call / cold call", warm(NULL), cold(NULL), 0.1, rounds = 3L)
-compare("the same, counting", warm(counting), cold(counting), rounds = 3L)
-compare(
-  "long workload, cold / bare callgrind",
-  cold(bquote(system.event(.(workload), "PAPI_L1_DCM", gcFirst = FALSE))),
-  bare(paste("dyn.load('begin.so'); .C('begin');", deparse1(workload))),
-  1.2, rounds = 3L
-)
+caches <- "--cache-sim=yes --I1=32768,8,64 --D1=32768,8,64 --LL=8388608,16,64"
+everything <- c("PAPI_TOT_CYC", "PAPI_BR_TKN", "PAPI_BR_INS")
+compare("instructions / bare callgrind", simulated("PAPI_TOT_INS"),
+        bare("--tool=callgrind"), 1.15, rounds = 5L)
+compare("instructions / cachegrind without caches", simulated("PAPI_TOT_INS"),
+        bare("--tool=cachegrind --cache-sim=no"), rounds = 3L)
+compare("cache misses / bare callgrind with caches", simulated("PAPI_L1_DCM"),
+        bare("--tool=callgrind", caches), 1.15, rounds = 3L)
+compare("instructions / native", simulated("PAPI_TOT_INS"), native, rounds = 3L)
+compare("all models / native", simulated(everything), native, rounds = 3L)
+
+install_release <- function(commit) {
+  sources <- tempfile()
+  library <- tempfile()
+  dir.create(library)
+  processx::run("git", c("clone", "-q", dirname(normalizePath(bench_folder())),
+                         sources))
+  processx::run("git", c("checkout", "-q", commit), wd = sources)
+  processx::run(r_program, c("CMD", "INSTALL", "-l", library, sources))
+  library
+}
+
+# Each version has a session of its own, with a warm worker.
+empty_measurement <- function(library) {
+  session <- callr::r_session$new()
+  session$run(function(library) {
+    library("pbdPAPI", lib.loc = library)
+  }, list(library))
+  function() {
+    session$run(function() {
+      began <- Sys.time()
+      papi.simulate(system.event(NULL, "PAPI_TOT_INS"))
+      as.double(Sys.time()) - as.double(began)
+    })
+  }
+}
+
+internal$end_workers()
+compare("warm empty measurement / the release's",
+        empty_measurement(dirname(find.package("pbdPAPI"))),
+        empty_measurement(install_release("989f16e")), 0.5)

@@ -180,6 +180,7 @@ static SEXP simulate_become_worker(void) {
   on_death_of_parent(SIGTERM);
   (void)pthread_atfork(NULL, NULL, die_with_parent);
   (void)signal(SIGILL, SIG_DFL);
+  callgrind_hold(true);
   to_caller = fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 3);
   return R_NilValue;
 }
@@ -188,10 +189,32 @@ static SEXP simulate_wake_caller(void) {
   return Rf_ScalarLogical(write(to_caller, "\n", 1) == 1);
 }
 
-/* Leaves without R's clean-up, which would remove the parent's files. */
+/* Callgrind would take a tenth of a short call to translate R's connections. */
+static SEXP simulate_write(SEXP bytes, SEXP unfinished, SEXP path) {
+  const int file =
+      open(as_path(unfinished), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+  if (file < 0)
+    return Rf_ScalarLogical(FALSE);
+  const size_t size = (size_t)XLENGTH(bytes);
+  size_t done = 0;
+  for (ssize_t n = 1; done < size && (n > 0 || errno == EINTR);) {
+    n = write(file, RAW(bytes) + done, size - done);
+    done += n > 0 ? (size_t)n : 0;
+  }
+  return Rf_ScalarLogical(close(file) == 0 && done == size &&
+                          rename(as_path(unfinished), as_path(path)) == 0);
+}
+
+static void end_process(void) {
+  (void)kill(getpid(), SIGKILL);
+}
+
+/* Leaves without R's clean-up, which would remove the parent's files, and
+ * without callgrind's, which would write out all its counts. */
 static SEXP simulate_end_child(void) {
   (void)fflush(NULL);
-  (void)kill(getpid(), SIGKILL);
+  callgrind_natively(end_process);
+  end_process();
   return R_NilValue;
 }
 
@@ -235,6 +258,7 @@ static SEXP simulate_await(SEXP out_path, SEXP error_path) {
     if (child < 0)
       return Rf_mkString("unforked");
     if (child == 0) {
+      callgrind_hold(false);
       redirect(STDIN_FILENO, "/dev/null", O_RDONLY);
       redirect(STDOUT_FILENO, out, O_WRONLY | O_CREAT | O_APPEND);
       redirect(STDERR_FILENO, error, O_WRONLY | O_CREAT | O_APPEND);
@@ -250,17 +274,11 @@ static SEXP simulate_await(SEXP out_path, SEXP error_path) {
 }
 
 const R_CallMethodDef simulate_routines[] = {
-    ROUTINE(simulate_obstacle, 1),
-    ROUTINE(simulate_events, 0),
-    ROUTINE(simulate_read_dump, 1),
-    ROUTINE(simulate_pointer, 1),
-    ROUTINE(simulate_toggle_counting, 0),
-    ROUTINE(simulate_has_counted, 0),
-    ROUTINE(simulate_start_sampling, 1),
-    ROUTINE(simulate_stop_sampling, 0),
-    ROUTINE(simulate_become_worker, 0),
-    ROUTINE(simulate_wake_caller, 0),
-    ROUTINE(simulate_end_child, 0),
-    ROUTINE(simulate_await, 2),
-    END_OF_ROUTINES,
+    ROUTINE(simulate_obstacle, 1),        ROUTINE(simulate_events, 0),
+    ROUTINE(simulate_read_dump, 1),       ROUTINE(simulate_pointer, 1),
+    ROUTINE(simulate_toggle_counting, 0), ROUTINE(simulate_has_counted, 0),
+    ROUTINE(simulate_start_sampling, 1),  ROUTINE(simulate_stop_sampling, 0),
+    ROUTINE(simulate_become_worker, 0),   ROUTINE(simulate_wake_caller, 0),
+    ROUTINE(simulate_write, 3),           ROUTINE(simulate_end_child, 0),
+    ROUTINE(simulate_await, 2),           END_OF_ROUTINES,
 };

@@ -34,6 +34,14 @@ void callgrind_toggle_counting(void) {}
 
 void callgrind_stop(void) {}
 
+void callgrind_natively(void (*work)(void)) {
+  (void)work;
+}
+
+void callgrind_hold(bool hold) {
+  (void)hold;
+}
+
 void callgrind_dump(void (*collect)(void)) {
   (void)collect;
 }
@@ -97,7 +105,11 @@ bool callgrind_is_running(void) {
   return RUNNING_ON_VALGRIND != 0;
 }
 
-static bool has_started, is_paused;
+static bool has_started, is_paused, is_held;
+
+void callgrind_hold(bool hold) {
+  is_held = hold;
+}
 
 bool callgrind_has_started(void) {
   return has_started;
@@ -121,6 +133,8 @@ void callgrind_natively(void (*work)(void)) {
 }
 
 void callgrind_restart(void) {
+  if (is_held)
+    return;
   has_started = true;
   CALLGRIND_START_INSTRUMENTATION;
   (void)VALGRIND_MONITOR_COMMAND("zero");

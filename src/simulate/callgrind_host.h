@@ -21,6 +21,9 @@ bool callgrind_is_running(void);
  * first call begins the simulation, with empty caches. */
 void callgrind_restart(void);
 
+/* While held, a restart does nothing. */
+void callgrind_hold(bool hold);
+
 bool callgrind_has_started(void);
 
 /* Stops or resumes counting for the calling thread. The caches go on. */
