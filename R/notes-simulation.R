@@ -16,12 +16,9 @@ simulation_notes <- list(
   timeless = function() {
     "Times and rates are NA: simulated code runs far slower."
   },
-  # `samples` is given where the profile does not tell their number itself.
-  shared_by_samples = function(samples) {
-    paste("The simulator's count for each native instruction is exact. Lines",
-          "and calls of R share those counts by",
-          paste(c(if (!is.null(samples)) format_count(samples), "samples."),
-                collapse = " "))
+  shared_by_samples = function() {
+    paste("The counts of native functions and lines are the simulator's own,",
+          "and exact. Their callers, and lines of R, share them by samples.")
   },
   cold_caches = function() {
     paste("Too little work for a verdict: these misses may only have refilled",

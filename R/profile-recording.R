@@ -47,8 +47,7 @@ profile_from_recording <- function(recording, session, run, complete) {
   }
   shown <- sampled_frames(samples, start, stacks, natives)
   samples$stack <- shown$stack
-  method <- recording[["method"]] %||%
-    if (recording$overflow) "overflow" else "timer"
+  method <- if (recording$overflow) "overflow" else "timer"
   threads <- sort(unique(c(1L, samples$thread)))
   profile <- assemble_profile(
     samples[c("stack", "count", "thread", "time",

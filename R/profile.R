@@ -153,7 +153,7 @@ finish_profile <- function(session, run, complete = TRUE) {
   }
   recording <- take_recording()
   if (session$stepped) {
-    recording <- stepped_recording(recording, session$steps, session$native)
+    recording <- stepped_recording(recording, session$steps)
   }
   session$profile <- profile_from_recording(recording, session, run, complete)
   profiling$last <- session$profile

@@ -24,7 +24,7 @@ is_stepped <- function(event, native, all_threads) {
 }
 
 # Puts what the steps gave in place of the idle sampler's own samples.
-stepped_recording <- function(recording, steps, native) {
+stepped_recording <- function(recording, steps) {
   rows <- do.call(new_table, steps$rows)
   if (nrow(rows) == 0L) {
     stop_papi("unavailable", "There was no memory left for the profile.")
@@ -34,11 +34,10 @@ stepped_recording <- function(recording, steps, native) {
   rows$row <- seq_len(nrow(rows))
   recording$samples <- table_rows(rows, order(rows$time))
   recording$natives <- describe_natives(steps$natives, recording$objects$path)
-  recording$method <- if (native) "exact" else "timer"
+  # Sums by native line are exact, but each stack's part of them is not.
+  recording$overflow <- FALSE
   recording$period <- NA_real_
-  recording$notes <- c(
-    note("shared_by_samples", samples = if (native) steps$samples),
-    if (recording$displaced) note("displaced")
-  )
+  recording$notes <- c(note("shared_by_samples"),
+                       if (recording$displaced) note("displaced"))
   recording
 }

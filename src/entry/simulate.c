@@ -122,12 +122,12 @@ static SEXP simulate_start_sampling(SEXP pointer) {
              : failure_value(&why);
 }
 
-/* Stops, and gives the columns of the `rows`, their `natives`, and the number
- * of `samples` that they rest on. There are no rows if memory ran out. */
+/* Stops, and gives the columns of the `rows`, and their `natives`. There are no
+ * rows if memory ran out. */
 static SEXP simulate_stop_sampling(void) {
   simulated_sampler_stop();
   const simulated_findings found = simulated_sampler_findings();
-  const char *names[] = {"rows", "natives", "samples", ""};
+  const char *names[] = {"rows", "natives", ""};
   const char *columns[] = {"thread", "r", "native", "time", "count", ""};
   SEXP value = PROTECT(Rf_mkNamed(VECSXP, names));
   SEXP rows = SET_VECTOR_ELT(value, 0, Rf_mkNamed(VECSXP, columns));
@@ -143,7 +143,6 @@ static SEXP simulate_stop_sampling(void) {
     REAL(VECTOR_ELT(rows, 4))[i] = found.rows[i].count;
   }
   SET_VECTOR_ELT(value, 1, native_frames_value(found.native_stacks));
-  SET_VECTOR_ELT(value, 2, Rf_ScalarInteger(found.n_samples));
   simulated_sampler_close();
   UNPROTECT(1);
   return value;

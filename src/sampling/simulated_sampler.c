@@ -366,7 +366,6 @@ void simulated_sampler_stop(void) {
   const simulated_costs costs = {self.samples, self.n_samples, self.costs,
                                  n_costs, self.native_stacks};
   self.findings.rows = share_costs(&costs, &self.findings.n_rows);
-  self.findings.n_samples = self.n_samples - 1;
   self.findings.native_stacks = self.native_stacks;
 }
 

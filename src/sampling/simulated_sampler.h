@@ -13,7 +13,6 @@
 typedef struct {
   const profile_row *rows; /* NULL if memory ran out */
   size_t n_rows;
-  int n_samples;
   const intern_table *native_stacks;
 } simulated_findings;
 

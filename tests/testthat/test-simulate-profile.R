@@ -42,7 +42,8 @@ test_that("native functions and lines have exact counts, on every thread", {
     plain = system.event(loops(), "PAPI_TOT_INS")[[1L]]
   ))
   p <- found$main
-  expect_identical(c(p$source, p$method), c("simulated", "exact"))
+  expect_identical(p$source, "simulated")
+  expect_identical(unique(as.data.frame(p)$method), "sampled")
   expect_near(counts_by(p, "line")[c(line("long loop"), line("short loop"))],
               c(1e7, 1e6), 20)
   expect_near(counts_by(p, "function")[["brief"]], 21, 5)
