@@ -5,9 +5,9 @@
 #' cache misses, branches and floating-point operations, on any machine, and
 #' the same counts each time. Results name their source as `simulated`.
 #'
-#' Ordinary R code runs 30 to 40 times slower than usual while instructions are
-#' counted, and 100 to 150 times with caches and branches too; vectorised loops
-#' and a tuned BLAS lose more. The first call takes a few seconds to start. A
+#' Ordinary R code runs 35 to 90 times slower than usual while instructions are
+#' counted, and 110 to 270 times with the caches or with every model. The first
+#' call takes a few seconds to start. A
 #' long call shows its progress, unless `options(pbdPAPI.progress = FALSE)`, and
 #' can be interrupted. Cycles are an estimate. Times and rates are
 #' `NA`. What the model lacks, such as a middle cache level or a TLB, is

@@ -64,3 +64,7 @@ if (papi.avail("PAPI_L1_DCM")) {
   plot(x)
 }
 }
+\seealso{
+\code{\link[=papi.mark]{papi.mark()}} compares expressions by any events, and tells a
+difference from noise.
+}

@@ -52,12 +52,24 @@ recorded baseline, and \code{papi.accept()} makes the new counts the baseline.
 \code{expr} is evaluated four to seven times, each from the same fixed random
 seed: twice to warm up, and then counted. The least count stands. Events are
 counted on this machine if it can, and otherwise by \code{\link[=papi.simulate]{papi.simulate()}}, from
-where assignments do not come back. With \code{options(pbdPAPI.source = "simulated")} they are simulated everywhere. What cannot be counted exactly
-is a skip that gives the reason.
+where assignments do not come back. With \code{options(pbdPAPI.source = "simulated")} they are simulated everywhere. \link[=pbdPAPI-comparing]{Comparing and gating} tells how to keep such a test steady.
 }
+\section{Skips and warnings}{
+
+A test that has not failed is skipped, with the reason, if:
+\itemize{
+\item an event can be neither counted nor simulated, or its count is scaled;
+\item uncounted threads, or the workers of a cluster, did part of the work;
+\item a counter reads 0 instructions, cycles or branches.
+}
+
+It warns if the first warm-up changed its input and did far more work than
+the second, or if two different expressions use one \code{name}.
+}
+
 \section{Baselines}{
 
-The first run records \verb{tests/testthat/_counts/NAME.csv}; commit that file.
+The first run records \verb{tests/testthat/_counts/NAME.csv}, to be committed.
 Under \verb{R CMD check} and on CI (where the variable \code{CI} is true) the record
 would be lost, so a missing baseline is a skip there.
 
@@ -65,8 +77,9 @@ A baseline holds for one source and platform: architecture, R version and
 operating system, and for hardware events other than instructions the CPU
 too. On another platform the test adds a baseline to the file and skips once.
 
-A count outside the tolerance is written to \code{NAME.new.csv}. A rise fails. A
-fall passes with a message, so that you can lock the gain in.
+A count outside the tolerance is written to \code{NAME.new.csv}. A rise fails, and
+shows both counts and the percentage. A fall passes with a message, so that
+you can lock the gain in.
 }
 
 \examples{

@@ -38,6 +38,7 @@ Prints its findings, and invisibly returns them as a list of class
 Tries each source, and names the cause and the fix for what does not work:
 a virtual machine with no PMU, \code{kernel.perf_event_paranoid}, a container's
 seccomp filter, a CPU that PAPI does not know, or a build without PAPI.
+\link[=pbdPAPI-counters]{Getting counters to work} has more on each.
 }
 \examples{
 papi.diagnose()

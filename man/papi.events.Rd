@@ -46,8 +46,8 @@ these spellings are understood:
 \code{"branch-misses"} and \code{"ref-cycles"} mean the matching presets;
 \code{"page-faults"}, \code{"minor-faults"}, \code{"major-faults"}, \code{"context-switches"},
 \code{"task-clock"} (CPU time in nanoseconds), \code{"cache-misses"} and others mean
-the kernel's events, such as \code{"perf::PAGE-FAULTS"}. The first five of
-those can be counted on every machine.
+the kernel's events, such as \code{"perf::PAGE-FAULTS"}. Page faults, context
+switches and the task clock can be counted on every machine.
 \item \code{"bytes-allocated"}: the memory that R allocates for vectors of more than
 128 bytes, as \code{\link[=Rprofmem]{Rprofmem()}} and the package bench report it. Smaller objects,
 and what compiled code gets from \code{malloc()} by itself, are left out. It
@@ -55,9 +55,8 @@ needs no counter and no permission.
 \item Native events with their qualifiers: \code{"RETIRED_INSTRUCTIONS:u=1:k=1"}.
 }
 
-The \code{papi} and \code{perf} sources count the page faults that user code takes.
-The \code{os} source also counts those that the kernel takes on its behalf, for
-example while reading a file into new memory.
+\link[=pbdPAPI-reading]{Reading the numbers} says what a count includes, and how
+that differs between sources and between CPUs.
 }
 
 \examples{

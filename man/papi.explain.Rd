@@ -77,13 +77,15 @@ Time inside a package is charged to the line of yours that called it. Where
 no line is known, functions stand in.
 
 \code{Rscript} and \code{source()} drop the lines of code by default. So \code{expr} runs as
-if all had been loaded with \code{options(keep.source = TRUE)}, as at the console:
-that option is on, and your functions are replaced by ones that know their
-lines until \code{expr} ends. The lines are those of the running script and the
+if all had been loaded with \code{options(keep.source = TRUE)}, as at the console.
+Until it ends, that option is on, and your functions are replaced by copies
+that know their lines. The lines are those of the running script and the
 files that it sources, or else of the deparsed function, under a name such as
-\verb{<fit>}. Only code that looks at functions, such as a cache that hashes them,
-can tell; \code{keep.source = FALSE} leaves everything as it is. Methods of S4,
-Reference and existing R6 objects cannot be replaced, and a note says so.
+\verb{<fit>}.
+
+Only code that looks at functions, such as a cache that hashes them, can tell
+the difference. \code{keep.source = FALSE} leaves everything as it is. Methods of
+S4, Reference and existing R6 objects cannot be replaced, and a note says so.
 
 A garbage collection is charged to the line whose vectors filled the heap,
 and \code{c()} or \code{rbind()} of a growing object counts as \code{copy}.
@@ -108,7 +110,9 @@ try(papi.explain(stop(length(squares(5000)))))
 papi.last.explanation()$seconds
 }
 \seealso{
-\code{\link[=papi.report]{papi.report()}} writes it as a page. \verb{rpapi explain script.R}
-explains a whole script: see \code{\link[=papi.script]{papi.script()}}. \code{\link[=papi.compare]{papi.compare()}} shows what a
-change has gained.
+\link[=pbdPAPI-explaining]{Explaining slow code} tells how to read and use
+the result. \code{\link[=papi.report]{papi.report()}} writes it as a page, and \code{\link[=papi.compare]{papi.compare()}} shows
+what a change has gained. \verb{rpapi explain script.R} explains a whole script:
+see \link[=pbdPAPI-scripts]{Regions and scripts}. \code{\link[=papi.profile]{papi.profile()}} shows the
+lines of compiled code, and \code{\link[=papi.roofline]{papi.roofline()}} how much is left to gain.
 }

@@ -21,7 +21,8 @@ A \link{papi_ranks} table; \code{NULL}, invisibly, on ranks other than \code{roo
 \description{
 Collects a result from every rank of a pbdMPI program into one table. Every
 rank of \code{comm} must call it. If \code{x} fails on one rank, all ranks raise the
-error, so that none is left waiting.
+error, so that none is left waiting. \link[=pbdPAPI-parallel]{Many processes} has
+a whole program.
 }
 \examples{
 # A program for: mpirun -np 4 Rscript program.R

@@ -21,10 +21,10 @@ papi.mark(
 \item{...}{Expressions, with or without names.}
 
 \item{events}{Character vector of \link[=papi.events]{event names}, which must be
-countable. With \code{NULL}: page faults, and of instructions, cycles, branch
-misses and cache misses those that this machine counts in one run; and
-\code{"bytes-allocated"}, which is taken outside the timed iterations: in 3 to
-10 further evaluations, unless the warm-ups allocated nothing.}
+countable. With \code{NULL}, they are page faults, \code{"bytes-allocated"}, and as
+many of instructions, cycles, branch misses and cache misses as this
+machine counts in one run. Bytes are counted outside the timed iterations,
+in 3 to 10 further evaluations, unless the warm-ups allocated nothing.}
 
 \item{iterations}{Whole number: how often to count each expression. With
 \code{NULL}, for about half a second, within 10 to 1,000 times; under simulation
@@ -66,12 +66,29 @@ of them ran the garbage collector), the medians of \code{real_time} and
 \description{
 Evaluates each expression many times in the caller's frame, taking turns, and
 gives the median time and counts. Two evaluations that are not counted come
-first, so that R has compiled the code. If the first takes far longer than
-the rest, a note says so: code that changes its input in place, or fills a
-cache, needs \code{setup_each}. Events that do not fit on the
+first, so that R has compiled the code. Events that do not fit on the
 counters together are counted in further evaluations, from the same random
 seed. It also works inside \code{\link[=papi.simulate]{papi.simulate()}}, where times are \code{NA}.
+\link[=pbdPAPI-comparing]{Comparing and gating} shows how to use it.
 }
+\details{
+The clock is read right around the expression, and the cost of an empty
+measurement is subtracted, so times of 100 ns can be compared. Iterations
+that collected garbage stay in the medians.
+}
+\section{Work that happens only once}{
+
+Code that changes its input in place, or fills a cache, has less to do after
+its first evaluation, and needs \code{setup_each}. The note \code{one_off_work} says so
+if the first evaluation did one of these:
+\itemize{
+\item It rewrote a variable, as a sort does, and the second changed nothing.
+\item It changed a variable, and took clearly longer than the later ones.
+\item It took five times as long as they did, plus a quarter of a second, without
+loading a package.
+}
+}
+
 \examples{
 m <- matrix(runif(1e5), 100)
 x <- papi.mark(rowSums(m), apply(m, 1, sum), iterations = 10)
@@ -83,4 +100,8 @@ sizes <- papi.mark(
   sweep = list(n = c(1e3, 1e4, 1e5)), setup = v <- runif(n), iterations = 10
 )
 plot(sizes)
+}
+\seealso{
+\code{\link[=papi.explain]{papi.explain()}} tells why an expression is slow, and
+\code{\link[=papi.roofline]{papi.roofline()}} how much numerical code has left to gain.
 }

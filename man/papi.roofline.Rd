@@ -123,3 +123,7 @@ if (papi.simulate.avail("PAPI_FP_OPS")) {
 }
 }
 }
+\seealso{
+\code{\link[=papi.explain]{papi.explain()}} and \code{\link[=papi.profile]{papi.profile()}} tell where the time goes in
+code that is far below its roof.
+}

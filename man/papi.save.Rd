@@ -25,7 +25,8 @@ writes it back, and \code{\link[=papi.compare]{papi.compare()}} points out diffe
 }
 \value{
 \code{papi.save()} gives the path, invisibly. \code{papi.load()} gives the
-saved object, or for a CSV or PAPI file a data frame of \link[=papi_output]{tidy counts}.
+saved object for its own JSON, a \link{papi_profile} for an Rprof file, a
+\link{papi_ranks} table for a folder, and otherwise a data frame of \link[=papi_output]{tidy counts}.
 }
 \description{
 \code{papi.save()} writes any result of this package. The file appears whole or
@@ -34,19 +35,15 @@ not at all. \code{papi.load()} reads it, and never evaluates anything in it.
 \section{Formats}{
 
 \itemize{
-\item \code{.json} is lossless: \code{papi.load()} gives the object that was saved. The
-file also shows the tidy table, the machine and the versions, and carries
-a format version. Reading it needs the package jsonlite.
-\item \code{.csv} is the tidy table, \code{as.data.frame(x)}. Text that a spreadsheet would
-take for a formula gets an apostrophe in front, which \code{papi.load()}
-removes. The file may have been saved again by a spreadsheet, with
-semicolons or tabs, decimal commas, another encoding, or blank and title
-rows.
-\item \code{papi.load()} also reads the JSON files that PAPI's region API
-(\code{PAPI_hl_region_begin}) writes for C and Fortran programs; what
-\verb{perf stat} writes with \code{-x} or \code{-j}, as tidy counts with canonical event
-names; and the files of \code{\link[=Rprof]{Rprof()}}, as a \link{papi_profile}.
+\item \code{.json} is lossless: \code{papi.load()} gives the object that was saved. Reading
+it needs the package jsonlite.
+\item \code{.csv} is the tidy table, \code{as.data.frame(x)}. It can still be read after a
+spreadsheet has saved it again.
+\item \code{papi.load()} also reads the files of PAPI's region API, of \verb{perf stat} and
+of \code{\link[=Rprof]{Rprof()}}.
 }
+
+\link[=pbdPAPI-formats]{File formats} describes each of them.
 }
 
 \examples{

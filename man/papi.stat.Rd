@@ -3,7 +3,7 @@
 \name{papi.stat}
 \alias{papi.stat}
 \alias{print.papi_stat}
-\title{Why is this slow?}
+\title{Count the most useful events at once}
 \usage{
 papi.stat(
   expr,
@@ -65,20 +65,25 @@ it counts all threads and child processes by default.
 \details{
 A one-line reading is given only for at least 50 ms of work (or, under
 simulation, 10 million instructions), and only if one of these holds:
-garbage collection took 30\% of the time; R's thread was starved of a CPU for
-30\% of it; less than half a CPU was used; the rule of \code{\link[=system.cpuormem]{system.cpuormem()}}
-says memory bound; there were 10 branch misses per 1,000 instructions; or 2
-instructions completed per counted cycle.
+\itemize{
+\item Garbage collection took 30\% of the time or more.
+\item R's thread was starved of a CPU for 30\% of the time or more.
+\item Less than half a CPU was used.
+\item The rule of \code{\link[=system.cpuormem]{system.cpuormem()}} says memory bound.
+\item There were 10 or more branch misses per 1,000 instructions.
+\item Two or more instructions completed per counted cycle.
+}
 }
 \section{What is counted}{
 
 Hardware events count work in user mode. With \code{threads = "main"} only the
 calling thread is counted, and the result says so if other threads or child
 processes used at least 5\% of the CPU time (and 5 ms).
-With \code{threads = "all"} the count
-covers every thread of R and of its child processes, whether they already
-exist (a threaded BLAS, OpenMP, a forked cluster) or start later
-(\code{mclapply()}, \code{system()}), and \code{proc_time} is the sum over them all.
+
+With \code{threads = "all"} the count covers every thread of R and of its child
+processes, whether they already exist (a threaded BLAS, OpenMP, a forked
+cluster) or start later (\code{mclapply()}, \code{system()}). \code{proc_time} is then the
+sum over them all.
 A process that outlives its parent, as one from \code{system(wait = FALSE)} does,
 is missing from \code{proc_time} and from the counts of the \code{os} source.
 }
@@ -88,4 +93,7 @@ x <- papi.stat(sort(runif(1e6)))
 x
 x$cpus_used
 as.data.frame(x)
+}
+\seealso{
+\code{\link[=papi.explain]{papi.explain()}} tells which lines are slow, and why. \link[=pbdPAPI-reading]{Reading the numbers} says what the counts suggest.
 }

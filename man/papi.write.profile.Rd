@@ -36,8 +36,9 @@ microseconds: for CPU time it is, and for any other event a "second" stands
 for a million events. They also split names at spaces and \verb{#}, so those are
 written as \verb{_}.
 
-All three hold native frames and every thread. In profvis, native frames are
-blue, C files are listed beside the R ones, and threads follow one another.
+Both formats and profvis show native frames and every thread. In profvis,
+native frames are blue, C files are listed beside the R ones, and threads
+follow one another.
 }
 \examples{
 p <- papi.profile(for (i in 1:5) sort(runif(5e5)))

@@ -56,6 +56,7 @@ event behind the result:
 allocations, \code{"r"};
 \item \code{method}: \code{"counted"}; \code{"scaled"} if it had a counter for part of the
 time and was extrapolated; \code{"estimated"} if it comes from a model;
+\code{"sampled"} in the table of a \link[=papi_profile]{profile};
 \item \code{share}: the share of the time in which it was counted, if known;
 \item \code{reason}: why the count is \code{NA}.
 }

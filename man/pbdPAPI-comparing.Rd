@@ -2,79 +2,66 @@
 % Please edit documentation in R/pbdPAPI-manual.R
 \name{pbdPAPI-comparing}
 \alias{pbdPAPI-comparing}
-\title{Comparing and guarding code}
+\title{Comparing and gating}
 \description{
-\tabular{ll}{
-   to \tab use \cr
-   compare expressions in one session \tab \code{papi.mark()} \cr
-   compare two results, sessions or languages \tab \code{papi.compare()} \cr
-   fail a test when code gets costlier \tab \code{expect_counts()}, \code{expect_counts_stable()} \cr
+\itemize{
+\item \code{papi.mark()} compares expressions in one session.
+\item \code{papi.compare()} compares two results, also from other sessions or languages.
+\item \verb{rpapi compare} compares two scripts: see \link[=pbdPAPI-scripts]{Regions and scripts}.
+\item \code{papi.roofline()} compares numerical code with what the machine can do: see
+\link[=pbdPAPI-explaining]{Explaining slow code}.
+\item \code{expect_counts()} and \code{expect_counts_stable()} fail a test when code gets costlier.
 }
 }
-\section{papi.mark}{
+\section{Expressions in one session}{
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{m <- matrix(runif(1e5), 100)
 x <- papi.mark(rowSums(m), apply(m, 1, sum))
 summary(x, relative = TRUE)
 plot(x)
 }\if{html}{\out{</div>}}
 
-Each expression runs twice to warm up, and the results must be equal. Then the expressions take
-turns. The result has a row for each, with medians; \code{as.data.frame(x, samples = TRUE)} has every
-iteration. Iterations that collected garbage are flagged in \code{gc}, and stay in the medians.
-
-The clock is read right around the expression, and the cost of an empty measurement is subtracted,
-so times of 100 ns can be compared. \code{bytes-allocated} is taken outside the timed iterations, in 3 to
-10 further evaluations unless the warm-ups allocated nothing. \code{knitr::kable(x, digits = 9)} shows
-the times to the nanosecond.\tabular{ll}{
+Each expression runs twice to warm up, and their results must be equal. Then the expressions take
+turns, and the result has a row of medians for each. \code{?papi.mark} has the details.\tabular{ll}{
    for \tab write \cr
-   particular events, even more than there are counters \tab \code{events = c("instructions", "PAPI_L1_DCM")} \cr
+   any events, however many \tab \code{events = c("instructions", "PAPI_L1_DCM")} \cr
    results that differ \tab \code{check = FALSE} \cr
    growing inputs \tab \verb{sweep = list(n = 10^(3:5)), setup = v <- runif(n)} \cr
-   code that changes its input or fills a cache \tab \code{setup_each = d <- copy(original)} \cr
+   code that changes its input \tab \code{setup_each = d <- copy(original)} \cr
    a list of expressions \tab \code{exprs = alist(sum(x), mean(x))} \cr
    a machine without counters \tab \code{papi.simulate(papi.mark(...))} \cr
+   every iteration \tab \code{as.data.frame(x, samples = TRUE)} \cr
+   times to the nanosecond \tab \code{knitr::kable(x, digits = 9)} \cr
 }
 
 
-Code that changes its input in place, such as \code{setorder(d, x)}, has nothing left to do after its
-first evaluation. A note says so when that evaluation rewrote a variable for good, or changed one and took
-clearly longer than the later ones, or took five times as long and a quarter of a second more. \code{setup_each} runs uncounted before every
-evaluation. If a later expression changes the first one's result by reference, \code{check} compares that
-result as it was before.
-\subsection{Noise}{
+Take care with code that changes its input in place. After its first evaluation, \code{setorder(d, x)}
+sorts data that are already sorted, and so looks too cheap. The same goes for code that fills a cache.
+A note points this out where it can be seen. The remedy is \code{setup_each}, which runs uncounted
+before every evaluation.
+\subsection{Telling a difference from noise}{
 
-\code{summary(x, relative = TRUE)} divides by the first expression, or by \code{baseline}.\tabular{ll}{
-   verdict \tab means \cr
-   \code{more}, \code{less} \tab the 95\% interval of the ratio excludes 1 \cr
-   \code{noise} \tab it includes 1 \cr
-   \code{same} \tab every sample of both is the same number, or both medians are 0 \cr
-   \code{unknown} \tab there are fewer than 7 iterations (2 for bytes that do not vary) \cr
-}
-
-
-The intervals come from the medians of up to 10 consecutive blocks of iterations. They assume no
-distribution, and a drifting machine widens them. If the drift hides a difference of over a tenth
-that shows within the blocks, the ratios of the blocks give the interval instead. A ratio to 0 is \code{NA}, and prints as "from 0".
+\code{summary(x, relative = TRUE)} divides each expression's medians by those of the first, and gives each
+ratio a 95\% interval and a verdict. The verdict is \code{more} or \code{less} if the interval excludes 1, and
+\code{noise} if it includes 1. More iterations or a quieter machine make the interval narrower.
+\code{?summary.papi_mark} has all the verdicts, and says how the intervals are made.
 }
 }
 
-\section{papi.compare}{
+\section{Two results}{
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{papi.save(papi.stat(fit(data)), "before.json")
 # ... change fit() ...
 changes <- papi.compare("before.json", papi.stat(fit(data)))
 plot(changes)
 }\if{html}{\out{</div>}}
 
-Either side is a result, a tidy table or a \link[=pbdPAPI-formats]{file}. Rows are matched by event and by the
-keys that both sides have, such as region or expression; \code{by} chooses others. A key that only one
-side has is summed over, with a note; a nested region is not added to the one that includes it.
-Two results of \code{papi.mark()} also get a verdict. No change is computed between a simulated count
-and a real one. The statements of two scripts are matched by their text, so an edited one has a row
-on each side. Times are not compared: count \code{"task-clock"} for CPU time.
+Either side can be a result, a table of counts or a \link[=pbdPAPI-formats]{file}, also one from \verb{perf stat} or
+from a C program that uses PAPI. Two \link[=pbdPAPI-profiling]{profiles} or two \link[=pbdPAPI-explaining]{explanations}
+are compared line by line. If both sides were repeated, as in \code{papi.mark()}, each change also gets a
+verdict. \code{?papi.compare} says how rows are matched.
 }
 
 \section{Performance tests}{
-Put pbdPAPI in \code{Suggests}, and in a test:
+A gate is a test that fails when code gets costlier. Put pbdPAPI in \code{Suggests}, and write:
 
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{test_that("fit() stays cheap", \{
   skip_if_not_installed("pbdPAPI")
@@ -84,22 +71,14 @@ Put pbdPAPI in \code{Suggests}, and in a test:
 \})
 }\if{html}{\out{</div>}}
 
-The code is warmed up and counted several times from a fixed seed, and the least count stands.
-Without hardware counters it is simulated, which needs Valgrind and costs a few seconds for the
-first gate and about one for each further one.\tabular{ll}{
-   situation \tab outcome \cr
-   no baseline yet \tab records \verb{tests/testthat/_counts/fit.csv} and passes. Commit the file \cr
-   no baseline, under \verb{R CMD check} or with \code{CI=true} \tab skip \cr
-   a rise of more than \code{tolerance} (2\%) \tab failure, with old, new and percent \cr
-   a fall of more than that \tab pass, with a message \cr
-   baseline from another source or platform \tab adds one for this platform, and skips \cr
-   neither countable nor simulated, scaled, or with work on uncounted threads or a cluster's workers \tab skip, with the reason \cr
-   a counter that reads 0 instructions, cycles or branches \tab skip, with the reason \cr
-   the first warm-up changed its input, and did far more work than the second \tab warning \cr
-   \code{expr} runs nothing: a variable, a string, a function that is not called \tab error \cr
-   two different expressions use one name \tab warning \cr
-}
+The first expectation has a fixed budget. The second records a baseline in
+\verb{tests/testthat/_counts/fit.csv} on its first run, which you commit. From then on it fails if the
+count rises by more than 2\%. A gate that cannot count all the work exactly skips, and gives the
+reason. \code{?expect_counts} lists every outcome.
 
+Without hardware counters, instructions are \link[=pbdPAPI-simulation]{simulated}. That needs Valgrind, and
+costs a few seconds for the first gate and less for each further one. A budget of
+\code{"bytes-allocated"} needs neither counters nor Valgrind.
 
 After an intended change, run the tests and then, in the package's folder:
 
@@ -107,21 +86,20 @@ After an intended change, run the tests and then, in the package's folder:
 }\if{html}{\out{</div>}}
 \subsection{Keeping a gate steady}{
 \itemize{
-\item A platform is an architecture, an R version and an operating system; for hardware events other
-than instructions, also the CPU. Record the baseline in the image that CI uses.
-\code{options(pbdPAPI.source = "simulated")} makes a machine with counters simulate as CI does.
+\item A baseline holds for one source and one platform, so record it in the image that CI uses.
+\code{options(pbdPAPI.source = "simulated")} makes a machine with counters simulate, as CI does.
 \item Make the input outside the expression, and keep it small. The cost of a garbage collection
 depends on all that is in memory, so a run without one is steadier.
-\item Work that happens only once is over after the warm-up, and is not counted: filling a cache, or
-evaluating a function's argument. A helper of yours must pass its argument on as it is, as in
-\code{function(code) expect_counts(code, budget)}.
+\item Work that happens only once, such as filling a cache, is over after the warm-up and is not counted.
+\item R evaluates a function's argument only once too. A helper of yours must therefore pass its
+argument on as it is, as in \code{function(code) expect_counts(code, budget)}.
 \item Code that uses threads, as data.table does, needs \code{threads = "all"}, also under simulation.
 \item \code{load_all()} compiles without optimisation, so hardware counts taken under it have their own
 baseline.
 }
 
-\verb{tools/example-gate/} is a package with a gate on an internal R function and on a C function.
-\code{tools/check-gate} runs it 20 times unchanged and 20 times with 5\% more instructions.
+In the package's sources, \verb{tools/example-gate/} is a small package with a gate on an internal R
+function and one on a C function.
 }
 }
 

@@ -4,23 +4,39 @@
 \alias{pbdPAPI-counters}
 \title{Getting counters to work}
 \description{
-Start with \code{papi.diagnose()}. It tries each source, and names the cause and the fix.\tabular{lll}{
-   cause \tab what still works \tab fix \cr
-   A virtual machine with no PMU \tab Software events; \link[=pbdPAPI-simulation]{simulation} \tab Use a bare-metal instance, or a VM type with a virtual PMU. With QEMU/KVM, pass \verb{-cpu host} \cr
-   \code{kernel.perf_event_paranoid} is 3 (Debian) or 4 (Ubuntu) \tab The \code{os} source; simulation; for root, \code{perf} too \tab As root: \verb{sysctl kernel.perf_event_paranoid=2} \cr
-   A container's seccomp filter \tab The \code{os} source; simulation \tab \verb{docker run --cap-add PERFMON}. Docker before 23 and older Podman block the call even so: use a seccomp profile that allows \code{perf_event_open}, or \verb{--security-opt seccomp=unconfined}. The host needs a PMU, and its paranoid level applies \cr
-   The CPU is newer than PAPI's libpfm \tab The \code{perf} source: instructions, cycles, branches and L1 misses; on \href{#what-each-cpu-gives}{the CPUs below} also L2 or L3 misses and FLOPs \tab Install a newer PAPI, then pbdPAPI again \cr
-   pbdPAPI was built without PAPI \tab The same \tab Install PAPI, then pbdPAPI again \cr
-}
-}
-\section{What each CPU gives}{
-\strong{These tables come from a model, not from hardware.} \code{tests/testthat/test-cpus.R} runs each verb
-with the real libpapi on a model of the kernel's scheduler and of each CPU's counters, compares every
-count with the model's true one, and fails if these rows differ
-(\verb{CPU_TABLE=$PWD/docs/counters.md tools/test cpus} writes them). Skylake has hyper-threading on.
+Start with \code{papi.diagnose()}. It tries each \link[=pbdPAPI-reading]{source}, and names
+the cause and the fix for what does not work.
 
-\code{papi.stat()} always has IPC and branch misses; its columns name the cache misses and FLOPs that fit
-beside those, without and with the NMI watchdog. \code{papi.stat(fit = "rerun")} counts the rest too.
+Much needs no counters at all: \link[=pbdPAPI-explaining]{explanations}, \link[=pbdPAPI-profiling]{profiles} of time in R
+and in native code, \code{papi.roofline()}, \code{bytes-allocated}, page faults and CPU time.
+\link[=pbdPAPI-simulation]{Simulation} adds instructions, cache misses, branches and FLOPs.
+}
+\section{Causes and fixes}{
+\itemize{
+\item \strong{The virtual machine has no PMU}, the part of a CPU that holds the counters. Software events still
+count. Use a bare-metal instance, or a type of VM with a virtual PMU. With QEMU/KVM, pass
+\verb{-cpu host}.
+\item \strong{\code{kernel.perf_event_paranoid} is 3 (Debian) or 4 (Ubuntu).} The \code{os} source still works, and for
+root \code{perf} does too. As root, run \verb{sysctl kernel.perf_event_paranoid=2}.
+\item \strong{A container's seccomp filter blocks counting.} The \code{os} source still works. Start the container
+with \verb{docker run --cap-add PERFMON}. Docker before 23 and older Podman block the call even so: use a
+seccomp profile that allows \code{perf_event_open}, or \verb{--security-opt seccomp=unconfined}. The host
+needs a PMU, and its paranoid level applies.
+\item \strong{The CPU is newer than PAPI's libpfm, or pbdPAPI was built without PAPI.} The \code{perf} source still
+counts instructions, cycles, branches and L1 misses. On the CPUs in the tables below it also counts
+L2 or L3 misses and FLOPs. For the rest, install a current PAPI, and then install pbdPAPI again.
+}
+}
+
+\section{What each CPU gives}{
+\strong{These tables come from a model, not from hardware.} The tests run each function with the real
+libpapi on \link[=pbdPAPI-verification]{a model of each CPU}, and fail if these rows differ.
+Skylake has hyper-threading on.
+
+\code{papi.stat()} always has instructions per cycle and branch misses. Its two columns name the cache
+misses and FLOPs that fit beside those: first with all counters free, and then with one taken by the
+kernel's NMI watchdog. \code{papi.stat(fit = "rerun")} counts the rest too. The last column names the cache
+level by whose misses \code{system.cpuormem()} judges.
 \subsection{With PAPI 7.0}{\tabular{lllllll}{
    CPU \tab \code{system.epc(., "PAPI_L1_DCM")} \tab \code{papi.stat()} adds \tab with the watchdog \tab \code{system.cache()} \tab \code{system.flops()} \tab \code{system.cpuormem()} \cr
    Skylake \tab yes \tab L1, L3 \tab L1, L3 \tab L1, L2, L3 \tab all but AVX-512 singles \tab by L3 \cr
@@ -61,12 +77,13 @@ events leave out.
 }
 
 \section{Paranoid levels}{
-\tabular{ll}{
-   level \tab an ordinary user can count \cr
-   3 and above \tab Nothing through \code{papi} or \code{perf}. At 3, PAPI disables itself even for root \cr
-   2 \tab Their own processes, in user mode. Context switches come from \code{os} \cr
-   1 \tab Also kernel mode (\verb{:k=1}) and CPU migrations \cr
-   0 and below \tab Also socket-wide events: uncore and RAPL, with a \verb{:cpu=N} qualifier \cr
+\code{kernel.perf_event_paranoid} decides what an ordinary user can count:
+\itemize{
+\item At 3 and above, nothing through \code{papi} or \code{perf}. At 3, PAPI disables itself even for root.
+\item At 2, their own processes, in user mode. Context switches then come from \code{os}.
+\item At 1, also kernel mode (the qualifier \verb{:k=1}) and CPU migrations.
+\item At 0 and below, also the events of a whole socket, such as uncore and RAPL. These need a \verb{:cpu=N}
+qualifier.
 }
 }
 
@@ -79,9 +96,10 @@ events leave out.
 \item the compiler's default paths
 }
 
-A prefix from 1 or 2 is stored as an rpath, so \code{LD_LIBRARY_PATH} is not needed later; if it holds no
-usable PAPI, the installation fails. With no PAPI at all, the package is built with the other
-sources. \code{--without-papi}, \code{--without-valgrind} and \code{--without-capstone} leave a library out.
+A prefix from 1 or 2 is stored as an rpath, so \code{LD_LIBRARY_PATH} is not needed later. If that prefix
+holds no usable PAPI, the installation fails. If you name none and none is found, the package is built
+with its other sources. \code{--without-papi}, \code{--without-valgrind}, \code{--without-capstone} and
+\code{--without-libdw} each leave a library out.
 }
 
 \section{Clusters and Slurm}{
@@ -101,13 +119,14 @@ The NMI watchdog takes one counter, and hyper-threading halves them on older Int
 \code{system.ncounters()} tells how many really run at once. For more events than that, use
 \code{system.event(fit = "rerun")} or \code{fit = "multiplex"}.
 
-Another profiler or a monitoring agent may take counters at any time. A count that lost its counter
-meanwhile is then scaled (\code{perf}) or \code{NA} (\code{papi}), and the next call plans for what is free.
+Another profiler or a monitoring agent may take counters at any time. A count that loses its counter
+is scaled if it comes from \code{perf}, and \code{NA} if it comes from \code{papi}. The next call uses only the
+counters that are free.
 Software events are not affected.
 
 On a hybrid Intel CPU, instructions, cycles and branches are counted on both types of core. Cache
 misses and FLOPs are counted on the performance cores only, and are scaled or \code{NA} if R ran
-elsewhere. \verb{taskset -c $(cat /sys/devices/cpu_core/cpus) R} keeps it there.
+elsewhere. To keep R on them, start it with \verb{taskset -c $(cat /sys/devices/cpu_core/cpus) R}.
 
 With \code{threads = "all"}, each event takes a file descriptor for each thread, and hardware events take
 two more. For hundreds of threads, raise \code{ulimit -n}.

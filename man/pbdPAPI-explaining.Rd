@@ -24,28 +24,49 @@ the whole source, a flame graph and memory over time, and needs no network.
 }
 
 \section{Reading the printout}{
-The first lines split the elapsed time by cause. Then come the costliest lines. Under each stand
-its own causes, and the functions in which it spends its time: \verb{in solve() > dtrsm_} names an R
-function and the native function below it.
+The first two lines split the elapsed time by cause, and give the memory used. Then come the costliest
+lines of code. Under each stand its own causes and the functions in which it spends its time. For
+example, \verb{in solve() > dtrsm_} names an R function and the native function below it. The findings
+come last, each with its evidence and what to try.
 
-If there is no finding, the causes still point the way:\tabular{lll}{
-   most of a line's time is \tab which means \tab so \cr
-   \code{builtin} or \code{blas} \tab R's compiled code is doing what was asked \tab Ask for less: call it less often, on less data, or by a cheaper method \cr
-   \code{compiled} \tab A package's native code is at work \tab \code{papi.profile(native = TRUE)} shows its functions and lines \cr
-   \code{interpreter}, inside a package \tab That package's R code is the cost \tab \code{summary(x, by = "function")} shows which function \cr
-   \code{memory} \tab Large results are being made \tab Make fewer intermediate objects \cr
-   \code{waiting}, beside busy children \tab Workers are doing the work \tab Explain the code of one worker \cr
+If there is no finding, look at the cause that takes most of the costliest line's time:
+\itemize{
+\item \code{builtin} or \code{blas}: R's compiled code is doing what was asked, so ask for less. Call it less often,
+on less data, or by a cheaper method.
+\item \code{compiled}: a package's native code is at work. \code{papi.profile(expr, native = TRUE)} shows its
+functions and lines: see \link[=pbdPAPI-profiling]{Profiles and traces}.
+\item \code{interpreter}, inside a package: that package's R code is the cost. \code{summary(x, by = "function")}
+shows which function.
+\item \code{memory}: large results are being made. Make fewer intermediate objects.
+\item \code{waiting}, while child processes are busy: workers are doing the work. Explain the code of one
+worker.
 }
+}
+
+\section{How much is left to gain}{
+Once the time is in arithmetic, \code{papi.roofline()} tells how near the code comes to what this machine
+can do, and whether memory or arithmetic is its limit. It needs no counters, but does need
+\link[=pbdPAPI-simulation]{simulation}.
+
+\if{html}{\out{<div class="sourceCode r">}}\preformatted{x <- runif(2e6)
+m <- matrix(runif(4e4), 200)
+roofs <- papi.roofline(x * x + x, m \%*\% m)
+plot(roofs)
+}\if{html}{\out{</div>}}
+
+Code that is near the memory roof gets faster only by moving fewer bytes. Code that is far below both
+roofs is held back by something else, such as the interpreter. \code{?papi.roofline} says how the
+operations, the bytes and the roofs are measured.
 }
 
 \section{How it measures}{
 \itemize{
-\item R's thread is sampled every few milliseconds. The native frames at each sample tell the cause,
-and the kernel's accounts tell waiting, starving and page faults. A share of 10\% in a run of one
-second rests on about 25 samples, so small shares are rough.
+\item R's thread is sampled every few milliseconds. The native frames at each sample tell the cause, and
+the kernel's accounts give the time spent waiting, starved of a CPU, or in page faults. A run of
+one second has fewer than 200 samples, so small shares are rough.
 \item In a long run the samples are taken further apart, so memory stays bounded.
 \item Every allocation of a vector is counted, and a few hundred a second are recorded with their line
-and size. Sizes that rise over time are how growth is told from other work.
+and size. A growing object is recognised by sizes that rise over time.
 \item The source text is consulted for two things only: to rule out a finding about loops where there
 is no loop, and to word the advice.
 }
@@ -58,7 +79,7 @@ and in the peak.
 \item The C code of R's own packages, such as stats, counts as \code{builtin}.
 \item Other threads and child processes are given as one sum of CPU time. To see their lines, use
 \code{papi.profile(threads = "all")}: see \link[=pbdPAPI-profiling]{Profiles and traces}.
-\item A statement is one line to R's profiler unless it has braces. A loop whose body has none is
+\item R's profiler sees a statement without braces as one line. So a loop whose body has no braces is
 charged to the line on which the loop begins.
 \item It uses R's profiler, so it cannot run inside \code{Rprof()}, profvis or \code{papi.profile()}.
 }

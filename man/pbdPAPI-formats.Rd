@@ -4,49 +4,51 @@
 \alias{pbdPAPI-formats}
 \title{File formats}
 \description{
-\code{papi.save(x, file)} goes by the file's ending, and \code{papi.load(file)} by its content. A file is
-written under a temporary name and then renamed, so a failure leaves the old one as it was.\tabular{llll}{
-   format \tab written \tab read as \tab keeps \cr
-   JSON \tab \code{.json} \tab the saved object \tab everything \cr
-   CSV \tab \code{.csv} \tab a data frame \tab the tidy table, \code{as.data.frame(x)} \cr
-   PAPI's region JSON \tab by C and Fortran programs \tab a data frame \tab totals by thread and region \cr
-   \verb{perf stat -x} or \code{-j} \tab by perf \tab a data frame \tab each row of perf's, under canonical names \cr
-   \code{Rprof()} \tab by R \tab a profile \tab stacks, lines and the size of the heap \cr
+\code{papi.save(x, file)} chooses the format by the file's ending, and \code{papi.load(file)} by its content. A
+file is written under a temporary name and then renamed, so a failure leaves the old one as it was.
+\code{papi.report()} and \code{papi.write.profile()} write profiles for browsers and for other tools.\tabular{lll}{
+   format \tab written by \tab read as \cr
+   JSON \tab \code{papi.save()} \tab the whole saved object \cr
+   CSV \tab \code{papi.save()} \tab its tidy table \cr
+   PAPI's region JSON \tab C and Fortran programs \tab totals by thread and region \cr
+   perf's CSV or JSON \tab \verb{perf stat -x} or \code{-j} \tab a table of counts \cr
+   Rprof \tab \code{Rprof()} \tab a profile \cr
 }
 
 
-Reading JSON needs jsonlite; writing needs no package. Reading a file that is not in UTF-8 needs
-stringi. Files over 1 GB are refused.
+A result's tidy table is \code{as.data.frame(x)}. Reading JSON needs jsonlite; writing needs no package.
+Reading a file that is not in UTF-8 needs stringi. Files over 1 GB are refused.
 }
 \section{JSON, format version 2}{
-One object, in UTF-8:\tabular{ll}{
-   key \tab holds \cr
-   \code{format} \tab \code{"pbdPAPI"} \cr
-   \code{version} \tab \code{2}. A reader refuses a version newer than its own \cr
-   \code{kind} \tab the first class of the result, such as \code{"papi_mark"} \cr
-   \code{saved_on} \tab \code{host}, \code{cpu}, \code{arch}, \code{os}, the versions of \code{R}, \code{pbdPAPI} and \code{PAPI}, and the \code{time} (UTC) of the saving process \cr
-   \code{table} \tab the tidy table, an object for each row, with \code{null} for \code{NA} \cr
-   \code{object} \tab the result as a \emph{node} \cr
+One object, in UTF-8:
+\itemize{
+\item \code{format} is \code{"pbdPAPI"}.
+\item \code{version} is \code{2}. A reader refuses a version newer than its own.
+\item \code{kind} is the first class of the result, such as \code{"papi_mark"}.
+\item \code{saved_on} describes the process that saved it: \code{host}, \code{cpu}, \code{arch}, \code{os}, the versions of \code{R},
+\code{pbdPAPI} and \code{PAPI}, and the \code{time} in UTC. \code{papi.load(file, machine = TRUE)} attaches it.
+\item \code{table} is the tidy table, with an object for each row and \code{null} for \code{NA}.
+\item \code{object} is the whole result, as a \emph{node}.
 }
-
 
 \code{table} is for people and other tools, as in \verb{jq '.table[] | [.event, .count]' x.json}.
-\code{papi.load()} builds the result from \code{object} alone, and uses \code{table} only to merge a folder. With \code{machine = TRUE} it attaches \code{saved_on}.
+\code{papi.load()} builds the result from \code{object} alone, and uses \code{table} only to merge a folder.
 \subsection{Nodes}{
 
-A node is \code{null} (R's \code{NULL}) or an object with one key that names its type.\tabular{ll}{
-   type \tab value \cr
-   \code{logical}, \code{integer}, \code{raw} \tab an array, with \code{null} for \code{NA} \cr
-   \code{double} \tab the same, with \code{"NaN"}, \code{"Inf"} and \code{"-Inf"}. Numbers have the digits that give back the same double \cr
-   \code{character} \tab the same. A string that is not valid UTF-8 is an array of its bytes \cr
-   \code{list} \tab an array of nodes, or an object of them if the names are distinct and not empty \cr
-   \code{code}, \code{symbol} \tab a string of R code; a name \cr
-   \code{call}, \code{pairlist}, \code{expression} \tab an array of nodes, beside optional \code{names}, for code that has no exact text \cr
+A node is \code{null} (R's \code{NULL}) or an object with one key that names its type.
+\itemize{
+\item \code{logical}, \code{integer} and \code{raw} hold an array, with \code{null} for \code{NA}.
+\item \code{double} holds such an array too, which may have \code{"NaN"}, \code{"Inf"} and \code{"-Inf"}. Numbers have enough
+digits to give back the same double.
+\item \code{character} holds an array of strings. One that is not valid UTF-8 is an array of its bytes.
+\item \code{list} holds an array of nodes, or an object of them if the names are distinct and not empty.
+\item \code{code} holds a string of R code, and \code{symbol} a name.
+\item \code{call}, \code{pairlist} and \code{expression} are for code that has no exact text. They hold an array of nodes,
+and may have \code{names} beside them.
 }
 
-
-Beside the type, \code{attributes} is an object of nodes, and \code{rows} is the length of a data frame
-without row names.
+A node may have two more keys. \code{attributes} is an object of nodes, and \code{rows} is the number of rows of
+a data frame that has no row names.
 
 \if{html}{\out{<div class="sourceCode json">}}\preformatted{\{
   "list": \{"event": \{"character": ["PAPI_TOT_INS"]\}, "count": \{"double": [9007199254740992]\}\},
@@ -63,31 +65,36 @@ references. A function or environment that \code{do.call()} put into a call beco
 \subsection{Earlier versions}{
 
 \code{papi.load()} upgrades a file of version 1 as it reads it. The result gains the class \code{papi_result},
-its notes get their codes (from their texts, so without \code{values}), and its tables get the columns
-that they lacked. \verb{tests/testthat/fixtures/} has a file of each kind for each version.
+and its tables get the columns that they lacked. Its notes get their codes, but no \code{values}, because
+version 1 kept only their texts.
 }
 }
 
 \section{CSV}{
-UTF-8, with commas, decimal points, quoted text and \code{NA} for gaps. Text that begins with \code{=}, \code{+},
-\code{-}, \code{@} or a tab, and the text \code{NA}, gets an apostrophe in front, which \code{papi.load()} removes.
+A CSV file is written in UTF-8, with commas, decimal points, quoted text and \code{NA} for gaps. So that a
+spreadsheet does not take it for a formula, text that begins with \code{=}, \code{+}, \code{-}, \code{@} or a tab gets an
+apostrophe in front. So does the text \code{NA}. \code{papi.load()} removes the apostrophe.
 
 The reader needs a header with the column \code{event} (or \code{measure}, in the summary of \code{papi.mark()})
-within the first 100 lines. Other tables, such as that of \code{hw.info()}, are read only from JSON.\tabular{ll}{
-   after a spreadsheet \tab the reader \cr
-   semicolons, tabs or \verb{\|}; CRLF; a BOM; UTF-16 or Windows-1252 \tab detects them \cr
-   title rows, blank rows and columns, repeated headers, headers in another case \tab ignores them \cr
-   decimal commas, thousands separators, \verb{25\%} \tab follows the numbers that can be read in one way only \cr
-   only numbers such as \verb{1,234} \tab stops, and asks for \code{dec = ","} or \code{dec = "."} \cr
-   a count shortened to \code{1.23457E+11} \tab warns that digits were lost \cr
-   text in \code{count}, a row without an event, a row named "Total", a value in a nameless column \tab stops, and names the row \cr
+within the first 100 lines. Other tables, such as that of \code{hw.info()}, are read only from JSON.
+
+The file may have been saved again by a spreadsheet:
+\itemize{
+\item Semicolons, tabs or \code{|} as separators, CRLF, a byte-order mark, UTF-16 and Windows-1252 are detected.
+\item Title rows, blank rows and columns, repeated headers and the case of headers are ignored.
+\item Decimal commas, thousands separators and percentages such as \verb{25\%} are understood. The reader takes
+the decimal mark from the numbers that can be read in only one way. If all are like \verb{1,234}, it
+stops and asks for \code{dec = ","} or \code{dec = "."}.
+\item A count that was shortened to \code{1.23457E+11} gives a warning that digits were lost.
+\item Text in \code{count}, a row without an event, a row named "Total" or a value in a nameless column is an
+error that names the row.
 }
 }
 
 \section{PAPI's region files}{
 A program that calls \code{PAPI_hl_region_begin()} and \code{PAPI_hl_region_end()} leaves
-\code{papi_hl_output/rank_000000.json}, or with PAPI 6 \code{rank_0000}. \code{papi.load()} gives a row for each \code{thread}, \code{region} and \code{event},
-with \code{calls}, \code{seconds} and \code{count}.
+\code{papi_hl_output/rank_000000.json}, or with PAPI 6 \code{rank_0000}. \code{papi.load()} gives a row for each
+\code{thread}, \code{region} and \code{event}, with \code{calls}, \code{seconds} and \code{count}.
 
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{in_c <- papi.load("papi_hl_output/rank_000000.json")
 papi.compare(in_c, papi.regions())
@@ -96,8 +103,8 @@ papi.compare(in_c, papi.regions())
 \item Calls of a region are summed, and include the regions nested in them. A call within a call of the
 same region adds to \code{calls} only. For an event that PAPI marks \code{instant} or \code{region-average}, the
 last reading stands.
-\item PAPI 6 writes only the sums, without \code{seconds}. Its sum for a region within itself is wrong, and
-the file does not show that.
+\item PAPI 6 writes only the sums, without \code{seconds}. Its sum is wrong for a region that was entered
+again inside itself, and the file does not show when that happened.
 \item \code{method} and \code{share} are \code{NA}, because the file does not say whether PAPI multiplexed.
 \item The file's \code{cycles} is a clock and not \code{PAPI_TOT_CYC}, so it is left out.
 }
@@ -112,29 +119,29 @@ the file does not show that.
 
 \code{papi.load()} gives the tidy counts with canonical event names, and times in nanoseconds. It reads
 any separator that is not a letter or a digit, decimal commas, and what a spreadsheet saved again.
-perf's derived metrics are left out. Its output for people, without \code{-x} or \code{-j}, is refused.\tabular{ll}{
-   in perf's file \tab in the table \cr
-   \verb{<not supported>}, \verb{<not counted>} \tab \code{NA}, with the reason \cr
-   a running time below 100\% \tab \code{method} is \code{scaled}, with the \code{share} \cr
-   \code{-I} \tab \code{step} and \code{time}. The \code{--summary} is left out. An interval in which the program did not run is \code{NA}, and adds nothing to a sum \cr
-   \code{-r} \tab the mean, with its relative standard \code{error} \cr
-   \code{--append}, or an event that is counted twice \tab \code{rep} \cr
-   \code{-A}, \code{--per-core} and the like; \code{--per-thread}; \code{-G} \tab \code{cpu}; \code{thread} and \code{command}; \code{cgroup} \cr
-   \code{cycles:u} \tab \code{PAPI_TOT_CYC} \cr
-   \code{cycles} \tab the same, with a note that it includes the kernel; if the file has both, \code{cycles:u} becomes \code{PAPI_TOT_CYC:u:k=0} \cr
-   \code{context-switches:u} and \code{cpu-migrations:u}, which always read 0 \tab \code{NA}, with the reason \cr
-   \verb{cpu_core/cycles/} and \verb{cpu_atom/cycles/} \tab one row \cr
-   raw codes, other PMUs, \code{duration_time} \tab perf's name, and its \code{unit} \cr
+perf's derived metrics are left out. Its output for people, without \code{-x} or \code{-j}, is refused.
+\itemize{
+\item \verb{<not supported>} and \verb{<not counted>} become \code{NA}, with the reason. So do \code{context-switches:u} and
+\code{cpu-migrations:u}, which always read 0.
+\item A count whose running time is below 100\% has the \code{method} \code{scaled}, and that \code{share}.
+\item \code{cycles:u} becomes \code{PAPI_TOT_CYC}. So does a plain \code{cycles}, with a note that it includes the kernel.
+If the file has both, \code{cycles:u} becomes \code{PAPI_TOT_CYC:u:k=0}.
+\item Raw codes, the events of other PMUs and \code{duration_time} keep perf's name, and have its \code{unit}.
+\item \code{-I} adds the columns \code{step} and \code{time}, and its \code{--summary} is left out. An interval in which the
+program did not run is \code{NA}, and adds nothing to a sum.
+\item \code{-r} gives the mean, with its relative standard \code{error}.
+\item \code{--append}, or an event that is counted twice, adds the column \code{rep}.
+\item \code{-A}, \code{--per-core} and their like add the column \code{cpu}. \code{--per-thread} adds \code{thread} and \code{command},
+and \code{-G} adds \code{cgroup}.
 }
 
+On a hybrid CPU, \verb{cpu_core/cycles/} and \verb{cpu_atom/cycles/} become one row. For a single program, perf
+has scaled each of the two up to the program's whole time, so their sum would be too large. They are
+therefore weighted by their running times, provided that those add up to at most 100\%. Counts of a
+whole machine are simply added. A file shows that it covers a whole machine only by having \code{cpu-clock}
+or naming its CPUs, so with \code{-a} count \code{cpu-clock} too if events are multiplexed.
 
-On a hybrid CPU, perf scales the count of each type of core up to the program's whole time. The rows
-are therefore weighted by their running times if their shares add up to at most 100\%. Those of a
-whole machine are added. A file shows that it is of a whole machine only by \code{cpu-clock} or by its
-CPUs, so count \code{cpu-clock} with \code{-a} when events are multiplexed.
-
-The tests read software events from the real perf. The forms of hardware events, hybrid CPUs and
-per-CPU layouts follow perf's source, and have not been tried on files from such machines.
+Only files of software events have been \link[=pbdPAPI-verification]{tried with the real perf}.
 }
 
 \section{Rprof files}{
@@ -150,12 +157,12 @@ looked for beside it, and then in the working directory.
 }
 
 \section{A folder of ranks}{
-\code{papi.load(folder)} merges files named like \verb{rank-000003.json}, \verb{rank-3.csv} or \code{rank_0003}. The rank
-comes from the variables of Open MPI, MVAPICH, PMI, Flux, PALS, ALPS, PMIx or Slurm.
+\code{papi.load(folder)} merges files named like \verb{rank-000003.json}, \verb{rank-3.csv} or \code{rank_0003}.
+\link[=pbdPAPI-parallel]{Many processes} says how a job writes them.
 
-A rank replaces only a file that was there before its process began. If the launcher is unknown, or
-another process has just written the same rank, it writes a name such as \verb{rank-000000+1a2b.json}.
-On loading, such files are numbered after the others, with a note.
+A rank replaces a file only if that was there before its process began. If another process has just
+written the same rank, or the launcher is unknown, it uses a name such as \verb{rank-000000+1a2b.json}
+instead. On loading, such files are numbered after the others, with a note.
 }
 
 \keyword{documentation}

@@ -9,18 +9,25 @@ names, arguments, defaults and result names are the same. New arguments (\code{t
 after the old ones.
 }
 \section{Results that differ}{
-\tabular{lll}{
-   what \tab 0.3-3 \tab now \cr
-   \code{system.epc} \tab Four of its six values had the wrong name \tab Each has its own. Recheck old conclusions \cr
-   burn-in \tab One noisy sample, also subtracted from rates, and a second \code{gc()} \tab The least of four samples, subtracted from counts only \cr
-   threads \tab Missed silently \tab Pointed out, and counted with \code{threads = "all"} \cr
-   a cache level that the CPU lacks \tab An error \tab \code{NA} with a reason; an error only if no level can be counted \cr
-   a preset that the CPU lacks \tab An error \tab The verbs derive it from others where they can; see \code{papi.metrics()} \cr
-   \code{papi.avail} \tab What PAPI's table lists \tab What can be opened and started here \cr
-   \code{system.ncounters} \tab What PAPI claims \tab How many counters really run at once \cr
-   \code{system.cpuormem} \tab FP instructions against L2 accesses \tab Cache misses per instruction, and IPC; see \code{?system.cpuormem} \cr
-   \code{hw.info()$clockrate} \tab As PAPI read it \tab The reference clock, measured. Caches, cores and hypervisor are added \cr
-   \code{cachebench}, \code{flopsbench} \tab Ran in their own frame, with an extra unmeasured run; counts above 2^31 were \code{NA} \tab Run in the caller's frame, only when measured; counts are exact to 2^53 \cr
+\itemize{
+\item \strong{\code{system.epc()}} gave four of its six values the wrong name. Each now has its own, so recheck old
+conclusions.
+\item \strong{Burn-in} was one noisy sample, was also subtracted from rates, and ran a second \code{gc()}. It is now
+the least of four samples, and is subtracted from counts only.
+\item \strong{Other threads} were missed silently. A note now points them out, and \code{threads = "all"} counts them.
+\item \strong{A cache level that the CPU lacks} was an error. It is now \code{NA} with a reason, and an error only
+if no level can be counted.
+\item \strong{A preset that the CPU lacks} was an error. It is now derived from other events where that is
+possible: see \code{papi.metrics()}.
+\item \strong{\code{papi.avail()}} gave what PAPI's table lists. It now gives what can be opened and started here.
+\item \strong{\code{system.ncounters()}} gave what PAPI claims. It now gives how many counters really run at once.
+\item \strong{\code{system.cpuormem()}} set floating-point instructions against L2 accesses. It now judges by cache
+misses per instruction and by instructions per cycle: see \code{?system.cpuormem}.
+\item \strong{\code{hw.info()$clockrate}} was what PAPI read. It is now the reference clock, as measured. The caches,
+the cores and the hypervisor are added.
+\item \strong{\code{cachebench()} and \code{flopsbench()}} ran code in their own frame, with an extra unmeasured run, and
+counts above 2^31 were \code{NA}. They now run it in the caller's frame and only to measure it, and counts
+are exact up to 2^53.
 }
 }
 
@@ -33,6 +40,11 @@ A call that the measured code merely returns, say from \code{parse()}, is not.
 \item \code{ipcm.avail} and \code{ipcm.cache}, a binding to a 2014 Intel library, are gone. Use \code{system.cache}.
 \item PAPI is not bundled: the package links to the installed one, version 6 or later.
 }
+}
+
+\section{What is new}{
+\code{?pbdPAPI} groups all functions by the question that they answer. Start with
+\link[=pbdPAPI-explaining]{Explaining slow code}, which needs no counters.
 }
 
 \keyword{documentation}

@@ -81,7 +81,8 @@ srun rpapi stat -o counts script.R
 }\if{html}{\out{</div>}}
 
 Each rank writes \verb{counts/rank-000000.json} and so on, and only rank 0 prints its report. The rank is
-the first of \code{OMPI_COMM_WORLD_RANK}, \code{PMI_RANK}, \code{PMIX_RANK} and \code{SLURM_PROCID} that is set, or
+the first of \code{OMPI_COMM_WORLD_RANK}, \code{MV2_COMM_WORLD_RANK}, \code{PMI_RANK}, \code{FLUX_TASK_RANK},
+\code{PALS_RANKID}, \code{ALPS_APP_PE}, \code{PMIX_RANK} and \code{SLURM_PROCID} that is set, or
 else 0. Open MPI is tested with a real launch, PMI and Slurm by setting their variables.
 
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{counts <- papi.load("counts")

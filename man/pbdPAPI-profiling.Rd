@@ -41,7 +41,7 @@ file open, so names are those of the code that ran, and a saved profile holds th
 
 Stacks are unwound in the signal handler, by the package's own reader of \code{.eh_frame}. It takes no
 lock, allocates nothing, and reads through the kernel whatever may not be mapped, so a wrong table
-cannot crash R. \code{tools/stress-profiler} samples at 10 kHz through \code{malloc}, \code{dlopen}, exceptions,
+cannot crash R. \code{tools/stress-profiler} samples at up to 10 kHz through \code{malloc}, \code{dlopen}, exceptions,
 \code{longjmp}, \code{fork}, deep recursion and the BLAS.
 
 R's profiler does not show a \code{.Call()} in byte code. Where such a call comes back into R, its

@@ -4,35 +4,37 @@
 \alias{pbdPAPI-reading}
 \title{Reading the numbers}
 \description{
-A page of the manual.
+This page says where a count comes from, what it includes, and what it suggests. To have slow code
+interpreted for you, start with \code{papi.explain()}: see \link[=pbdPAPI-explaining]{Explaining slow code}.
 }
 \section{Where a number came from}{
-Each count is printed with its source, and \code{as.data.frame()} has it in the columns \code{source},
-\code{method}, \code{share} and \code{reason}.\tabular{lll}{
-   source \tab what it is \tab serves \cr
-   \code{papi} \tab PAPI's event sets \tab Every preset and native event \cr
-   \code{perf} \tab The kernel's generic events, and some from the vendors' lists \tab Instructions, cycles, branches, cache misses, FLOPs and software events, where PAPI cannot \cr
-   \code{os} \tab \code{getrusage} and the CPU clocks \tab Page faults, context switches and CPU time, on any machine \cr
-   \code{r} \tab R's own requests for memory \tab \code{bytes-allocated}, on any machine \cr
-   \code{simulated} \tab Valgrind's model, inside \code{papi.simulate()} only \tab See \link[=pbdPAPI-simulation]{Simulation} \cr
+Each count is printed with its source. The first of these that can count an event truthfully does so,
+unless an option such as \code{options(pbdPAPI.source = "os")} restricts the choice.
+\itemize{
+\item \code{papi} is the PAPI library. It has every preset and native event that PAPI knows for the CPU.
+\item \code{perf} is the kernel's own interface, and serves where PAPI cannot. It has instructions, cycles,
+branches and software events, and on many CPUs cache misses and FLOPs.
+\item \code{os} is \code{getrusage} and the CPU clocks. It has page faults, context switches and CPU time on any
+machine.
+\item \code{r} is R's own record of its requests for memory. It has \code{bytes-allocated} on any machine.
+\item \code{simulated} is Valgrind's model of a CPU. It is used only for a \link[=pbdPAPI-simulation]{simulation}.
 }
 
-
-The first source that can count an event truthfully does. \code{options(pbdPAPI.source = "os")}, for
-example, restricts the choice.\tabular{ll}{
-   mark \tab meaning \cr
-   none \tab Counted for the whole time \cr
-   \code{scaled} \tab It had a counter for part of the time; the rest is extrapolated \cr
-   \code{estimated} \tab Computed from a model, such as reference cycles from CPU time \cr
-   \code{sampled} \tab One line's or function's part of a count, from the samples of a \link[=pbdPAPI-profiling]{profile} \cr
-   \code{NA} \tab Not measured; a note says why. Nothing unmeasured reads 0 \cr
+A count with no further mark was counted for the whole time. The marks are:
+\itemize{
+\item \code{scaled}: the event had a counter for part of the time, and the rest is extrapolated.
+\item \code{estimated}: the count was computed from a model, as reference cycles can be from CPU time.
+\item \code{sampled}: it is one line's or one function's part of a count, from the samples of a
+\link[=pbdPAPI-profiling]{profile}.
 }
+
+What was not measured is \code{NA}, never 0, and a note says why. \code{as.data.frame()} has all this in the
+columns \code{source}, \code{method}, \code{share} and \code{reason}: see \code{?papi_output}.
 }
 
 \section{Notes}{
-The sentences under a result say how far to trust it. \code{papi.notes(x)} gives each with a \code{code},
-which a program can rely on while texts may be reworded; \code{?papi.notes} lists the codes.
-\code{options(pbdPAPI.notes = FALSE)} leaves the notes out of printouts.
+The sentences under a result say how far to trust it. \code{papi.notes(x)} gives them as a table, with a
+code for each that a program can rely on. \code{?papi.notes} lists the codes.
 }
 
 \section{What is inside a count}{
@@ -47,54 +49,66 @@ count 0 page faults.
 not they were freed again. It is the same in every run, so it suits a budget in a test.
 \item R's own work is counted too: the interpreter, the byte-code compiler on a function's first two
 calls, and garbage collection. Call a function twice first, or use \code{papi.mark()}.
-\item \code{threads = "main"} counts the calling thread, and says so if others did a real share of the work.
-\code{threads = "all"} covers R's threads and all its child processes, including those that were
+\item \code{threads = "main"} counts the calling thread, and a note says so if others did a real share of the
+work. \code{threads = "all"} covers R's threads and all its child processes, including those that were
 already running. A socket cluster's workers are not R's children: see
 \link[=pbdPAPI-parallel]{Many processes}.
 }
 }
 
 \section{What the numbers suggest}{
-These are rules of thumb. Compare two versions of the same code on the same machine.\tabular{lll}{
-   you see \tab it suggests \tab try \cr
-   \code{gc_time} is a large part of \code{real_time}, or there are many page faults \tab Much is allocated or copied \tab Preallocate; do not grow vectors; modify in place \cr
-   \code{starved_time} is a large part of \code{real_time} \tab Other work holds the CPUs, or a quota limits them \tab Measure on a quieter machine; use fewer threads \cr
-   \code{cpus_used} is well below 1 otherwise \tab Waiting for files, the network or other processes \tab Counters will not help: look at the I/O \cr
-   Many instructions, at an IPC of 2 or more \tab The CPU is fine, but has too much to do \tab Vectorise; move work out of loops \cr
-   An IPC below 1 with many L2 or L3 misses per 1,000 instructions \tab Memory bound \tab Walk matrices by column; work in blocks; sort indices \cr
-   10 or more branch misses per 1,000 instructions \tab Data-dependent branches \tab Sort first; use arithmetic in place of \code{if} \cr
-   Few MFLOP/s in linear algebra \tab A reference BLAS \tab Install OpenBLAS \cr
+These are rules of thumb. Compare two versions of the same code on the same machine.
+\itemize{
+\item \strong{\code{gc_time} is a large part of \code{real_time}, or there are many page faults.} Much is being allocated
+or copied. Preallocate vectors instead of growing them, and modify objects in place.
+\item \strong{\code{starved_time} is a large part of \code{real_time}.} Other work holds the CPUs, or a quota limits
+them. Measure on a quieter machine, or use fewer threads.
+\item \strong{\code{cpus_used} is well below 1, and R is not starved.} R is waiting for files, the network or other
+processes. Counters will not help, but \code{papi.profile(expr, "elapsed")} shows where it waits.
+\item \strong{There are many instructions, and 2 or more complete per cycle (IPC).} The CPU runs well, but has
+too much to do. Vectorise, and move work out of loops.
+\item \strong{The IPC is below 1, with many L2 or L3 misses per 1,000 instructions.} The code is memory bound.
+Walk matrices by column, work in blocks, and sort indices.
+\item \strong{There are 10 or more branch misses per 1,000 instructions.} Branches depend on the data. Sort
+first, or use arithmetic in place of \code{if}.
+\item \strong{Linear algebra reaches few MFLOP/s.} R is probably using the reference BLAS. Install OpenBLAS.
 }
+
+A rate of FLOPs means little without the machine's limits. \code{papi.roofline()} measures those, and
+tells whether memory or arithmetic holds the code back. To find the lines behind a count, of R or of
+compiled code, take a \link[=pbdPAPI-profiling]{profile} of that event.
 }
 
 \section{The same name on another CPU}{
 A preset is PAPI's nearest match among a CPU's native events, and vendors differ on prefetches,
 speculation and what a "taken branch" is. \code{papi.events("PAPI_L1_DCM")$derivation} shows the native
 events, \code{papi.metrics()} the formulas in use, and \code{papi.validate()} tests the counters against
-known answers. Where an event is known to mean less than its name, the result has a note:\tabular{lll}{
-   CPU \tab event \tab limit \cr
-   Intel, AMD \tab FLOPs \tab SSE and AVX only. \code{sum()}, \code{mean()} and \code{var()} work in long double, on the x87 unit, and count none \cr
-   Intel with AVX-512 \tab FLOPs \tab With only four free counters, AVX-512 operations in single precision are left out \cr
-   Intel \tab \code{PAPI_BR_MSP} from PAPI \tab Conditional branches only \cr
-   Intel \tab L2 misses \tab They include prefetches that the presets for L2 accesses leave out. The miss ratio uses a matched pair of native events where the CPU has one \cr
-   An Intel model that this package does not know \tab \code{PAPI_L1_DCM} from \code{perf} \tab It may count loads only \cr
-   Zen 2 \tab \code{PAPI_L2_DCR}, \code{PAPI_L2_DCH} \tab Loads only \cr
-   Zen 3 \tab \code{PAPI_FP_INS} \tab Operations, not instructions \cr
-   Neoverse \tab FLOPs, and other events that end in \verb{_SPEC} \tab Work that was speculated and then discarded is included \cr
-   Neoverse \tab \code{PAPI_L2_DCM} \tab Instruction misses are included \cr
-   Neoverse V2 \tab L3 events \tab They read 0 on a chip that has no L3 cache beside its cores \cr
-   Neoverse V2 \tab \code{PAPI_REF_CYC} \tab It runs at the rate of the system timer \cr
+known answers. Where an event is known to mean less than its name, the result has a note:
+\itemize{
+\item \strong{Intel and AMD.} FLOPs are those of SSE and AVX only. \code{sum()}, \code{mean()} and \code{var()} work in long
+double on the x87 unit, and so count none.
+\item \strong{Intel with AVX-512.} If only four counters are free, FLOPs leave out AVX-512 operations in single
+precision.
+\item \strong{Intel.} PAPI's \code{PAPI_BR_MSP} counts conditional branches only. L2 misses include prefetches,
+which the presets for L2 accesses leave out, so the miss ratio uses a matched pair of native events
+where the CPU has one.
+\item \strong{An Intel model that this package does not know.} \code{PAPI_L1_DCM} from \code{perf} may count loads only.
+\item \strong{Zen 2.} \code{PAPI_L2_DCR} and \code{PAPI_L2_DCH} count loads only.
+\item \strong{Zen 3.} \code{PAPI_FP_INS} counts operations, not instructions.
+\item \strong{Neoverse.} FLOPs, and other events whose native names end in \verb{_SPEC}, include work that was
+speculated and then discarded. \code{PAPI_L2_DCM} includes instruction misses.
+\item \strong{Neoverse V2.} L3 events read 0 on a chip that has no L3 cache beside its cores. \code{PAPI_REF_CYC}
+runs at the rate of the system timer.
 }
 
-
-A share that comes out above 100\% is \code{NA}, with a note.
+If mismatched events make a share come out above 100\%, it is \code{NA}, with a note.
 }
 
 \section{Warm and cold caches}{
 A garbage collection walks all of R's memory and pushes your data out of the caches. So the
 \verb{system.*} functions (unless \code{gcFirst = FALSE}) and \code{cachebench()} count the misses of a cold start.
 \code{papi.mark()} collects only once, and counts those of code that has just run. For data that fit in
-a cache, the two can differ many times over.
+a cache, the two can differ many times over. \code{papi.roofline()} always starts cold.
 }
 
 \keyword{documentation}

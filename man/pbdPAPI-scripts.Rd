@@ -109,7 +109,7 @@ others, the totals include \code{elapsed}. \code{-o} saves the whole table, whic
    \code{more}, \code{less} \tab The intervals of the two medians do not overlap \cr
    \code{noise} \tab They overlap. More runs make them narrower \cr
    \code{same} \tab Every run gave the same count \cr
-   \code{unknown} \tab A side has only one run. \code{bytes-allocated} repeats exactly, so one run is enough for it \cr
+   \code{unknown} \tab A side has only one run. \code{bytes-allocated} repeats exactly, so one run of \code{stat} is enough for it. Profiles and explanations get no other verdict \cr
 }
 
 

@@ -17,7 +17,8 @@ papi.simulate(system.flops(m[1:200, 1:200] \%*\% m[1:200, 1:200]))
 It needs Linux, the \code{valgrind} program, and the R packages processx and rlang. Valgrind's headers,
 and Capstone for FLOPs, must be there when pbdPAPI is installed (Debian: \code{valgrind},
 \code{libcapstone-dev}; Fedora: \code{valgrind}, \code{valgrind-devel}, \code{capstone-devel}). \code{papi.simulate.avail()}
-tells whether all is in place. Nothing is ever simulated unless you ask.
+tells whether all is in place. Only \code{papi.simulate()}, \code{rpapi --simulate}, and the gates and
+\code{papi.roofline()} on a machine without the counters that they need, simulate code.
 }
 \section{Events}{
 \tabular{ll}{
@@ -33,6 +34,7 @@ tells whether all is in place. Nothing is ever simulated unless you ask.
    \code{PAPI_FP_INS}, \code{PAPI_FMA_INS} \tab instructions that do such operations; the fused ones \cr
    \code{PAPI_VEC_INS}, \code{PAPI_VEC_DP}, \code{PAPI_VEC_SP} \tab those of them that work on vectors \cr
    \code{sim::VECTOR_FP_OPS} \tab the operations that vector instructions did \cr
+   \code{sim::WRITE_BACKS} \tab changed lines that the last level evicts. It is modelled only if \code{events} names it, as that alters the order of eviction \cr
    \code{PAPI_TOT_CYC} \tab an estimate, marked as one \cr
 }
 
@@ -73,6 +75,42 @@ Without \code{events}, a single call of \code{system.flops}, \code{system.flips}
 or \code{system.epc} with its events written out, gets what it needs, and any other code gets everything.
 The models are switched on by the first measurement in a call, so put set-up code before it.
 }
+
+\subsection{Speed}{
+
+Loops of \code{subset()} and \code{rbind()} on a small data frame run 35 to 90 times slower than usual while
+instructions are counted, and 110 to 270 times slower with the caches or with every model. That is about the
+speed of bare callgrind; cachegrind, which cannot be read while it runs, counts instructions three times as
+fast. \verb{Rscript bench/simulate.R} measures these ratios.
+
+Code before a call's first measurement runs about five times slower than usual. After two seconds a
+terminal shows how long the call has run, and a log gets a line after 10, 20, 40 seconds and so on;
+\code{options(pbdPAPI.progress = FALSE)} turns that off. An interrupt or a \code{timeout} ends the simulation and
+every process that it started.
+}
+}
+
+\section{Profiles}{
+\if{html}{\out{<div class="sourceCode r">}}\preformatted{papi.simulate(papi.profile(by_row(m), "PAPI_L1_DCM", native = TRUE))
+}\if{html}{\out{</div>}}
+
+Callgrind counts the event for each machine instruction, so the total, and the counts of native functions
+and lines, are exact. Samples tell which stacks ran each instruction, and so share its count among the
+lines and calls of R. They come after every hundred or so jumps at first, and less often in a long run.
+They are taken outside the model, where they add no instructions and hardly touch the caches.
+
+One native function may miss the cache for one line of R and not for another, as \code{x[i]} does. The profile
+tells such lines apart by reading callgrind before and after short stretches of each. These limits remain:
+\itemize{
+\item Lines that take fewer than a few hundred jumps each, such as the statements of a scalar loop, share the
+events of an instruction that both run by how often they run it.
+\item A line that evicts the cache is not charged for the misses that the next line then has.
+\item A function that no sample met has its exact count, but no native callers, and of R's calls only those
+that the samples in its library share.
+\item With \code{threads = "all"}, other threads show their innermost native function and line, under the R call
+that was running.
+\item \code{period} is not used, and \code{"elapsed"} is refused.
+}
 }
 
 \section{Caches}{
@@ -108,38 +146,44 @@ misses alone. Callgrind by itself gives the first line's counts within 1\%.
 \section{What travels}{
 \tabular{ll}{
     \tab  \cr
-   goes there \tab the variables and functions that the code names, directly or through other functions, from the caller's frames and the workspace; S3 and S4 methods defined there; attached packages and library paths; shared objects from \code{dyn.load()}; the working directory, environment variables, locale, options with plain values, and the random seed \cr
-   comes back \tab the value; printed output; messages, warnings, errors and other conditions, with their classes \cr
-   does not come back \tab assignments, options, the advanced seed, and plots on the default device. Return what you need, and plot it here \cr
+   goes there \tab the variables and functions of the caller's frames, the workspace and attached environments; S3 methods, also registered ones; S4 and reference classes and their methods; attached packages and library paths; shared objects from \code{dyn.load()}; the working directory, the files in \code{tempdir()}, environment variables, locale, options and the random seed; data.table's threads and rounding \cr
+   comes back \tab the value; printed output; messages, warnings, errors and other conditions, with their classes; new files in \code{tempdir()} \cr
+   does not come back \tab assignments, changes by reference, new classes, options, the advanced seed, and plots on the default device. Return what you need, and plot it here \cr
 }
 
 \itemize{
 \item An argument that has not been evaluated yet is evaluated there, so wrappers such as
 \code{function(x) papi.simulate(system.flops(x))} measure what they should. \code{papi.mark()} and the other
 functions that repeat code run it anew each time, and refuse an argument that the wrapper has already used.
-\item A variable whose name is only computed, as in \code{get(paste0("x", i))}, is not found. Mention it in the code.
-\item Connections and external pointers are not valid in another process. Create them inside \code{code}.
+\item What the code names goes at once. Any other variable, as in \code{get(paste0("x", i))}, a glue string or a
+formula made from text, is fetched when it is first used. Fetching adds only a few thousand instructions
+to a measurement, but passes through the caches: name the variable in the code to avoid that.
+\item Data tables keep their spare columns, and two names for one table still share it, in both directions.
+Other vectors that share memory arrive as separate copies, which matters to C code that changes them in place.
+\item Connections and external pointers are not valid in another process. Using a variable that is one is an
+error. Using one that holds one gives a warning, or is named in the error if the code then fails.
+Create them inside \code{code}.
+\item State that R cannot see starts afresh, and nothing can warn of that: the static variables of compiled
+code, and what a package keeps in its own namespace, such as a parallel plan. Set it inside \code{code}.
+\item An option that holds a function or an environment travels if the code names it in a string.
+\item The caller's frames are there, but not its calls: \code{sys.call()}, \code{parent.frame()} and \code{match.arg()} do not
+see them, except that an argument whose default is \code{parent.frame()} has its true value.
 \item A condition arrives after it was signalled, so a handler outside \code{papi.simulate()} cannot invoke the
 code's own restarts.
 }
 \subsection{Compiled code}{
 
-Packages and \code{dyn.load()} need nothing special. A package loaded with \code{pkgload::load_all()} is installed
-from its sources into a temporary library, once for each load. Functions made by \code{Rcpp::sourceCpp()} hold
-addresses, so make them inside the call; with \code{cacheDir} they are compiled only once:
-
-\if{html}{\out{<div class="sourceCode r">}}\preformatted{papi.simulate(\{
-  Rcpp::sourceCpp("kernel.cpp", cacheDir = "cache")
-  system.flops(kernel(x))
-\})
-}\if{html}{\out{</div>}}
+Packages, \code{dyn.load()}, \code{Rcpp::sourceCpp()} and \code{Rcpp::cppFunction()} need nothing special. A package
+loaded with \code{pkgload::load_all()} is installed from its sources into a temporary library, once for each
+load. A shared object whose file has been replaced since it was loaded is left out, and the error says so.
 }
 }
 
 \section{Threads and children}{
 Threads take turns on one simulated core and share its caches. \code{threads = "main"} counts R's own thread
-and \code{threads = "all"} counts every thread. BLAS and OpenMP are set to one thread, because their idle
-threads spin and would make counts vary.
+and \code{threads = "all"} counts every thread. BLAS and OpenMP use one thread, unless the code asks for more,
+as \code{num_threads(2)} and data.table do. Idle threads then sleep instead of spinning, which would make counts
+vary. A note says so when threads that were not counted had 1\% or more of an event.
 
 Child processes are never counted, whatever \code{threads} says. A forked child (\code{mclapply}) is simulated and
 can take measurements of its own. A program started by \code{system()} runs natively.
@@ -152,14 +196,16 @@ the code finds by name are byte-compiled before they travel. A loop or function 
 meets R's just-in-time compiler there, which takes millions of instructions. To leave those costs out,
 name the function outside, or run it twice inside the same call before you measure it.
 
-Counts change with the version of R, its BLAS and the C library, and a garbage collection inside the
+Other variables in the workspace shift the heap a little, which can change a count by some tens of
+instructions. Counts change with the version of R, its BLAS and the C library, and a garbage collection inside the
 measurement costs more when more packages are loaded.
 }
 
 \section{Limits}{
 \itemize{
 \item Valgrind presents a processor with at most AVX2. Libraries choose their kernels to match, and code
-compiled for AVX-512 alone cannot run.
+compiled for AVX-512 alone cannot run. That is an error of class \code{papi_error_unknown_instruction}, which
+names the function, and on which a gate skips.
 \item Valgrind computes \verb{long double} in double precision, so the last digits of \code{sum()} and \code{mean()} may differ.
 \item Valgrind drops a load whose value is never used, so it counts as an instruction but not as a read or a miss.
 \item Each turn of a repeated string instruction (\verb{rep movsb}) is an instruction and a conditional branch.

@@ -4,72 +4,108 @@
 \alias{pbdPAPI-verification}
 \title{What has been verified}
 \description{
-To check the counters of your own machine, run \code{papi.validate()}. This page says what the project's
-tests have shown, and on which kind of counter. \strong{No figure here comes from a physical CPU's
-counters}: the test machine is a virtual one without a PMU. Contributing (\code{docs/contributing.md} in the sources) says how to
-run the tests.
+This page says what the project's tests check, and on which kind of counter. \strong{Nothing has been
+checked on a physical CPU's counters.} The test machine is a virtual one that has none: a 2-core KVM
+guest (AMD EPYC) with Debian 12, R 4.2.2, PAPI 7.0.0 and Valgrind 3.19.
+
+The percentages below are the tolerances of the tests. \link[=pbdPAPI-performance]{Performance} has measured
+costs, and Contributing (\code{docs/contributing.md} in the sources) says how to run the tests.
 }
 \section{If you have real counters}{
+\code{papi.validate()} checks the counters of your machine against workloads whose true counts are known.
+To send the outcome to a maintainer, run:
+
 \if{html}{\out{<div class="sourceCode sh">}}\preformatted{rpapi validate -o machine.json
 }\if{html}{\out{</div>}}
 
-The file has all that a maintainer needs: each check against its known count, longer runs of the same
-kernels beside \verb{perf stat} (if that is installed), and the CPU, kernel, host name, PAPI, presets and
-counters of the machine. \code{papi.load()} gives the validation, with the rest in its attributes
-\code{perf_stat} and \code{machine}.
+The file has each check, and longer runs of the same workloads beside \verb{perf stat} if that is
+installed. It also has the machine's CPU, kernel, host name, PAPI version, presets and number of
+counters. \code{papi.load()} reads it.
 }
 
-\section{By kind of counter}{
-\tabular{lll}{
-   counter \tab verified \tab not verified \cr
-   Software events, through \code{papi}, \code{perf} and \code{os} \tab Page faults, context switches and the task clock against known workloads; page faults against \verb{perf stat}; in forked children; as root and not; with and without PAPI \tab Major faults and migrations against a known count \cr
-   Emulated ARM PMU, with the real kernel driver and libpapi \tab Instructions and cycles against known loops and \verb{perf stat}; burn-in; nesting; forked workers; conflicts and \code{fit = "rerun"}; eviction of PAPI's pinned group; a CPU unknown to libpfm; paranoid level 3 \tab Any other event (they read 0). Instructions and cycles are equal there, so a swap would not show \cr
-   Stand-in PMU, through \code{perf} and through the real libpapi as a Skylake or a Zen \tab That each preset and field gets its own counter's value; counter limits; denied access \tab What a hardware event means: its counts are page faults and CPU time \cr
-   A model of the kernel's scheduler and of \link[=pbdPAPI-counters]{eleven CPUs}, with the real libpapi 7.0 and 7.2 \tab Each default verb against the model's true counts; the NMI watchdog; a rival that takes counters; eviction of a pinned group; multiplexing; hybrid cores \tab That the CPUs behave as the model, which follows Linux 6.12 and the vendors' event lists in it. libpfm's Arm tables are a stand-in too. Fast reads with \code{rdpmc} \cr
-   Simulated, on x86-64 \tab Every kernel of \code{papi.validate()} for instructions, branches, loads, stores, FLOPs and L1 misses \tab That the modelled caches, predictor and cycles match a real CPU; simulation on arm64 \cr
-   Physical PMU \tab Nothing yet. On such a machine \code{tools/test} also compares instructions, cycles and branches with \verb{perf stat} \tab The codes taken from the vendors' lists; the tolerances of \code{papi.validate()}, which come from the kernels' construction; reference cycles; uncore and RAPL events \cr
+\section{Software events}{
+These are the kernel's real counts, through the \code{papi}, \code{perf} and \code{os} sources.
+\itemize{
+\item \strong{Checked:} page faults, context switches and the task clock against known workloads, and page
+faults against \verb{perf stat}. The tests also run in forked children, as root and as an ordinary user,
+and with and without PAPI. \code{bytes-allocated} is checked to the byte on known allocations, and
+against \code{bench::bench_memory()}.
+\item \strong{Not checked:} major faults and migrations against a known count.
 }
 }
 
-\section{Figures}{
-The host is a 2-core KVM guest (AMD EPYC) with Debian 12, R 4.2.2, PAPI 7.0.0 and Valgrind 3.19.
-\subsection{Emulated ARM machine}{
-
-\code{tools/arm-guest/test} prints these. QEMU 7.2, Cortex-A57, an ordinary user.\tabular{ll}{
-   \code{system.epc(expr, "PAPI_TOT_INS")} \tab instructions \cr
-   a loop of 2,000,000, called from byte code \tab 2,000,745 (+0.037\%) \cr
-   the same, less a call of an empty routine \tab 2,000,002 \cr
-   the loop through the \code{perf} source, on a Cortex-A72 \tab 2,000,745 \cr
+\section{An emulated ARM machine}{
+QEMU runs a real kernel with its real PMU driver, libpapi and R on an emulated Cortex-A57
+(\code{tools/arm-guest/test}). Only instructions and cycles count there.
+\itemize{
+\item \strong{Checked:}
+\itemize{
+\item A loop of 2,000,000 instructions is counted within 0.05\%, which includes R's work of calling it.
+Instructions and cycles agree with \verb{perf stat}.
+\item After burn-in, an empty expression reads at most 50 instructions.
+\item Nested measurements, forked workers, conflicts between events and \code{fit = "rerun"} give the right
+counts, and PAPI counts again after the kernel has evicted its events.
+\item A profile of cycles splits two loops of 75\% and 25\% within 2 points, in R and in C.
+\item \code{papi.validate()} passes the events that count, and fails those that open and read 0.
+\item The \code{perf} source counts on a CPU that libpfm does not know, and \code{os} at paranoid level 3.
+}
+\item \strong{Not checked:} any other hardware event. Instructions and cycles are equal in the emulator, so it
+would not show if the two were swapped.
+}
 }
 
-
-The size of an empty window is in \link[=pbdPAPI-performance]{Performance}. What exceeds 2,000,000 is R's work of calling the routine. Interpreted, as at the prompt, that is
-about 1,100 instructions (+0.055\%). \code{papi.validate()} passes instructions, cycles and the software events
-there, and fails the six presets that open and read 0.
+\section{A stand-in PMU}{
+A preloaded library turns hardware events into page faults and CPU time. The tests reach it through
+the \code{perf} source, and through the real libpapi as on a Skylake or a Zen.
+\itemize{
+\item \strong{Checked:} that each preset and each field of a result gets the value of its own counter; the
+limit on the number of counters; and denied access.
+\item \strong{Not checked:} what a hardware event means.
+}
 }
 
-\subsection{papi.validate("PAPI_BR_TKN")}{\tabular{lll}{
-   where \tab verdict \tab mean count (true: 500,000) \cr
-   \code{papi.simulate()} \tab pass \tab 500,154 \cr
-   stand-in PMU \tab fail \tab 0 \cr
-   no PMU \tab unavailable \tab \code{NA} \cr
+\section{Models of eleven CPUs}{
+The real libpapi, in versions 7.0 and 7.2, runs on a model of the kernel's scheduler and of the
+counters of \link[=pbdPAPI-counters]{eleven CPUs}. The model follows Linux 6.12 and the
+vendors' event lists in it.
+\itemize{
+\item \strong{Checked:} the main counting functions at their defaults, against the model's true counts; the
+NMI watchdog; another program that takes counters; eviction; multiplexing; and hybrid cores.
+\item \strong{Not checked:} that real CPUs behave as the model does, and fast reads with \code{rdpmc}. For the Arm
+CPUs, libpfm's event tables are a stand-in too.
+}
 }
 
-
-Under simulation all 23 checks of modelled events pass: the counted ones within 0.4\%, FLOPs
-exactly. A default run takes 3.3 s on the stand-in PMU as a Skylake, where 24 of the 28 checks
-run.
+\section{Simulation}{
+\itemize{
+\item \strong{Checked, on x86-64:} every check of \code{papi.validate()} for instructions, branches, loads, stores,
+FLOPs and L1 misses; the exact counts of native lines in a profile; and the operations and bytes
+of known workloads in \code{papi.roofline()}.
+\item \strong{Not checked:} that the modelled caches, branch predictor and cycles match a real CPU, and
+simulation on arm64.
+}
 }
 
-\subsection{Line coverage}{
-
-By covr and gcov, over the whole suite (\code{tools/coverage}). Code that only an \code{mclapply()} child or a
-killed process runs counts as not covered.\tabular{lll}{
-   code \tab lines \tab covered \cr
-   R \tab 6,311 \tab 95.8\% \cr
-   C, as built on x86-64 with every optional library \tab 3,353 \tab 93.0\% \cr
+\section{Profiles and explanations}{
+On x86-64 these are tested with CPU time, elapsed time, page faults and the stand-in PMU.
+\itemize{
+\item \strong{Checked:} that work in a known ratio is found on its lines in C, C++ and Fortran; that waits have
+their full time; that each kind of work gets its cause; and that planted mistakes are found on
+their lines. \verb{bench/run explain} scores \code{papi.explain()} on a larger set of model-labelled programs.
+\item \strong{Not checked:} sampling by a physical counter, and the findings \code{cache_misses} and
+\code{branch_misses} on real misses.
+}
 }
 
+\section{What awaits a physical PMU}{
+On a machine with counters, \code{tools/test} also compares instructions, cycles and branches with
+\verb{perf stat}. Until then, these are unconfirmed too:
+\itemize{
+\item the event codes that were taken from the vendors' lists;
+\item the tolerances of \code{papi.validate()}, which follow from how its workloads are written;
+\item reference cycles, and uncore and RAPL events;
+\item reading \verb{perf stat} files of hardware events, hybrid CPUs and per-CPU layouts. The reader follows
+perf's source for those, while the tests read software events from the real perf.
 }
 }
 

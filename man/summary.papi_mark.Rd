@@ -39,10 +39,9 @@ sweep, ratios are taken within each combination.}
 \code{summary()} gives a data frame with a row for each expression,
 combination and \code{measure} (time or event): \code{median}, \code{lower}, \code{upper} and
 \code{source} (which says if counts are scaled or estimated).
-With \code{relative = TRUE} the bounds are those of \code{ratio}, and
-\code{verdict} is \code{"baseline"}, \code{"more"}, \code{"less"}, \code{"same"} (no sample
-differs, or both medians are 0), \code{"noise"}, or \code{"unknown"} if there are too
-few iterations. A ratio to 0 is \code{NA}, as is an upper bound without a limit.
+With \code{relative = TRUE} the bounds are those of \code{ratio}, and there is a
+\code{verdict}. A ratio to 0 is \code{NA} and prints as "from 0". An upper bound
+without a limit is \code{NA} too.
 
 \code{as.data.frame()} gives the medians as \link[=papi_output]{tidy counts}, with
 \code{real_time} and \code{proc_time}. With \code{samples = TRUE} it also has \code{iteration}
@@ -51,16 +50,32 @@ and \code{gc} (did the garbage collector run?).
 \description{
 Methods for the result of \code{\link[=papi.mark]{papi.mark()}}.
 }
-\details{
+\section{Verdicts}{
+
+\itemize{
+\item \code{"more"}, \code{"less"}: the interval of the ratio excludes 1.
+\item \code{"noise"}: it includes 1.
+\item \code{"same"}: every sample of both is the same number, or both medians are 0.
+\item \code{"unknown"}: there are too few iterations for an interval. At the default
+\code{level} it takes 7, or 2 for bytes that do not vary.
+\item \code{"baseline"}: this is the expression that the others are divided by.
+}
+}
+
+\section{Intervals}{
+
 The intervals assume no distribution and use no random numbers. The samples
 are cut into at most 10 consecutive blocks, so that a drift of the machine
-widens the interval, and order statistics of the blocks' medians bound the
+widens the interval. Order statistics of the blocks' medians then bound the
 median. A ratio's interval runs from the least to the greatest quotient of
-two such bounds. Where that includes 1, but the blocks' own ratios show a
-difference of over a tenth, those bound it instead: the expressions took
-turns, so a drift cancels in them. A difference is noise if the
-interval includes 1.
+two such bounds.
+
+A drift can hide a real difference that way. But the expressions took turns,
+so the drift cancels in the ratio within each block. Where the first interval
+includes 1 and the blocks' ratios show a difference of over a tenth, they
+give the interval instead.
 }
+
 \examples{
 x <- papi.mark(small = numeric(1e3), large = numeric(5e6), check = FALSE,
                iterations = 10)

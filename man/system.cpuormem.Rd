@@ -51,3 +51,7 @@ memory bandwidth with few misses.
 x <- runif(1e6)
 if (papi.avail("PAPI_L1_DCM")) system.cpuormem(x[sample(1e6)])
 }
+\seealso{
+\code{\link[=papi.roofline]{papi.roofline()}} answers this for numerical code from the machine's
+measured limits, and needs no counters.
+}

@@ -59,10 +59,11 @@ of 0 is \code{NA} as well.
 Hardware events count work in user mode. With \code{threads = "main"} only the
 calling thread is counted, and the result says so if other threads or child
 processes used at least 5\% of the CPU time (and 5 ms).
-With \code{threads = "all"} the count
-covers every thread of R and of its child processes, whether they already
-exist (a threaded BLAS, OpenMP, a forked cluster) or start later
-(\code{mclapply()}, \code{system()}), and \code{proc_time} is the sum over them all.
+
+With \code{threads = "all"} the count covers every thread of R and of its child
+processes, whether they already exist (a threaded BLAS, OpenMP, a forked
+cluster) or start later (\code{mclapply()}, \code{system()}). \code{proc_time} is then the
+sum over them all.
 A process that outlives its parent, as one from \code{system(wait = FALSE)} does,
 is missing from \code{proc_time} and from the counts of the \code{os} source.
 }

@@ -60,10 +60,11 @@ R uses for \code{\link[=sum]{sum()}}, \code{\link[=mean]{mean()}} and \code{\lin
 Hardware events count work in user mode. With \code{threads = "main"} only the
 calling thread is counted, and the result says so if other threads or child
 processes used at least 5\% of the CPU time (and 5 ms).
-With \code{threads = "all"} the count
-covers every thread of R and of its child processes, whether they already
-exist (a threaded BLAS, OpenMP, a forked cluster) or start later
-(\code{mclapply()}, \code{system()}), and \code{proc_time} is the sum over them all.
+
+With \code{threads = "all"} the count covers every thread of R and of its child
+processes, whether they already exist (a threaded BLAS, OpenMP, a forked
+cluster) or start later (\code{mclapply()}, \code{system()}). \code{proc_time} is then the
+sum over them all.
 A process that outlives its parent, as one from \code{system(wait = FALSE)} does,
 is missing from \code{proc_time} and from the counts of the \code{os} source.
 }
@@ -73,4 +74,8 @@ m <- matrix(runif(1e4), 100)
 if (papi.avail("PAPI_FP_OPS")) system.flops(m \%*\% m)
 if (papi.avail("PAPI_FP_INS")) system.flips(m \%*\% m)
 if (papi.avail("PAPI_TOT_INS")) system.utilization(m \%*\% m)
+}
+\seealso{
+\code{\link[=papi.roofline]{papi.roofline()}} sets a rate of operations against what this
+machine can do.
 }
