@@ -12,6 +12,8 @@ function(topic) {
   in_code <- cumsum(startsWith(lines, "```")) %% 2L == 1L
   lines[!in_code] <- sub("^#(#+ )", "\\1", lines[!in_code])
   text <- paste(lines[-1L], collapse = "\n")
+  # The text of a link in a help page must be plain.
+  text <- gsub("\\[([^]`]*)`([^]`]*)`([^]]*)\\]\\(", "[\\1\\2\\3](", text)
   link <- "\\[([^]]+)\\]\\((%s)[.]md(#[^)]*)?\\)"
   text <- gsub(sprintf(link, paste(topics, collapse = "|")),
                "[\\1][pbdPAPI-\\2]", text)
