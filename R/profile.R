@@ -6,10 +6,11 @@
 #'
 #' @section Methods:
 #' With the `"overflow"` method, the event itself sets off each sample. Where it
-#' cannot (the `os` source, derived presets, simulation), the `"timer"` method
+#' cannot (the `os` source, derived presets), the `"timer"` method
 #' samples on CPU time, as it does for CPU time itself. That tells apart
 #' stretches of code longer than the timer's interval; shorter ones share their
-#' events in proportion to their time.
+#' events in proportion to their time. Under [papi.simulate()] the counts are
+#' the simulator's own, and samples only tell which stacks they belong to.
 #'
 #' @section Lines:
 #' Only code that was parsed with `options(keep.source = TRUE)` has lines. That

@@ -194,7 +194,8 @@ script_models <- function(events, lines, profiled) {
         (is.null(events) && !profiled)) {
     return(all_models)
   }
-  models_for(c(events, if (profiled) "PAPI_TOT_CYC"))
+  models <- models_for(c(events, if (profiled) "PAPI_TOT_CYC"))
+  if (profiled) bitwOr(models, model_bits[["addresses"]]) else models
 }
 
 unmeasured_script <- function(file) {

@@ -34,6 +34,7 @@ serve_simulations <- function(directory) {
   rehearse(directory)
   files <- call_files(directory)
   repeat {
+    tidy_heap()
     switch(.Call(C_simulate_await, files$out, files$error),
       load = load_packages(readRDS(files$packages)),
       run = serve_call(files),

@@ -92,8 +92,19 @@ forced <- function(frame) frame$expr
 # The value of a frame's code, outside any window.
 frame_value <- function(frame) with_own_call(forced(frame))
 
-collect_garbage <- function() {
+# A simulation's worker tidies its heap before it forks. Until the next
+# collection all garbage is young, and is found in a fraction of the time.
+heap <- new.env()
+
+tidy_heap <- function() {
+  gc.time(TRUE)
   gc(FALSE)
+  heap$tidied_at <- gc.time()
+}
+
+collect_garbage <- function() {
+  is_tidy <- !is.null(heap$tidied_at) && identical(heap$tidied_at, gc.time())
+  gc(FALSE, full = !is_tidy)
   .Call(C_window_settle)
 }
 
