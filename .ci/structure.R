@@ -32,7 +32,7 @@ stray_uses_of_r <- function(files) {
     any(grepl("^#include <R", readLines(file)))
   }, NA)
   sprintf("%s includes a header of R",
-          files[uses_r & !startsWith(files, "src/entry/")])
+          files[uses_r & !grepl("^src/(entry/|init)", files)])
 }
 
 # The `file` of each top-level name, and the other names that it `uses`.
@@ -75,7 +75,7 @@ unused_names <- function(definitions, files) {
 files <- list.files("R", full.names = TRUE)
 layers <- layers_of(basename(files), "[[:alnum:]*-]+[.]R")
 c_files <- list.files("src", "[.][ch]$", full.names = TRUE, recursive = TRUE)
-c_layers <- layers_of(c_files, "src/[a-z]+/[*]")
+c_layers <- layers_of(c_files, "src/[a-z]+(/[*]|[.]c)")
 definitions <- unlist(lapply(files, definitions_in), recursive = FALSE)
 problems <- c(
   sprintf("%s is in no layer", names(which(is.na(c(layers, c_layers))))),

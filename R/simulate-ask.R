@@ -14,7 +14,7 @@ promise_variables <- function(absent, env, id) {
     do.call(delayedAssign, list(name, asking(name), package, env))
   }
   for (name in absent$active) {
-    forward <- function(...) asked(...) # nolint: object_usage_linter.
+    forward <- as.function(alist(... = , asked(...)))
     environment(forward) <- new.env(parent = baseenv())
     do.call(delayedAssign,
             list("asked", asking(name), package, environment(forward)))

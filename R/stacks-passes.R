@@ -17,7 +17,7 @@ users_frames <- function(frames, truncated = integer()) {
 }
 
 # The functions in which verbs evaluate the user's code.
-windows <- c("measured_code", "run_turns")
+window_functions <- c("measured_code", "run_turns")
 
 # For each R frame: is it `hidden`, and are the line that it has reached and the
 # native code that it calls none of the user's? A hidden frame may be at a line
@@ -28,7 +28,7 @@ frame_roles <- function(frames, truncated) {
   outer <- is_outer(name, frames$stack, truncated)
   launcher <- is_launcher(name, frames$stack, outer)
   working <- is_own_work(name, root, outer)
-  window <- name %in% windows
+  window <- name %in% window_functions
   evaluating <- window | name == "papi.region"
   windowed <- frames$stack %in% frames$stack[window & launcher]
   hidden <- outer | launcher | (working & name != "<GC>")
@@ -52,11 +52,12 @@ is_outer <- function(name, stack, truncated) {
 # which has nothing in common with the first.
 is_launcher <- function(name, stack, outer) {
   root <- is_outermost(stack)
-  entered <- is_called_by(windows, name, root)
-  known <- outer | name %in% c(names(topenv()), windows, "eval", "withVisible",
+  entered <- is_called_by(window_functions, name, root)
+  known <- outer | name %in% c(names(topenv()), window_functions, "eval",
+                               "withVisible",
                                "withCallingHandlers")
   leading <- leads(known & !entered, root)
-  launched <- (outer & !root) | name %in% windows
+  launched <- (outer & !root) | name %in% window_functions
   leading & (root | stack %in% stack[leading & launched])
 }
 
@@ -76,7 +77,7 @@ is_own_work <- function(name, root, outer) {
   hook <- name %in% script_hooks & !outer
   begins <- (verb & !region) | is_called_by(compiler_entries, name, root) |
     name == "enter_otherwise" | hook | (following(hook) & !root)
-  entered <- is_called_by(windows, name, root)
+  entered <- is_called_by(window_functions, name, root)
   region | leads(verb | !entered, begins, root)
 }
 

@@ -60,8 +60,8 @@ judge_clock <- function(counts, cpu_time) {
   finding("fail", paste(clock, "is no core's clock"))
 }
 
-# `measured` has `counts`, `cpu_time` (mean seconds), `source`, `method`, and for
-# a check with a control, `control_counts`.
+# `measured` has `counts`, `cpu_time` (mean seconds), `source`, `method`, and
+# for a check with a control, `control_counts`.
 judge <- function(check, measured) {
   expected <- check$expected
   if (is.function(expected)) expected <- expected(measured$cpu_time)

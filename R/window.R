@@ -48,7 +48,7 @@ measure <- function(set, frame, gcFirst, burnin) {
   if (is.object(run)) stop_failure(run, .Call(C_set_plan, set)$event)
   on.exit()
   if (!is.null(run$trouble)) run <- explain_trouble(run)
-  if (!is.na(run$real_time) && run$real_time > 0.005) {
+  if (any(run$real_time > 0.005, na.rm = TRUE)) {
     run$notes <- c(run$notes, workers_note(run))
   }
   if (.Call(C_window_value_is_data, frame$expr)) {

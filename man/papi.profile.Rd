@@ -55,10 +55,11 @@ since the one before, so the results are in events, not in samples.
 \section{Methods}{
 
 With the \code{"overflow"} method, the event itself sets off each sample. Where it
-cannot (the \code{os} source, derived presets, simulation), the \code{"timer"} method
+cannot (the \code{os} source, derived presets), the \code{"timer"} method
 samples on CPU time, as it does for CPU time itself. That tells apart
 stretches of code longer than the timer's interval; shorter ones share their
-events in proportion to their time.
+events in proportion to their time. Under \code{\link[=papi.simulate]{papi.simulate()}} the counts are
+the simulator's own, and samples only tell which stacks they belong to.
 }
 
 \section{Lines}{

@@ -72,7 +72,7 @@ R's own profiler writes the stacks, and each is weighted by how far the counter 
 the one before. \code{p$total} is counted; \code{p$explained} is the share of it that the samples cover.\tabular{lll}{
    \code{p$method} \tab set off by \tab used for \cr
    \code{overflow} \tab a second counter of the event, every \code{period} events \tab native events, presets of one native event, page faults, short periods of CPU time \cr
-   \code{timer} \tab CPU time \tab CPU time, elapsed time, the \code{os} source, derived presets, \code{papi.simulate()} \cr
+   \code{timer} \tab CPU time \tab CPU time, elapsed time, the \code{os} source, derived presets \cr
 }
 
 
@@ -97,8 +97,8 @@ A sample costs about 0.2 ms, so a longer \code{period} costs less; see \link[=pb
 
 \section{Without hardware counters}{
 \code{papi.simulate(papi.profile(fit(data), "PAPI_L1_DCM"))} gives a line profile of simulated cache
-misses, by timer. The sampler is simulated too: its own events are in \code{p$total} but in no sample,
-and it evicts some of the code's data from the caches.
+misses, and with \code{native = TRUE} exact counts for native functions and lines. See
+\link[=pbdPAPI-simulation]{Simulation}.
 }
 
 \section{Limits}{

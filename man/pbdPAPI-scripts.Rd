@@ -33,7 +33,7 @@ does not. It prints as a tree, and \code{plot()} draws one event. \code{reset = 
    setting \tab default \tab meaning \cr
    \code{options(pbdPAPI.events)}, else \code{PAPI_EVENTS} \tab CPU time, page faults, and instructions and cycles where they count \tab The events. Those that cannot be counted are skipped with a warning \cr
    \code{options(pbdPAPI.threads)} \tab \code{"main"} \tab \code{"all"} includes other threads and child processes \cr
-   \code{steps = TRUE}, or \code{options(pbdPAPI.steps)} \tab off \tab Keeps each call apart too, for \code{as.data.frame(x, steps = TRUE)} and \code{\link[=pbdPAPI-parallel]{papi.gather()}} \cr
+   \code{steps = TRUE}, or \code{options(pbdPAPI.steps)} \tab off \tab Keeps each call apart too, for \code{as.data.frame(x, steps = TRUE)} and \link[=pbdPAPI-parallel]{papi.gather()} \cr
 }
 
 

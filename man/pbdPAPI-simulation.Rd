@@ -125,7 +125,7 @@ that was running.
 These are the same on every machine. \code{cache = "host"} takes this machine's first and last levels from
 the kernel, and \code{cache = list(l1d = c(size = 49152, ways = 12))} changes single values. Every result has
 the geometry in its notes. Caches are empty when a call's first measurement starts and are not emptied
-again, though . Replacement is least
+again, though \link[=pbdPAPI-reading]{gcFirst displaces their contents}. Replacement is least
 recently used, and there is no prefetching, so a sequential scan shows misses that a processor would hide.
 \subsection{Rows against columns}{
 

@@ -21,7 +21,9 @@ function(topic) {
                text)
   title <- sub("^# ", "", lines[1L])
   lines <- strsplit(gsub("@", "@@", trimws(text), fixed = TRUE), "\n")[[1L]]
-  if (startsWith(lines[1L], "# ")) lines <- c("A page of the manual.", "", lines)
+  if (startsWith(lines[1L], "# ")) {
+    lines <- c("A page of the manual.", "", lines)
+  }
   c(paste("@title", title), "@description", lines,
     paste0("@name pbdPAPI-", topic), "@keywords documentation", "@md")
 }

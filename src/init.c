@@ -1,4 +1,5 @@
-/* Registers every routine that R calls. */
+/* Registers every routine that R calls. R wants one source file at this level.
+ */
 #include "entry/handle.h"
 #include "entry/routines.h"
 #include "platform/fork_guard.h"
