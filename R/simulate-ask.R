@@ -14,7 +14,7 @@ promise_variables <- function(absent, env, id) {
     do.call(delayedAssign, list(name, asking(name), package, env))
   }
   for (name in absent$active) {
-    forward <- as.function(alist(... = , asked(...)))
+    forward <- function(...) parent.env(environment())$asked(...)
     environment(forward) <- new.env(parent = baseenv())
     do.call(delayedAssign,
             list("asked", asking(name), package, environment(forward)))

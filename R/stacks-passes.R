@@ -54,8 +54,7 @@ is_launcher <- function(name, stack, outer) {
   root <- is_outermost(stack)
   entered <- is_called_by(window_functions, name, root)
   known <- outer | name %in% c(names(topenv()), window_functions, "eval",
-                               "withVisible",
-                               "withCallingHandlers")
+                               "withVisible", "withCallingHandlers")
   leading <- leads(known & !entered, root)
   launched <- (outer & !root) | name %in% window_functions
   leading & (root | stack %in% stack[leading & launched])
