@@ -5,10 +5,14 @@
 #' of a `multisession` or `cluster` plan of future. The workers need this
 #' package, and must be idle before and after `expr`.
 #'
-#' Counts include receiving tasks and sending results. A worker that has died
-#' by the end gets `NA` counts, with a warning. If its death makes `expr` fail,
-#' the error is a `papi_error_state` whose `counts` holds the table, and whose
-#' `parent` is the original error.
+#' Counts include receiving tasks and sending results.
+#' [Many processes][pbdPAPI-parallel] has the other ways to count parallel code.
+#'
+#' @section If a worker dies:
+#' * Before the call: that is a `papi_error_state`, and `expr` does not run.
+#' * While `expr` runs: the worker gets `NA` counts, with a warning.
+#' * If its death makes `expr` fail, the error is a `papi_error_state` whose
+#'   `counts` holds the table, and whose `parent` is the original error.
 #'
 #' @param cl A cluster, as from [parallel::makeCluster()], or `future::plan()`.
 #' @param expr The code to evaluate, once, in the caller's frame. Assign inside

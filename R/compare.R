@@ -9,10 +9,10 @@ repeat_keys <- c("rep", "iteration")
 #' code, or of a C program and its R twin.
 #'
 #' Repeats of a measurement give their median. Rows that `by` does not tell
-#' apart, such as threads, are summed; a nested region is not added to the one
-#' that includes it. Counts from a simulation and from hardware are shown side
-#' by side, but no change is computed between them. Times are not compared;
-#' count `"task-clock"` to compare CPU time.
+#' apart, such as threads, are summed, with a note; a nested region is not added
+#' to the one that includes it. Counts from a simulation and from hardware are
+#' shown side by side, but no change is computed between them. Times are not
+#' compared; count `"task-clock"` to compare CPU time.
 #'
 #' @section Profiles and explanations:
 #' Two profiles, or two results of `papi.explain()`, are compared line by line,
@@ -36,7 +36,8 @@ repeat_keys <- c("rep", "iteration")
 #'   rows. With `NULL`, those that both have of `expression` (and swept
 #'   parameters), `part`, `code`, `path` or else `region`, `name`, `file`,
 #'   `line`, `input`, `rank` and `step`. So the statements of two scripts are
-#'   matched by their text; use `c("part", "statement")` to go by position.
+#'   matched by their text, and an edited one has a row on each side; use
+#'   `c("part", "statement")` to go by position.
 #' @param x A result of `papi.compare()`.
 #' @param n Whole number: the most rows to show. Those of each event whose
 #'   counts changed most come first, also if only one result has them.

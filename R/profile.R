@@ -4,13 +4,8 @@
 #' `period` events. Each sample is weighted by how far the counter has advanced
 #' since the one before, so the results are in events, not in samples.
 #'
-#' @section Methods:
-#' With the `"overflow"` method, the event itself sets off each sample. Where it
-#' cannot (the `os` source, derived presets), the `"timer"` method
-#' samples on CPU time, as it does for CPU time itself. That tells apart
-#' stretches of code longer than the timer's interval; shorter ones share their
-#' events in proportion to their time. Under [papi.simulate()] the counts are
-#' the simulator's own, and samples only tell which stacks they belong to.
+#' [Profiles and traces][pbdPAPI-profiling] tells how samples are taken, how to
+#' read native frames, and all the limits.
 #'
 #' @section Lines:
 #' Only code that was parsed with `options(keep.source = TRUE)` has lines. That
@@ -24,14 +19,12 @@
 #'
 #' @section Elapsed time:
 #' The event `"elapsed"` also counts the time in which R sleeps or waits for a
-#' file, a connection or a child. No wait is interrupted: its stack is taken as
-#' it ends.
+#' file, a connection or a child. No wait is interrupted.
 #'
 #' @section Limits:
 #' The stacks come from R's own profiler, so neither [Rprof()] nor a second
-#' profile can run at the same time. Child processes are not sampled; a note
-#' gives their share. Context switches and migrations are refused, as they
-#' happen while R waits.
+#' profile can run at the same time. Child processes are not sampled, and
+#' context switches and migrations cannot be profiled.
 #'
 #' @inheritParams system.epc
 #' @param event String: the [name of an event][papi.events], or `"elapsed"`.
@@ -47,7 +40,8 @@
 #' @return A [papi_profile]. If `expr` fails or is interrupted, the condition
 #'   goes on as usual, and `papi.last.profile()` returns what was sampled until
 #'   then.
-#' @seealso [papi.trace()] for counts over time.
+#' @seealso [papi.explain()] for the causes of a line's time, [papi.report()]
+#'   for a web page, and [papi.trace()] for counts over time.
 #' @examples
 #' script <- tempfile(fileext = ".R")
 #' writeLines(c(

@@ -4,7 +4,9 @@
 #' tidy table of class `papi_ranks`: `rank`, `host`, the keys of what was
 #' gathered (such as `region`, `path` and `step`), then `event`, `count`,
 #' `source`, `method`, `reason` and `share`. Ranks may have different regions
-#' and events. A rank that gave nothing has `NA` counts, with the reason.
+#' and events. A rank that gave nothing has `NA` counts, with the reason, and
+#' so has a sum over ranks that includes it. [Many processes][pbdPAPI-parallel]
+#' says how to get such a table.
 #'
 #' @param x,object A `papi_ranks` table.
 #' @param event String: the event to plot; by default the first.
@@ -14,10 +16,14 @@
 #' @param ... For `plot()`, passed to [graphics::image()] or
 #'   [graphics::barplot()]; else not used.
 #' @return `summary()` adds up each rank's steps, and gives a data frame with a
-#'   row for each event and region or statement: `ranks` (how many counted it),
-#'   `min`, `mean`, `max`, `imbalance` (`max / mean`, so 1 is even), `max_rank`
-#'   and `source` (which says if counts are scaled or estimated). `plot()` draws
-#'   ranks against steps or, without steps, a bar for each rank.
+#'   row for each event and region, statement or benchmark input:
+#'   * `ranks`: how many have a count. The others are left out, not taken as 0;
+#'   * `min`, `mean` and `max` over those ranks;
+#'   * `imbalance`: `max / mean`, so 1 is even; `max_rank`: the busiest rank;
+#'   * `source`, which also says if counts are scaled, estimated or sampled.
+#'
+#'   Its printout repeats the table's notes, such as that a rank failed.
+#'   `plot()` draws ranks against steps or, without steps, a bar for each rank.
 #' @examples
 #' folder <- tempfile()
 #' dir.create(folder)

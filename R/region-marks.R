@@ -4,15 +4,21 @@
 #' `papi.region.end()` do the same for the statements between them.
 #' [papi.regions()] gives the counts of all regions so far.
 #'
-#' Regions nest and recurse. Memory grows with the number of distinct regions,
-#' not of calls, unless `steps` is on. `papi.region()` ends however `expr` is
-#' left, and also ends any region that was begun inside it. An end that does not
-#' match the innermost open region is an error and changes nothing. A forked
-#' child starts with no regions, and does not disturb those of its parent.
+#' Regions nest and recurse, up to 1,000 names and 100,000 calls deep. Memory
+#' grows with the number of distinct regions, not of calls, unless `steps` is
+#' on. No burn-in is subtracted, so each call adds a few microseconds to its own
+#' counts and its parent's.
 #'
-#' No burn-in is subtracted: each call adds a few microseconds of its own. If
-#' another measurement holds the counters, the code still runs and its counts
-#' are `NA`.
+#' * `papi.region()` ends however `expr` is left, and also ends any region that
+#'   was begun inside it.
+#' * An end that does not match the innermost open region is a
+#'   `papi_error_state`, and changes nothing.
+#' * A forked child starts with no regions, and does not disturb those of its
+#'   parent. Return `papi.regions()` from the child to keep them.
+#' * The workers of a socket cluster are not counted. If R waited in a region
+#'   while they were connected, the note `workers_left_out` says so.
+#' * If another measurement holds the counters, the code still runs, and its
+#'   counts are `NA` with the reason.
 #'
 #' @section Options:
 #' * `pbdPAPI.events`: the [events][papi.events] to count. Without it they come
@@ -24,7 +30,7 @@
 #' * `pbdPAPI.steps`: the default of `steps`.
 #'
 #' The first two are read at the first region, and again after
-#' `papi.regions(reset = TRUE)`.
+#' `papi.regions(reset = TRUE)` outside all regions.
 #'
 #' @param name String of at most 1,000 bytes.
 #' @param expr The code to evaluate, once, in the caller's frame.

@@ -1,7 +1,7 @@
 #' The counts of regions
 #'
 #' Gives what the [regions][papi.region] of this process have counted. Regions
-#' that are still open are counted up to now.
+#' that are still open are counted up to now, with a note.
 #'
 #' @param reset Flag: start again from 0 afterwards? Open regions stay open.
 #' @param x A result of `papi.regions()`.
@@ -14,7 +14,8 @@
 #'   event, in the order of the tree:
 #'   * `region`, `parent` (`NA` at the top), `path` (the names from the top,
 #'     joined by `/`) and `depth`. A name used under two parents has two rows; a
-#'     region entered again inside itself has one.
+#'     region entered again inside itself has one, in which every entry is a
+#'     call and the work is counted once.
 #'   * `calls`, and the elapsed `seconds`.
 #'   * `event`; its `total`; and `self`, the part outside inner regions.
 #'   * `source`, `method`, `reason` and `share`, as [for other

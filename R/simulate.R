@@ -5,39 +5,20 @@
 #' cache misses, branches and floating-point operations, on any machine, and
 #' the same counts each time. Results name their source as `simulated`.
 #'
-#' Ordinary R code runs 35 to 90 times slower than usual while instructions are
-#' counted, and 110 to 270 times with the caches or with every model. The first
-#' call takes a few seconds to start. A
-#' long call shows its progress, unless `options(pbdPAPI.progress = FALSE)`, and
-#' can be interrupted. Cycles are an estimate. Times and rates are
-#' `NA`. What the model lacks, such as a middle cache level or a TLB, is
-#' unavailable; the last cache level is counted as `PAPI_L3_*`.
+#' Code runs tens to hundreds of times slower than usual, and the first call
+#' takes a few seconds to start. A long call shows its progress, and can be
+#' interrupted. Cycles are an estimate, and times and rates are `NA`. What the
+#' model lacks, such as a middle cache level or a TLB, is unavailable. The last
+#' cache level is counted as `PAPI_L3_*`.
 #'
-#' @section What travels:
-#' The variables and functions that `code` uses go with it, also those whose
-#' names it computes. So do S3 and S4 classes and methods, attached packages and
-#' data, library paths, the working directory, the files in `tempdir()`,
-#' environment variables, options and the random seed. The value, output,
-#' messages, warnings and errors come back. **Assignments do not come back**,
-#' nor does the advanced seed or a plot on the default device. What a package or
-#' compiled code keeps to itself, such as a static variable, starts afresh.
+#' The variables, functions and packages that `code` uses go with it. Its value,
+#' output and conditions come back, but **assignments do not**. Connections and
+#' external pointers cannot travel, and child processes are never counted.
+#' [Simulation][pbdPAPI-simulation] has the whole of these rules, the events,
+#' and the limits of the model.
 #'
-#' Your named functions arrive byte-compiled. Otherwise every call starts
-#' afresh, and pays for lazy loading and for compiling the loops and functions
-#' written in `code`. Run them twice there before measuring to leave that out.
-#'
-#' @section Compiled code:
-#' Packages, also from `pkgload::load_all()`, shared objects from [dyn.load()]
-#' and functions from `Rcpp::sourceCpp()` work as they do here. Other external
-#' pointers, and connections, cannot travel: using one is an error or a warning
-#' that names the variable. An instruction that Valgrind lacks, as in code built
-#' for AVX-512, is an error of the classes `papi_error_unknown_instruction` and
-#' `papi_error_unavailable`.
-#'
-#' @section Threads and children:
-#' Threads share one simulated core, and are counted with `threads = "all"`.
-#' BLAS and OpenMP use one thread unless the code asks for more. Child processes
-#' are never counted, but a forked child can take measurements of its own.
+#' An instruction that Valgrind lacks, as in code built for AVX-512, is an error
+#' of the classes `papi_error_unknown_instruction` and `papi_error_unavailable`.
 #'
 #' @param code,expr An expression, which usually calls a counting function. Give
 #'   it under either name.
