@@ -22,9 +22,8 @@ compare_profiles <- function(before, after) {
   costs <- with_both_places(costs, profiles$before$text, profiles$after$text)
   changes <- cost_changes(costs)
   if (!all(explained)) changes[c("part", "cause")] <- NULL
-  sampled <- any(vapply(profiles, is_sampled, NA))
   new_result(changes, "papi_comparison", c(
-    if (sampled) note("profiles_compared"),
+    note("profiles_compared"),
     if (!profiles$before$complete || !profiles$after$complete) {
       note("unfinished")
     },

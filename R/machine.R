@@ -4,7 +4,7 @@ read_lines <- function(path) {
   if (file.access(path, 4L) != 0L) {
     return(character())
   }
-  tryCatch(suppressWarnings(readLines(path, warn = FALSE)),
+  tryCatch(suppressWarnings(readLines(path, warn = FALSE, skipNul = TRUE)),
            error = function(error) character())
 }
 

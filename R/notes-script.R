@@ -83,8 +83,16 @@ has_workers <- function() {
     facts <- summary(getConnection(number))
     facts$class == "sockconn" && startsWith(facts$description, "<-")
   }, NA)
-  children <- read_lines("/proc/thread-self/children")
-  sum(accepted) > length(unlist(strsplit(children, " ", fixed = TRUE)))
+  any(accepted) && sum(accepted) > count_forks()
+}
+
+# Other children, such as the simulator, have a command line of their own.
+count_forks <- function() {
+  children <- unlist(strsplit(read_lines("/proc/thread-self/children"), " "))
+  command_of <- function(process) {
+    read_lines(file.path("/proc", process, "cmdline"))
+  }
+  sum(vapply(lapply(children, command_of), identical, NA, command_of("self")))
 }
 
 rank_list <- function(ranks) {

@@ -124,8 +124,7 @@ plot.papi_profile <- function(x, ..., lines = TRUE, thread = NULL) {
 flame_axis_title <- function(x) {
   unit <- event_units(x$event)
   paste0("Share of ", format_amount(sum(x$samples$count), unit),
-         if (!nzchar(unit)) " events",
-         if (is_sampled(x)) paste(" in", samples_phrase(x)))
+         if (!nzchar(unit)) " events", " in ", samples_phrase(x))
 }
 
 draw_boxes <- function(boxes) {

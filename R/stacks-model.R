@@ -46,8 +46,6 @@ with_defaults <- function(table, defaults) {
   table
 }
 
-is_sampled <- function(x) x$method != "exact"
-
 # A sample whose time had several causes takes a row for each.
 continues_sample <- function(x) {
   samples <- x$samples
@@ -72,7 +70,7 @@ trust_notes <- function(profile) {
   count <- sample_counts(profile)
   worth <- if (sum(count) > 0) round(sum(count)^2 / sum(count^2)) else 0
   c(
-    if (is_sampled(profile) && worth < enough_samples) {
+    if (worth < enough_samples) {
       note("few_samples", samples = length(count),
            worth = if (length(count) >= enough_samples) worth,
            has_period = profile$method == "overflow")

@@ -20,7 +20,7 @@ coverage_sentence <- function(x) {
   period <- format_amount(signif(x$period, if (nzchar(unit)) 2L else 22L),
                           if (x$method == "timer") "ns" else unit)
   paste0(
-    if (is_sampled(x)) samples_phrase(x) else "Exact counts",
+    samples_phrase(x),
     if (!is.na(x$period)) paste0(" (last period ", period, ")"),
     if (is.na(x$explained)) {
       paste0(" add up to ", format_amount(sum(x$samples$count), unit), ".")

@@ -7,8 +7,7 @@
 #'   are kept in nanoseconds, and printed in ms or s;
 #' * `explained`: the share of `total` that the samples account for. The rest
 #'   came after the last sample, or from sampling itself;
-#' * `method`: `"overflow"`, `"timer"`, or `"exact"` where the rows of `samples`
-#'   are counts and nothing was sampled;
+#' * `method`: `"overflow"` or `"timer"`;
 #' * `period`: the last period, in events or, for the timer, in nanoseconds;
 #' * `complete`: did the code run to its end?
 #' * `samples`, in order of time: the `stack`, `count` and `event` of each, its
@@ -164,14 +163,9 @@ as.data.frame.papi_profile <- function(x, row.names = NULL, optional = FALSE,
   table <- new_table(
     stack = joined_stacks(functions$label, functions$stack),
     name = last$label, file = place$file, line = place$line,
-    samples = if (is_sampled(x)) {
-      tabulate(x$samples$stack[!continues_sample(x)], nrow(place))
-    } else {
-      NA_integer_
-    },
+    samples = tabulate(x$samples$stack[!continues_sample(x)], nrow(place)),
     event = x$event, count = stack_counts(x), source = x$source,
-    method = if (is_sampled(x)) "sampled" else x$counts$method,
-    share = x$counts$share, reason = NA_character_
+    method = "sampled", share = x$counts$share, reason = NA_character_
   )
   origin <- c("kind", "object")
   if (has_native_frames(x)) table[origin] <- last[origin]

@@ -32,11 +32,19 @@ of a \code{multisession} or \code{cluster} plan of future. The workers need this
 package, and must be idle before and after \code{expr}.
 }
 \details{
-Counts include receiving tasks and sending results. A worker that has died
-by the end gets \code{NA} counts, with a warning. If its death makes \code{expr} fail,
-the error is a \code{papi_error_state} whose \code{counts} holds the table, and whose
-\code{parent} is the original error.
+Counts include receiving tasks and sending results.
+\link[=pbdPAPI-parallel]{Many processes} has the other ways to count parallel code.
 }
+\section{If a worker dies}{
+
+\itemize{
+\item Before the call: that is a \code{papi_error_state}, and \code{expr} does not run.
+\item While \code{expr} runs: the worker gets \code{NA} counts, with a warning.
+\item If its death makes \code{expr} fail, the error is a \code{papi_error_state} whose
+\code{counts} holds the table, and whose \code{parent} is the original error.
+}
+}
+
 \examples{
 cl <- parallel::makeCluster(2)
 counts <- papi.cluster(

@@ -19,7 +19,8 @@ papi.compare(before, after, by = NULL)
 rows. With \code{NULL}, those that both have of \code{expression} (and swept
 parameters), \code{part}, \code{code}, \code{path} or else \code{region}, \code{name}, \code{file},
 \code{line}, \code{input}, \code{rank} and \code{step}. So the statements of two scripts are
-matched by their text; use \code{c("part", "statement")} to go by position.}
+matched by their text, and an edited one has a row on each side; use
+\code{c("part", "statement")} to go by position.}
 
 \item{x}{A result of \code{papi.compare()}.}
 
@@ -42,10 +43,10 @@ code, or of a C program and its R twin.
 }
 \details{
 Repeats of a measurement give their median. Rows that \code{by} does not tell
-apart, such as threads, are summed; a nested region is not added to the one
-that includes it. Counts from a simulation and from hardware are shown side
-by side, but no change is computed between them. Times are not compared;
-count \code{"task-clock"} to compare CPU time.
+apart, such as threads, are summed, with a note; a nested region is not added
+to the one that includes it. Counts from a simulation and from hardware are
+shown side by side, but no change is computed between them. Times are not
+compared; count \code{"task-clock"} to compare CPU time.
 }
 \section{Profiles and explanations}{
 

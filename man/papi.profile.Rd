@@ -52,16 +52,10 @@ Evaluates \code{expr} once and samples R's call stack, with source lines, every
 \code{period} events. Each sample is weighted by how far the counter has advanced
 since the one before, so the results are in events, not in samples.
 }
-\section{Methods}{
-
-With the \code{"overflow"} method, the event itself sets off each sample. Where it
-cannot (the \code{os} source, derived presets), the \code{"timer"} method
-samples on CPU time, as it does for CPU time itself. That tells apart
-stretches of code longer than the timer's interval; shorter ones share their
-events in proportion to their time. Under \code{\link[=papi.simulate]{papi.simulate()}} the counts are
-the simulator's own, and samples only tell which stacks they belong to.
+\details{
+\link[=pbdPAPI-profiling]{Profiles and traces} tells how samples are taken, how to
+read native frames, and all the limits.
 }
-
 \section{Lines}{
 
 Only code that was parsed with \code{options(keep.source = TRUE)} has lines. That
@@ -79,16 +73,14 @@ R's evaluator is left out. This needs libdw, and x86-64 or arm64.
 \section{Elapsed time}{
 
 The event \code{"elapsed"} also counts the time in which R sleeps or waits for a
-file, a connection or a child. No wait is interrupted: its stack is taken as
-it ends.
+file, a connection or a child. No wait is interrupted.
 }
 
 \section{Limits}{
 
 The stacks come from R's own profiler, so neither \code{\link[=Rprof]{Rprof()}} nor a second
-profile can run at the same time. Child processes are not sampled; a note
-gives their share. Context switches and migrations are refused, as they
-happen while R waits.
+profile can run at the same time. Child processes are not sampled, and
+context switches and migrations cannot be profiled.
 }
 
 \examples{
@@ -110,5 +102,6 @@ try(papi.profile(stop(length(large())), "page-faults"))
 papi.last.profile()
 }
 \seealso{
-\code{\link[=papi.trace]{papi.trace()}} for counts over time.
+\code{\link[=papi.explain]{papi.explain()}} for the causes of a line's time, \code{\link[=papi.report]{papi.report()}}
+for a web page, and \code{\link[=papi.trace]{papi.trace()}} for counts over time.
 }

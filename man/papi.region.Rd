@@ -30,15 +30,22 @@ invisibly.
 \code{\link[=papi.regions]{papi.regions()}} gives the counts of all regions so far.
 }
 \details{
-Regions nest and recurse. Memory grows with the number of distinct regions,
-not of calls, unless \code{steps} is on. \code{papi.region()} ends however \code{expr} is
-left, and also ends any region that was begun inside it. An end that does not
-match the innermost open region is an error and changes nothing. A forked
-child starts with no regions, and does not disturb those of its parent.
-
-No burn-in is subtracted: each call adds a few microseconds of its own. If
-another measurement holds the counters, the code still runs and its counts
-are \code{NA}.
+Regions nest and recurse, up to 1,000 names and 100,000 calls deep. Memory
+grows with the number of distinct regions, not of calls, unless \code{steps} is
+on. No burn-in is subtracted, so each call adds a few microseconds to its own
+counts and its parent's.
+\itemize{
+\item \code{papi.region()} ends however \code{expr} is left, and also ends any region that
+was begun inside it.
+\item An end that does not match the innermost open region is a
+\code{papi_error_state}, and changes nothing.
+\item A forked child starts with no regions, and does not disturb those of its
+parent. Return \code{papi.regions()} from the child to keep them.
+\item The workers of a socket cluster are not counted. If R waited in a region
+while they were connected, the note \code{workers_left_out} says so.
+\item If another measurement holds the counters, the code still runs, and its
+counts are \code{NA} with the reason.
+}
 }
 \section{Options}{
 
@@ -53,7 +60,7 @@ threads and child processes too.
 }
 
 The first two are read at the first region, and again after
-\code{papi.regions(reset = TRUE)}.
+\code{papi.regions(reset = TRUE)} outside all regions.
 }
 
 \examples{

@@ -35,7 +35,8 @@ event, in the order of the tree:
 \itemize{
 \item \code{region}, \code{parent} (\code{NA} at the top), \code{path} (the names from the top,
 joined by \code{/}) and \code{depth}. A name used under two parents has two rows; a
-region entered again inside itself has one.
+region entered again inside itself has one, in which every entry is a
+call and the work is counted once.
 \item \code{calls}, and the elapsed \code{seconds}.
 \item \code{event}; its \code{total}; and \code{self}, the part outside inner regions.
 \item \code{source}, \code{method}, \code{reason} and \code{share}, as \link[=papi_output]{for other results}.
@@ -45,7 +46,7 @@ region entered again inside itself has one.
 }
 \description{
 Gives what the \link[=papi.region]{regions} of this process have counted. Regions
-that are still open are counted up to now.
+that are still open are counted up to now, with a note.
 }
 \examples{
 for (i in 1:3) papi.region("fill", numeric(i * 1e6), steps = TRUE)

@@ -91,10 +91,9 @@ quits still gives what was counted up to there.
 The command \code{rpapi}, in \code{system.file("exec", package = "pbdPAPI")}, does the
 same from a shell: see \code{rpapi --help}.
 
-A CPU has few counters. The script's regions therefore read those of the
-script, unless it chooses other events for them. By default, hardware events
-are left to the profile if there is one, and to the script if its text calls
-this package's other measuring functions.
+\link[=pbdPAPI-scripts]{Regions and scripts} describes that command, how a script
+shares the CPU's few counters with its own measurements, and the few ways in
+which a run differs from one by \code{Rscript}.
 
 With a profile, the script runs with \code{options(keep.source = TRUE)}, so that
 it and the files that it sources have lines.

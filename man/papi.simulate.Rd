@@ -51,46 +51,21 @@ cache misses, branches and floating-point operations, on any machine, and
 the same counts each time. Results name their source as \code{simulated}.
 }
 \details{
-Ordinary R code runs 35 to 90 times slower than usual while instructions are
-counted, and 110 to 270 times with the caches or with every model. The first
-call takes a few seconds to start. A
-long call shows its progress, unless \code{options(pbdPAPI.progress = FALSE)}, and
-can be interrupted. Cycles are an estimate. Times and rates are
-\code{NA}. What the model lacks, such as a middle cache level or a TLB, is
-unavailable; the last cache level is counted as \verb{PAPI_L3_*}.
+Code runs tens to hundreds of times slower than usual, and the first call
+takes a few seconds to start. A long call shows its progress, and can be
+interrupted. Cycles are an estimate, and times and rates are \code{NA}. What the
+model lacks, such as a middle cache level or a TLB, is unavailable. The last
+cache level is counted as \verb{PAPI_L3_*}.
+
+The variables, functions and packages that \code{code} uses go with it. Its value,
+output and conditions come back, but \strong{assignments do not}. Connections and
+external pointers cannot travel, and child processes are never counted.
+\link[=pbdPAPI-simulation]{Simulation} has the whole of these rules, the events,
+and the limits of the model.
+
+An instruction that Valgrind lacks, as in code built for AVX-512, is an error
+of the classes \code{papi_error_unknown_instruction} and \code{papi_error_unavailable}.
 }
-\section{What travels}{
-
-The variables and functions that \code{code} uses go with it, also those whose
-names it computes. So do S3 and S4 classes and methods, attached packages and
-data, library paths, the working directory, the files in \code{tempdir()},
-environment variables, options and the random seed. The value, output,
-messages, warnings and errors come back. \strong{Assignments do not come back},
-nor does the advanced seed or a plot on the default device. What a package or
-compiled code keeps to itself, such as a static variable, starts afresh.
-
-Your named functions arrive byte-compiled. Otherwise every call starts
-afresh, and pays for lazy loading and for compiling the loops and functions
-written in \code{code}. Run them twice there before measuring to leave that out.
-}
-
-\section{Compiled code}{
-
-Packages, also from \code{pkgload::load_all()}, shared objects from \code{\link[=dyn.load]{dyn.load()}}
-and functions from \code{Rcpp::sourceCpp()} work as they do here. Other external
-pointers, and connections, cannot travel: using one is an error or a warning
-that names the variable. An instruction that Valgrind lacks, as in code built
-for AVX-512, is an error of the classes \code{papi_error_unknown_instruction} and
-\code{papi_error_unavailable}.
-}
-
-\section{Threads and children}{
-
-Threads share one simulated core, and are counted with \code{threads = "all"}.
-BLAS and OpenMP use one thread unless the code asks for more. Child processes
-are never counted, but a forked child can take measurements of its own.
-}
-
 \examples{
 papi.simulate.avail()
 \donttest{

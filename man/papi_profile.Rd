@@ -77,8 +77,7 @@ A profile is a list of plain data:
 are kept in nanoseconds, and printed in ms or s;
 \item \code{explained}: the share of \code{total} that the samples account for. The rest
 came after the last sample, or from sampling itself;
-\item \code{method}: \code{"overflow"}, \code{"timer"}, or \code{"exact"} where the rows of \code{samples}
-are counts and nothing was sampled;
+\item \code{method}: \code{"overflow"} or \code{"timer"};
 \item \code{period}: the last period, in events or, for the timer, in nanoseconds;
 \item \code{complete}: did the code run to its end?
 \item \code{samples}, in order of time: the \code{stack}, \code{count} and \code{event} of each, its

@@ -31,17 +31,25 @@ first that has time steps, or else the first rows of the table.}
 }
 \value{
 \code{summary()} adds up each rank's steps, and gives a data frame with a
-row for each event and region or statement: \code{ranks} (how many counted it),
-\code{min}, \code{mean}, \code{max}, \code{imbalance} (\code{max / mean}, so 1 is even), \code{max_rank}
-and \code{source} (which says if counts are scaled or estimated). \code{plot()} draws
-ranks against steps or, without steps, a bar for each rank.
+row for each event and region, statement or benchmark input:
+\itemize{
+\item \code{ranks}: how many have a count. The others are left out, not taken as 0;
+\item \code{min}, \code{mean} and \code{max} over those ranks;
+\item \code{imbalance}: \code{max / mean}, so 1 is even; \code{max_rank}: the busiest rank;
+\item \code{source}, which also says if counts are scaled, estimated or sampled.
+}
+
+Its printout repeats the table's notes, such as that a rank failed.
+\code{plot()} draws ranks against steps or, without steps, a bar for each rank.
 }
 \description{
 \code{\link[=papi.gather]{papi.gather()}}, \code{\link[=papi.cluster]{papi.cluster()}} and \code{\link[=papi.load]{papi.load()}} of a folder give one
 tidy table of class \code{papi_ranks}: \code{rank}, \code{host}, the keys of what was
 gathered (such as \code{region}, \code{path} and \code{step}), then \code{event}, \code{count},
 \code{source}, \code{method}, \code{reason} and \code{share}. Ranks may have different regions
-and events. A rank that gave nothing has \code{NA} counts, with the reason.
+and events. A rank that gave nothing has \code{NA} counts, with the reason, and
+so has a sum over ranks that includes it. \link[=pbdPAPI-parallel]{Many processes}
+says how to get such a table.
 }
 \examples{
 folder <- tempfile()

@@ -2,38 +2,24 @@
 % Please edit documentation in R/pbdPAPI-manual.R
 \name{pbdPAPI-parallel}
 \alias{pbdPAPI-parallel}
-\title{Many processes, many machines}
+\title{Many processes}
 \description{
-\tabular{ll}{
-   the job runs under \tab call \cr
-   pbdMPI \tab \code{papi.gather(x)} on every rank \cr
-   a \code{parallel} or parallelly cluster \tab \code{papi.cluster(cl, expr)} on the master \cr
-   a \code{multisession} or \code{cluster} plan of future \tab \code{papi.cluster(future::plan(), expr)} \cr
-   any launcher, with the script unmodified \tab \verb{rpapi stat -o DIR script.R}, then \code{papi.load("DIR")} \cr
-   \code{mclapply()} or threads on one machine \tab \code{papi.stat(expr)}, or \code{threads = "all"}, for the total \cr
-}
-}
-\section{The table}{
-The first three give a data frame of class \code{papi_ranks}, with \code{rank}, \code{host}, the keys of what was
-gathered (such as \code{region}, \code{path} and \code{step}), \code{event}, \code{count}, \code{source}, \code{method} and \code{reason}.
-Ranks may have different regions and events. A rank that gave nothing has \code{NA} with the reason.
-
-\code{summary()} adds up each rank's steps, and has a row for each event and region, statement or
-benchmark input. Its printout repeats the table's notes, such as a rank that failed.\tabular{ll}{
-   column \tab meaning \cr
-   \code{ranks} \tab How many ranks have a count. The others are left out, not taken as 0 \cr
-   \code{min}, \code{mean}, \code{max} \tab Over those ranks \cr
-   \code{imbalance} \tab \code{max / mean}. 1 is even; at 2, the busiest rank does twice the average \cr
-   \code{max_rank} \tab The busiest rank \cr
-   \code{source} \tab Where the counts came from, and whether some are scaled, estimated or sampled \cr
+What to call depends on how the job runs:
+\itemize{
+\item Under pbdMPI, call \code{papi.gather()} on every rank.
+\item With a \code{parallel} or parallelly cluster, call \code{papi.cluster(cl, expr)} on the master. With a
+\code{multisession} or \code{cluster} plan of future, give \code{future::plan()} as \code{cl}.
+\item Under any launcher, run the unmodified script with \verb{rpapi stat -o DIR script.R}, and then call
+\code{papi.load("DIR")}.
+\item For the total of \code{mclapply()} or of threads on one machine, use \code{papi.stat(expr)}, or give another
+function \code{threads = "all"}.
 }
 
-
-\code{papi.compare()} matches two such tables by rank. A sum over ranks is \code{NA} if a rank gave nothing.
-
-\code{plot(x, event, region)} shades ranks against time steps, or without steps draws a bar for each rank.
+The first three give one table with the counts of every rank. Its \code{summary()} shows how evenly the
+work is spread: an \code{imbalance} of 1 is even, and at 2 the busiest rank does twice the average.
+\code{plot()} shades ranks against time steps, and \code{papi.compare()} matches two such tables by rank.
+\code{?papi_ranks} lists the columns.
 }
-
 \section{MPI}{
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{library(pbdPAPI)
 for (step in 1:10) \{
@@ -44,10 +30,9 @@ pbdMPI::comm.print(summary(counts))
 pbdMPI::finalize()
 }\if{html}{\out{</div>}}
 
-Run it with \verb{mpirun -np 4 Rscript program.R}. \code{papi.gather()} collects the regions by default, and
-any other result when given one. Every rank must call it, and every rank gets the table; with
-\code{root = 0} only that rank does, which saves memory in a large job. If \code{x} fails on one rank, all
-ranks raise an error, so none is left waiting.
+Run it with \verb{mpirun -np 4 Rscript program.R}. \code{papi.gather()} collects the
+\link[=pbdPAPI-scripts]{regions} by default, and any other result when given one. Every rank must call it,
+and every rank gets the table. With \code{root = 0} only that rank does, which saves memory in a large job.
 
 MPI libraries poll while they wait. A waiting rank therefore uses CPU time and instructions, and
 hides the imbalance. Give communication a region of its own.
@@ -59,20 +44,14 @@ counts <- papi.cluster(cl, fits <- parallel::parLapply(cl, samples, fit_model))
 summary(counts)
 }\if{html}{\out{</div>}}
 
-Each worker counts from just before \code{expr} to just after it, including the receiving of tasks and
-the sending of results. \code{rank} is the worker's position in \code{cl}. The workers need the package, and
-must be idle at both ends: resolve futures inside \code{expr}.
+Each worker counts from just before \code{expr} to just after it. The workers must be idle at both ends, so
+resolve futures inside \code{expr}. \code{?papi.cluster} says what happens if one dies.
 
 The workers of a socket cluster or a \code{multisession} plan are not children of the master, so
 \code{papi.stat()} and \code{threads = "all"} do not see those that are already running. A measurement in which
 R waited while such workers were connected has the note \code{workers_left_out}. Under \code{rpapi}, the
 kernel's counters follow the workers that the script starts, but \code{proc_time} and the \code{os} source do
-not, and the same note says so.\tabular{ll}{
-   a worker dies \tab result \cr
-   before the call \tab A \code{papi_error_state}; \code{expr} does not run \cr
-   and \code{expr} still ends \tab The table with \code{NA} for that worker, and a warning \cr
-   and \code{expr} fails \tab A \code{papi_error_state} with the table in its \code{counts} and the first error in its \code{parent} \cr
-}
+not, and the same note says so.
 }
 
 \section{Any launcher}{
@@ -82,8 +61,8 @@ srun rpapi stat -o counts script.R
 
 Each rank writes \verb{counts/rank-000000.json} and so on, and only rank 0 prints its report. The rank is
 the first of \code{OMPI_COMM_WORLD_RANK}, \code{MV2_COMM_WORLD_RANK}, \code{PMI_RANK}, \code{FLUX_TASK_RANK},
-\code{PALS_RANKID}, \code{ALPS_APP_PE}, \code{PMIX_RANK} and \code{SLURM_PROCID} that is set, or
-else 0. Open MPI is tested with a real launch, PMI and Slurm by setting their variables.
+\code{PALS_RANKID}, \code{ALPS_APP_PE}, \code{PMIX_RANK} and \code{SLURM_PROCID} that is set, or else 0. Only Open MPI
+is tested with a real launch. PMI and Slurm are tested by setting their variables.
 
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{counts <- papi.load("counts")
 summary(counts[counts$part \%in\% "region", ])
@@ -92,13 +71,13 @@ summary(counts[counts$part \%in\% "region", ])
 The column \code{part} says whether a row is a \code{"total"}, a \code{"statement"}, a \code{"region"} or a line of a
 \code{"profile"}.
 
-\code{papi.load()} merges every \code{.json} or \code{.csv} file named \code{rank-N} or \code{rank_N}, so it also takes files
-from \code{papi.save()} and the \code{papi_hl_output} folder of a C program. Time and memory grow in step with
-the number of files; \verb{Rscript bench/merge.R} measures both.\tabular{ll}{
-   in the folder \tab result \cr
-   A rank's file is missing or damaged \tab \code{NA} for that rank, and a warning \cr
-   Files left by another job \tab A warning, where the launcher's job name or size tells them apart \cr
-   Two files of one rank \tab A \code{papi_error_file} \cr
+\code{papi.load()} merges every \link[=pbdPAPI-formats]{file that is named for a rank}, so it also
+takes files from \code{papi.save()} and the \code{papi_hl_output} folder of a C program. Its time and memory grow
+in step with the number of files.
+\itemize{
+\item A rank whose file is missing or damaged is \code{NA}, with a warning.
+\item Files left by another job give a warning, if the job's name or size tells them apart.
+\item Two files of one rank are a \code{papi_error_file}.
 }
 }
 

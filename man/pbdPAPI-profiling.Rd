@@ -4,20 +4,23 @@
 \alias{pbdPAPI-profiling}
 \title{Profiles and traces}
 \description{
-\code{papi.profile()} tells which lines cause an event, and \code{papi.trace()} when it happens.
+\code{papi.profile()} tells which lines of R, C, C++ or Fortran cause an event, and \code{papi.trace()} when it
+happens. If you only want to know why code is slow, start with \link[=pbdPAPI-explaining]{an explanation}.
 
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{source("model.R", keep.source = TRUE)   # lines need kept source
 p <- papi.profile(fit(data), "PAPI_L1_DCM")
 p                                       # hot lines, with their text
 summary(p, by = "line")
 plot(p)                                 # flame graph
+papi.report(p, "fit.html")              # a page with the source and the graph
 papi.profvis(p)
 papi.write.profile(p, "fit.folded")     # any other name: Rprof's format
 
 plot(papi.trace(fit(data), c("page-faults", "task-clock"), interval = 0.01))
 }\if{html}{\out{</div>}}
 
-After an error or an interrupt, \code{papi.last.profile()} has what was sampled.
+After an error or an interrupt, \code{papi.last.profile()} has what was sampled. \code{papi.compare()} shows
+which lines changed between two profiles, and \verb{rpapi profile} profiles \link[=pbdPAPI-scripts]{a whole script}.
 }
 \section{Native code}{
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{p <- papi.profile(fit(data), native = TRUE, threads = "all")
@@ -28,30 +31,34 @@ summary(p, by = "object")               # by library
 With \code{native = TRUE}, one stack holds R's frames and the native ones, also where native code
 calls back into R. Static and inlined functions have frames of their own, and R's evaluator is
 left out. It works for every event that can be sampled. It needs libdw when the package is built
-(Debian: \code{libdw-dev}; Fedora: \code{elfutils-devel}), and x86-64 or arm64.\tabular{lll}{
-   a frame reads \tab because \tab remedy \cr
-   a name without a line \tab the library has no debug information \tab compile with \code{-g}, as R does by default on most systems \cr
-   \code{foo.so+0x1a30} \tab the library is stripped; this is where the function starts in the file \tab install the package from source, or its debug symbols, which are found by build id \cr
-   \verb{<unwinding failed>} \tab the frames outside it could not be reached, as in assembly without unwind tables \tab none; the R frames are still right \cr
-}
+(Debian: \code{libdw-dev}; Fedora: \code{elfutils-devel}), and x86-64 or arm64.
 
+Some frames say less than others:
+\itemize{
+\item A name without a line means that the library has no debug information. Compile it with \code{-g}, as R does
+by default on most systems.
+\item \code{foo.so+0x1a30} means that the library is stripped, and gives the place in the file where the function
+starts. Install the package from source, or install its debug symbols, which are found by build id.
+\item \verb{<unwinding failed>} stands for outer frames that could not be reached, as from assembly without
+unwind tables. The R frames are still right.
+}
 
 The C library and R itself are shown by function, without lines. The sampler keeps each library's
 file open, so names are those of the code that ran, and a saved profile holds them as text.
 
 Stacks are unwound in the signal handler, by the package's own reader of \code{.eh_frame}. It takes no
 lock, allocates nothing, and reads through the kernel whatever may not be mapped, so a wrong table
-cannot crash R. \code{tools/stress-profiler} samples at up to 10 kHz through \code{malloc}, \code{dlopen}, exceptions,
-\code{longjmp}, \code{fork}, deep recursion and the BLAS.
+cannot crash R.
 
-R's profiler does not show a \code{.Call()} in byte code. Where such a call comes back into R, its
-frames go under the R function that names the routine or was sampled right above it. If several
-could be meant, a note gives the share of samples whose order is a guess.
+R's profiler does not show a \code{.Call()} in byte code. So when native code calls back into R, it is not
+recorded which R function entered it. The native frames are then put under the R function whose code
+names the routine, or which other samples show calling it. If several could be meant, a note gives the
+share of samples whose order is a guess.
 }
 
 \section{Threads and children}{
 \code{threads = "all"} also samples the threads of OpenMP, a BLAS or a package, including those that
-start meanwhile. Each sample stands under the R call of the nearest sample of R's own thread.
+start meanwhile. Each of their samples is put under the R call that was running at about that time.
 \code{summary(p, by = "thread")} sums by thread. Child processes, such as those of \code{mclapply()}, are not
 sampled: a note gives their share of the CPU time.
 }
@@ -63,18 +70,22 @@ runs, the loaded libraries' calls of the C library's waiting functions (\code{se
 and some 70 more) pass through the sampler, which takes the stack as such a call returns.
 
 A wait that goes another way, such as for a mutex or at an OpenMP barrier, has its full time too.
-It is shown as \verb{<unplaced wait>}, inside the calls that the samples before and after it share.
+Its line is not known, so it is shown as \verb{<unplaced wait>}, under the calls that were on the stack both
+before and after it.
 With \code{threads = "all"}, other threads add their CPU time.
 }
 
 \section{How samples are taken}{
 R's own profiler writes the stacks, and each is weighted by how far the counter advanced since
-the one before. \code{p$total} is counted; \code{p$explained} is the share of it that the samples cover.\tabular{lll}{
-   \code{p$method} \tab set off by \tab used for \cr
-   \code{overflow} \tab a second counter of the event, every \code{period} events \tab native events, presets of one native event, page faults, short periods of CPU time \cr
-   \code{timer} \tab CPU time \tab CPU time, elapsed time, the \code{os} source, derived presets \cr
-}
+the one before. \code{p$total} is counted; \code{p$explained} is the share of it that the samples cover.
 
+\code{p$method} says what set off the samples:
+\itemize{
+\item With \code{"overflow"}, a second counter of the event does so every \code{period} events. It is used for native
+events, presets of one native event, page faults, and short periods of CPU time.
+\item With \code{"timer"}, CPU time does. It is used for CPU time, elapsed time, the \code{os} source and derived
+presets.
+}
 
 The timer separates stretches of code that last longer than its interval. Lines that alternate
 faster share their events in proportion to their time. Where the kernel may not be sampled, as
@@ -90,14 +101,16 @@ For elapsed time the period is 4 ms for the first 100 samples and then 8 ms. It 
 nothing is written to disk.
 
 For \code{"bytes-allocated"}, R's allocations set off the samples. One of at least \code{period} bytes has a
-sample of its own, and smaller ones share one. The automatic period keeps to 500 samples a second.
+sample of its own, and smaller ones share one. The automatic period aims at no more than 500
+samples a second.
 
-A sample costs about 0.2 ms, so a longer \code{period} costs less; see \link[=pbdPAPI-performance]{Performance}.
+Each sample has a cost, so a longer \code{period} costs less: see \link[=pbdPAPI-performance]{Performance}.
 }
 
 \section{Without hardware counters}{
-\code{papi.simulate(papi.profile(fit(data), "PAPI_L1_DCM"))} gives a line profile of simulated cache
-misses, and with \code{native = TRUE} exact counts for native functions and lines. See
+Profiles of CPU time, elapsed time, page faults and \code{"bytes-allocated"} need no counters. For other
+events, \code{papi.simulate(papi.profile(fit(data), "PAPI_L1_DCM"))} gives a line profile of simulated
+cache misses, and with \code{native = TRUE} exact counts for native functions and lines. See
 \link[=pbdPAPI-simulation]{Simulation}.
 }
 
@@ -111,16 +124,15 @@ ends. Restart R to load a newly installed version.
 \item Sources that share a name, such as knitr's chunks or two files \code{utils.R}, are told apart by the
 functions that the code names or that were sampled. Those that are parsed and dropped within the
 run cannot be: their lines have no text and are summed, and a note says so.
-\item \code{Rprof()} cannot run at the same time. One with \code{event = "elapsed"} cannot be seen, and is ended.
-The sampler uses \code{SIGURG}, and restores its handler.
+\item \code{Rprof()} cannot run at the same time. A running \code{Rprof(event = "elapsed")} cannot be detected, and
+the profile ends it.
+\item The sampler uses the signal \code{SIGURG}, and restores its handler afterwards.
 \item Overflow on a hardware event takes two counters.
 \item Events of a socket or a device can be traced, but not profiled. Nor can context switches and
 migrations: they happen as R waits, so samples would blame the code that runs next.
 \item Stacks of more than about 10,000 characters are shown under \verb{<deep stack>}. A stack has at most
 191 native frames.
-\item Rprof's format knows only time. For other events, a reader's "second" is a million events.
-\item A trace is read by a thread of its own, so it goes on during sleep and long C calls. It cannot
-run under simulation.
+\item A trace cannot run under simulation.
 }
 }
 

@@ -2,19 +2,19 @@
 % Please edit documentation in R/pbdPAPI-manual.R
 \name{pbdPAPI-scripts}
 \alias{pbdPAPI-scripts}
-\title{Regions and whole scripts}
+\title{Regions and scripts}
 \description{
 \tabular{ll}{
    question \tab call \cr
    Why is this script slow? \tab \verb{rpapi explain script.R} \cr
-   Which phase of my program costs most? \tab \code{papi.region()}, then \code{papi.regions()} \cr
-   Which statement of this script? \tab \verb{rpapi stat script.R}, or \code{papi.script("script.R")} \cr
+   Which phase of it costs most? \tab \code{papi.region()}, \code{papi.regions()} \cr
+   Which statement? \tab \verb{rpapi stat script.R} \cr
+   Which line of R or C? \tab \verb{rpapi profile --native script.R} \cr
    Did my change help? \tab \verb{rpapi compare before.R after.R} \cr
-   Which line inside it? \tab \verb{rpapi profile -e EVENT script.R}, or \code{papi.script(profile = EVENT)} \cr
 }
 
 
-\code{vignette("slow-script", "pbdPAPI")} takes one script from its totals to the guilty line.
+\code{vignette("slow-script", "pbdPAPI")} takes one script from slow to fast.
 }
 \section{Regions}{
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{papi.region.begin("setup")
@@ -28,31 +28,13 @@ for (i in 1:3) papi.region("step", \{
 papi.regions()
 }\if{html}{\out{</div>}}
 
-\code{papi.regions()} has a row for each region and event. \code{total} includes inner regions and \code{self}
-does not. It prints as a tree, and \code{plot()} draws one event. \code{reset = TRUE} starts again from 0.\tabular{lll}{
-   setting \tab default \tab meaning \cr
-   \code{options(pbdPAPI.events)}, else \code{PAPI_EVENTS} \tab CPU time, page faults, and instructions and cycles where they count \tab The events. Those that cannot be counted are skipped with a warning \cr
-   \code{options(pbdPAPI.threads)} \tab \code{"main"} \tab \code{"all"} includes other threads and child processes \cr
-   \code{steps = TRUE}, or \code{options(pbdPAPI.steps)} \tab off \tab Keeps each call apart too, for \code{as.data.frame(x, steps = TRUE)} and \link[=pbdPAPI-parallel]{papi.gather()} \cr
-}
+\code{papi.regions()} has a row for each region and event. \code{total} includes inner regions and \code{self} does
+not. It prints as a tree, and \code{plot()} draws one event.
 
-
-Events and threads are read at the first region, and again after a reset outside all regions.\tabular{ll}{
-   case \tab what happens \cr
-   A name under two parents \tab Two rows, told apart by \code{path} \cr
-   Recursion \tab One row. \code{calls} counts every entry; \code{total} counts the work once \cr
-   An error or \code{return()} in \code{papi.region()} \tab The region ends, along with any that was begun inside it \cr
-   An end that does not match \tab A \code{papi_error_state}; all regions stay as they were \cr
-   Regions still open at \code{papi.regions()} \tab They are counted up to now, with a note \cr
-   A forked child \tab It starts with no regions. Return \code{papi.regions()} from it to keep them \cr
-   R waited in a region, at whose end a socket cluster was connected \tab The workers are not counted, and the note \code{workers_left_out} says so \cr
-   Another measurement holds the counters \tab The code runs; the counts are \code{NA} with the reason \cr
-}
-
-
-Memory grows with distinct regions, not with calls, unless steps are kept. Regions nest up to 1,000
-names and 100,000 calls deep. No burn-in is subtracted, so each call adds a few microseconds to its
-own counts and its parent's. \verb{Rscript bench/regions.R} measures that cost.
+By default regions count CPU time, page faults and, where they can be counted, instructions and cycles.
+\code{options(pbdPAPI.events)} or the variable \code{PAPI_EVENTS} chooses others. With \code{steps = TRUE} each call is
+also kept apart, as a time step, which shows how a \link[=pbdPAPI-parallel]{parallel job} develops.
+\code{?papi.region} has the options, and the rules for nesting, errors and forks.
 }
 
 \section{rpapi}{
@@ -63,28 +45,26 @@ ln -s "$(Rscript -e 'cat(system.file("exec/rpapi", package = "pbdPAPI"))')" ~/.l
 }\if{html}{\out{</div>}}
 
 It runs the \code{Rscript} under \code{R_HOME} if that is set, and otherwise the one on the \code{PATH}. A copy of
-the file works too, but starts an extra R to find the package.\tabular{ll}{
-   command \tab does \cr
-   \verb{rpapi stat SCRIPT [ARGUMENTS]} \tab Runs the script; counts it in all, by statement and by region \cr
-   \verb{rpapi explain SCRIPT [ARGUMENTS]} \tab Runs the script; says why it is slow and where, as \code{papi.explain()} does \cr
-   \verb{rpapi profile SCRIPT [ARGUMENTS]} \tab As \code{stat}, with a line profile of one event. \verb{-e elapsed} includes waiting \cr
-   \verb{rpapi compare BEFORE AFTER} \tab Shows \href{#before-and-after}{what changed} between two scripts or saved results \cr
-   \verb{rpapi list [PATTERN]} \tab Lists the events that count here, or all that match \cr
-   \verb{rpapi diagnose} \tab Says why events cannot be counted, and what to do \cr
-   \verb{rpapi validate} \tab Checks the counters against known counts; exits with 1 if one fails \cr
-}
-\tabular{ll}{
-   option \tab meaning \cr
-   \verb{-e EVENTS} \tab Events separated by commas; one for \code{profile}. For \code{stat} the default is \code{PAPI_EVENTS}, or else that of \code{papi.stat()} \cr
-   \verb{-o FILE} \tab Also saves the result, as \code{.json} or \code{.csv}, for \code{papi.load()} \cr
-   \verb{-o FILE.html} \tab For \code{explain} and \code{profile}, writes the page of \code{papi.report()} \cr
-   \code{--native}, \code{--threads} \tab For \code{profile}, adds the frames of C, C++ and Fortran, and samples all threads \cr
-   \verb{-o DIR} \tab Saves \link[=pbdPAPI-parallel]{one file for each rank} \cr
-   \verb{-r N} \tab Runs the script N times, and gives each total's median and 95\% interval \cr
-   \verb{--fail-above PERCENT} \tab Makes \code{compare} exit with 1 if a total rose by more than that \cr
-   \code{--simulate} \tab Counts on the simulated processor \cr
+the file works too, but starts an extra R to find the package.
+
+\code{rpapi --help} lists the commands and their options. The commands are:
+\itemize{
+\item \verb{rpapi explain SCRIPT} runs the script, and \link[=pbdPAPI-explaining]{says why it is slow} and where.
+\item \verb{rpapi stat SCRIPT} runs it, and counts it in all, by statement and by region. Without \code{-e}, the events
+are those of \code{PAPI_EVENTS}, or else those of \code{papi.stat()}. \verb{-r N} runs it N times, and gives each
+total's median and 95\% interval.
+\item \verb{rpapi profile SCRIPT} adds to that a \link[=pbdPAPI-profiling]{profile} of the one event that \code{-e} names.
+\verb{-e elapsed} includes waiting, \code{--native} adds the frames of C, C++ and Fortran, and \code{--threads}
+samples all threads.
+\item \verb{rpapi compare BEFORE AFTER} shows what changed between two scripts or saved results.
+\item \verb{rpapi list}, \verb{rpapi diagnose} and \verb{rpapi validate} tell what \link[=pbdPAPI-counters]{this machine can count}, as
+\code{papi.events()}, \code{papi.diagnose()} and \code{papi.validate()} do. \code{validate} exits with 1 if a check fails.
 }
 
+\verb{-o FILE} also saves the result as \code{.json} or \code{.csv}, for \code{papi.load()}. For \code{explain} and \code{profile},
+\verb{-o FILE.html} writes the page of \code{papi.report()}. \verb{-o DIR} saves
+\link[=pbdPAPI-parallel]{one file for each rank}. \code{--simulate} counts on the
+\link[=pbdPAPI-simulation]{simulated processor}.
 
 Options come before the script's name; all that follows it is the script's. The report goes to
 standard error, and the script's exit status is passed on. A request that \code{rpapi} refuses exits with
@@ -104,27 +84,30 @@ script that fails ends the comparison with status 2. Under \code{--simulate} the
 
 The report gives each total's ratio, its 95\% interval and a verdict, and then the statements whose
 counts changed most. Statements are matched by the text of their first line. Unless \code{-e} chooses
-others, the totals include \code{elapsed}. \code{-o} saves the whole table, which is that of \code{papi.compare()}.\tabular{ll}{
-   verdict \tab meaning \cr
-   \code{more}, \code{less} \tab The intervals of the two medians do not overlap \cr
-   \code{noise} \tab They overlap. More runs make them narrower \cr
-   \code{same} \tab Every run gave the same count \cr
-   \code{unknown} \tab A side has only one run. \code{bytes-allocated} repeats exactly, so one run of \code{stat} is enough for it. Profiles and explanations get no other verdict \cr
+others, the totals include \code{elapsed}. \code{-o} saves the whole table, which is that of \code{papi.compare()}.
+
+The verdicts are:
+\itemize{
+\item \code{more} or \code{less} if the intervals of the two medians do not overlap.
+\item \code{noise} if they overlap. More runs make them narrower.
+\item \code{same} if every run gave the same count.
+\item \code{unknown} if a side has only one run, and always for profiles and explanations. One run of \code{stat} is
+enough for \code{bytes-allocated}, which repeats exactly.
 }
 
-
 From 7 runs on (6 for \code{stat}), an interval assumes nothing about how the counts are distributed. With
-fewer it is Student's, which assumes that they are roughly normal, and is wide.
+fewer runs it is Student's t interval, which assumes that they are roughly normal, and is wide.
 
-\code{--fail-above} looks at the totals. One fails if it rose by more than the limit and its verdict is not
+\code{--fail-above} makes the status 1 if a total rose by more than that percentage and its verdict is not
 \code{noise}. Context switches and migrations tell of the machine more than of the script, so they count
 only if \code{-e} names them. If there is nothing to check, the status is 2.
 
-Two saved profiles or explanations are compared line by line, following lines that moved: see
-\code{?papi.compare}. In R, \code{papi.script(repeats = N)} repeats a script.
+Two saved profiles or explanations are compared line by line: see \code{?papi.compare}.
 }
 
-\section{papi.script}{
+\section{From R}{
+\code{papi.script()} does what \verb{rpapi stat} and \verb{rpapi profile} do, and returns the result.
+
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{run <- papi.script("script.R", args = c("data.csv", "10"))
 run$status          # the exit status
 run$total           # as from papi.stat()
@@ -136,33 +119,38 @@ as.data.frame(run)  # all three and any profile's lines, told apart by `part`
 
 \section{What is counted}{
 Counting covers all threads and child processes, from the first statement to the exit. R's start-up
-and the user's profile are left out. A script that fails or calls \code{quit()} gives its counts up to
+and \code{.Rprofile} are left out. A script that fails or calls \code{quit()} gives its counts up to
 there. If R crashes or is killed, only the exit status is known.
 
 A statement that fails has a row of its own, with \code{finished} false, also when \code{options(error)} lets R
-go on. That row includes the work of the error handler. Data that the script reads from \code{stdin()} is not taken for statements.
+go on. That row includes the work of the error handler. Lines that the script reads from \code{stdin()} as
+data are not mistaken for statements.
 
 A CPU has four to six counters, and those that follow all threads cannot be shared between
-measurements. The default events therefore depend on the script:\tabular{lll}{
-   the script \tab hardware counters go to \tab its regions count \cr
-   has only regions, or does not use the package \tab the totals \tab the script's events, on all threads, from the same counters \cr
-   calls another measuring function, or sets the events of its regions \tab the script; the totals keep to CPU time, faults and switches \tab their own events \cr
-   is being profiled \tab the profile; the totals as above \tab their own events \cr
+measurements. The default events therefore depend on the script:
+\itemize{
+\item If the script does not use this package, or uses only regions, the totals get the hardware counters.
+Its regions read the same counters, and so count the same events, on all threads.
+\item If it calls another measuring function, or sets the events of its regions, the hardware counters are
+left to it. The totals then keep to CPU time, page faults and context switches.
+\item If it is being profiled, the profile gets the hardware counters. The totals keep to those three, and
+regions count their own events.
 }
-
 
 Only the script's own text is examined. If a file that it sources takes measurements, leave it the
 counters with \verb{-e task-clock,page-faults}.
 }
 
 \section{What is left running}{
-\tabular{ll}{
-   the script's R \tab its forks, workers and background commands \cr
-   Exits: at the end, by \code{quit()}, or after an error or an interrupt \tab Are left alone, as under \code{Rscript} \cr
-   Crashes, or is killed by a signal such as \code{SIGTERM}, \code{SIGHUP} or \code{SIGKILL} \tab Are killed with \code{SIGKILL} a moment later, also those under \code{nohup} or \code{setsid} \cr
-   Loses the \code{rpapi}, or the R calling \code{papi.script()}, that started it \tab The same; the script's R is killed first \cr
+A script may start forks, workers and background commands. What becomes of them depends on how it ends:
+\itemize{
+\item If its R exits, whether at the end, by \code{quit()}, or after an error or an interrupt, they are left alone,
+as under \code{Rscript}.
+\item If its R crashes, or is killed by a signal such as \code{SIGTERM}, \code{SIGHUP} or \code{SIGKILL}, they are killed with
+\code{SIGKILL} a moment later. That includes those under \code{nohup} or \code{setsid}.
+\item If the \code{rpapi} that started it dies, or the R that called \code{papi.script()}, the script's R is killed
+first, and then they are.
 }
-
 
 This holds on Linux, also for \code{--simulate}, \code{-r} and \code{compare}. A small shell process waits beside the
 script, and finds the others by a variable \code{PBDPAPI_RUN_...} that they inherit. It misses a process

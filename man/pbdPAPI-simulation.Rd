@@ -17,27 +17,29 @@ papi.simulate(system.flops(m[1:200, 1:200] \%*\% m[1:200, 1:200]))
 It needs Linux, the \code{valgrind} program, and the R packages processx and rlang. Valgrind's headers,
 and Capstone for FLOPs, must be there when pbdPAPI is installed (Debian: \code{valgrind},
 \code{libcapstone-dev}; Fedora: \code{valgrind}, \code{valgrind-devel}, \code{capstone-devel}). \code{papi.simulate.avail()}
-tells whether all is in place. Only \code{papi.simulate()}, \code{rpapi --simulate}, and the gates and
-\code{papi.roofline()} on a machine without the counters that they need, simulate code.
+tells whether all is in place. Code is simulated only by \code{papi.simulate()}, by \code{rpapi --simulate}, by
+\code{papi.roofline()}, and by \link[=pbdPAPI-comparing]{gates} whose events the machine cannot count.
 }
 \section{Events}{
-\tabular{ll}{
-   events \tab meaning under simulation \cr
-   \code{PAPI_TOT_INS} \tab instructions executed in user space \cr
-   \code{PAPI_LD_INS}, \code{PAPI_SR_INS}, \code{PAPI_LST_INS} \tab memory reads, writes, and both. An instruction that modifies memory in place is one write \cr
-   \verb{PAPI_L1_*} \tab first-level misses, accesses, hits, reads and writes: data, instruction, total \cr
-   \verb{PAPI_L3_*} \tab the same for the last level. Each first-level miss is one access to it \cr
-   \code{PAPI_BR_CN}, \code{PAPI_BR_TKN}, \code{PAPI_BR_NTK} \tab conditional branches: all, taken, not taken \cr
-   \code{PAPI_BR_MSP}, \code{PAPI_BR_PRC} \tab conditional branches predicted wrongly, and rightly \cr
-   \code{PAPI_BR_UCN}, \code{PAPI_BR_INS} \tab jumps, calls and returns; those plus the conditional branches \cr
-   \code{PAPI_FP_OPS}, \code{PAPI_DP_OPS}, \code{PAPI_SP_OPS} \tab floating-point operations: all, double or extended, single \cr
-   \code{PAPI_FP_INS}, \code{PAPI_FMA_INS} \tab instructions that do such operations; the fused ones \cr
-   \code{PAPI_VEC_INS}, \code{PAPI_VEC_DP}, \code{PAPI_VEC_SP} \tab those of them that work on vectors \cr
-   \code{sim::VECTOR_FP_OPS} \tab the operations that vector instructions did \cr
-   \code{sim::WRITE_BACKS} \tab changed lines that the last level evicts. It is modelled only if \code{events} names it, as that alters the order of eviction \cr
-   \code{PAPI_TOT_CYC} \tab an estimate, marked as one \cr
+\itemize{
+\item \code{PAPI_TOT_INS}: instructions executed in user space.
+\item \code{PAPI_LD_INS}, \code{PAPI_SR_INS}, \code{PAPI_LST_INS}: memory reads, writes, and both. An instruction that
+modifies memory in place is one write.
+\item \verb{PAPI_L1_*}: the first cache level's misses, accesses, hits, reads and writes, for data, for
+instructions and in total.
+\item \verb{PAPI_L3_*}: the same for the last level. Each first-level miss is one access to it.
+\item \code{PAPI_BR_CN}, \code{PAPI_BR_TKN}, \code{PAPI_BR_NTK}: all conditional branches, those taken, and those not taken.
+\item \code{PAPI_BR_MSP}, \code{PAPI_BR_PRC}: conditional branches predicted wrongly, and rightly.
+\item \code{PAPI_BR_UCN}: jumps, calls and returns. \code{PAPI_BR_INS} adds the conditional branches to those.
+\item \code{PAPI_FP_OPS}, \code{PAPI_DP_OPS}, \code{PAPI_SP_OPS}: all floating-point operations, those in double or extended
+precision, and those in single precision.
+\item \code{PAPI_FP_INS}: the instructions that do such operations. \code{PAPI_FMA_INS} counts the fused ones, and
+\code{PAPI_VEC_INS}, \code{PAPI_VEC_DP} and \code{PAPI_VEC_SP} those that work on vectors.
+\item \code{sim::VECTOR_FP_OPS}: the operations that vector instructions did.
+\item \code{sim::WRITE_BACKS}: changed lines that the last level evicts. It is modelled only if \code{events} names it,
+because that alters the order of eviction.
+\item \code{PAPI_TOT_CYC}: an estimate from the cost model below, and marked as one.
 }
-
 
 The model has no middle cache level, TLB, pipeline or clock. Such events are unavailable, as are page
 faults and CPU time, which would describe Valgrind. Times and rates are \code{NA}.
@@ -51,6 +53,9 @@ bit operations do not count. \code{exp()} and its kin count as the arithmetic th
 
 FLOPs are decoded on x86-64 only. If code is unloaded before the measurement ends, it cannot be decoded,
 and the events that depend on decoding are \code{NA}.
+
+\code{papi.roofline()} sets these operations and the simulated memory traffic against the real time that the
+code takes: see \link[=pbdPAPI-explaining]{Explaining slow code}.
 }
 
 \subsection{The cost model}{
@@ -71,17 +76,18 @@ counted, and the rest is left off:
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{papi.simulate(my_benchmarks(), events = "PAPI_TOT_INS")
 }\if{html}{\out{</div>}}
 
-Without \code{events}, a single call of \code{system.flops}, \code{system.flips}, \code{system.cache}, or of \code{system.event}
-or \code{system.epc} with its events written out, gets what it needs, and any other code gets everything.
+Without \code{events}, all of them are on, unless the code is a single call whose events are plain to see.
+That is a call of \code{system.flops()}, \code{system.flips()} or \code{system.cache()}, or one of \code{system.event()} or
+\code{system.epc()} with its events written out.
 The models are switched on by the first measurement in a call, so put set-up code before it.
 }
 
 \subsection{Speed}{
 
 Loops of \code{subset()} and \code{rbind()} on a small data frame run 35 to 90 times slower than usual while
-instructions are counted, and 110 to 270 times slower with the caches or with every model. That is about the
-speed of bare callgrind; cachegrind, which cannot be read while it runs, counts instructions three times as
-fast. \verb{Rscript bench/simulate.R} measures these ratios.
+instructions are counted, and 110 to 270 times slower with the caches or with every model. That is
+about the speed of bare callgrind; cachegrind, which cannot be read while it runs, counts
+instructions three times as fast. \verb{Rscript bench/simulate.R} measures these ratios.
 
 Code before a call's first measurement runs about five times slower than usual. After two seconds a
 terminal shows how long the call has run, and a log gets a line after 10, 20, 40 seconds and so on;
@@ -94,19 +100,21 @@ every process that it started.
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{papi.simulate(papi.profile(by_row(m), "PAPI_L1_DCM", native = TRUE))
 }\if{html}{\out{</div>}}
 
-Callgrind counts the event for each machine instruction, so the total, and the counts of native functions
-and lines, are exact. Samples tell which stacks ran each instruction, and so share its count among the
-lines and calls of R. They come after every hundred or so jumps at first, and less often in a long run.
-They are taken outside the model, where they add no instructions and hardly touch the caches.
+Callgrind counts the event for each machine instruction, so the total, and the counts of native
+functions and lines, are exact. The counts of R's lines and calls are estimates: samples tell which
+stacks ran each instruction, and its count is shared out among them. A sample comes after every
+hundred or so jumps at first, and less often in a long run. Samples are taken outside the model,
+where they add no instructions and hardly touch the caches.
 
-One native function may miss the cache for one line of R and not for another, as \code{x[i]} does. The profile
-tells such lines apart by reading callgrind before and after short stretches of each. These limits remain:
+One native function may miss the cache for one line of R and not for another, as \code{x[i]} does. The
+profile tells such lines apart by reading callgrind before and after short stretches of each. These
+limits remain:
 \itemize{
 \item Lines that take fewer than a few hundred jumps each, such as the statements of a scalar loop, share the
 events of an instruction that both run by how often they run it.
 \item A line that evicts the cache is not charged for the misses that the next line then has.
-\item A function that no sample met has its exact count, but no native callers, and of R's calls only those
-that the samples in its library share.
+\item A native function that no sample met still has its exact count, but its callers are not known. It
+stands under the R calls that all samples in its library have in common.
 \item With \code{threads = "all"}, other threads show their innermost native function and line, under the R call
 that was running.
 \item \code{period} is not used, and \code{"elapsed"} is refused.
@@ -122,35 +130,47 @@ that was running.
 }
 
 
-These are the same on every machine. \code{cache = "host"} takes this machine's first and last levels from
-the kernel, and \code{cache = list(l1d = c(size = 49152, ways = 12))} changes single values. Every result has
-the geometry in its notes. Caches are empty when a call's first measurement starts and are not emptied
-again, though \link[=pbdPAPI-reading]{gcFirst displaces their contents}. Replacement is least
-recently used, and there is no prefetching, so a sequential scan shows misses that a processor would hide.
+These are the same on every machine. \code{cache = "host"} takes this machine's first and last levels
+from the kernel, and \code{cache = list(l1d = c(size = 49152, ways = 12))} changes single values. Every
+result has the geometry in its notes. Caches are empty when a call's first measurement starts and
+are not emptied again, though
+\link[=pbdPAPI-reading]{a garbage collection displaces their contents}. Replacement is
+least recently used, and there is no prefetching, so a sequential scan shows misses that a processor
+would hide.
 \subsection{Rows against columns}{
 
-Sums over a 1000 x 1000 matrix, with R 4.2.2 on x86-64 and the standard caches:\tabular{lllll}{
-   code \tab \code{PAPI_L1_DCM}, rows \tab columns \tab ratio \tab ratio of \code{PAPI_L1_LDM} \cr
-   \code{for (i in 1:1000) sum(m[i, ])} in a function \tab 1,509,000 \tab 424,000 \tab 3.6 \tab 5.8 \cr
-   the same loop written in \code{code}, and so compiled there \tab 1,591,000 \tab 512,000 \tab 3.1 \tab 4.8 \cr
-   \code{apply(m, 1, sum)} \tab 1,631,000 \tab 756,000 \tab 2.2 \tab 3.1 \cr
+Summing a 1000 x 1000 matrix by row misses the first-level cache more often than summing it by column.
+With R 4.2.2 on x86-64 and the standard caches, the ratios of rows to columns are about:\tabular{lll}{
+   code \tab \code{PAPI_L1_DCM} \tab \code{PAPI_L1_LDM} \cr
+   a loop over \code{sum(m[i, ])} in a function \tab 3.6 \tab 5.8 \cr
+   the same loop, compiled inside \code{code} \tab 3.1 \tab 4.8 \cr
+   \code{apply(m, 1, sum)} \tab 2.2 \tab 3.1 \cr
 }
 
 
 \code{PAPI_L1_DCM} includes write misses. R copies each row or column into fresh memory, which adds about
 200,000 of them to both sides, and \code{apply()} first copies the whole matrix. \code{PAPI_L1_LDM} counts read
-misses alone. Callgrind by itself gives the first line's counts within 1\%.
+misses alone. Callgrind by itself gives the first row's counts within 1\%.
 }
 }
 
 \section{What travels}{
-\tabular{ll}{
-    \tab  \cr
-   goes there \tab the variables and functions of the caller's frames, the workspace and attached environments; S3 methods, also registered ones; S4 and reference classes and their methods; attached packages and library paths; shared objects from \code{dyn.load()}; the working directory, the files in \code{tempdir()}, environment variables, locale, options and the random seed; data.table's threads and rounding \cr
-   comes back \tab the value; printed output; messages, warnings, errors and other conditions, with their classes; new files in \code{tempdir()} \cr
-   does not come back \tab assignments, changes by reference, new classes, options, the advanced seed, and plots on the default device. Return what you need, and plot it here \cr
+The code runs in another process. These go there with it:
+\itemize{
+\item the variables and functions of the caller's frames, the workspace and attached environments;
+\item S3 methods, also registered ones, and S4 and reference classes with their methods;
+\item attached packages, library paths, and shared objects from \code{dyn.load()};
+\item the working directory, the files in \code{tempdir()}, environment variables, the locale, options and the
+random seed;
+\item data.table's settings for threads and rounding.
 }
 
+The value comes back, and so do printed output, new files in \code{tempdir()}, and messages, warnings, errors
+and other conditions with their classes.
+
+\strong{Assignments do not come back.} Nor do changes by reference, new classes, options, the advanced
+seed, or plots on the default device. Return what you need, and plot it afterwards.
+\subsection{Special cases}{
 \itemize{
 \item An argument that has not been evaluated yet is evaluated there, so wrappers such as
 \code{function(x) papi.simulate(system.flops(x))} measure what they should. \code{papi.mark()} and the other
@@ -160,8 +180,8 @@ formula made from text, is fetched when it is first used. Fetching adds only a f
 to a measurement, but passes through the caches: name the variable in the code to avoid that.
 \item Data tables keep their spare columns, and two names for one table still share it, in both directions.
 Other vectors that share memory arrive as separate copies, which matters to C code that changes them in place.
-\item Connections and external pointers are not valid in another process. Using a variable that is one is an
-error. Using one that holds one gives a warning, or is named in the error if the code then fails.
+\item Connections and external pointers are not valid in another process. Using one is an error. Using
+an object that contains one gives a warning, and if the code then fails, the error names that object.
 Create them inside \code{code}.
 \item State that R cannot see starts afresh, and nothing can warn of that: the static variables of compiled
 code, and what a package keeps in its own namespace, such as a parallel plan. Set it inside \code{code}.
@@ -171,41 +191,46 @@ see them, except that an argument whose default is \code{parent.frame()} has its
 \item A condition arrives after it was signalled, so a handler outside \code{papi.simulate()} cannot invoke the
 code's own restarts.
 }
+}
+
 \subsection{Compiled code}{
 
-Packages, \code{dyn.load()}, \code{Rcpp::sourceCpp()} and \code{Rcpp::cppFunction()} need nothing special. A package
-loaded with \code{pkgload::load_all()} is installed from its sources into a temporary library, once for each
-load. A shared object whose file has been replaced since it was loaded is left out, and the error says so.
+Packages, \code{dyn.load()}, \code{Rcpp::sourceCpp()} and \code{Rcpp::cppFunction()} need nothing special. A
+package loaded with \code{pkgload::load_all()} is installed from its sources into a temporary library,
+once for each load. A shared object whose file has been replaced since it was loaded is left out,
+and the error says so.
 }
 }
 
 \section{Threads and children}{
-Threads take turns on one simulated core and share its caches. \code{threads = "main"} counts R's own thread
-and \code{threads = "all"} counts every thread. BLAS and OpenMP use one thread, unless the code asks for more,
-as \code{num_threads(2)} and data.table do. Idle threads then sleep instead of spinning, which would make counts
-vary. A note says so when threads that were not counted had 1\% or more of an event.
+Threads take turns on one simulated core and share its caches. \code{threads = "main"} counts R's own
+thread and \code{threads = "all"} counts every thread. BLAS and OpenMP use one thread, unless the code
+asks for more, as \code{num_threads(2)} and data.table do. Idle threads then sleep instead of spinning,
+which would make counts vary. A note says so when threads that were not counted had 1\% or more of an
+event.
 
 Child processes are never counted, whatever \code{threads} says. A forked child (\code{mclapply}) is simulated and
 can take measurements of its own. A program started by \code{system()} runs natively.
 }
 
 \section{Repeatability}{
-Each call runs in a fresh fork of a waiting worker, so equal calls start from equal states. Code that draws
-random numbers also needs a seed. Every call is a first call, and pays for lazy loading. Functions that
-the code finds by name are byte-compiled before they travel. A loop or function written inside \code{code}
-meets R's just-in-time compiler there, which takes millions of instructions. To leave those costs out,
-name the function outside, or run it twice inside the same call before you measure it.
+Each call runs in a fresh fork of a waiting worker, so equal calls start from equal states. Code
+that draws random numbers also needs a seed. Every call is a first call, and pays for lazy loading.
+Functions that the code finds by name are byte-compiled before they travel. A loop or function
+written inside \code{code} meets R's just-in-time compiler there, which takes millions of instructions.
+To leave those costs out, name the function outside, or run it twice inside the same call before you
+measure it.
 
 Other variables in the workspace shift the heap a little, which can change a count by some tens of
-instructions. Counts change with the version of R, its BLAS and the C library, and a garbage collection inside the
-measurement costs more when more packages are loaded.
+instructions. Counts change with the version of R, its BLAS and the C library. A garbage collection
+inside the measurement costs more when more packages are loaded.
 }
 
 \section{Limits}{
 \itemize{
 \item Valgrind presents a processor with at most AVX2. Libraries choose their kernels to match, and code
 compiled for AVX-512 alone cannot run. That is an error of class \code{papi_error_unknown_instruction}, which
-names the function, and on which a gate skips.
+names the function. A gate skips in that case.
 \item Valgrind computes \verb{long double} in double precision, so the last digits of \code{sum()} and \code{mean()} may differ.
 \item Valgrind drops a load whose value is never used, so it counts as an instruction but not as a read or a miss.
 \item Each turn of a repeated string instruction (\verb{rep movsb}) is an instruction and a conditional branch.
@@ -220,11 +245,12 @@ different models and caches. One is replaced after a crash, a \code{timeout} or 
 attached packages, library paths or a package's installation change. Workers end with R, or when
 pbdPAPI is unloaded.
 
-For each reading, callgrind writes out its counts and the package adds them up. That step runs on the real
-processor, outside the simulation, so it neither adds to enclosing measurements nor disturbs the caches.
-While the variable \code{PBDPAPI_KEEP_DUMPS} is set, those files stay until the call ends, numbered, under the
-path prefix in \code{PBDPAPI_SIMULATION_DUMPS}. The code can copy them for \code{callgrind_annotate} or KCachegrind.
-Counts equal a file's \verb{totals:} line. Its \verb{summary:} line, which those tools show, differs slightly.
+For each reading, callgrind writes out its counts and the package adds them up. That step runs on
+the real processor, outside the simulation, so it neither adds to enclosing measurements nor
+disturbs the caches. While the variable \code{PBDPAPI_KEEP_DUMPS} is set, those files stay until the call
+ends, numbered, under the path prefix in \code{PBDPAPI_SIMULATION_DUMPS}. The code can copy them for
+\code{callgrind_annotate} or KCachegrind. Counts equal a file's \verb{totals:} line. Its \verb{summary:} line,
+which those tools show, differs slightly.
 }
 
 \keyword{documentation}

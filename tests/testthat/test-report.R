@@ -224,10 +224,10 @@ test_that("an explanation shows its findings, and each line's causes", {
   press_keys(page, "Enter")
   expect_identical(
     page_each(page, "tr:focus td"),
-    c("900 ms", "45.0%", "", "builtin", "808 MB", "", "3", job_lines[3L])
+    c("900 ms", "45.0%", "", "copy", "808 MB", "", "3", job_lines[3L])
   )
   expect_identical(page_each(page, "tr:focus [title]", "e.title"),
-                   c("builtin 66.7%", "memory 33.3%"))
+                   c("copy 66.7%", "memory 33.3%"))
   widths <- page_each(page, "tr:focus [title]", "e.offsetWidth")
   expect_near(widths[1L] / widths[2L], 2, 0.05)
   expect_match(page_each(page, "#source details")[2L],

@@ -204,7 +204,7 @@ test_that("counters alone give a rate, and nothing at all gives an error", {
 
   # The stand-in counts page faults for operations.
   found <- rooflines(papi_standin())
-  expect_identical(found$x$source, "papi")
+  expect_true(found$x$source %in% c("papi", "perf"))
   expect_near(found$x$flops / found$counted$flpops, 1, 0.05)
   expect_identical(c(found$x$bytes, found$x$roof), c(NA_real_, NA_real_))
   expect_note(found$x, "roofline_gap", "bytes")

@@ -134,7 +134,7 @@ test_that("a profile finds the guilty lines of a script", {
   expect_near(sum(saved$count[saved$part == "profile"]), 80000, 1600)
   expect_identical(run[c("status", "stdout")],
                    list(status = 5L, stdout = "NULL\n[1] \"a b\"\n"))
-  expect_match(run$stderr, "script.R:3 .*touch_pages\\(60000L\\)")
+  expect_match(run$stderr, "% +workloads.R:[0-9]+ .*[.]Call\\(routine, n\\)")
 })
 
 test_that("a script can be simulated", {

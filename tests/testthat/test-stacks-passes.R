@@ -93,5 +93,4 @@ test_that("a profile says when its samples are not to be trusted", {
   expect_identical(codes_of(profile_of(even[-1L])), "few_samples")
   expect_identical(codes_of(profile_of(c(even, g = 500))), "few_samples")
   expect_identical(codes_of(profile_of(even, total = 200)), "unexplained")
-  expect_length(codes_of(profile_of(even[1L], method = "exact")), 0L)
 })

@@ -99,7 +99,7 @@ test_that("summaries and boxes agree with a count made stack by stack", {
 test_that("printouts show each kind of profile", {
   expect_snapshot(print(mixed_profile()))
   counts <- c("f a.R:1; work w.c:2 @w.so" = 1e7, "f a.R:2" = 250)
-  expect_snapshot(print(profile_of(counts, "PAPI_TOT_INS", method = "exact")))
+  expect_snapshot(print(profile_of(counts, "PAPI_TOT_INS")))
   expect_snapshot(print(profile_of(c("f; g" = 2e7, f = 2e7), "perf::TASK-CLOCK",
                                    NA, "timer", period = 2e7)))
 })
@@ -119,13 +119,6 @@ test_that("amounts are shown in the units that people read", {
                    c("0.04 ms", "12.3 ms", "1 s", "2.5 s", "NA"))
   expect_identical(format_amount(c(12, 47.9e6), "bytes"), c("12 B", "47.9 MB"))
   expect_identical(format_amounts(c(25e9, 1e8), "ns"), c("25.0 s", "0.1 s"))
-})
-
-test_that("exact counts are not called samples", {
-  table <- as.data.frame(profile_of(c("f; g @w.so" = 7), method = "exact"))
-  expect_identical(as.list(table[c("samples", "count", "method", "object")]),
-                   list(samples = NA_integer_, count = 7, method = "counted",
-                        object = "w.so"))
 })
 
 test_that("a flame graph shows lines, kinds and true widths", {

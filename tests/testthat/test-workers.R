@@ -38,9 +38,11 @@ test_that("a script that used workers says what leaves them out", {
 test_that("a measurement that waited for workers says how to count them", {
   found <- in_fresh_r({
     cl <- parallel::makeCluster(1L)
+    other_child <- pipe("cat", "w")
     task <- quote(parallel::clusterCall(cl, Sys.sleep, 0.1))
     results <- list(papi.stat(eval(task)), system.event(eval(task), "faults"))
     parallel::stopCluster(cl)
+    close(other_child)
     c(results, list(papi.stat(Sys.sleep(0.1))))
   })
   expect_note(found[[1L]], "workers_left_out")
