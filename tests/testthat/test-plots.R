@@ -69,8 +69,8 @@ test_that("a comparison has a bar of each change, and none for a gap", {
     counts_table(region = c("a", "b", "c"), count = c(100, 200, 5)),
     counts_table(region = c("a", "b"), count = c(90, 300))
   )
-  expect_equal(bar_lengths(plot(x)), c(-10, 50, 0))
-  expect_labels(plot(x), c("a, PAPI_TOT_INS", "-10%", "+50%", "NA"))
+  expect_equal(bar_lengths(plot(x)), c(50, -10, 0))
+  expect_labels(plot(x), c("a, PAPI_TOT_INS", "-10%", "+50%", "only before"))
   expect_equal(bar_lengths(plot(x, n = 1)), 50)
 })
 

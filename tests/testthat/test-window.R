@@ -95,8 +95,10 @@ test_that("an inner measurement that does not fit is refused harmlessly", {
       }, "TOT_INS")
       list(outer = outer[[1]], inner = inner)
     }
-    nested(c("BR_INS", "BR_MSP"))
-    list(nested(c("BR_INS", "BR_MSP")), nested(c("BR_INS", "TOT_INS")))
+    # Planning a first request touches pages, which the stand-in counts.
+    requests <- list(c("BR_INS", "BR_MSP"), c("BR_INS", "TOT_INS"))
+    lapply(requests, nested)
+    lapply(requests, nested)
   })
   expect_near(found[[1]]$outer, 20000, 400)
   expect_match(found[[1]]$inner, "already running")
