@@ -15,9 +15,9 @@
 #'   the kernel's events, such as `"perf::PAGE-FAULTS"`. Page faults, context
 #'   switches and the task clock can be counted on every machine.
 #' * `"bytes-allocated"`: the memory that R allocates for vectors of more than
-#'   128 bytes, as [Rprofmem()] and the package bench report it. Smaller objects,
-#'   and what compiled code gets from `malloc()` by itself, are left out. It
-#'   needs no counter and no permission.
+#'   128 bytes, as [Rprofmem()] and the package bench report it. Smaller
+#'   objects, and what compiled code gets from `malloc()` by itself, are left
+#'   out. It needs no counter and no permission.
 #' * Native events with their qualifiers: `"RETIRED_INSTRUCTIONS:u=1:k=1"`.
 #'
 #' [Reading the numbers][pbdPAPI-reading] says what a count includes, and how

@@ -81,6 +81,7 @@ cat("\nThe whole call of papi.explain() / the workload alone\n")
 cars <- mtcars[rep(1:32, 50L), ]
 workloads <- list(
   "models" = function() for (i in 1:1200) summary(lm(mpg ~ wt, cars)),
+  "4x the models" = function() for (i in 1:4800) summary(lm(mpg ~ wt, cars)),
   "a scalar loop" = function() for (i in 1:1e8) x <- i * 2 + 1,
   "small vectors" = function() for (i in 1:6e6) x <- numeric(30),
   "a growing vector" = function() {

@@ -60,6 +60,8 @@ beside_alone("papi.profile", profiled(), 1.03)
 beside_alone("  taking no sample", profiled(period = 2^40))
 beside_alone("papi.profile, page faults", profiled("page-faults"), 1.03)
 beside_alone("papi.profile, native", profiled(native = TRUE), 1.05)
+beside_alone("  4x the work", profiled(n = 4 * fits, native = TRUE), 1.05,
+             alone(4 * fits))
 beside_alone("  on all threads", profiled(native = TRUE, threads = "all"), 1.05)
 beside_alone("papi.profile, elapsed", profiled("elapsed"), 1.05)
 beside_alone("Rprof", with_rprof)

@@ -49,9 +49,9 @@ these spellings are understood:
 the kernel's events, such as \code{"perf::PAGE-FAULTS"}. Page faults, context
 switches and the task clock can be counted on every machine.
 \item \code{"bytes-allocated"}: the memory that R allocates for vectors of more than
-128 bytes, as \code{\link[=Rprofmem]{Rprofmem()}} and the package bench report it. Smaller objects,
-and what compiled code gets from \code{malloc()} by itself, are left out. It
-needs no counter and no permission.
+128 bytes, as \code{\link[=Rprofmem]{Rprofmem()}} and the package bench report it. Smaller
+objects, and what compiled code gets from \code{malloc()} by itself, are left
+out. It needs no counter and no permission.
 \item Native events with their qualifiers: \code{"RETIRED_INSTRUCTIONS:u=1:k=1"}.
 }
 
