@@ -66,7 +66,7 @@ papi.events <- function(pattern = NULL, ..., available = NULL, masks = TRUE) {
   listed$unit[!nzchar(listed$unit)] <- "count"
   resolved$reason[resolved$status == "unknown"] <- "it needs a unit mask"
   avail <- resolved$status %in% c("ok", "busy")
-  table <- do.call(new_table, c(
+  table <- as_table(c(
     listed["event"], list(avail = avail, source = resolved$source), listed[-1L],
     list(reason = resolved$reason)
   ))

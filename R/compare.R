@@ -82,7 +82,7 @@ compare_results <- function(before, after, by, judged = FALSE) {
   }
   keys <- c(comparison_keys(sides$before, sides$after, by), "event")
   totals <- lapply(sides, side_totals, keys, judged)
-  rows <- do.call(new_table, Map(c, totals$before[keys], totals$after[keys]))
+  rows <- as_table(Map(c, totals$before[keys], totals$after[keys]))
   rows <- table_rows(rows, !duplicated(group_rows(rows)))
   at <- lapply(totals, function(side) match_rows(rows, side[keys]))
   if (!any(stats::complete.cases(at$before, at$after))) {

@@ -10,11 +10,14 @@ apply_functions <- c(
 is_frame_method <- function(name) {
   name %in% c("data.frame", "tibble", "data.table") |
     (name %in% c("rbind", "cbind") & name == previous(name, "")) |
-    grepl("[.](data[.]frame|tbl_df|data[.]table)$", name)
+    grepl("[.](data[.]frame|tbl_df|data[.]table)$", name, perl = TRUE)
 }
 
+# To list them takes milliseconds, so it is done at installation.
+base_names <- names(baseenv())
+
 is_base_function <- function(name) {
-  name %in% c(names(baseenv()), "FUN", "<Anonymous>", top_level, too_deep)
+  name %in% c(base_names, "FUN", "<Anonymous>", top_level, too_deep)
 }
 
 # `text` is from with_loops(). Gives a row for each stack:
@@ -41,7 +44,7 @@ stack_facts <- function(frames, text) {
   }
   count <- function(holds) tabulate(frames$stack[which(holds)], n)
   in_r <- frames$kind == "r"
-  name <- sub("^[[:alnum:].]+:::?", "", frames$name)
+  name <- sub("^[[:alnum:].]+:::?", "", frames$name, perl = TRUE)
   is_function <- in_r & !is.na(name) & !name %in% c("<GC>", top_level, too_deep)
   is_special <- is_function & !is_base_function(name)
   place <- last_row(in_r & !is.na(frames$line))

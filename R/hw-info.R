@@ -43,5 +43,5 @@ print.papi_hardware <- function(x, ...) {
 #' @export
 as.data.frame.papi_hardware <- function(x, row.names = NULL, optional = FALSE,
                                         ...) {
-  do.call(new_table, unclass(x)[names(x) != "caches"])
+  as_table(unclass(x)[names(x) != "caches"])
 }

@@ -14,7 +14,7 @@ perf_json_fields <- function(text, file) {
     ))
     paste0(found$text, found$number)
   }
-  fields <- do.call(new_table, lapply(c(
+  fields <- as_table(lapply(c(
     time = "interval|timestamp", cpu = "cpu|core|cache|cluster|die|socket|node",
     thread = "thread", value = "counter-value", unit = "unit", event = "event",
     cgroup = "cgroup", variance = "variance", runtime = "event-runtime",

@@ -57,7 +57,7 @@ perf_numbers <- function(fields, sep, file, dec) {
   cells <- lapply(fields[c("value", "variance", "runtime", "percent")],
                   function(text) replace(text, startsWith(text, "<"), ""))
   dec <- dec %||% decimal_mark(cells, sep, file)
-  do.call(new_table, Map(function(text, name) {
+  as_table(Map(function(text, name) {
     wrong <- text[nzchar(text) & !reads_as_number(text, dec)]
     if (length(wrong)) {
       stop_reading(file, quoted(shorten(wrong[1L])), " is not a number.")

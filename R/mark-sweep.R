@@ -14,7 +14,7 @@ sweep_grid <- function(sweep) {
   }
   values <- lapply(sweep, as.vector)
   if (is.data.frame(sweep)) {
-    return(unique(do.call(new_table, values)))
+    return(unique(as_table(values)))
   }
   if (prod(lengths(values)) > max_mark_runs) {
     stop_papi("argument", "`sweep` has more than ", format_count(max_mark_runs),

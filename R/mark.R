@@ -102,7 +102,7 @@ papi.mark <- function(..., events = NULL, iterations = NULL, check = TRUE,
       }
     })
   })
-  keys <- do.call(new_table, c(
+  keys <- as_table(c(
     list(expression = rep(names(origins), nrow(grid))),
     lapply(grid, rep, each = length(origins))
   ))

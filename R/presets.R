@@ -11,7 +11,7 @@ remember <- function(name, value) {
 catalogue_table <- function(cells, columns) {
   rows <- matrix(as.character(cells), nrow = length(columns))
   rownames(rows) <- columns
-  do.call(new_table, asplit(rows, 1L))
+  as_table(asplit(rows, 1L))
 }
 
 # A table of `event`, `desc` and `derivation`.

@@ -17,7 +17,7 @@ take_recording <- function() {
     columns[[name]] <- as.integer(columns[[name]])
   }
   columns$row <- seq_len(nrow(rows))
-  samples <- do.call(new_table, columns)
+  samples <- as_table(columns)
   recording$samples <- table_rows(samples, order(samples$time))
   recording$advances <- rows[, -plain, drop = FALSE]
   recording$objects <- .Call(C_symbols_objects)

@@ -40,7 +40,7 @@ tidy_paths <- function(paths) {
 
 # The table `natives` of stacks-causes.R.
 describe_natives <- function(natives, paths) {
-  natives <- do.call(new_table, natives)
+  natives <- as_table(natives)
   natives$owner <- frame_owners(natives, paths)
   natives$exported <- rep_len(NA_character_, nrow(natives))
   for (rows in split(seq_along(natives$object), natives$object)) {

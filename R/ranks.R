@@ -146,7 +146,7 @@ summary.papi_ranks <- function(object, ...) {
   sources <- vapply(split(marked_sources(x), group), function(source) {
     paste(unique(source[!is.na(source)]), collapse = "; ")
   }, "")
-  table <- do.call(new_table, c(table_rows(x[keys], !duplicated(group)), list(
+  table <- as_table(c(table_rows(x[keys], !duplicated(group)), list(
     ranks = lengths(cells), min = over(min), mean = over(mean), max = over(max),
     imbalance = over(function(n) if (max(n) > 0) max(n) / mean(n) else 1),
     max_rank = vapply(cells, function(at) owner[at[which.max(sums[at])]][1L],

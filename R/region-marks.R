@@ -57,7 +57,7 @@ papi.region <- function(name, expr, steps = NULL) {
               "a phase with papi.region.begin() and papi.region.end().")
   }
   token <- NULL
-  on.exit(if (!is.null(.Call(C_region_leave, token))) look_for_workers())
+  on.exit(if (.Call(C_region_leave, token)) look_for_workers())
   token <- .Call(C_region_enter, name, steps, TRUE)
   if (is.character(token)) token <- enter_otherwise(token, name, steps, TRUE)
   expr
@@ -75,7 +75,7 @@ papi.region.begin <- function(name, steps = NULL) {
 papi.region.end <- function(name) {
   outcome <- .Call(C_region_end, name)
   if (is.character(outcome)) stop_region(outcome, name)
-  if (!is.null(outcome)) look_for_workers()
+  if (outcome) look_for_workers()
 }
 
 # A cluster may be gone by the time of the report.

@@ -25,7 +25,7 @@ is_stepped <- function(event, native, all_threads) {
 
 # Puts what the steps gave in place of the idle sampler's own samples.
 stepped_recording <- function(recording, steps) {
-  rows <- do.call(new_table, steps$rows)
+  rows <- as_table(steps$rows)
   if (nrow(rows) == 0L) {
     stop_papi("unavailable", "There was no memory left for the profile.")
   }

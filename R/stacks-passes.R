@@ -23,7 +23,7 @@ window_functions <- c("measured_code", "run_turns")
 # native code that it calls none of the user's? A hidden frame may be at a line
 # of the user's, since code that is passed to a function runs in its frame.
 frame_roles <- function(frames, truncated) {
-  name <- sub("^pbdPAPI:::?", "", frames$name)
+  name <- sub("^pbdPAPI:::?", "", frames$name, perl = TRUE)
   root <- is_outermost(frames$stack)
   outer <- is_outer(name, frames$stack, truncated)
   launcher <- is_launcher(name, frames$stack, outer)

@@ -114,7 +114,7 @@ summary.papi_profile <- function(object,
 
 summary_table <- function(x, name, self, total, details) {
   whole <- sum(x$samples$count)
-  do.call(new_table, c(
+  as_table(c(
     list(name = name, self = self, total = total, self_share = self / whole,
          total_share = total / whole),
     details

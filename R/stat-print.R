@@ -68,7 +68,7 @@ stat_lines <- function(x, digits) {
     blank <- character(max(length(texts) - 1L, 0L))
     cells <- lapply(rows[c("label", "value", "unit", "origin")],
                     function(column) c(column[at], blank))
-    do.call(new_table, c(cells, list(ratio = if (length(texts)) texts else "")))
+    as_table(c(cells, list(ratio = if (length(texts)) texts else "")))
   })
   loose <- is.na(phrases$beside)
   lines <- bind_tables(c(lines, list(new_table(

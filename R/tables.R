@@ -1,18 +1,24 @@
 # Making, joining and matching plain data frames.
 
 # A data frame from equally long columns, without data.frame()'s cost.
-new_table <- function(...) {
-  columns <- list(...)
+new_table <- function(...) as_table(list(...))
+
+# The same from a list of columns.
+as_table <- function(columns) {
+  columns <- c(columns)
   n <- length(columns[[1L]])
-  structure(
-    lapply(columns, function(column) rep_len(unname(column), n)),
-    class = "data.frame", row.names = .set_row_names(n)
-  )
+  for (at in seq_along(columns)) {
+    column <- columns[[at]]
+    if (length(column) != n || !is.null(attributes(column))) {
+      columns[[at]] <- rep_len(unname(column), n)
+    }
+  }
+  attributes(columns) <- list(names = names(columns), class = "data.frame",
+                              row.names = .set_row_names(n))
+  columns
 }
 
-table_rows <- function(table, rows) {
-  do.call(new_table, lapply(table, `[`, rows))
-}
+table_rows <- function(table, rows) as_table(lapply(table, `[`, rows))
 
 bind_tables <- function(tables) {
   tables <- tables[!vapply(tables, is.null, NA)]
@@ -20,10 +26,10 @@ bind_tables <- function(tables) {
     unlist(lapply(tables, .subset2, name), use.names = FALSE)
   })
   names(columns) <- names(tables[[1L]])
-  do.call(new_table, columns)
+  as_table(columns)
 }
 
-bind_columns <- function(...) do.call(new_table, c(...))
+bind_columns <- function(...) as_table(c(...))
 
 # Binds tables whose columns may differ. What one lacks is NA.
 stack_tables <- function(tables, names = NULL) {
@@ -40,7 +46,7 @@ stack_tables <- function(tables, names = NULL) {
     unlist(parts, use.names = FALSE)
   })
   names(columns) <- names
-  do.call(new_table, columns)
+  as_table(columns)
 }
 
 table_sizes <- function(tables) lengths(lapply(tables, .subset2, 1L), FALSE)
@@ -54,10 +60,12 @@ plain_table <- function(x) {
 # Numbers the distinct rows of a table, or of any list of equally long columns,
 # in the order of their first appearance.
 group_rows <- function(table) {
-  Reduce(function(group, column) {
-    pair <- group + length(group) * (match(column, column) - 1)
-    match(pair, unique(pair))
-  }, table, rep(1L, length(table[[1L]])))
+  first <- rep(1L, length(table[[1L]]))
+  for (column in table) {
+    pair <- first + length(first) * (match(column, column) - 1)
+    first <- match(pair, pair)
+  }
+  cumsum(first == seq_along(first))[first]
 }
 
 # Like match(), for the rows of two tables with the same columns.

@@ -42,21 +42,27 @@ measure <- function(set, frame, gcFirst, burnin) {
   }
   # To a measurement with neither, a handler would add up to a sixth.
   if (is.null(run) && (gcFirst || burnin)) {
-    run <- with_own_call(measured_code(set, frame))
+    run <- withCallingHandlers(measured_code(set, frame), condition = own_call)
   }
   if (is.null(run)) run <- measured_code(set, frame)
   if (is.object(run)) stop_failure(run, .Call(C_set_plan, set)$event)
   on.exit()
-  if (!is.null(run$trouble)) run <- explain_trouble(run)
-  if (any(run$real_time > 0.005, na.rm = TRUE)) {
-    run$notes <- c(run$notes, workers_note(run))
-  }
-  if (.Call(C_window_value_is_data, frame$expr)) {
+  if (.Call(C_window_run_is_plain, run, frame$expr)) {
     run
-  } else if (is.function(frame$expr)) {
-    note_uncalled(frame, run)
   } else {
+    review_run(set, frame, burnin, run)
+  }
+}
+
+review_run <- function(set, frame, burnin, run) {
+  if (!is.null(run$trouble)) run <- explain_trouble(run)
+  run$notes <- c(run$notes, workers_note(run))
+  if (is.function(frame$expr)) {
+    note_uncalled(frame, run)
+  } else if (is.language(frame$expr)) {
     with_own_call(measure_quoted(set, frame, burnin, run))
+  } else {
+    run
   }
 }
 

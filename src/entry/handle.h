@@ -40,6 +40,9 @@ typedef enum { KEPT_PLAN, KEPT_VALUES, N_KEPT } kept_slot;
 enum { RUN_COUNTS, RUN_REAL_TIME, RUN_PROC_TIME, RUN_NOTES, RUN_TROUBLE };
 enum { COUNT_COLUMN = 1 };
 
+/* A shorter wait is no reason to look for workers that went uncounted. */
+enum { LEAST_WAIT_NS = 5000000 };
+
 SEXP handle_new(void);
 /* Also true of one that is closed, or was read from a file. */
 bool is_handle(SEXP pointer);

@@ -11,7 +11,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { MAX_NAME_BYTES = 1000, LEAST_WAIT_NS = 5000000 };
+enum { MAX_NAME_BYTES = 1000 };
 enum { HELD_SET, HELD_OPTION, HELD_NUMBERS, N_HELD };
 
 static region_tree tree;
@@ -242,15 +242,15 @@ static SEXP leave_through(int at) {
   }
   if (at == 0)
     add_cpu_used();
-  return has_waited() ? Rf_ScalarLogical(TRUE) : R_NilValue;
+  return Rf_ScalarLogical(has_waited());
 }
 
-/* TRUE if R has waited, else NULL. */
+/* Has R waited? */
 static SEXP region_leave(SEXP token) {
   int at = TYPEOF(token) == REALSXP ? n_open() - 1 : -1;
   while (at >= 0 && region_call_at(&tree, at)->token != REAL(token)[0])
     at--;
-  return at >= 0 ? leave_through(at) : R_NilValue;
+  return at >= 0 ? leave_through(at) : Rf_ScalarLogical(FALSE);
 }
 
 /* As region_leave(), or a word for the trouble. */

@@ -29,11 +29,15 @@ static SEXP window_flags_are_plain(SEXP gc_first, SEXP burnin) {
   return Rf_ScalarLogical(is_flag(gc_first) && is_flag(burnin));
 }
 
-/* Unlike R's own tests, this allocates nothing. */
-static SEXP window_value_is_data(SEXP value) {
+/* Was the run regular and too short to have waited for a worker, and is its
+ * value data, not code? Unlike R's own tests, this allocates nothing. */
+static SEXP window_run_is_plain(SEXP run, SEXP value) {
   const int type = TYPEOF(value);
-  return Rf_ScalarLogical(type != SYMSXP && type != LANGSXP &&
-                          type != EXPRSXP && !Rf_isFunction(value));
+  const double elapsed_ns = 1e9 * REAL(VECTOR_ELT(run, RUN_REAL_TIME))[0];
+  return Rf_ScalarLogical(VECTOR_ELT(run, RUN_TROUBLE) == R_NilValue &&
+                          !(elapsed_ns > LEAST_WAIT_NS) && type != SYMSXP &&
+                          type != LANGSXP && type != EXPRSXP &&
+                          !Rf_isFunction(value));
 }
 
 static SEXP window_settle(void) {
@@ -317,7 +321,7 @@ static SEXP window_repeat(SEXP pointer, SEXP turns, SEXP from, SEXP to,
 
 const R_CallMethodDef window_routines[] = {
     ROUTINE(window_flags_are_plain, 2),
-    ROUTINE(window_value_is_data, 1),
+    ROUTINE(window_run_is_plain, 2),
     ROUTINE(window_settle, 0),
     ROUTINE(window_claim, 3),
     ROUTINE(window_open, 1),

@@ -78,18 +78,22 @@ test_that("forked children are counted with all threads, and only then", {
 })
 
 test_that("papi.stat() gives the peak of its own code, also around another", {
-  fill <- function(n) {
-    length(numeric(n))
-    gc()
-  }
-  fill(5e7)
-  base <- papi.stat(NULL)$peak_memory
-  outer <- papi.stat({
-    fill(2.5e7)
-    inner <- papi.stat(fill(1e7))
+  # In a used process, the vectors may fit into freed memory that is resident.
+  rise <- in_fresh_r({
+    fill <- function(n) {
+      length(numeric(n))
+      gc()
+    }
+    fill(5e7)
+    base <- papi.stat(NULL)$peak_memory
+    outer <- papi.stat({
+      fill(2.5e7)
+      inner <- papi.stat(fill(1e7))
+    })
+    c(inner$peak_memory, outer$peak_memory) - base
   })
-  expect_near(inner$peak_memory - base, 8e7, 2.5e7)
-  expect_near(outer$peak_memory - base, 2e8, 5e7)
+  expect_near(rise[1L], 8e7, 2.5e7)
+  expect_near(rise[2L], 2e8, 5e7)
 })
 
 test_that("papi.stat() tells starved from waiting", {
