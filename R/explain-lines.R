@@ -118,10 +118,16 @@ function_with_lines <- function(fun, name, script) {
   lent <- eval(unplace_quoted(placed, code), list(`function` = `function`))
   environment(lent) <- environment(fun)
   attributes(lent) <- c(attributes(lent), attributes(fun))
-  if (compiler::enableJIT(-1L) == 0L) {
+  if (compiler::enableJIT(-1L) == 0L && !is_compiled(fun)) {
     return(lent)
   }
   compiler::cmpfun(lent, list(suppressAll = TRUE))
+}
+
+is_compiled <- function(fun) {
+  attributes(fun) <- NULL
+  plain <- as.function(c(formals(fun), list(body(fun))), environment(fun))
+  !identical(fun, plain, ignore.bytecode = FALSE)
 }
 
 # Only what stands in braces has lines. NULL if the code is to stay as it is.

@@ -74,6 +74,20 @@ test_that("the code runs once, in the caller's frame, and is left as it was", {
   expect_error(papi.explain(1, "cycles"), class = "papi_error_argument")
 })
 
+test_that("with R's compiler off, a function is byte code only if it was", {
+  jit <- compiler::enableJIT(0L)
+  withr::defer(compiler::enableJIT(jit))
+  sourced(growing, keep.source = FALSE)
+  shown <- function() {
+    papi.explain(lent <- grow)
+    expect_false(is.null(attr(lent, "srcref")))
+    utils::capture.output(print(lent))
+  }
+  expect_false(any(startsWith(shown(), "<bytecode")))
+  grow <- compiler::cmpfun(grow)
+  expect_true(any(startsWith(shown(), "<bytecode")))
+})
+
 test_that("lists of functions and sourced files get lines; quoted code not", {
   withr::local_options(keep.source = FALSE)
   sourced(c("steps <- list(grow =", sub("grow <- ", "", growing), ")",
