@@ -77,7 +77,7 @@ for (blas in Sys.glob("/usr/lib/*/openblas-pthread/libblas.so.3")) {
           elapsed(product), 1, rounds = 1L)
 }
 
-cat("\nThe whole call of papi.explain() / the workload alone\n")
+cat("\nCPU time of the whole call of papi.explain() / the workload alone\n")
 cars <- mtcars[rep(1:32, 50L), ]
 workloads <- list(
   "models" = function() for (i in 1:1200) summary(lm(mpg ~ wt, cars)),
@@ -91,6 +91,7 @@ workloads <- list(
 )
 for (name in names(workloads)) {
   work <- compiler::cmpfun(workloads[[name]])
-  compare(name, function() seconds_of(papi.explain(work(), gcFirst = FALSE)),
-          function() seconds_of(work()), 1.1, rounds = 5L)
+  compare_at_once(name, cpu_timer(function() papi.explain(work())),
+                  cpu_timer(work), 1.1, 4L,
+                  function() papi.explain(workloads$models()))
 }

@@ -65,6 +65,32 @@ compare <- function(label, ours, peer, limit = NA, rounds = 15L) {
   invisible(ratio)
 }
 
+cpu_timer <- function(run) function() sum(system.time(run())[1:2])
+
+# A shared machine's speed drifts by more from one second to the next than
+# profiling costs. So here both run at once, in forks on one CPU, in the
+# scheduler's turns. Each first runs `warm`, to set up PAPI and copy its heap.
+compare_at_once <- function(label, ours, peer, limit, rounds, warm) {
+  cpu <- utils::tail(parallel::mcaffinity(), 1L)
+  costs <- list()
+  cost_of <- function(side) {
+    function() {
+      if (is.null(costs[[side]])) {
+        jobs <- lapply(list(ours, peer), function(run) {
+          parallel::mcparallel(mc.affinity = cpu, {
+            warm()
+            run()
+          })
+        })
+        costs[c("ours", "peer")] <<- parallel::mccollect(jobs)
+      }
+      on.exit(costs[[side]] <<- NULL)
+      costs[[side]]
+    }
+  }
+  compare(label, cost_of("ours"), cost_of("peer"), limit, rounds)
+}
+
 format_seconds <- function(seconds) {
   step <- 1L + (seconds < 1) + (seconds < 1e-3)
   paste(signif(seconds * 1000^(step - 1L), 3L), c("s", "ms", "us")[step])

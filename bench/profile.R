@@ -11,7 +11,6 @@ cars <- mtcars[rep(1:32, 50L), ]
 work <- function(n) {
   for (i in seq_len(n)) summary(lm(mpg ~ wt + factor(cyl), cars))
 }
-cpu_timer <- function(run) function() sum(system.time(run())[1:2])
 invisible(papi.profile(work(10L)))
 fits <- ceiling(1.5 * 50 / cpu_timer(function() work(50L))())
 
@@ -27,30 +26,9 @@ with_rprof <- cpu_timer(function() {
 })
 alone <- function(n = fits) cpu_timer(function() work(n))
 
-# A shared machine's speed drifts by more from one second to the next than
-# profiling costs. So both run at once on one CPU, in the scheduler's turns.
 beside_alone <- function(label, ours, limit = NA, peer = alone()) {
-  cpu <- utils::tail(parallel::mcaffinity(), 1L)
-  costs <- list()
-  cost_of <- function(side) {
-    function() {
-      if (is.null(costs[[side]])) {
-        jobs <- lapply(list(ours, peer), function(run) {
-          parallel::mcparallel(mc.affinity = cpu, {
-            # A fork must set up PAPI and copy its heap.
-            papi.profile(work(fits / 2), native = TRUE)
-            run()
-          })
-        })
-        costs[c("ours", "alone")] <<- parallel::mccollect(jobs)
-      }
-      on.exit(costs[[side]] <<- NULL)
-      costs[[side]]
-    }
-  }
-  compare( # nolint: object_usage_linter.
-    paste(label, "/ alone"), cost_of("ours"), cost_of("alone"), limit, rounds
-  )
+  compare_at_once(paste(label, "/ alone"), ours, peer, limit, rounds,
+                  function() papi.profile(work(fits / 2), native = TRUE))
 }
 
 beside_alone("the workload itself", alone())
