@@ -56,7 +56,7 @@ sampler_settings <- function(event, period) {
     weights = 0L, timed = is_time(event), period = first,
     interval_ns = if (is_time(event)) first else 100003, least_gap_ns = 5e6,
     most_cost = 0.005, most_samples = 2^16, bytes = 0, least_bytes = 1024,
-    bytes_gap_ns = 2e6
+    bytes_gap_ns = 2e6, bytes_settled_gap_ns = 0
   )
   if (in_simulation()) {
     settings[c("interval_ns", "least_gap_ns", "most_cost")] <-
@@ -112,7 +112,9 @@ new_profile_session <- function(event = NULL, period = NULL, native = FALSE,
                 stack_settings(event, native, causes, scope))
   # As for allocations, the sampler then sets no trigger.
   if (stepped) settings[c("weights", "all_threads")] <- list(2L, FALSE)
-  if (causes && "bytes-allocated" %in% plan$event) settings$bytes <- 32768
+  if (causes && "bytes-allocated" %in% plan$event) {
+    settings[c("bytes", "bytes_settled_gap_ns")] <- list(32768, 8e6)
+  }
   list2env(parent = emptyenv(), list(
     event = event, asked = period, native = native, causes = causes,
     all_threads = scope$all_threads, settings = settings, pid = Sys.getpid(),

@@ -48,6 +48,8 @@ static SEXP profile_open(SEXP pointer, SEXP settings) {
                       .least_period = setting(settings, "least_bytes"),
                       .least_gap_ns =
                           (int64_t)setting(settings, "bytes_gap_ns"),
+                      .settled_gap_ns =
+                          (int64_t)setting(settings, "bytes_settled_gap_ns"),
                       .most_samples = most_samples},
       .unwinds = TYPEOF(evaluators) == INTSXP,
       .unwinding = {.r_code = r_code_address(),

@@ -46,7 +46,7 @@ static void draw_threshold(allocation_pace *self) {
   self->threshold = self->period * (0.5 + (double)(self->random % 1024) / 1024);
 }
 
-enum { PAUSE_IN_GAPS = 16, MOST_OUTSTANDING = 8 };
+enum { PAUSE_IN_GAPS = 16, MOST_OUTSTANDING = 8, SETTLING_ROUND = 256 };
 
 /* After a burst the period is long, and would hide a single large vector. */
 static bool stands_out(allocation_pace *self, double bytes, int64_t now_ns) {
@@ -90,7 +90,8 @@ double weigh_allocation(allocation_pace *self, double bytes, int64_t now_ns) {
     const bool too_fast = now_ns - self->batch_start_ns < batch_ns;
     set_period(self, too_fast ? 2 * self->period : self->period, now_ns);
   }
-  if (self->n % self->most_samples == 0)
+  const bool settled = self->least_gap_ns >= self->settled_gap_ns;
+  if (self->n % (settled ? self->most_samples : SETTLING_ROUND) == 0)
     self->least_gap_ns *= 2;
   if (self->pooled == 0)
     draw_threshold(self);

@@ -38,7 +38,9 @@ bool is_too_fast(signal_pace *self, const pace_limits *limits, int64_t start_ns,
  * in every period's worth of bytes. */
 typedef struct {
   double period, least_period;
-  int64_t least_gap_ns; /* on average; doubles after every `most_samples` */
+  /* On average. It doubles after every few hundred samples until it has
+   * settled, and then after every `most_samples`. */
+  int64_t least_gap_ns, settled_gap_ns;
   size_t most_samples;
   double pooled, threshold;
   double usual_bytes;

@@ -37,7 +37,9 @@ void allocations_listen(void (*new_listener)(size_t bytes)) {
 
 static void count_allocation(size_t bytes) {
   const unsigned generation = fork_generation();
-  atomic_fetch_add_explicit(&own_bytes, (int64_t)bytes, memory_order_relaxed);
+  /* Only one thread at a time may allocate, so this needs no costly lock. */
+  atomic_store_explicit(&own_bytes, own_bytes + (int64_t)bytes,
+                        memory_order_relaxed);
   for (int i = 0; i < n_families && families[i].generation != generation; i++)
     atomic_fetch_add_explicit(families[i].bytes, (int64_t)bytes,
                               memory_order_relaxed);
