@@ -48,11 +48,26 @@ static void draw_threshold(allocation_pace *self) {
 
 enum { PAUSE_IN_GAPS = 16, MOST_OUTSTANDING = 8, SETTLING_ROUND = 256 };
 
+enum { SMALL_BYTES = 1024, UNTIMED_RUN = 16 };
+
+static void note_size(allocation_pace *self, double bytes) {
+  self->usual_bytes += (bytes - self->usual_bytes) / 128;
+}
+
+bool pool_untimed(allocation_pace *self, double bytes) {
+  if (bytes >= SMALL_BYTES || self->pooled + bytes >= self->threshold ||
+      ++self->n_small % UNTIMED_RUN == 0)
+    return false;
+  note_size(self, bytes);
+  self->pooled += bytes;
+  return true;
+}
+
 /* After a burst the period is long, and would hide a single large vector. */
 static bool stands_out(allocation_pace *self, double bytes, int64_t now_ns) {
   const bool large =
       bytes >= self->least_period && bytes > 8 * self->usual_bytes;
-  self->usual_bytes += (bytes - self->usual_bytes) / 128;
+  note_size(self, bytes);
   if (large &&
       now_ns - self->outstanding_ns > PAUSE_IN_GAPS * self->least_gap_ns) {
     self->outstanding_ns = now_ns;

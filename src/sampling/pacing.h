@@ -47,9 +47,13 @@ typedef struct {
   int n_outstanding;
   int64_t outstanding_ns, emptied_ns;
   uint64_t random;
-  size_t n;
+  size_t n, n_small;
   int64_t batch_start_ns;
 } allocation_pace;
+
+/* Passes over most small allocations, for which a look at the clock would be a
+ * large part of their cost. If it gives false, call the two functions below. */
+bool pool_untimed(allocation_pace *self, double bytes);
 
 /* The bytes that this allocation is to stand for, or 0 to pass it over. The
  * time is CPU time. */

@@ -409,7 +409,8 @@ static void sample_allocation(double weight) {
 }
 
 static void on_allocation(size_t bytes) {
-  if (!on_r_thread() || !counter_set_running(self.set))
+  if (!on_r_thread() || !counter_set_running(self.set) ||
+      pool_untimed(&self.spec.allocations, (double)bytes))
     return;
   allocated_bytes = (double)bytes;
   const int64_t now_ns = recent_cpu_ns();
