@@ -266,13 +266,18 @@ merge_findings <- function(findings) {
   })
 }
 
+# R enlarges its heap by a few full collections, however good the code is.
+settling_seconds <- 0.25
+
 # Collections fall on the lines that allocate, as often as those do.
 collector_finding <- function(evidence, findings, working) {
   told <- vapply(findings, function(one) one$at$place, 0)
   samples <- evidence$samples
   collecting <- table_rows(samples, samples$gc & samples$cause != "starved")
   untold <- table_rows(collecting, !collecting$place %in% told)
-  if (sum(untold$seconds) < 0.3 * working || nrow(untold) == 0L) {
+  called <- commonest(untold, "leaf") %in% "gc"
+  least <- max(0.3 * working, if (!called) settling_seconds)
+  if (sum(untold$seconds) < least || nrow(untold) == 0L) {
     return(NULL)
   }
   place <- commonest(untold, "place")

@@ -35,7 +35,7 @@
 #' | `shrinking_object` | it copies what is left of an object each time |
 #' | `repeated_copy` | a line duplicates an object of one size again and again |
 #' | `data_frame_in_loop` | data-frame methods are called many times |
-#' | `garbage_collection` | the collector takes 30% of the time |
+#' | `garbage_collection` | the collector takes 30% of the time, and 0.25 s |
 #' | `repeated_allocation` | getting new memory dominates a line in a loop |
 #' | `reference_blas` | the time is in a BLAS that is not an optimised one |
 #' | `compiled_hot_spot` | it is in native code whose source you have |

@@ -62,7 +62,7 @@ three, and none for a run of less than 0.1 seconds.\tabular{ll}{
    \code{shrinking_object} \tab it copies what is left of an object each time \cr
    \code{repeated_copy} \tab a line duplicates an object of one size again and again \cr
    \code{data_frame_in_loop} \tab data-frame methods are called many times \cr
-   \code{garbage_collection} \tab the collector takes 30\% of the time \cr
+   \code{garbage_collection} \tab the collector takes 30\% of the time, and 0.25 s \cr
    \code{repeated_allocation} \tab getting new memory dominates a line in a loop \cr
    \code{reference_blas} \tab the time is in a BLAS that is not an optimised one \cr
    \code{compiled_hot_spot} \tab it is in native code whose source you have \cr

@@ -65,8 +65,8 @@ operations, the bytes and the roofs are measured.
 the kernel's accounts give the time spent waiting, starved of a CPU, or in page faults. A run of
 one second has fewer than 200 samples, so small shares are rough.
 \item In a long run the samples are taken further apart, so memory stays bounded.
-\item Every allocation of a vector is counted, and a few hundred a second are recorded with their line
-and size. A growing object is recognised by sizes that rise over time.
+\item Every allocation of a vector is counted, and a hundred or more a second are recorded with their
+line and size. A growing object is recognised by sizes that rise over time.
 \item The source text is consulted for two things only: to rule out a finding about loops where there
 is no loop, and to word the advice.
 }

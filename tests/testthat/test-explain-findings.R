@@ -80,6 +80,15 @@ test_that("a collection is charged to the line that filled the heap", {
                    "repeated_allocation")
 })
 
+test_that("the few collections of a short run are no finding", {
+  spent <- c("builtin: work job.R:3; rowsum" = 0.2,
+             "memory: work job.R:3; rowsum; <GC>" = 0.15)
+  expect_length(found_in(spent), 0L)
+  expect_identical(found_in(spent * 10), "garbage_collection")
+  by_hand <- c("memory: work job.R:3; gc; <GC>" = 0.15)
+  expect_identical(found_in(by_hand), "garbage_collection")
+})
+
 test_that("native code is a finding only where the user can act on it", {
   calling <- function(cause, native) {
     stats::setNames(1, paste0(cause, ": work job.R:6; f; ", native))
