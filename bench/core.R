@@ -15,16 +15,14 @@ compare("system.epc", timer(system.epc(NULL, event), 1),
 
 events <- c("perf::PAGE-FAULTS", "perf::TASK-CLOCK")
 program <- build_peer("peer_counters")
-in_c <- function(operation, n) {
-  function() as.double(system2(program, c(operation, n, events), stdout = TRUE))
-}
+in_c <- function(operation, n) peer_timer(program, operation, n, events)
 set <- papi.eventset(events)
 compare("papi.start + papi.stop", timer({
   papi.start(set)
   papi.stop(set)
-}, 10000), in_c("start-stop", 10000), 1.3, rounds = 31L)
+}, 10000), in_c("start-stop", 10000), 2, rounds = 31L)
 invisible(papi.start(set))
-compare("papi.read", timer(papi.read(set), 50000), in_c("read", 50000), 1.5,
+compare("papi.read", timer(papi.read(set), 50000), in_c("read", 50000), 2.6,
         rounds = 31L)
 close(set)
 

@@ -35,6 +35,19 @@ build_peer <- function(name, flags = NULL) {
   program
 }
 
+# A function that runs a C peer, and gives the seconds that it prints.
+peer_timer <- function(program, ...) {
+  arguments <- c(...)
+  function() {
+    printed <- system2(program, arguments, stdout = TRUE)
+    if (!is.null(attr(printed, "status"))) {
+      stop(basename(program), " could not count. If this PAPI does not know ",
+           "the CPU, set PAPI_DIR to a newer one.", call. = FALSE)
+    }
+    as.double(printed)
+  }
+}
+
 # The functions `start`, `read` and `stop` of least_wrapper.c, and their `set`.
 least_wrapper <- function(events) {
   routines <- dyn.load(build_peer("least_wrapper", c(
@@ -49,7 +62,8 @@ least_wrapper <- function(events) {
 }
 
 # `ours` and `peer` are functions that give a cost. They take turns, so that the
-# machine's drift hits both alike; the ratio is the median over the rounds.
+# machine's drift hits both alike; the ratio is the median over the rounds. One
+# above `limit` is marked, so that a cost which has risen stands out.
 compare <- function(label, ours, peer, limit = NA, rounds = 15L) {
   ours()
   peer()

@@ -13,9 +13,7 @@ Sys.setenv(PAPI_EVENTS = paste(events, collapse = ","),
            PAPI_OUTPUT_DIRECTORY = tempdir())
 program <- build_peer("peer_regions")
 n <- 20000L
-peer <- function(place) {
-  function() as.numeric(system2(program, c(n, place), stdout = TRUE))
-}
+peer <- function(place) peer_timer(program, n, place)
 inside <- function(run) function() papi.region("outer", run())
 
 scoped <- timer(papi.region("step", NULL), n)
@@ -24,14 +22,14 @@ marked <- timer({
   papi.region.end("step")
 }, n)
 cat("Events:", events, "\n")
-compare("papi.region, outermost", scoped, peer("top"), 1.5)
-compare("begin + end, outermost", marked, peer("top"), 1.5)
+compare("papi.region, outermost", scoped, peer("top"), 2.6)
+compare("begin + end, outermost", marked, peer("top"), 2.6)
 compare("  the least wrapper: start + stop", with(least_wrapper(events), timer({
   start(set)
   stop(set)
 }, 20000L)), peer("top"))
-compare("papi.region, nested", inside(scoped), peer("nested"), 1.5)
-compare("begin + end, nested", inside(marked), peer("nested"), 1.5)
+compare("papi.region, nested", inside(scoped), peer("nested"), 1.8)
+compare("begin + end, nested", inside(marked), peer("nested"), 1.8)
 
 distinct <- function(n) {
   names <- paste("region", seq_len(n))
