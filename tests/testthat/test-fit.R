@@ -105,10 +105,11 @@ test_that("multiplexed counts are marked, and an unproven 0 is NA", {
 
 # The stand-in's counters exist on CPU 0 alone, so moving takes them away.
 moving <- quote({
-  on_cpu <- function(cpu, seconds) {
+  # Or R would compile it at its second call, inside the window.
+  on_cpu <- compiler::cmpfun(function(cpu, seconds) {
     parallel::mcaffinity(cpu + 1)
     spin(seconds)
-  }
+  })
   on_cpu(0, 0)
   part <- system.event({
     on_cpu(0, 0.05)
