@@ -55,6 +55,20 @@ install_package() {
   MAKEFLAGS=${MAKEFLAGS:--j2} R CMD INSTALL --library="$library" "$@" "$sources"
 }
 
+# install_default_build LIBRARY: the package with no option. The legs of one CI run
+# share one such build, in the library that PBDPAPI_SHARED_BUILD names.
+install_default_build() (
+  if [ -z "${PBDPAPI_SHARED_BUILD:-}" ]; then
+    install_package "$1"
+    exit
+  fi
+  exec 9>"$PBDPAPI_SHARED_BUILD.lock"
+  flock 9
+  [ -d "$PBDPAPI_SHARED_BUILD/pbdPAPI" ] || install_package "$PBDPAPI_SHARED_BUILD" || exit
+  mkdir -p "$1"
+  cp -R "$PBDPAPI_SHARED_BUILD/pbdPAPI" "$1"
+)
+
 # Prints a library that this user can write to and that plain R searches.
 writable_library() {
   Rscript "$project/tools/lib/writable-library.R" | tail -n 1

@@ -5,10 +5,11 @@
 # that examples took long, which a busy machine causes. Needs $scratch.
 # shellcheck disable=SC2154
 cran_check() (
-  local file name build_options=() check_options=()
+  # The build has run the vignette, and the examples need only one run.
+  local file name build_options=() check_options=(--run-donttest --no-vignettes)
   if ! Rscript -e 'library(knitr)' >/dev/null 2>&1; then
     build_options=(--no-build-vignettes)
-    check_options=(--ignore-vignettes)
+    check_options+=(--ignore-vignettes)
   fi
   cd "$(mktemp -d "$scratch/check.XXXXXX")" || exit
   copy_package pbdPAPI
