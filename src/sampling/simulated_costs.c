@@ -123,6 +123,10 @@ static portions portions_at(const sharing *job, int site, int end,
   return of;
 }
 
+static bool share_a_row(const place_sample *one, const place_sample *other) {
+  return one->stretch == other->stretch && one->native == other->native;
+}
+
 /* The instruction has a line of its own, so it needs rows of its own. */
 static void share_instruction(sharing *job, int site,
                               const instruction_cost *cost) {
@@ -131,10 +135,8 @@ static void share_instruction(sharing *job, int site,
   double count = 0;
   for (int at = site; at < end; at++) {
     const place_sample *const one = job->sorted[at];
-    const place_sample *const next = at + 1 < end ? job->sorted[at + 1] : NULL;
     count += take_portion(&of, one->weight);
-    if (count == 0 ||
-        (next && next->stretch == one->stretch && next->native == one->native))
+    if (count == 0 || (at + 1 < end && share_a_row(one, job->sorted[at + 1])))
       continue;
     add_row(job,
             (profile_row){1, one->r, stack_at(job, one->native, cost->place),
