@@ -7,61 +7,88 @@
 A measuring tool's own cost is its error. \code{bench/run} measures each operation in turns with a peer,
 and gives the median of the ratios. The C peers are small programs on the same libpapi and events.
 
-The machine is an idle 2-core KVM guest (AMD EPYC, Zen 3) with no PMU, running Debian 12, R 4.2.2,
-PAPI 7.0.0 and Valgrind 3.19. The events are software ones. Its speed drifts by up to half between
-seconds, and the ratios of the shortest operations by a tenth between runs.
+The machines are idle 2-core KVM guests (AMD EPYC, Zen 4 and Zen 5) with no PMU, running Debian 12,
+R 4.2.2, PAPI 7.0.0 and Valgrind 3.19. The events are software ones. Their speed drifts by up to half
+between seconds, and the ratios of the shortest operations by a tenth between runs.
 }
-\section{Overhead}{
-Bold ratios miss their goal.\tabular{lllll}{
-   operation \tab cost \tab peer \tab ratio \tab goal \cr
-   \code{system.epc(NULL, e, gcFirst = FALSE, burnin = FALSE)} \tab 27 us \tab \code{system.time(NULL, gcFirst = FALSE)} \tab 1.37x \tab 1.5x \cr
-   the same with burn-in \tab 83 us \tab the same \tab 3.65x \tab 5x \cr
-   \code{system.epc(NULL, e)} \tab 55 ms \tab \code{system.time(NULL)} \tab 1.02x \tab 1.05x \cr
-   \code{papi.start(set)} + \code{papi.stop(set)} \tab 16 us \tab C \code{PAPI_start} + \code{PAPI_stop} \tab \strong{1.81x} \tab 1.3x \cr
-   \code{papi.read(set)} \tab 4.5 us \tab C \code{PAPI_read} \tab \strong{2.36x} \tab 1.5x \cr
-   a region inside another \tab 9.9 us \tab C \code{PAPI_hl_region_begin} + \code{end} \tab 1.28x \tab 1.5x \cr
-   an outermost region \tab 15 us \tab the same \tab \strong{2.33x} \tab 1.5x \cr
-   \code{papi.profile()} at its defaults, on 4.5 s of work \tab  \tab the workload alone \tab 1.019x \tab 1.03x \cr
-   the same on 1.1 s of work \tab  \tab the same \tab \strong{1.037x} \tab 1.03x \cr
-   the same, of page faults \tab  \tab the same \tab 1.026x \tab 1.03x \cr
-   \verb{rpapi stat} on a 2 s script \tab  \tab \verb{perf stat Rscript} \tab 1.10x \tab 1.15x \cr
-   \verb{rpapi stat} on an empty script \tab 0.45 s \tab the same \tab 1.24x \tab  \cr
-   \verb{Rscript -e 'library(pbdPAPI)'} \tab 0.34 s \tab \code{Rscript} alone \tab 1.07x to \strong{1.11x} \tab 1.1x \cr
-}
-
-\subsection{Where the time goes}{
-
-The \emph{least wrapper} (\code{bench/least_wrapper.c}) is an R function that calls PAPI and returns a bare
-vector, with no check. It misses three of the goals itself, so no R function over these calls of
-PAPI meets them on this machine.\tabular{lllll}{
-   row \tab PAPI's calls \tab R's calls of a function \tab pbdPAPI adds \tab the least wrapper's ratio \cr
-   start + stop \tab 9.0 us \tab 3.4 us \tab 3.1 us \tab 1.40x \cr
-   \code{papi.read} \tab 2.0 us \tab 1.7 us \tab 0.9 us \tab 1.88x \cr
-   an outermost region \tab 9.0 us \tab 3.4 us \tab 2.4 us \tab 1.68x \cr
+\section{Counting}{
+\tabular{llll}{
+   operation \tab cost \tab peer \tab ratio \cr
+   \code{system.epc(NULL, e)} \tab 40 ms \tab \code{system.time(NULL)} \tab 1.01x \cr
+   \code{papi.start(set)} + \code{papi.stop(set)} \tab 9.7 us \tab C \code{PAPI_start} + \code{PAPI_stop} \tab 1.81x \cr
+   \code{papi.read(set)} \tab 2.7 us \tab C \code{PAPI_read} \tab 2.37x \cr
+   a region inside another \tab 6.6 us \tab C \code{PAPI_hl_region_begin} + \code{end} \tab 1.62x \cr
+   an outermost region \tab 9.7 us \tab the same \tab 2.43x \cr
+   \verb{rpapi stat} on a 2 s script \tab  \tab \verb{perf stat Rscript} \tab 1.10x \cr
+   \verb{rpapi stat} on an empty script \tab 0.35 s \tab the same \tab 1.46x \cr
+   \verb{Rscript -e 'library(pbdPAPI)'} \tab  \tab \code{Rscript} alone \tab 1.10x \cr
 }
 
 \itemize{
+\item Most of the distance from C is R's call of a function. The \emph{least wrapper}
+(\code{bench/least_wrapper.c}) calls PAPI and returns a bare vector, with no check. It costs 1.42x for
+a start and a stop, 1.86x for a read, and 1.88x for an outermost region.
 \item pbdPAPI's part names the counts, checks that none was scaled or lost, and reads the clocks that
 reveal work in other threads.
 \item An outermost region starts and stops the counters, so that nothing is left counting. PAPI's
 regions leave them running. Put a loop of short regions inside an outer one.
-\item A profile that takes no sample costs 1.013x, about what \code{Rprof()} does (1.011x): R runs more slowly
-with its profiler on. Each sample adds about 0.2 ms. The first hundred come 8 ms apart so that a
-short run has enough; a longer \code{period} costs less.
-\item \code{library(pbdPAPI)} adds 6.5\% to R's instructions (by callgrind), as R checks, loads and attaches
-the package. None of the package's R code runs, and no counter is opened.
+\item \code{library(pbdPAPI)} costs what R takes to check, load and attach the package. None of the package's
+R code runs, and no counter is opened.
 }
-}
-
 \subsection{The empty window}{
 
 Instructions that \code{system.epc(NULL, "PAPI_TOT_INS")} counts on the emulated Cortex-A57, from
 \code{tools/arm-guest/test}. The window allocates no R memory.\tabular{ll}{
    before burn-in \tab after burn-in, worst of 21 \cr
-   2,335 \tab 17 \cr
+   2,352 \tab 17 \cr
 }
 
 }
+}
+
+\section{Profiling and explaining}{
+Profiling costs less than the machine drifts. So the profiled code and the same code alone run at
+once, in two forks on one CPU, and the ratio is that of their CPU times. It covers the whole call:
+setting up, sampling, and making the result.\tabular{lll}{
+   operation \tab on 1 to 2 s of work \tab on four times that \cr
+   \code{papi.profile()} at its defaults \tab 1.036x \tab 1.014x \cr
+   of page faults \tab 1.019x \tab  \cr
+   of elapsed time \tab 1.048x \tab  \cr
+   with \code{native = TRUE} \tab 1.051x \tab 1.027x \cr
+   with \verb{native = TRUE, threads = "all"} \tab 1.056x \tab  \cr
+   \code{Rprof()}, for comparison \tab 1.012x \tab  \cr
+   \code{papi.explain()} of model fits \tab 1.110x \tab 1.064x \cr
+}
+
+
+A profile that takes no sample costs 1.016x: R runs more slowly with its profiler on. Each sample adds
+about 0.2 ms. The first hundred come 8 ms apart so that a short run has enough; a longer \code{period}
+costs less. Naming the frames of a native profile of 10 s of Matrix takes 34 ms.
+\subsection{How often papi.explain is right}{
+
+\code{bench/explain-programs.txt} has slow programs with a known guilty line, and healthy ones. Their
+labels are model-labelled, and the rules were tuned on them, so expect less on other code.\tabular{lll}{
+   the first line and its cause are right \tab the expected finding is made \tab a healthy program gets a finding \cr
+   36 of 36 \tab 30 of 31 \tab 1 of 15 \cr
+}
+
+}
+}
+
+\section{papi.mark}{
+A call of \code{papi.mark(sum(x))} with 2,000 iterations takes 2.27x what \code{bench::mark} does for 10 values,
+and 1.19x for 10,000. The median time that it reports for \code{sort(x)} is 1.00x that of \code{bench::mark}.
+}
+
+\section{Simulation}{
+\tabular{lll}{
+   operation \tab peer \tab ratio \cr
+   counting instructions \tab bare callgrind \tab 0.92x \cr
+   counting cache misses \tab callgrind with the same caches \tab 1.01x \cr
+}
+
+
+\link[=pbdPAPI-simulation]{Simulation} has the slow-down against native code.
 }
 
 \section{Ten times the size}{
@@ -70,35 +97,13 @@ Instructions that \code{system.epc(NULL, "PAPI_TOT_INS")} counts on the emulated
    \code{system.event}, multiplexed (stand-in PMU) \tab 80 : 8 events \tab 5.1x \cr
    \code{papi.partition} (stand-in PMU) \tab 100 : 10 events \tab 6.2x (0.36 s) \cr
    \code{threads = "all"} (stand-in PMU) \tab 160 : 16 threads \tab 8.2x \cr
-   regions and their table \tab 50,000 : 5,000 \tab 9.1x \cr
-   a profile \tab ten times the samples \tab 9.6x \cr
-   \code{papi.load()} of rank files \tab 10,000 : 1,000 \tab 10.0x (56 s), and 3.1x the peak memory \cr
+   regions and their table \tab 50,000 : 5,000 \tab 10.2x \cr
+   a profile \tab ten times the samples \tab 7.9x \cr
+   \code{papi.load()} of rank files \tab 10,000 : 1,000 \tab 13.7x (5.4 s), and 1.6x the peak memory \cr
 }
 
 
 Resident memory is the same after 1,000,000 entries of a region as after 1,000.
-}
-
-\section{Simulation}{
-\tabular{lllll}{
-   operation \tab cost \tab peer \tab ratio \tab goal \cr
-   a first call \tab 3.6 s \tab starting R under callgrind \tab 1.35x \tab 3x \cr
-   a later, trivial call \tab 0.09 s \tab the first \tab 0.03x \tab 0.1x \cr
-   a later call that counts \tab 1.4 s \tab the first such call \tab 0.29x \tab  \cr
-   a long workload \tab 14 s \tab callgrind with the same options \tab 0.86x \tab 1.2x \cr
-}
-}
-
-\section{papi.mark}{
-\code{papi.mark()} spends about 0.25 ms between iterations, outside the counts.\tabular{lll}{
-   expression \tab one iteration \tab against \code{bench::mark} \cr
-   \code{sum(1)} \tab 0.26 ms \tab 41x \cr
-   \code{sum(x)}, 10,000 values \tab 0.28 ms \tab 10x \cr
-   \code{sort(x)} \tab 1.2 ms \tab 1.2x \cr
-}
-
-
-The median time that it reports for \code{sort(x)} is 1.04x that of \code{bench::mark}.
 }
 
 \keyword{documentation}

@@ -5,8 +5,8 @@
 \title{What has been verified}
 \description{
 This page says what the project's tests check, and on which kind of counter. \strong{Nothing has been
-checked on a physical CPU's counters.} The test machine is a virtual one that has none: a 2-core KVM
-guest (AMD EPYC) with Debian 12, R 4.2.2, PAPI 7.0.0 and Valgrind 3.19.
+checked on a physical CPU's counters.} The test machines are virtual ones that have none: 2-core KVM
+guests (AMD EPYC and Intel Xeon) with Debian 12, R 4.2.2, PAPI 7.0.0 and Valgrind 3.19.
 
 The percentages below are the tolerances of the tests. \link[=pbdPAPI-performance]{Performance} has measured
 costs, and Contributing (\code{docs/contributing.md} in the sources) says how to run the tests.
