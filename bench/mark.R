@@ -20,12 +20,15 @@ compare("median time reported, sort(x)",
         function() ours(quote(sort(x)))$real_time,
         function() as.double(peer(quote(sort(x)))$median), rounds = 3L)
 
-# The two of these sums that bench::mark() puts nearest to 100 and 200 ns.
+# The sum that bench::mark() puts nearest to 100 ns, and one of twice the terms.
+# A machine has slow moments, so each sum's time is the least of several.
 a <- 1
 sums <- Reduce(function(code, i) call("+", code, quote(a)), 1:20, quote(a),
                accumulate = TRUE)[-1L]
-seconds <- vapply(sums, function(code) as.double(peer(code)$median), 0)
-pair <- c(which.min(abs(seconds - 1e-7)), which.min(abs(seconds - 2e-7)))
+seconds <- apply(replicate(5L, {
+  vapply(sums, function(code) as.double(peer(code)$median), 0)
+}), 1L, min)
+pair <- which.min(abs(seconds[1:10] - 1e-7)) * 1:2
 rows <- do.call(rbind, replicate(20L, simplify = FALSE, {
   both <- ours(sums[[pair[1L]]], sums[[pair[2L]]], check = FALSE)
   summary(both, relative = TRUE)[2L, c("ratio", "verdict")]

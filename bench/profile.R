@@ -11,8 +11,8 @@ cars <- mtcars[rep(1:32, 50L), ]
 work <- function(n) {
   for (i in seq_len(n)) summary(lm(mpg ~ wt + factor(cyl), cars))
 }
-invisible(papi.profile(work(10L)))
-fits <- ceiling(1.5 * 50 / cpu_timer(function() work(50L))())
+invisible(papi.profile(work(300L)))
+fits <- ceiling(2 * 500 / cpu_timer(function() work(500L))())
 
 profiled <- function(event = NULL, period = NULL, n = fits, ...) {
   cpu_timer(function() {
