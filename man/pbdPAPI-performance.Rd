@@ -7,27 +7,28 @@
 A measuring tool's own cost is its error. \code{bench/run} measures each operation in turns with a peer,
 and gives the median of the ratios. The C peers are small programs on the same libpapi and events.
 
-The machines are idle 2-core KVM guests (AMD EPYC, Zen 4 and Zen 5) with no PMU, running Debian 12,
-R 4.2.2, PAPI 7.0.0 and Valgrind 3.19. The events are software ones. Their speed drifts by up to half
-between seconds, and the ratios of the shortest operations by a tenth between runs.
+The machine is an idle 2-core KVM guest (AMD EPYC, Zen 3) with no PMU, running Debian 12, R 4.2.2,
+PAPI 7.0.0 and Valgrind 3.19. The events are software ones. Its speed drifts by up to half between
+seconds, and the ratios of the shortest operations by a tenth between runs.
 }
 \section{Counting}{
-\tabular{llll}{
-   operation \tab cost \tab peer \tab ratio \cr
-   \code{system.epc(NULL, e)} \tab 40 ms \tab \code{system.time(NULL)} \tab 1.01x \cr
-   \code{papi.start(set)} + \code{papi.stop(set)} \tab 9.7 us \tab C \code{PAPI_start} + \code{PAPI_stop} \tab 1.81x \cr
-   \code{papi.read(set)} \tab 2.7 us \tab C \code{PAPI_read} \tab 2.37x \cr
-   a region inside another \tab 6.6 us \tab C \code{PAPI_hl_region_begin} + \code{end} \tab 1.62x \cr
-   an outermost region \tab 9.7 us \tab the same \tab 2.43x \cr
-   \verb{rpapi stat} on a 2 s script \tab  \tab \verb{perf stat Rscript} \tab 1.10x \cr
-   \verb{rpapi stat} on an empty script \tab 0.35 s \tab the same \tab 1.46x \cr
-   \verb{Rscript -e 'library(pbdPAPI)'} \tab  \tab \code{Rscript} alone \tab 1.10x \cr
+\tabular{lllll}{
+   operation \tab cost \tab peer \tab ratio \tab least wrapper \cr
+   \code{system.epc(NULL, e)} \tab 34 ms \tab \code{system.time(NULL)} \tab 1.01x \tab  \cr
+   with \code{gcFirst = FALSE} \tab 51 us \tab the same, with \code{gcFirst = FALSE} \tab 4.3x \tab  \cr
+   and \code{burnin = FALSE} \tab 19 us \tab the same \tab 1.5x \tab  \cr
+   \code{papi.start(set)} + \code{papi.stop(set)} \tab 11 us \tab C \code{PAPI_start} + \code{PAPI_stop} \tab 1.58x \tab 1.34x \cr
+   \code{papi.read(set)} \tab 3.0 us \tab C \code{PAPI_read} \tab 2.03x \tab 1.65x \cr
+   an outermost region \tab 11 us \tab C \code{PAPI_hl_region_begin} + \code{end} \tab 1.99x \tab 1.65x \cr
+   a region inside another \tab 6.7 us \tab the same \tab 1.17x \tab  \cr
+   \verb{rpapi stat} on a 2 s script \tab  \tab \verb{perf stat Rscript} \tab 1.08x \tab  \cr
+   \verb{rpapi stat} on an empty script \tab 0.30 s \tab the same \tab 1.45x \tab  \cr
+   \verb{Rscript -e 'library(pbdPAPI)'} \tab 0.21 s \tab \code{Rscript} alone \tab 1.12x \tab  \cr
 }
 
 \itemize{
-\item Most of the distance from C is R's call of a function. The \emph{least wrapper}
-(\code{bench/least_wrapper.c}) calls PAPI and returns a bare vector, with no check. It costs 1.42x for
-a start and a stop, 1.86x for a read, and 1.88x for an outermost region.
+\item The \emph{least wrapper} (\code{bench/least_wrapper.c}) is an R function that calls PAPI and returns a bare
+vector, with no check. No R function over these calls of PAPI can cost less.
 \item pbdPAPI's part names the counts, checks that none was scaled or lost, and reads the clocks that
 reveal work in other threads.
 \item An outermost region starts and stops the counters, so that nothing is left counting. PAPI's
@@ -69,37 +70,72 @@ costs less. Naming the frames of a native profile of 10 s of Matrix takes 34 ms.
 \code{bench/explain-programs.txt} has slow programs with a known guilty line, and healthy ones. Their
 labels are model-labelled, and the rules were tuned on them, so expect less on other code.\tabular{lll}{
    the first line and its cause are right \tab the expected finding is made \tab a healthy program gets a finding \cr
-   36 of 36 \tab 30 of 31 \tab 1 of 15 \cr
+   36 of 36 \tab 31 of 31 \tab 0 of 15 \cr
+}
+
+
+Twelve of the programs also have a version that follows the advice. It takes this share of the time:\tabular{llll}{
+   finding \tab after / before \tab finding \tab after / before \cr
+   \code{scalar_loop} \tab 0.26 \tab \code{data_frame_in_loop} \tab 0.03 \cr
+   \code{recursion} \tab 0.05 \tab \code{garbage_collection} \tab 0.17 \cr
+   \code{call_overhead} \tab 0.07 \tab \code{repeated_allocation} \tab 0.88 \cr
+   \code{growing_object} \tab 0.03 \tab \code{compiled_hot_spot} \tab 0.01 \cr
+   \code{shrinking_object} \tab 0.02 \tab \code{waiting} \tab 0.05 \cr
+   \code{repeated_copy} \tab 0.01 \tab \code{reference_blas} \tab 0.10 \cr
 }
 
 }
 }
 
 \section{papi.mark}{
-A call of \code{papi.mark(sum(x))} with 2,000 iterations takes 2.27x what \code{bench::mark} does for 10 values,
-and 1.19x for 10,000. The median time that it reports for \code{sort(x)} is 1.00x that of \code{bench::mark}.
+\tabular{llll}{
+   operation \tab cost \tab peer \tab ratio \cr
+   a whole call on \code{sum(x)} of 10 values, 2,000 iterations \tab 20 ms \tab \code{bench::mark()} \tab 2.2x \cr
+   the same on 10,000 values \tab 58 ms \tab the same \tab 1.2x \cr
+   the median time that it reports for \code{sort(x)} \tab 0.52 ms \tab the same \tab 0.98x \cr
+}
+
+
+Two sums that \code{bench::mark()} puts at 111 and 190 ns were told apart in 20 calls of 20.
 }
 
 \section{Simulation}{
-\tabular{lll}{
-   operation \tab peer \tab ratio \cr
-   counting instructions \tab bare callgrind \tab 0.92x \cr
-   counting cache misses \tab callgrind with the same caches \tab 1.01x \cr
+The workload is a loop of \code{subset()} and \code{rbind()} on a small data frame.
+\link[=pbdPAPI-simulation]{Simulation} has the slow-down against native code.\tabular{llll}{
+   operation \tab cost \tab peer \tab ratio \cr
+   counting instructions \tab 1.2 s \tab bare callgrind \tab 0.96x \cr
+   the same \tab  \tab cachegrind without caches \tab 2.7x \cr
+   counting cache misses \tab 3.2 s \tab callgrind with the same caches \tab 0.93x \cr
+   an empty measurement, in a worker that is warm \tab 0.32 s \tab pbdPAPI 1.0.0 \tab 0.45x \cr
+}
 }
 
+\section{The roofline's ceilings}{
+Measuring them takes two seconds. The peers are OpenBLAS's \code{dgemm} at its best size, and a STREAM
+triad that also counts the read before each write.\tabular{lllll}{
+   threads \tab peak \tab against \code{dgemm} \tab bandwidth \tab against the triad \cr
+   1 \tab 52 GFLOP/s \tab 1.14x \tab 27 GB/s \tab 0.99x \cr
+   2 \tab 101 GFLOP/s \tab 1.14x \tab 45 GB/s \tab 1.00x \cr
+}
+}
 
-\link[=pbdPAPI-simulation]{Simulation} has the slow-down against native code.
+\section{Loading a job's files}{
+\tabular{lll}{
+   \code{papi.load()} of 10,000 rank files \tab cost \tab against parsing them with jsonlite \cr
+   that \code{papi.save()} wrote \tab 5.3 s \tab 1.4x \cr
+   that PAPI wrote \tab 2.3 s \tab 2.4x \cr
+}
 }
 
 \section{Ten times the size}{
 \tabular{lll}{
    operation \tab sizes \tab time \cr
-   \code{system.event}, multiplexed (stand-in PMU) \tab 80 : 8 events \tab 5.1x \cr
-   \code{papi.partition} (stand-in PMU) \tab 100 : 10 events \tab 6.2x (0.36 s) \cr
-   \code{threads = "all"} (stand-in PMU) \tab 160 : 16 threads \tab 8.2x \cr
-   regions and their table \tab 50,000 : 5,000 \tab 10.2x \cr
-   a profile \tab ten times the samples \tab 7.9x \cr
-   \code{papi.load()} of rank files \tab 10,000 : 1,000 \tab 13.7x (5.4 s), and 1.6x the peak memory \cr
+   \code{system.event}, multiplexed (stand-in PMU) \tab 80 : 8 events \tab 10.2x \cr
+   \code{papi.partition} (stand-in PMU) \tab 100 : 10 events \tab 6.6x (0.23 s) \cr
+   \code{threads = "all"} (stand-in PMU) \tab 160 : 16 threads \tab 8.0x \cr
+   regions and their table \tab 50,000 : 5,000 \tab 9.8x \cr
+   a profile \tab ten times the samples \tab 8.5x \cr
+   \code{papi.load()} of rank files \tab 10,000 : 1,000 \tab 10.8x, and 1.5x the peak memory \cr
 }
 
 
