@@ -172,11 +172,13 @@ begin_watch <- function(watch) {
   if (!in_simulation()) {
     watch$clock <- papi.start(new_eventset(cpu_clock_plan()))
   }
-  watch$usage <- begin_usage()
   script_clocks(watch)
-  # Loading these later would be counted.
+  # Loading these later would be counted, and so would collecting the garbage
+  # of all this set-up.
   list(statement_ended, has_workers, statement_source, name_srcfile,
        profile_clock, end_watch, usage_since, result_of_watch)
+  gc(FALSE, full = FALSE)
+  watch$usage <- begin_usage()
   if (watch$explained) {
     explain_begin()
   } else if (watch$profiled) {

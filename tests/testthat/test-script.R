@@ -137,6 +137,16 @@ test_that("a profile finds the guilty lines of a script", {
   expect_match(run$stderr, "% +workloads.R:[0-9]+ .*[.]Call\\(routine, n\\)")
 })
 
+test_that("a script does not pay for collecting the garbage of the set-up", {
+  # A collection leaves a fifth of the cells free, which is more than these.
+  file <- withr::local_tempfile(lines = c(
+    "sink(stdout(), type = 'message')", "x <- gcinfo(TRUE)",
+    "x <- as.list(seq_len(1e5))",
+    "x <- gcinfo(FALSE)", "sink(type = 'message')", "cat('no collection')"
+  ))
+  expect_identical(rpapi("stat", file)$stdout, "no collection")
+})
+
 test_that("a script can be simulated", {
   skip_without_simulation()
   skip_without_kernels()
