@@ -51,24 +51,34 @@ Instructions that \code{system.epc(NULL, "PAPI_TOT_INS")} counts on the emulated
 Profiling costs less than the machine drifts. So the profiled code and the same code alone run at
 once, in two forks on one CPU, and the ratio is that of their CPU times. It covers the whole call:
 setting up, sampling, and making the result.\tabular{lll}{
-   operation \tab on 1 to 2 s of work \tab on four times that \cr
-   \code{papi.profile()} at its defaults \tab 1.036x \tab 1.014x \cr
-   of page faults \tab 1.019x \tab  \cr
-   of elapsed time \tab 1.048x \tab  \cr
-   with \code{native = TRUE} \tab 1.051x \tab 1.027x \cr
-   with \verb{native = TRUE, threads = "all"} \tab 1.056x \tab  \cr
-   \code{Rprof()}, for comparison \tab 1.012x \tab  \cr
-   \code{papi.explain()} of model fits \tab 1.110x \tab 1.064x \cr
+   operation \tab on 2.5 s of model fits \tab on 10 s \cr
+   \code{papi.profile()} at its defaults \tab 1.029x \tab 1.018x \cr
+   of page faults \tab 1.024x \tab  \cr
+   of elapsed time \tab 1.037x \tab  \cr
+   with \code{native = TRUE} \tab 1.041x \tab 1.023x \cr
+   with \verb{native = TRUE, threads = "all"} \tab 1.043x \tab  \cr
+   \code{Rprof()}, for comparison \tab 1.011x \tab  \cr
 }
 
 
-A profile that takes no sample costs 1.016x: R runs more slowly with its profiler on. Each sample adds
+A profile that takes no sample costs 1.013x: R runs more slowly with its profiler on. Each sample adds
 about 0.2 ms. The first hundred come 8 ms apart so that a short run has enough; a longer \code{period}
-costs less. Naming the frames of a native profile of 10 s of Matrix takes 34 ms.
+costs less. Naming the frames of a native profile of 10 s of Matrix takes 35 ms.\tabular{lll}{
+   \code{papi.explain()} of \tab the code alone \tab ratio \cr
+   model fits \tab 1.1 s \tab 1.13x \cr
+   four times as many \tab 4.4 s \tab 1.07x \cr
+   a scalar loop \tab 5.4 s \tab 1.04x \cr
+   millions of small vectors \tab 3.5 s \tab 1.10x \cr
+   a growing vector \tab 2.0 s \tab 1.07x \cr
+}
+
+
+Some 55 ms of that come before and after the code, so a short run has the higher ratio. The same holds
+for a profile: a native one of 0.75 s of work costs 1.07x.
 \subsection{How often papi.explain is right}{
 
-\code{bench/explain-programs.txt} has slow programs with a known guilty line, and healthy ones. Their
-labels are model-labelled, and the rules were tuned on them, so expect less on other code.\tabular{lll}{
+\code{bench/explain-programs.txt} has slow programs with a known guilty line, and healthy ones. They
+are model-labelled, and the rules were tuned on them, so expect less on other code.\tabular{lll}{
    the first line and its cause are right \tab the expected finding is made \tab a healthy program gets a finding \cr
    36 of 36 \tab 31 of 31 \tab 0 of 15 \cr
 }
@@ -134,7 +144,7 @@ triad that also counts the read before each write.\tabular{lllll}{
    \code{papi.partition} (stand-in PMU) \tab 100 : 10 events \tab 6.6x (0.23 s) \cr
    \code{threads = "all"} (stand-in PMU) \tab 160 : 16 threads \tab 8.0x \cr
    regions and their table \tab 50,000 : 5,000 \tab 9.8x \cr
-   a profile \tab ten times the samples \tab 8.5x \cr
+   a profile \tab ten times the samples \tab 9.1x \cr
    \code{papi.load()} of rank files \tab 10,000 : 1,000 \tab 10.8x, and 1.5x the peak memory \cr
 }
 
