@@ -20,9 +20,10 @@ test_that("a CSV that a spreadsheet saved again gives the same table", {
   )
   expect_identical(load_lines(german), table)
   expect_identical(load_lines(c("sep=;", german), end = "\r"), table)
-  expect_identical(load_lines(german, encoding = "CP1252"), table)
   marked <- replace(german[-(1:2)], 1L, paste0("\ufeff", german[3L]))
   expect_identical(load_lines(marked, end = "\r\n"), table)
+  skip_if_not_installed("stringi")
+  expect_identical(load_lines(german, encoding = "CP1252"), table)
   tabs <- sub("\u00e9\t", "\u00e9;", chartr(";", "\t", marked))
   expect_identical(load_lines(tabs, encoding = "UTF-16LE"), table)
 })
@@ -58,9 +59,10 @@ test_that("what is no result file is refused", {
   expect_error(papi.load(file), "no such file", class = "papi_error_file")
   file.create(file)
   expect_error(papi.load(file), "empty", class = "papi_error_file")
+  expect_error(papi.load(1), class = "papi_error_argument")
+  skip_if_not_installed("stringi")
   saveRDS(1:10, file)
   expect_error(papi.load(file), class = "papi_error_file")
-  expect_error(papi.load(1), class = "papi_error_argument")
 })
 
 test_that("a newer, damaged or foreign JSON file is refused", {

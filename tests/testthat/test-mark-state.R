@@ -191,13 +191,17 @@ test_that("a baseline with a row of totals is refused", {
 
 test_that("what the code signals bears the call that the user wrote", {
   for (call in expression(
-    system.epc(stop("mine"), faults), papi.stat(nowhere),
+    system.epc(stop("mine"), faults), papi.stat(stop("mine")),
     papi.mark(stop("mine")), papi.mark(c(), setup_each = stop("mine")),
     papi.mark(if ((n <- n + 1) > 2) stop("mine"), setup = n <- 0),
     expect_counts(stop("mine"), c("page-faults" = 1))
   )) {
     expect_identical(conditionCall(expect_error(eval(call))), call)
   }
+  # From R 4.4, a missing object is blamed on the function that names it.
+  lookup <- function() papi.stat(nowhere)
+  expect_true(deparse(conditionCall(expect_error(lookup()))) %in%
+                c("papi.stat(nowhere)", "lookup()"))
   warning <- expect_warning(system.event(as.integer("a"), faults))
   expect_identical(conditionCall(warning),
                    quote(system.event(as.integer("a"), faults)))

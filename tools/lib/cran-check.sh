@@ -5,8 +5,8 @@
 # that examples took long, which a busy machine causes. Needs $scratch.
 # shellcheck disable=SC2154
 cran_check() (
-  # The build has run the vignette, and the examples need only one run.
-  local file name build_options=() check_options=(--run-donttest --no-vignettes)
+  # The build has run the vignette.
+  local file name build_options=() check_options=(--no-vignettes)
   if ! Rscript -e 'library(knitr)' >/dev/null 2>&1; then
     build_options=(--no-build-vignettes)
     check_options+=(--ignore-vignettes)
