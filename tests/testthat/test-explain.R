@@ -159,7 +159,8 @@ test_that("lines appear in a script, at the console and in a knitr chunk", {
                                 fileext = ".Rmd")
   knit <- sprintf("knitr::knit(%s, tempfile(), quiet = TRUE)", deparse(page))
   top <- top_line(rscript_path(), c("-e", shQuote(knit)))
-  expect_identical(top$text, "v <- c(v, i / 2)")
+  # evaluate 1.0 drops a chunk's source, so the line is as R prints it.
+  expect_identical(str2lang(top$text), quote(v <- c(v, i / 2)))
 })
 
 explained_in <- function(env) {
