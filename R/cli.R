@@ -1,27 +1,5 @@
 # The R side of exec/rpapi.
 
-cli_complain <- function(error) {
-  cli_write(paste("rpapi:", conditionMessage(error)), stderr())
-  FALSE
-}
-
-cli_refuse <- function(error) {
-  cli_complain(error)
-  quit("no", 2L, FALSE)
-}
-
-# A reader such as `head` may stop reading when it likes. That is the only
-# failure to write that R makes an error of.
-cli_write <- function(lines, stream = stdout()) {
-  force(lines)
-  try(silent = TRUE, {
-    writeLines(lines, stream)
-    flush(stream)
-  })
-}
-
-printed_lines <- function(x) utils::capture.output(print(x))
-
 cli_main <- function() {
   settings <- take_settings()
   status <- tryCatch(cli_run(settings, commandArgs(trailingOnly = TRUE)),
@@ -82,65 +60,87 @@ event_list_lines <- function(events) {
   ))
 }
 
-is_result_file <- function(path) {
-  grepl("[.](json|csv)$", path, ignore.case = TRUE) & !dir.exists(path)
+# rpapi compare.
+
+# Gives the exit status. `args` are the two files, then the scripts' arguments.
+cli_compare <- function(settings, args) {
+  files <- path.expand(args[1:2])
+  saved <- dir.exists(files) | is_result_file(files)
+  if (all(saved) && (nzchar(settings$repeats) || nzchar(settings$simulate) ||
+                       length(args) > 2L)) {
+    stop_papi("argument", "-r, --simulate and arguments are for scripts, and ",
+              "these are two saved results.")
+  }
+  if (nzchar(settings$output)) check_output_file(settings$output)
+  sides <- vector("list", 2L)
+  sides[saved] <- lapply(files[saved], papi.load, machine = TRUE)
+  sides[!saved] <- compared_runs(files[!saved], settings, args[-(1:2)])
+  changes <- judged_comparison(sides[[1L]], sides[[2L]], settings$events)
+  failure <- if (nzchar(settings$output)) {
+    tryCatch(papi.save(changes, settings$output), error = identity)
+  }
+  cli_write(c(paste0(c("before: ", "after:  "), encodeString(files)), "",
+              utils::capture.output(print(changes, n = 22L))))
+  if (inherits(failure, "error")) stop(failure)
+  if (!nzchar(settings$fail_above)) {
+    return(0L)
+  }
+  gate_status(changes, as.double(settings$fail_above),
+              named = !is.null(settings$events))
 }
 
-is_page <- function(path) grepl("[.]html?$", path, ignore.case = TRUE)
-
-# Only what has a profile can be a page.
-check_output_file <- function(file, profiled = FALSE) {
-  if (profiled && is_page(file)) {
-    check_report_packages()
-  } else if (!is_result_file(file)) {
-    endings <- enumerate(c(".json", ".csv", if (profiled) ".html"), "or")
-    stop_argument("-o", paste("a file that ends in", endings), file)
+compared_runs <- function(files, settings, args) {
+  runners <- lapply(files, script_runner, settings, args, stdout = FALSE)
+  default <- if (nzchar(settings$simulate)) 3L else 10L
+  repeats <- if (nzchar(settings$repeats)) as.integer(settings$repeats)
+  results <- run_in_turns(runners, repeats %||% default,
+                          wants_elapsed(settings$events))
+  for (result in results) {
+    if (!is.null(result) && is.null(result$runs)) {
+      stop_papi("state", "Nothing was compared: ", script_heading(result), ". ",
+                "Both scripts must run to a good end.")
+    }
   }
-  check_writable(path.expand(file))
+  results
 }
 
-# The `file` that -o means for this process, and whether it is `quiet`. The path
-# is absolute, since the script may change its directory.
-output_target <- function(output, place, profiled = FALSE) {
-  if (!nzchar(output)) {
-    return(NULL)
+# With a verdict for each row, the totals first and the rest by their size.
+judged_comparison <- function(before, after, events) {
+  changes <- compare_results(before, after, NULL, judged = TRUE)
+  for (column in setdiff(c("ratio", "lower", "upper"), names(changes))) {
+    changes[[column]] <- if (column == "ratio") {
+      replace(1 + changes$change, is.infinite(changes$change), NA)
+    } else {
+      NA_real_
+    }
   }
-  output <- path.expand(output)
-  per_rank <- endsWith(output, "/") || dir.exists(output) ||
-    !grepl("[.][[:alpha:]]{1,4}$", basename(output))
-  if (per_rank) {
-    dir.create(output, showWarnings = FALSE, recursive = TRUE)
-    output <- file.path(output, rank_file_name(place$rank))
-  } else if (isTRUE(place$ranks > 1L) || isTRUE(place$rank > 0L)) {
-    stop_papi("argument", "Every rank would write ", quoted(output), ". Give ",
-              "-o a folder, for one file per rank.")
+  changes$verdict <- changes[["verdict"]] %||% "unknown"
+  wanted <- if (length(events)) canonical_events(events) else changes$event
+  absent <- setdiff(wanted, changes$event)
+  if (length(absent)) {
+    stop_papi("argument", "Neither result has ", enumerate(absent), ".")
   }
-  check_output_file(output, profiled)
-  list(file = file.path(normalizePath(dirname(output)), basename(output)),
-       quiet = isTRUE(place$rank > 0L), place = if (per_rank) place)
+  rows <- shown_order(changes)
+  new_result(table_rows(changes, rows[changes$event[rows] %in% wanted]),
+             "papi_comparison", kept_notes(changes))
 }
 
-# Gives FALSE if the result could not be saved. The file comes first: the
-# terminal may be gone.
-cli_report <- function(result, target) {
-  failure <- if (!is.null(target)) {
-    tryCatch(save_to_target(result, target), error = identity)
+# Switches and migrations tell of the scheduler, so they count only if `named`.
+gate_status <- function(changes, percent, named) {
+  totals <- total_changes(changes) %||% plain_table(changes)
+  of_scheduler <- event_trait(totals$event, "per_thread") &
+    !event_trait(totals$event, "sampled")
+  totals <- table_rows(totals, named | !of_scheduler)
+  open <- is.na(totals$change)
+  if (all(open) || (named && any(open))) {
+    stop_papi("state", "--fail-above cannot be checked, for lack of totals ",
+              "that can be compared. Name an event that both have with -e.")
   }
-  unsaved <- inherits(failure, "error")
-  sink(type = "message")
-  if (unsaved || !isTRUE(target$quiet)) {
-    options(width = 80L)
-    cli_write(c("", printed_lines(result)), stderr())
-  }
-  if (unsaved) cli_complain(failure) else TRUE
-}
-
-save_to_target <- function(result, target) {
-  if (is_page(target$file)) {
-    papi.report(result, target$file, open = FALSE)
-  } else if (is.null(target$place)) {
-    papi.save(result, target$file)
-  } else {
-    papi.save(result, claim_rank_file(target$file, target$place))
-  }
+  noise <- (totals[["verdict"]] %||% "unknown") == "noise"
+  failed <- table_rows(totals, !open & 100 * totals$change > percent & !noise)
+  cli_write(paste0(
+    "rpapi: ", failed$event, " rose by more than ", format_number(percent),
+    "% (", format_change(failed$change), ").", recycle0 = TRUE
+  ), stderr())
+  as.integer(nrow(failed) > 0L)
 }

@@ -1,4 +1,62 @@
-# One side of a comparison: from a result to a total for each key.
+# The sides of a comparison: from a result to a total for each key, and from two
+# totals to a change.
+
+# Columns that tell what was measured, and those that number its repeats.
+compared_keys <- c("expression", "part", "statement", "code", "region", "path",
+                   "name", "file", "line", "input", "rank", "step")
+repeat_keys <- c("rep", "iteration")
+
+# papi.mark() puts its swept parameters between `expression` and `event`.
+swept_keys <- function(table) {
+  at <- seq_along(table)
+  swept <- at > match("expression", names(table), length(at)) &
+    at < match("event", names(table))
+  setdiff(names(table)[swept], c(compared_keys, repeat_keys, times, "gc"))
+}
+
+natural_keys <- function(table) {
+  intersect(names(table), c(compared_keys, swept_keys(table)))
+}
+
+count_changes <- function(before, after) {
+  reason <- ifelse(before$simulated != after$simulated,
+                   "only one of the counts is simulated", NA_character_)
+  sides <- list(before = before, after = after)
+  for (name in names(sides)) {
+    side <- sides[[name]]
+    gaps <- is.na(side$median)
+    reason[gaps] <- paste0("`", name, "` has no count",
+                           sub("^: NA$", "", paste(":", side$reason[gaps])))
+  }
+  difference <- replace(after$median - before$median, !is.na(reason), NA)
+  changes <- new_table(
+    before = before$median, after = after$median, difference = difference,
+    change = ifelse(difference == 0, 0, difference / before$median) + 0,
+    source_before = before$origin, source_after = after$origin, reason = reason
+  )
+  if (!is.null(before[["constant"]]) && !is.null(after[["constant"]])) {
+    bounds <- ratio_bounds(after, before)
+    changes$verdict <- replace(bounds$verdict, !is.na(reason), "unknown")
+    for (column in c("ratio", "lower", "upper")) {
+      changes[[column]] <- as.double(replace(bounds[[column]], !is.na(reason),
+                                             NA))
+    }
+  }
+  changes
+}
+
+# What has no record of its machine is taken to be from this one.
+machine_note <- function(sides) {
+  facts <- c("cpu", "arch", "R", "PAPI")
+  machines <- lapply(sides, function(side) {
+    vapply((attr(side, "saved_on") %||% this_machine())[facts], toString, "")
+  })
+  differ <- machines$before != machines$after
+  if (any(differ)) {
+    note("machines_differ", facts = facts[differ],
+         before = machines$before[differ], after = machines$after[differ])
+  }
+}
 
 # The tidy counts of a result, with its attribute `saved_on`.
 compared_side <- function(x, name) {
@@ -30,24 +88,6 @@ canonical_events <- function(events) {
   names <- replace(spellings, plain,
                    vapply(trim_name(spellings[plain]), canonical_name, ""))
   names[match(events, spellings)]
-}
-
-# Gives the profiled lines in the `table` of the script `old` the names that
-# they have in the script `new`.
-with_later_paths <- function(table, old, new) {
-  if (is.null(old$profile) || is.null(new$profile)) {
-    return(table)
-  }
-  lines <- summary(old$profile, "line")
-  later <- table_rows(new$profile$text, follow_lines(
-    old$profile$text, new$profile$text
-  )[match_rows(lines[c("file", "line")], old$profile$text[c("file", "line")])])
-  now <- summary(new$profile, "line")
-  path <- now$name[match_rows(later[c("file", "line")], now[c("file", "line")])]
-  path <- replace(path, is.na(later$line), NA)[match(table$path, lines$name)]
-  moved <- which(table$part == "profile" & !is.na(path))
-  table$path[moved] <- path[moved]
-  table
 }
 
 # A rank that gave nothing has one row without an event. It is a gap in all that
@@ -190,4 +230,79 @@ complete_repeats <- function(table, keys, repeats) {
   size <- tabulate(sample)[sample]
   full <- stats::ave(size, group_rows(table[keys]), FUN = max)
   table_rows(table, size == full)
+}
+
+# Telling a difference between samples from noise. Pure.
+
+interval_blocks <- 10L
+
+# A table of `median`, `lower`, `upper` and `constant` for each group of values,
+# numbered from 1. The bounds are NA if there are too few values for `level`.
+# A group is `exact` if the machine does not disturb it, so that values which
+# agree leave no doubt.
+median_bounds <- function(values, group, level, exact = FALSE) {
+  groups <- split(values, group)
+  exact <- rep_len(exact, length(groups))
+  bounds <- vapply(seq_along(groups), function(at) {
+    x <- groups[[at]][!is.na(groups[[at]])]
+    if (exact[at] && length(x) > 1L && all(x == x[1L])) {
+      return(c(x[1L], x[1L], x[1L], TRUE))
+    }
+    middle <- stats::median(x)
+    c(middle, order_bounds(block_medians(x), middle, level), all(x == x[1L]))
+  }, numeric(4L))
+  new_table(median = bounds[1L, ], lower = bounds[2L, ], upper = bounds[3L, ],
+            constant = bounds[4L, ] == 1)
+}
+
+block_medians <- function(x) {
+  n <- min(length(x), interval_blocks)
+  vapply(split(x, ceiling(seq_along(x) * n / length(x))), stats::median, 0)
+}
+
+# The median lies below the k-th of n samples with binomial probability.
+order_bounds <- function(x, middle, level) {
+  n <- length(x)
+  k <- sum(stats::pbinom(seq_len(n) - 1L, n, 0.5) <= (1 - level) / 2)
+  if (k > 0L) range(sort(x)[c(k, n + 1L - k)], middle) else c(NA, NA)
+}
+
+repeats_exactly <- function(events) event_units(events) == "bytes"
+
+# The `ratio` of two such tables, with `lower`, `upper` and a `verdict`.
+ratio_bounds <- function(new, old) {
+  quotient <- function(a, b) replace(a / b, !is.finite(a / b), NA)
+  verdict <- ifelse(new$lower > old$upper, "more",
+                    ifelse(new$upper < old$lower, "less", "noise"))
+  same <- (new$constant & old$constant) | (new$median == 0 & old$median == 0)
+  verdict[which(verdict == "noise" & same)] <- "same"
+  new_table(
+    ratio = quotient(new$median, old$median),
+    lower = quotient(new$lower, old$upper),
+    upper = quotient(new$upper, old$lower),
+    verdict = replace(as.character(verdict), is.na(verdict), "unknown")
+  )
+}
+
+# A drift of the machine hits samples that were taken in turns alike, so the
+# ratios of their blocks can tell what ratio_bounds() calls noise. They would
+# also tell the small effect of an expression's place in the turn, and therefore
+# stand only for a difference of over a tenth. `new` and `old` list the samples.
+with_paired_bounds <- function(ratios, new, old, level) {
+  for (at in which(ratios$verdict == "noise" & lengths(new) == lengths(old))) {
+    blocks <- block_medians(new[[at]]) / block_medians(old[[at]])
+    bounds <- if (all(is.finite(blocks))) {
+      order_bounds(blocks, ratios$ratio[at], level)
+    }
+    if (isTRUE(bounds[1L] > 1.1) || isTRUE(bounds[2L] < 1 / 1.1)) {
+      ratios[at, c("lower", "upper")] <- bounds
+      ratios$verdict[at] <- if (bounds[1L] > 1) "more" else "less"
+    }
+  }
+  ratios
+}
+
+verdict_notes <- function(verdicts) {
+  c(if ("noise" %in% verdicts) note("verdict_noise"),
+    if ("unknown" %in% verdicts) note("verdict_unknown"))
 }

@@ -1,7 +1,4 @@
-# Columns that tell what was measured, and those that number its repeats.
-compared_keys <- c("expression", "part", "statement", "code", "region", "path",
-                   "name", "file", "line", "input", "rank", "step")
-repeat_keys <- c("rep", "iteration")
+# papi.compare(): matching two results.
 
 #' Compare two results
 #'
@@ -98,16 +95,22 @@ compare_results <- function(before, after, by, judged = FALSE) {
   new_result(cbind(rows, changes), "papi_comparison", notes)
 }
 
-# papi.mark() puts its swept parameters between `expression` and `event`.
-swept_keys <- function(table) {
-  at <- seq_along(table)
-  swept <- at > match("expression", names(table), length(at)) &
-    at < match("event", names(table))
-  setdiff(names(table)[swept], c(compared_keys, repeat_keys, times, "gc"))
-}
-
-natural_keys <- function(table) {
-  intersect(names(table), c(compared_keys, swept_keys(table)))
+# Gives the profiled lines in the `table` of the script `old` the names that
+# they have in the script `new`.
+with_later_paths <- function(table, old, new) {
+  if (is.null(old$profile) || is.null(new$profile)) {
+    return(table)
+  }
+  lines <- summary(old$profile, "line")
+  later <- table_rows(new$profile$text, follow_lines(
+    old$profile$text, new$profile$text
+  )[match_rows(lines[c("file", "line")], old$profile$text[c("file", "line")])])
+  now <- summary(new$profile, "line")
+  path <- now$name[match_rows(later[c("file", "line")], now[c("file", "line")])]
+  path <- replace(path, is.na(later$line), NA)[match(table$path, lines$name)]
+  moved <- which(table$part == "profile" & !is.na(path))
+  table$path[moved] <- path[moved]
+  table
 }
 
 comparison_keys <- function(before, after, by) {
@@ -124,33 +127,6 @@ comparison_keys <- function(before, after, by) {
     stop_argument("by", paste("some of", enumerate(quoted(shared))), by)
   }
   setdiff(by, "event")
-}
-
-count_changes <- function(before, after) {
-  reason <- ifelse(before$simulated != after$simulated,
-                   "only one of the counts is simulated", NA_character_)
-  sides <- list(before = before, after = after)
-  for (name in names(sides)) {
-    side <- sides[[name]]
-    gaps <- is.na(side$median)
-    reason[gaps] <- paste0("`", name, "` has no count",
-                           sub("^: NA$", "", paste(":", side$reason[gaps])))
-  }
-  difference <- replace(after$median - before$median, !is.na(reason), NA)
-  changes <- new_table(
-    before = before$median, after = after$median, difference = difference,
-    change = ifelse(difference == 0, 0, difference / before$median) + 0,
-    source_before = before$origin, source_after = after$origin, reason = reason
-  )
-  if (!is.null(before[["constant"]]) && !is.null(after[["constant"]])) {
-    bounds <- ratio_bounds(after, before)
-    changes$verdict <- replace(bounds$verdict, !is.na(reason), "unknown")
-    for (column in c("ratio", "lower", "upper")) {
-      changes[[column]] <- as.double(replace(bounds[[column]], !is.na(reason),
-                                             NA))
-    }
-  }
-  changes
 }
 
 summed_notes <- function(totals) {
@@ -173,17 +149,4 @@ time_note <- function(sides) {
     !all(is.na(side[["real_time"]])) && !any(is_time(side$event))
   }, NA)
   if (all(timed)) note("times_not_compared")
-}
-
-# What has no record of its machine is taken to be from this one.
-machine_note <- function(sides) {
-  facts <- c("cpu", "arch", "R", "PAPI")
-  machines <- lapply(sides, function(side) {
-    vapply((attr(side, "saved_on") %||% this_machine())[facts], toString, "")
-  })
-  differ <- machines$before != machines$after
-  if (any(differ)) {
-    note("machines_differ", facts = facts[differ],
-         before = machines$before[differ], after = machines$after[differ])
-  }
 }

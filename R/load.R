@@ -1,3 +1,5 @@
+# papi.load(), and the folders that hold a file for each rank.
+
 #' @rdname papi.save
 #' @export
 papi.load <- function(file, dec = NULL, machine = FALSE) {
@@ -11,81 +13,193 @@ papi.load <- function(file, dec = NULL, machine = FALSE) {
   load_file(file, dec, machine)
 }
 
-# Reads one file of any kind that papi.load() knows.
-load_file <- function(file, dec = NULL, machine = FALSE) {
-  text <- read_text(file)
-  start <- substr(text, 1L, 10000L)
-  if (grepl("(?<!\\\\)\"counter-value\"\\s*:\\s*\"", start, perl = TRUE)) {
-    return(perf_counts(perf_json_fields(text, file), file, "."))
-  }
-  if (!grepl("^\\s*(\\{|\\[\\s*[]{[0-9])", text, perl = TRUE,
-             useBytes = TRUE)) {
-    return(load_lines_of(text, file, dec))
-  }
-  document <- parse_json_text(text, file)
-  if (identical(document[["format"]], "pbdPAPI")) {
-    saved_result(document, file, machine)
-  } else if (is.list(document[["threads"]])) {
-    or_damaged(file, papi_region_table(document, file))
-  } else {
-    stop_reading(file, "this JSON was written neither by papi.save() nor by ",
-                 "PAPI's region API.")
-  }
+load_directory <- function(path, dec = NULL) {
+  files <- rank_files(path)
+  ranks <- files$rank
+  parts <- read_rank_files(file.path(path, files$name), dec)
+  failures <- lapply(parts, `[[`, "failure")
+  unread <- lengths(failures) > 0L
+  if (all(unread)) stop(failures[[1L]])
+  size <- max(0L, unlist(lapply(parts, `[[`, "size")), na.rm = TRUE)
+  absent <- setdiff(seq_len(min(size, max_ranks)) - 1L, ranks)
+  extra <- which(is.na(ranks))
+  ranks[extra] <- max(-1L, ranks, absent, na.rm = TRUE) + seq_along(extra)
+  for (at in seq_along(parts)) parts[[at]]$rank <- ranks[at]
+  gap <- rank_gap(NA, NA_character_, "no file was written")
+  runs <- unique(unlist(lapply(parts, `[[`, "run")))
+  doubts <- c(
+    notes_for("file_unread", problem = lapply(utils::head(failures[unread], 3L),
+                                              conditionMessage)),
+    if (length(absent)) note("no_file", ranks = absent),
+    if (length(runs) > 1L) note("mixed_jobs", jobs = length(runs))
+  )
+  if (length(doubts)) warn_papi(paste(note_texts(doubts), collapse = "\n"))
+  new_ranks(c(parts, lapply(absent, replace, x = gap, list = "rank")),
+            c(doubts, if (length(extra) && length(ranks) > 1L) {
+              note("ranks_numbered", ranks = ranks[extra])
+            }))
 }
 
-load_lines_of <- function(text, file, dec) {
-  lines <- text_lines(text)
-  if (any(grepl(rprof_header, utils::head(lines, 10L), perl = TRUE))) {
-    whole <- endsWith(text, "\n") || endsWith(text, "\r")
-    return(rprof_profile(lines, whole, file))
-  }
-  found <- find_header(lines)
-  if (!is.null(found)) {
-    return(parse_csv(found, file, dec))
-  }
-  fields <- perf_csv_fields(lines, file)
-  if (!is.null(fields)) {
-    return(perf_counts(fields, file, dec))
-  }
-  if (any(grepl("Performance counter stats|^#\\s+time\\s.*counts", lines))) {
-    stop_reading(file, "perf stat wrote it for people. Run it with -x, or -j.")
-  }
-  stop_reading(file, "it is not JSON, not from perf stat -x or Rprof(), and ",
-               "no table whose header has the column `event`. Other tables ",
-               "are read only from the .json of papi.save().")
+# A part (see rank_part()) for each file, as yet without its rank.
+read_rank_files <- function(files, dec) {
+  known <- new.env(parent = emptyenv())
+  # Parsed JSON is many small objects, which slow down every collection.
+  batches <- split(files, (seq_along(files) - 1L) %/% 200L)
+  unlist(lapply(batches, read_rank_batch, dec, known), recursive = FALSE,
+         use.names = FALSE)
 }
 
-or_damaged <- function(file, value) {
-  refuse <- function(condition) {
-    if (inherits(condition, "papi_error")) stop(condition)
-    stop_reading(file, "it is damaged (",
-                 shorten(sub("\n.*", "", conditionMessage(condition))),
-                 "). Write it again.")
+read_rank_batch <- function(files, dec, known) {
+  sketches <- vector("list", length(files))
+  if (requireNamespace("jsonlite", quietly = TRUE)) {
+    sizes <- file.size(files)
+    json <- which(endsWith(files, ".json") & sizes < max_file_bytes)
+    sketches[json] <- Map(sketch_rank_file, files[json], sizes[json])
   }
-  tryCatch(value, error = refuse, warning = refuse)
-}
-
-check_format_version <- function(version, file, newest = format_version) {
-  if (!is_number(version) || version < 1 || version != round(version)) {
-    stop_reading(file, "it has no valid format version. Save it again.")
-  }
-  if (version > newest) {
-    stop_reading(file, "it has format version ", version, ", and this pbdPAPI ",
-                 "reads up to version ", newest, ". Update pbdPAPI.")
-  }
-}
-
-saved_result <- function(document, file, machine) {
-  check_format_version(document[["version"]], file)
-  or_damaged(file, {
-    x <- decode_node(document[["object"]])
-    if (!is_result(x)) stop("it holds no result")
-    x <- upgrade_result(x, document[["version"]])
-    if (machine) {
-      attr(x, "saved_on") <- lapply(document[["saved_on"]], function(fact) {
-        as.character(fact %||% NA)[[1L]]
-      })
+  forms <- vapply(sketches, function(sketch) sketch$form %||% NA_character_, "")
+  parts <- vector("list", length(files))
+  for (alike in split(seq_along(files), match(forms, forms))) {
+    first <- sketches[[alike[1L]]]
+    quick <- if (!is.null(first$document)) {
+      papi_parts(lapply(sketches[alike], `[[`, "document"))
+    } else if (!is.null(first)) {
+      parts_like(model_part(files[alike[1L]], first, known), sketches[alike])
     }
-    x
+    parts[alike] <- quick %||% lapply(files[alike], read_rank_file, dec)
+  }
+  parts
+}
+
+# The `cells` of a file's table, its `host`, and its `form`: all else that its
+# part depends on. A file of PAPI's has its whole `document`. NULL for any file
+# that is not plainly one or the other.
+sketch_rank_file <- function(file, size) {
+  tryCatch({
+    text <- readChar(file, size, useBytes = TRUE)
+    Encoding(text) <- "UTF-8"
+    document <- jsonlite::parse_json(text)
+    object <- document[["object"]]
+    fields <- object[["list"]]
+    rows <- document[["table"]]
+    cells <- unlist(rows, recursive = FALSE)
+    columns <- names(rows[[1L]])
+    if (is.null(document[["format"]]) && is.list(document[["threads"]])) {
+      list(document = document, form = paste(
+        c("PAPI", unlist(lapply(document[["event_definitions"]], `[[`, "type")),
+          names(document[["event_definitions"]])), collapse = "\037"
+      ))
+    } else if (length(cells) &&
+                 identical(names(cells), rep(columns, length(rows))) &&
+                 is.null(object[["attributes"]][["steps"]])) {
+      names(cells) <- NULL
+      is_script <- identical(document[["kind"]], "papi_script")
+      list(
+        cells = cells, columns = columns,
+        host = unlist(c(if (is_script) fields[["host"]],
+                        document[["saved_on"]][["host"]], NA_character_))[[1L]],
+        form = paste(collapse = "\037", unlist(list(
+          document[c("format", "version", "kind")], columns,
+          object[["attributes"]][c("notes", "unavailable")], fields[["notes"]],
+          if (is_script) script_form(fields)
+        ), use.names = FALSE))
+      )
+    }
+  }, error = function(error) NULL, warning = function(warning) NULL)
+}
+
+# NULL if one of the documents is damaged, or has no counts.
+papi_parts <- function(documents) {
+  table <- tryCatch(papi_region_tables(documents), error = function(error) NULL,
+                    warning = function(warning) NULL)
+  if (length(unique(table$document)) == length(documents)) {
+    lapply(split_table(table[-1L], table$document), function(one) {
+      list(rank = NA, host = NA_character_, table = one)
+    })
+  }
+}
+
+split_table <- function(columns, owner) {
+  .mapply(list, lapply(columns, split, factor(owner)), NULL)
+}
+
+script_form <- function(fields) {
+  list("status", fields[["status"]], "ranks", fields[["ranks"]],
+       "job", fields[["job"]],
+       fields[["total"]][["attributes"]][c("notes", "unavailable")],
+       fields[["regions"]][["attributes"]][["notes"]])
+}
+
+# The part of the first file of a form, or NULL if its table cannot stand in.
+model_part <- function(file, sketch, known) {
+  at <- match(sketch$form, known$forms)
+  if (!is.na(at)) {
+    return(known$models[[at]])
+  }
+  model <- read_rank_file(file, NULL)
+  quick <- parts_like(model, list(sketch))[[1L]]
+  if (!identical(quick$table, as.list(model$table))) model <- NULL
+  known$forms <- c(known$forms, sketch$form)
+  known$models <- c(known$models, list(model))
+  model
+}
+
+# NULL if there is no model, or a value is not of its column's type.
+parts_like <- function(model, sketches) {
+  if (is.null(model) || !is.null(model$failure)) {
+    return(NULL)
+  }
+  given <- sketches[[1L]]$columns
+  cells <- lapply(sketches, `[[`, "cells")
+  sizes <- lengths(cells) %/% length(given)
+  cells <- matrix(unlist(cells, recursive = FALSE), length(given))
+  columns <- Map(function(template, at) {
+    typed_column(if (!is.na(at)) cells[at, ], template, ncol(cells))
+  }, model$table, match(names(model$table), given))
+  if (any(lengths(columns) != ncol(cells))) {
+    return(NULL)
+  }
+  # Format 1 kept no shares, and only an exact count tells its own.
+  if (!"share" %in% given && "share" %in% names(columns)) {
+    if (!all(columns$method %in% c("counted", "estimated"))) {
+      return(NULL)
+    }
+    columns$share[] <- 1
+  }
+  tables <- split_table(columns, rep(seq_along(sizes), sizes))
+  Map(function(table, sketch) {
+    model$table <- table
+    model$host <- as.character(sketch$host)
+    model
+  }, tables, sketches)
+}
+
+typed_column <- function(cells, template, n) {
+  column <- rep(template[NA_integer_], n)
+  present <- which(lengths(cells) > 0L)
+  values <- unlist(cells[present], use.names = FALSE)
+  fits <- is.null(values) || typeof(values) == typeof(template) ||
+    (is.integer(values) && is.double(template))
+  if (fits && length(values) == length(present) && !is.object(template)) {
+    replace(column, present, values)
+  }
+}
+
+# One bad file does not cost the counts of the others.
+read_rank_file <- function(file, dec) {
+  tryCatch({
+    x <- load_file(file, dec, machine = TRUE)
+    script <- if (inherits(x, "papi_script")) x
+    host <- script$host %||% attr(x, "saved_on")$host %||% NA_character_
+    part <- or_damaged(file, tryCatch(
+      rank_part(x, NA, host),
+      papi_error_argument = function(error) {
+        stop_reading(file, "it has no columns event, count and source.")
+      }
+    ))
+    c(part, list(size = script$ranks,
+                 run = if (length(script)) paste(script$job, script$ranks)))
+  }, papi_error_file = function(error) {
+    c(rank_gap(NA, NA_character_, "the file could not be read"),
+      list(failure = error))
   })
 }

@@ -1,5 +1,13 @@
 # Facts about this machine.
 
+remembered <- new.env(parent = emptyenv())
+
+# For facts that cannot change while R runs.
+remember <- function(name, value) {
+  if (is.null(remembered[[name]])) remembered[[name]] <- value
+  remembered[[name]]
+}
+
 read_lines <- function(path) {
   if (file.access(path, 4L) != 0L) {
     return(character())
@@ -92,29 +100,6 @@ in_simulation <- function() attr(.Call(C_source_names), "hosted")
 
 # In words, as simulation_command() passed them on.
 simulated_caches_text <- function() Sys.getenv("PBDPAPI_SIMULATION_NOTE")
-
-# Everything that decides whether hardware events can be counted.
-counter_facts <- function() {
-  all <- components()
-  hardware <- c(.Call(C_machine_event_errno, "PAPI_TOT_CYC"),
-                .Call(C_machine_event_errno, "PAPI_TOT_INS"))
-  list(
-    linux = Sys.info()[["sysname"]] == "Linux",
-    software = .Call(C_machine_event_errno, "perf::TASK-CLOCK"),
-    hardware = if ("OK" %in% hardware) "OK" else hardware[1L],
-    paranoid = as.integer(
-      read_lines("/proc/sys/kernel/perf_event_paranoid")[1L]
-    ),
-    seccomp = identical(
-      proc_values(read_lines("/proc/self/status"), "Seccomp"), "2"
-    ),
-    hypervisor = hypervisor(),
-    papi = .Call(C_catalogue_version) %||% NA_character_,
-    # NA if libpapi did not start, "" if its CPU component is enabled.
-    papi_disabled = all$reason[match("perf_event", all$component)],
-    papi_presets = sum(nzchar(presets()$derivation))
-  )
-}
 
 # What counts depend on, besides the code.
 this_machine <- function() {

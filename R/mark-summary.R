@@ -1,3 +1,229 @@
+# The results of papi.mark(): their samples, summaries, plots and printouts.
+
+# The raw samples behind a result of papi.mark().
+
+# The samples of the rows that `x` still has, in their order.
+mark_samples <- function(x) {
+  if (!has_samples(x)) {
+    stop_papi("argument", "This result has lost its samples, because ",
+              "its expressions or swept values were changed. Name the ",
+              "expressions in papi.mark(), or change as.data.frame(x).")
+  }
+  samples <- attr(x, "samples")
+  row <- match_rows(samples[attr(x, "keys")], mark_keys(x))
+  table_rows(samples, order(row, na.last = NA))
+}
+
+mark_keys <- function(x) lapply(unclass(x)[attr(x, "keys")], as.vector)
+
+has_samples <- function(x) {
+  samples <- attr(x, "samples")
+  keys <- attr(x, "keys")
+  !is.null(samples) && all(keys %in% names(x)) &&
+    !anyNA(match_rows(mark_keys(x), samples[keys]))
+}
+
+# The samples as keys, `measure`, `value` and `source`, with time as a measure.
+mark_values <- function(x, clocks = "real_time") {
+  samples <- mark_samples(x)
+  if (nrow(samples) == 0L) stop_papi("argument", "The result has no rows.")
+  keys <- samples[attr(x, "keys")]
+  once <- samples$event == samples$event[1L]
+  timed <- lapply(clocks, function(clock) {
+    cbind(table_rows(keys, once), measure = clock,
+          value = samples[[clock]][once],
+          source = "clock")
+  })
+  counted <- cbind(keys, measure = samples$event, value = samples$count,
+                   source = marked_sources(samples))
+  bind_tables(c(Filter(function(one) !all(is.na(one$value)), timed),
+                list(counted)))
+}
+
+# One row of counts for each group of samples, numbered from 1. Its method and
+# share are those of the least exact sample.
+median_counts <- function(samples, group) {
+  worst <- order(group, is.na(samples$count), samples$method != "scaled",
+                 samples$share)
+  counts <- table_rows(samples[names(formals(new_counts))],
+                       worst[!duplicated(group[worst])])
+  counts$count <- group_medians(samples$count, group)
+  counts
+}
+
+group_medians <- function(values, group) {
+  vapply(split(values, group), stats::median, 0, na.rm = TRUE,
+         USE.NAMES = FALSE)
+}
+
+#' @rdname summary.papi_mark
+#' @export
+plot.papi_mark <- function(x, measures = NULL, ...) {
+  values <- mark_values(x, if (is.null(measures)) "real_time" else times)
+  known <- unique(values$measure[!is.na(values$value)])
+  if (is.character(measures)) {
+    other <- !measures %in% times
+    if (any(other)) measures[other] <- check_events(measures[other], "measures")
+  }
+  measures <- measures %||% utils::head(known, 6L)
+  if (!is.character(measures) || !length(measures) ||
+        !all(measures %in% known)) {
+    stop_argument("measures", paste("some of", enumerate(known)), measures)
+  }
+  keys <- attr(x, "keys")
+  along <- Find(function(key) {
+    is.numeric(values[[key]]) && length(unique(values[[key]])) > 1L
+  }, keys)
+  values$series <- key_labels(values[setdiff(keys, along)], 22L)
+  values$group <- group_rows(values[setdiff(keys, along)])
+  old <- graphics::par(mfrow = grDevices::n2mfrow(length(measures)), las = 1L,
+                       mar = c(4, 6, 2, 2), cex.main = 1)
+  on.exit(graphics::par(old))
+  for (measure in measures) {
+    part <- table_rows(values, values$measure == measure & !is.na(values$value))
+    if (measure %in% times) {
+      unit <- time_unit(stats::median(part$value))
+      part$value <- part$value * unit[[1L]]
+      title <- paste0(measure, " (", names(unit), ")")
+    } else {
+      title <- event_heading(list(event = measure, source = part$source))
+    }
+    if (is.null(along)) {
+      plot_samples(part, title, ...)
+    } else {
+      plot_sweep(part, along, title, ...)
+    }
+  }
+  invisible(x)
+}
+
+plot_samples <- function(part, title, ...) {
+  labels <- rev(part$series[!duplicated(part$group)])
+  margin <- min(max(graphics::strwidth(labels, "inches")) + 0.3,
+                graphics::par("fin")[1L] / 2)
+  graphics::par(mai = replace(graphics::par("mai"), 2L, margin))
+  log <- log_axis(part$value, "x")
+  do.call(graphics::boxplot, utils::modifyList(list(
+    x = rev(split(part$value, part$group)), names = labels, horizontal = TRUE,
+    main = title, col = rev(chart_colours(length(labels))), log = log,
+    ylim = axis_range(part$value, log), xaxt = "n",
+    xlab = if (nzchar(log)) "log scale"
+  ), list(...)))
+  number_axis(1L)
+}
+
+plot_sweep <- function(part, along, title, ...) {
+  steps <- sort(unique(part[[along]]))
+  medians <- tapply(part$value, list(match(part[[along]], steps), part$group),
+                    stats::median)
+  colours <- chart_colours(ncol(medians))
+  log_x <- log_axis(steps, "x")
+  log_y <- log_axis(stats::na.omit(c(medians)), "y")
+  do.call(graphics::matplot, utils::modifyList(list(
+    x = steps, y = medians, type = "b", lty = 1L, pch = 19L, col = colours,
+    xlab = paste0(along, if (nzchar(log_x)) " (log scale)"), ylab = "",
+    main = paste0(title, if (nzchar(log_y)) ", log scale"), axes = FALSE,
+    frame.plot = TRUE, log = paste0(log_x, log_y),
+    ylim = with_headroom(axis_range(medians, log_y), ncol(medians), log_y)
+  ), list(...)))
+  for (side in 1:2) number_axis(side)
+  graphics::legend("topleft", part$series[!duplicated(part$group)],
+                   col = colours, lty = 1L, pch = 19L, bty = "n")
+}
+
+format_measure <- function(values, measure) {
+  measure <- rep_len(measure, length(values))
+  text <- trimws(paste(format_number(values, 3L), event_units(measure)))
+  sized <- event_units(measure) == "bytes"
+  text[sized] <- format_bytes(values[sized])
+  timed <- measure %in% times
+  replace(text, timed, format_seconds(values[timed]))
+}
+
+#' @rdname summary.papi_mark
+#' @export
+print.papi_mark <- function(x, ...) {
+  keys <- attr(x, "keys")
+  if (nrow(x) == 0L || !has_samples(x)) {
+    print(plain_table(x))
+    return(invisible(x))
+  }
+  samples <- mark_samples(x)
+  timeless <- all(is.na(samples$real_time))
+  shown <- setdiff(names(x), c(keys, "proc_time", if (timeless) "real_time"))
+  columns <- Map(function(name, column) {
+    c(name,
+      if (is.numeric(column)) format_measure(column, name) else paste(column))
+  }, shown, unclass(x)[shown])
+  writeLines(c(
+    block_lines(key_columns(unclass(x)[keys]), columns),
+    wrap_lines(paste0("Medians. ", sources_line(as.data.frame(x)))),
+    note_lines(result_notes(x))
+  ))
+  invisible(x)
+}
+
+#' @export
+result_notes.papi_mark <- function(x) {
+  if (nrow(x) == 0L || !has_samples(x)) {
+    return(kept_notes(x))
+  }
+  samples <- mark_samples(x)
+  c(kept_notes(x), if (anyNA(samples$count)) note("partial_medians"),
+    gap_notes(samples), dead_notes(samples),
+    if (all(is.na(samples$real_time))) note("timeless"))
+}
+
+dead_notes <- function(samples) {
+  dead <- is_dead_count(samples, samples$proc_time)
+  events <- setdiff(samples$event[dead], samples$event[!dead])
+  if (length(events)) note("dead_counter", events = events)
+}
+
+#' @export
+result_notes.papi_mark_summary <- function(x) verdict_notes(x[["verdict"]])
+
+#' @export
+print.papi_mark_summary <- function(x, ...) {
+  at <- match(c("measure", "median", "lower", "upper", "source"), names(x))
+  if (anyNA(at) || nrow(x) == 0L || is.null(attr(x, "level"))) {
+    return(NextMethod())
+  }
+  for (measure in unique(x$measure)) {
+    part <- table_rows(plain_table(x), x$measure == measure)
+    writeLines(c(
+      paste0(measure, " [", paste(unique(stats::na.omit(part$source)),
+                                  collapse = "; "), "]"),
+      summary_lines(part, seq_len(at[1L] - 1L), attr(x, "level")), ""
+    ))
+  }
+  writeLines(note_lines(result_notes(x)))
+  invisible(x)
+}
+
+summary_lines <- function(part, keys, level) {
+  relative <- "verdict" %in% names(part)
+  bound <- function(values) {
+    if (relative) format_number(values, 3L) else
+      format_measure(values, part$measure)
+  }
+  interval <- paste(bound(part$lower), "to", bound(part$upper))
+  open <- !is.finite(part$upper)
+  interval[open] <- paste(bound(part$lower), "or more")[open]
+  ratio <- if (relative) {
+    ifelse(!is.finite(part$ratio) & part$verdict == "more", "from 0",
+           format_number(part$ratio, 3L))
+  }
+  columns <- list(
+    median = c("median", format_measure(part$median, part$measure)),
+    ratio = if (relative) c("ratio", ratio),
+    interval = c(paste(format_percent(level), "interval"),
+                 ifelse(is.finite(part$lower), interval, "")),
+    verdict = if (relative) c("", part$verdict)
+  )
+  block_lines(key_columns(part[keys], 26L), Filter(length, columns), "verdict")
+}
+
 #' Ratios, samples and plots of a comparison
 #'
 #' Methods for the result of [papi.mark()].

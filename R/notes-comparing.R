@@ -84,3 +84,7 @@ comparing_notes <- list(
           "memory. A smaller input is steadier.")
   }
 )
+
+rank_list <- function(ranks) {
+  paste(if (length(ranks) > 1L) "Ranks" else "Rank", enumerate(ranks))
+}

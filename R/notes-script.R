@@ -64,37 +64,3 @@ script_notes <- list(
           "of its own.")
   }
 )
-
-# For a run in which R waited, as it does for the results of workers.
-workers_note <- function(run) {
-  waited <- run$real_time - run$proc_time
-  if (isTRUE(waited > max(0.005, 0.05 * run$real_time)) && has_workers()) {
-    note("workers_left_out")
-  }
-}
-
-# Each worker of a socket cluster has a connection that this R accepted. Those
-# of a forked cluster are children, and are counted as such.
-has_workers <- function() {
-  if (!isNamespaceLoaded("parallel")) {
-    return(FALSE)
-  }
-  accepted <- vapply(getAllConnections(), function(number) {
-    facts <- summary(getConnection(number))
-    facts$class == "sockconn" && startsWith(facts$description, "<-")
-  }, NA)
-  any(accepted) && sum(accepted) > count_forks()
-}
-
-# Other children, such as the simulator, have a command line of their own.
-count_forks <- function() {
-  children <- unlist(strsplit(read_lines("/proc/thread-self/children"), " "))
-  command_of <- function(process) {
-    read_lines(file.path("/proc", process, "cmdline"))
-  }
-  sum(vapply(lapply(children, command_of), identical, NA, command_of("self")))
-}
-
-rank_list <- function(ranks) {
-  paste(if (length(ranks) > 1L) "Ranks" else "Rank", enumerate(ranks))
-}

@@ -91,3 +91,60 @@
 #' )
 #' @name papi_error
 NULL
+
+# The manual in docs/, as help pages.
+
+#' @eval source("tools/lib/manual-page.R")$value("explaining")
+NULL
+
+#' @eval source("tools/lib/manual-page.R")$value("reading")
+NULL
+
+#' @eval source("tools/lib/manual-page.R")$value("profiling")
+NULL
+
+#' @eval source("tools/lib/manual-page.R")$value("comparing")
+NULL
+
+#' @eval source("tools/lib/manual-page.R")$value("scripts")
+NULL
+
+#' @eval source("tools/lib/manual-page.R")$value("simulation")
+NULL
+
+#' @eval source("tools/lib/manual-page.R")$value("counters")
+NULL
+
+#' @eval source("tools/lib/manual-page.R")$value("parallel")
+NULL
+
+#' @eval source("tools/lib/manual-page.R")$value("formats")
+NULL
+
+#' @eval source("tools/lib/manual-page.R")$value("migration")
+NULL
+
+#' @eval source("tools/lib/manual-page.R")$value("verification")
+NULL
+
+#' @eval source("tools/lib/manual-page.R")$value("performance")
+NULL
+
+# A verb that is under way still needs the library, which then stays. It may be
+# loaded again all the same.
+.onUnload <- function(libpath) {
+  if (!a_verb_is_running()) {
+    end_workers()
+    if (!survives_unloading()) library.dynam.unload("pbdPAPI", libpath)
+  }
+}
+
+a_verb_is_running <- function() {
+  # By name: code that unloads twice has loaded another namespace in between.
+  homes <- vapply(seq_len(sys.nframe()), function(frame) {
+    environmentName(environment(sys.function(frame)) %||% emptyenv())
+  }, "")
+  # This function and .onUnload() are two.
+  sum(homes == "pbdPAPI") > 2L ||
+    !is.null(profiling$session)
+}

@@ -1,4 +1,4 @@
-# One file for each rank of a job: which rank this is, and their merge.
+# One file for each rank of a job: which rank this is, and the files' names.
 
 # The innermost launcher comes first: mpirun often runs inside a Slurm job.
 launchers <- list(
@@ -74,31 +74,4 @@ rank_files <- function(path) {
   }
   new_table(name = c(numbered, others),
             rank = c(ranks, rep(NA, length(others))))
-}
-
-load_directory <- function(path, dec = NULL) {
-  files <- rank_files(path)
-  ranks <- files$rank
-  parts <- read_rank_files(file.path(path, files$name), dec)
-  failures <- lapply(parts, `[[`, "failure")
-  unread <- lengths(failures) > 0L
-  if (all(unread)) stop(failures[[1L]])
-  size <- max(0L, unlist(lapply(parts, `[[`, "size")), na.rm = TRUE)
-  absent <- setdiff(seq_len(min(size, max_ranks)) - 1L, ranks)
-  extra <- which(is.na(ranks))
-  ranks[extra] <- max(-1L, ranks, absent, na.rm = TRUE) + seq_along(extra)
-  for (at in seq_along(parts)) parts[[at]]$rank <- ranks[at]
-  gap <- rank_gap(NA, NA_character_, "no file was written")
-  runs <- unique(unlist(lapply(parts, `[[`, "run")))
-  doubts <- c(
-    notes_for("file_unread", problem = lapply(utils::head(failures[unread], 3L),
-                                              conditionMessage)),
-    if (length(absent)) note("no_file", ranks = absent),
-    if (length(runs) > 1L) note("mixed_jobs", jobs = length(runs))
-  )
-  if (length(doubts)) warn_papi(paste(note_texts(doubts), collapse = "\n"))
-  new_ranks(c(parts, lapply(absent, replace, x = gap, list = "rank")),
-            c(doubts, if (length(extra) && length(ranks) > 1L) {
-              note("ranks_numbered", ranks = ranks[extra])
-            }))
 }

@@ -1,3 +1,5 @@
+# papi.roofline() and its result.
+
 #' How near code comes to what this machine can do
 #'
 #' Places each expression under a roofline: the most floating-point operations
@@ -156,4 +158,184 @@ new_roofline <- function(labels, timings, counts, ceilings) {
   ), tops, flops[c("event", "source", "method", "reason")])
   new_result(table, "papi_roofline",
              notes_of_runs(c(timings, counts, ceilings)))
+}
+
+# The chart of a roofline, in GFLOP/s against FLOP/byte.
+
+#' @rdname papi.roofline
+#' @export
+plot.papi_roofline <- function(x, ...) {
+  shown <- if (is_whole_roofline(x)) which(x$intensity > 0)
+  if (length(shown) == 0L) {
+    stop_papi("state", "There is nothing to plot. It takes all the columns of ",
+              "a roofline, and an expression with both operations and bytes.")
+  }
+  points <- table_rows(plain_table(x), shown)
+  rate <- points$flops_per_second / 1e9
+  tops <- roofline_ceilings(points)
+  ridges <- tops$peak / tops$bandwidth
+  xlim <- range(points$intensity / 3, points$intensity * 3, ridges / 10,
+                ridges * 10)
+  old <- graphics::par(mar = c(5.5, 5.5, 2.5, 1), las = 1L)
+  on.exit(graphics::par(old))
+  do.call(graphics::plot.default, utils::modifyList(list(
+    x = points$intensity, y = rate, type = "n", log = "xy", xlim = xlim,
+    ylim = with_headroom(range(rate / 2, rate, tops$peak / 1e9,
+                               xlim[1L] * tops$bandwidth / 1e9),
+                         nrow(tops) + 1L, "y"),
+    axes = FALSE, frame.plot = TRUE, main = "Roofline", cex.main = 1,
+    xlab = "Intensity (FLOP/byte)", ylab = ""
+  ), list(...)))
+  graphics::grid(lty = 1L, col = "grey92", equilogs = FALSE)
+  number_axis(1L)
+  number_axis(2L)
+  if (!"ylab" %in% ...names()) graphics::title(ylab = "GFLOP/s", line = 4)
+  colours <- chart_colours(nrow(tops))
+  draw_roofs(tops, colours)
+  colours <- colours[match_rows(points[c("peak", "bandwidth")],
+                                tops[c("peak", "bandwidth")])]
+  graphics::segments(points$intensity, rate, points$intensity,
+                     points$roof / 1e9, lty = 3L, col = colours)
+  graphics::points(points$intensity, rate, pch = 19L, col = colours)
+  label_points(points$intensity, rate, shorten_apart(points$expression, 24L))
+  footnote(c(roofline_sources(points), if (length(shown) < nrow(x)) {
+    paste("not shown:", enumerate(shorten(x$expression[-shown], 24L)))
+  }))
+  invisible(x)
+}
+
+draw_roofs <- function(tops, colours) {
+  ends <- graphics::grconvertX(0:1, "npc")
+  for (at in seq_len(nrow(tops))) {
+    intensity <- sort(c(ends, tops$peak[at] / tops$bandwidth[at]))
+    graphics::lines(intensity,
+                    pmin(tops$peak[at], intensity * tops$bandwidth[at]) / 1e9,
+                    col = colours[at], lwd = 2)
+  }
+  graphics::legend(
+    "topleft", bty = "n", cex = 0.8, col = colours, lwd = 2,
+    legend = paste0(tops$label, ": ", three_digits(tops$bandwidth / 1e9),
+                    " GB/s, ", three_digits(tops$peak / 1e9), " GFLOP/s (",
+                    tops$instructions, ")")
+  )
+}
+
+# Each label goes beside its point, and lower if another is in its way.
+label_points <- function(x, y, labels, size = 0.8) {
+  width <- graphics::strwidth(labels, "inches", cex = size)
+  height <- size * graphics::par("csi")
+  left <- graphics::grconvertX(x, to = "inches") + 0.08
+  flipped <- left + width > graphics::grconvertX(1, "npc", "inches")
+  left[flipped] <- (left - width - 0.16)[flipped]
+  level <- graphics::grconvertY(y, to = "inches")
+  placed <- integer()
+  for (at in order(-level)) {
+    near <- placed[left[placed] < left[at] + width[at] &
+                     left[at] < left[placed] + width[placed]]
+    level[at] <- min(level[at], level[near] - 0.8 * height)
+    placed <- c(placed, at)
+  }
+  graphics::text(graphics::grconvertX(left, "inches"),
+                 graphics::grconvertY(level, "inches"), labels, adj = 0,
+                 cex = size, xpd = NA)
+}
+
+# A roofline as text and as a table.
+
+roofline_columns <- c(
+  "expression", "flops", "bytes", "intensity", "real_time", "flops_per_second",
+  "roof", "bound", "threads", "peak", "bandwidth", "instructions", "event",
+  "source", "method", "reason"
+)
+
+# Selecting columns keeps the class.
+is_whole_roofline <- function(x) {
+  nrow(x) > 0L && all(roofline_columns %in% names(x)) && !anyNA(x$expression)
+}
+
+#' @rdname papi.roofline
+#' @param x A `papi_roofline`.
+#' @param row.names,optional Ignored.
+#' @export
+as.data.frame.papi_roofline <- function(x, row.names = NULL, optional = FALSE,
+                                        ...) {
+  table <- plain_table(x)
+  if (!all(roofline_columns %in% names(x))) {
+    return(table)
+  }
+  table$count <- table$flops
+  table <- with_count_columns(table)
+  # papi.compare() takes any column before `event` for a key.
+  table[union(c("expression", names(formals(new_counts))), names(table))]
+}
+
+#' @export
+result_notes.papi_roofline <- function(x) {
+  if (!is_whole_roofline(x)) {
+    return(kept_notes(x))
+  }
+  note_on <- function(code, rows, ...) {
+    rows <- which(rows)
+    if (length(rows)) note(code, expressions = x$expression[rows], ...)
+  }
+  short <- x$real_time < 5e-5 & x$flops > 0
+  reached <- x$flops_per_second / x$roof
+  above <- reached > 1
+  c(note_on("no_flops", x$flops == 0), note_on("too_short", short),
+    note_on("above_roof", above & x$bound == "memory", bound = "memory"),
+    note_on("above_roof", above & x$bound != "memory", bound = "arithmetic"),
+    note_on("far_below_roof", reached < 0.25 & !short),
+    kept_notes(x))
+}
+
+three_digits <- function(x) format_number(signif(x, 3L), 3L)
+
+# A row for each number of threads, or more if results were bound together.
+roofline_ceilings <- function(x) {
+  table <- plain_table(x)[c("threads", "peak", "bandwidth", "instructions")]
+  table <- table_rows(table, !duplicated(group_rows(table)))
+  table <- table_rows(table, order(table$threads))
+  table$label <- paste(table$threads,
+                       ifelse(table$threads == 1L, "thread", "threads"))
+  table
+}
+
+roofline_sources <- function(x) {
+  sources <- unique(marked_sources(x)[!is.na(x$flops)])
+  c(if (length(sources)) paste("FLOPs:", enumerate(sources)),
+    if (!all(is.na(x$bytes))) "bytes: simulated",
+    "time: native, from cold caches")
+}
+
+#' @export
+print.papi_roofline <- function(x, ...) {
+  if (!is_whole_roofline(x)) {
+    print(plain_table(x))
+    return(invisible(x))
+  }
+  tops <- roofline_ceilings(x)
+  reached <- ifelse(x$roof > 0, x$flops_per_second / x$roof, NA)
+  columns <- Filter(length, list(
+    "FLOP/byte" = three_digits(x$intensity),
+    "GFLOP/s" = three_digits(x$flops_per_second / 1e9),
+    roof = three_digits(x$roof / 1e9),
+    reached = format_percent(reached, 2L), bound = paste(x$bound),
+    threads = if (nrow(tops) > 1L) paste(x$threads),
+    time = format_seconds(x$real_time), bytes = format_bytes(x$bytes)
+  ))
+  writeLines(c(
+    block_lines(key_columns(unclass(x)["expression"], 16L),
+                Map(c, names(columns), columns), "bound"),
+    "",
+    wrap_lines(paste0(
+      "Ceilings for ", tops$label, ": ", three_digits(tops$peak / 1e9),
+      " GFLOP/s (", tops$instructions, ") and ",
+      three_digits(tops$bandwidth / 1e9), " GB/s, which meet at ",
+      three_digits(tops$peak / tops$bandwidth), " FLOP/byte."
+    )),
+    wrap_lines(paste0("Source of ",
+                      paste(roofline_sources(x), collapse = "; "), ".")),
+    note_lines(result_notes(x))
+  ))
+  invisible(x)
 }

@@ -111,3 +111,9 @@ ended_by_failure <- function(watch, step) {
     called %in% all.names(as.expression(getOption("error")))
   isTRUE(step$failed) && (!step$resumes || by_handler)
 }
+
+script_clocks <- function(watch) {
+  cpu <- .Call(C_set_read, watch$clock)
+  c(real = as.double(Sys.time()),
+    cpu = if (is.double(cpu)) cpu[[1L]] / 1e9 else NA, gc = gc_seconds())
+}

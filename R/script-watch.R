@@ -196,9 +196,3 @@ cpu_clock_plan <- function() {
   event <- new_table(event = "perf::TASK-CLOCK", source = "os", reason = NA)
   new_plan(event, new_scope("all"))
 }
-
-script_clocks <- function(watch) {
-  cpu <- .Call(C_set_read, watch$clock)
-  c(real = as.double(Sys.time()),
-    cpu = if (is.double(cpu)) cpu[[1L]] / 1e9 else NA, gc = gc_seconds())
-}

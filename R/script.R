@@ -1,3 +1,5 @@
+# papi.script(): launching the R that runs a script.
+
 #' Count a whole script, unmodified
 #'
 #' Runs a script in a fresh R, as `Rscript` would, and counts it: in all, for
@@ -201,44 +203,53 @@ unmeasured_script <- function(file) {
   new_script(file, notes = note("script_lost"))
 }
 
-new_script <- function(file, status = NA_integer_, total = NULL,
-                       statements = NULL, regions = NULL, profile = NULL,
-                       notes = NULL, place = job_place()) {
-  new_result(c(list(
-    file = file, args = character(), status = status, total = total,
-    statements = statements, regions = regions, profile = profile,
-    notes = character()
-  ), place), "papi_script", notes)
+# Scripts that run several times.
+
+# Calls each of the `runners` `repeats` times, and gives a result for each. They
+# take turns, and every other round goes backwards, so that a machine which
+# drifts favours none. A run that fails is the last, and its script's result.
+run_in_turns <- function(runners, repeats, elapsed = TRUE) {
+  runs <- lapply(runners, function(runner) list())
+  for (round in seq_len(repeats)) {
+    turns <- seq_along(runners)
+    for (at in if (round %% 2L == 1L) turns else rev(turns)) {
+      run <- runners[[at]]()
+      if (!identical(run$status, 0L) || is.null(run$total)) {
+        stopped <- note("repeats_stopped", run = round, repeats = repeats)
+        results <- vector("list", length(runners))
+        results[[at]] <- with_notes(run, c(kept_notes(run), stopped))
+        return(results)
+      }
+      runs[[at]][[round]] <- run
+    }
+  }
+  lapply(runs, repeated_script, elapsed)
 }
 
-#' @rdname papi.script
-#' @export
-as.data.frame.papi_script <- function(x, row.names = NULL, optional = FALSE,
-                                      ...) {
-  if (!is.null(x$runs)) {
-    return(x$runs)
-  }
-  columns <- new_table(
-    part = character(), statement = NA_integer_, line = NA_integer_, code = "",
-    region = "", path = "", step = 0, event = "", count = 0, source = "",
-    method = "", reason = "", share = 0
+# The run of median length, with the counts of all `runs` and their `intervals`.
+repeated_script <- function(runs, elapsed) {
+  tables <- lapply(seq_along(runs), function(at) {
+    counts <- as.data.frame(runs[[at]])
+    seconds <- runs[[at]]$total$real_time
+    if (elapsed && !is.na(seconds)) {
+      row <- cbind(part = "total",
+                   new_counts("elapsed", round(1e9 * seconds), "os"))
+      counts <- stack_tables(list(row, counts), names(counts))
+    }
+    cbind(counts, rep = at)
+  })
+  counts <- bind_tables(tables)
+  totals <- table_rows(counts, counts$part == "total")
+  event <- group_rows(totals["event"])
+  first <- table_rows(totals, !duplicated(event))
+  bounds <- run_bounds(totals$count, event, 0.95, is_repeatable(first))
+  lengths <- totals$count[event == 1L]
+  typical <- runs[[order(lengths)[ceiling(length(lengths) / 2)]]]
+  typical$runs <- counts
+  typical$intervals <- new_table(
+    event = first$event, median = bounds$median, lower = bounds$lower,
+    upper = bounds$upper, runs = tabulate(event), source = first$source,
+    method = first$method
   )
-  parts <- list(
-    total = attr(x$total, "counts"), statement = x$statements,
-    region = if (NROW(x$regions)) as.data.frame(x$regions, steps = TRUE),
-    profile = if (!is.null(x$profile)) profiled_lines(x$profile)
-  )
-  table <- stack_tables(c(list(columns), parts), names(columns))
-  table$part <- rep(names(parts), vapply(parts, NROW, 0L))
-  table
-}
-
-profiled_lines <- function(profile) {
-  lines <- summary(profile, "line")
-  if (nrow(lines)) {
-    new_table(line = lines$line, code = lines$text, path = lines$name,
-              event = profile$event, count = lines$self,
-              source = profile$source, method = "sampled",
-              share = profile$counts$share)
-  }
+  typical
 }

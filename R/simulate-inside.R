@@ -1,22 +1,6 @@
 # The worker's side. It runs under callgrind, loads packages, and forks for each
 # call, so that every call starts from the same state and leaves nothing behind.
 
-call_files <- function(directory) {
-  names <- c("packages", "job", "out", "error", "conditions", "answer",
-             "outcome")
-  structure(as.list(file.path(directory, "call", names)), names = names)
-}
-
-# Passes a `condition` or a `request` to the caller's relay (simulate-relay.R).
-send_record <- function(record) {
-  files <- received$files
-  record$written <- file.size(c(files$out, files$error))
-  bytes <- serialize(record, NULL, xdr = FALSE)
-  connection <- file(files$conditions, "ab")
-  on.exit(close(connection))
-  writeBin(c(writeBin(length(bytes), raw()), bytes), connection)
-}
-
 # What is loaded and translated once here need not be in every fork.
 rehearse <- function(directory) {
   eapply(topenv(), force)

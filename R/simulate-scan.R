@@ -248,3 +248,92 @@ scan_environment <- function(scan, env) {
     for (name in all_names(env)) take_binding(scan, name, env, FALSE, FALSE)
   }
 }
+
+is_unevaluated <- function(binding) {
+  binding$kind == "promise" && !isTRUE(binding$forced)
+}
+
+# If a binding is an argument that has been evaluated, the text of its code,
+# unless that was no work.
+spent_on <- function(name, binding, frame) {
+  if (is_unevaluated(binding) || any(vapply(binding, rlang::is_missing, NA))) {
+    return(NULL)
+  }
+  code <- origin_of(as.name(name), frame)$code
+  if (is.call(code) && !is_lookup(code) && !is_quotation(code)) {
+    shorten(code_labels(list(code)))
+  }
+}
+
+# A quosure as a promise. One that was forced holds its value and no frame.
+promise_of <- function(quosure) {
+  promise <- list(
+    kind = "promise", code = rlang::quo_get_expr(quosure),
+    env = rlang::quo_get_env(quosure)
+  )
+  if (identical(promise$env, emptyenv())) {
+    promise$env <- baseenv()
+    promise$forced <- TRUE
+    if (!rlang::quo_is_missing(quosure) && is.language(promise$code)) {
+      promise$code <- call("quote", promise$code)
+    }
+  }
+  promise
+}
+
+is_package_function <- function(fun) {
+  isNamespace(environment(fun)) && !is_namespace_copy(environment(fun))
+}
+
+# The tables in which S3 methods are registered, by the package of the generics.
+s3_tables <- function() {
+  tables <- lapply(loadedNamespaces(), function(name) {
+    get0(".__S3MethodsTable__.", asNamespace(name), inherits = FALSE)
+  })
+  names(tables) <- loadedNamespaces()
+  Filter(length, tables)
+}
+
+# Which of these names of methods end in one of the `classes`?
+is_method_for <- function(names, classes) {
+  found <- logical(length(names))
+  left <- seq_along(names)
+  while (length(left) > 0L) {
+    dot <- regexpr(".", names, fixed = TRUE)
+    left <- left[dot > 0L]
+    names <- substring(names[dot > 0L], dot[dot > 0L] + 1L)
+    found[left[names %in% classes]] <- TRUE
+  }
+  found
+}
+
+# The package that made a function or an environment, or "" if the session did.
+maker_of <- function(object) {
+  env <- if (is.environment(object)) object else environment(object)
+  top <- topenv(env %||% .BaseNamespaceEnv, NULL)
+  packaged <- identical(top, baseenv()) ||
+    (isNamespace(top) && !is_namespace_copy(top))
+  if (packaged) environmentName(top) else ""
+}
+
+# The loaded packages that define these S4 classes, or have S3 methods for them
+# on the generics of another package.
+namespaces_for_classes <- function(classes) {
+  classes <- unique(possible_names(classes))
+  if (length(classes) == 0L) {
+    return(NULL)
+  }
+  tables <- s3_tables()
+  s3 <- Map(names(tables), tables, f = function(package, table) {
+    methods <- mget(names(table)[is_method_for(names(table), classes)], table)
+    setdiff(vapply(Filter(is.function, methods), maker_of, ""), c(package, ""))
+  })
+  s4 <- if (isNamespaceLoaded("methods")) {
+    definitions <- paste0(".__C__", classes)
+    definitions <- definitions[!rlang::env_has(asNamespace("methods"),
+                                               definitions)]
+    Filter(function(name) any(rlang::env_has(asNamespace(name), definitions)),
+           loadedNamespaces())
+  }
+  unique(c(unlist(s3), s4))
+}

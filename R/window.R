@@ -21,8 +21,8 @@ measured_code <- function(set, frame) {
   }
 }
 
-# Counts the code of `frame` (see code.R) with a stopped set. Gives a "run": a
-# list of `counts`, `real_time`, `proc_time` and `notes`.
+# Counts the code of `frame` (see window-code.R) with a stopped set. Gives a
+# "run": a list of `counts`, `real_time`, `proc_time` and `notes`.
 measure <- function(set, frame, gcFirst, burnin) {
   set
   frame
@@ -162,4 +162,8 @@ measure_with_gc_time <- function(set, frame, gcFirst, burnin) {
   run$usage <- usage_since(usage)
   run$usage$starved_time <- .Call(C_window_starved, set)
   run
+}
+
+run_turns <- function(set, turns, from, to, ask) {
+  .Call(C_window_repeat, set, turns, from, to, ask)
 }

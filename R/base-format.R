@@ -1,0 +1,178 @@
+# Numbers, words and tables for people.
+
+`%||%` <- function(x, y) if (is.null(x)) y else x
+
+format_count <- function(x) {
+  formatC(as.double(x), format = "f", digits = 0L, big.mark = digit_separator())
+}
+
+digit_separator <- function() if (getOption("OutDec") == ",") " " else ","
+
+# Whole numbers in full, others to `digits` significant digits.
+format_number <- function(x, digits = 5L) {
+  vapply(x, function(value) {
+    if (is.na(value) || value == round(value)) {
+      return(trimws(format_count(value)))
+    }
+    format(value, digits = digits, big.mark = digit_separator(),
+           scientific = abs(value) < 1e-7)
+  }, "", USE.NAMES = FALSE)
+}
+
+format_percent <- function(share, digits = 3L) {
+  ifelse(is.na(share), "NA", paste0(format_number(100 * share, digits), "%"))
+}
+
+quoted <- function(x) encodeString(x, quote = "\"")
+
+shorten <- function(x, width = 60L) {
+  x <- printable_utf8(x)
+  ifelse(nchar(x) > width, paste0(substr(x, 1L, width - 3L), "..."), x)
+}
+
+# Texts that would be shortened to the same keep the place where they differ.
+shorten_apart <- function(x, width) {
+  whole <- unique(x)
+  short <- shorten(whole, width)
+  for (alike in unique(short[duplicated(short)])) {
+    at <- which(short == alike)
+    ends <- shorten(range(whole[at]), Inf)
+    lengths <- seq_len(min(nchar(ends)))
+    shared <- sum(substring(ends[1L], 1L, lengths) ==
+                    substring(ends[2L], 1L, lengths))
+    short[at] <- shorten(paste0(
+      substr(alike, 1L, width %/% 4L), "...",
+      substring(shorten(whole[at], Inf), shared - width %/% 5L + 1L)
+    ), width)
+  }
+  short[match(x, whole)]
+}
+
+enumerate <- function(x, last = "and", most = 8L) {
+  n <- length(x)
+  if (n > most) x <- c(x[seq_len(most - 1L)], paste(n - most + 1L, "more"))
+  n <- length(x)
+  if (n < 2L) {
+    return(paste(x, collapse = ""))
+  }
+  paste(paste(x[-n], collapse = ", "), last, x[n])
+}
+
+format_change <- function(share) {
+  text <- paste0(ifelse(!is.na(share) & share > 0, "+", ""),
+                 format_percent(share))
+  # Only a fall to nothing is -100%.
+  text[text == "-100%" & share > -1] <- "< -99.9%"
+  replace(text, is.infinite(share), "from 0")
+}
+
+# The factor to the unit that suits each time, under that unit's name.
+time_unit <- function(seconds) {
+  c(s = 1, ms = 1e3, us = 1e6, ns = 1e9)[
+    1L + (seconds < 1) + (seconds < 1e-3) + (seconds < 1e-6)
+  ]
+}
+
+format_bytes <- function(bytes) {
+  rounded <- signif(bytes, 3L)
+  power <- (rounded >= 1e3) + (rounded >= 1e6) + (rounded >= 1e9) +
+    (rounded >= 1e12)
+  ifelse(is.na(bytes), "NA", paste(format_number(rounded / 1000^power, 3L),
+                                   c("B", "kB", "MB", "GB", "TB")[power + 1L]))
+}
+
+format_seconds <- function(seconds) {
+  unit <- time_unit(seconds)
+  ifelse(is.na(seconds), "NA",
+         paste(format_number(signif(seconds * unit, 3L), 3L), names(unit)))
+}
+
+# Text as UTF-8, except what is no text in any encoding.
+as_utf8 <- function(x) {
+  bytes <- Encoding(x) != "latin1" & (validUTF8(x) | !l10n_info()[["Latin-1"]])
+  x[!bytes] <- enc2utf8(x[!bytes])
+  Encoding(x) <- "UTF-8"
+  x
+}
+
+# The same, with stray bytes spelled out.
+printable_utf8 <- function(x) {
+  if (!is.character(x)) x <- as.character(x)
+  iconv(as_utf8(x), "UTF-8", "UTF-8", sub = "byte")
+}
+
+# Tables and paragraphs as lines of 80 columns.
+
+# Aligns a list of character vectors as columns; `right` indexes those of
+# numbers.
+table_lines <- function(columns, right = integer()) {
+  padded <- Map(
+    function(column, at) {
+      gap <- strrep(" ", max(0L, nchar(column, "width")) -
+                      nchar(column, "width"))
+      if (at %in% right) paste0(gap, column) else paste0(column, gap)
+    },
+    columns, seq_along(columns)
+  )
+  used <- vapply(columns, function(column) any(nzchar(column)), NA)
+  sub(" +$", "", do.call(paste, c(unname(padded[used]), sep = "  ")))
+}
+
+wrap_lines <- function(text, prefix = "") {
+  unlist(lapply(text, function(paragraph) {
+    strwrap(paragraph, width = 80L - nchar(prefix), initial = prefix,
+            prefix = strrep(" ", nchar(prefix)))
+  })) %||% character()
+}
+
+# Wraps sentences, but not an indented line of code, which is to be copied.
+advice_lines <- function(advice) {
+  lines <- unlist(strsplit(advice, "\n", fixed = TRUE))
+  unlist(lapply(lines, function(line) {
+    if (startsWith(line, " ")) line else wrap_lines(line)
+  }))
+}
+
+# Each key as a column of text, under its name.
+key_columns <- function(keys, width = 30L) {
+  Map(function(name, column) {
+    if (is.numeric(column)) {
+      text <- replace(format_number(column), is.na(column), "")
+      format(c(name, text), justify = "right")
+    } else {
+      text <- replace(paste(column), is.na(column), "")
+      c(name, shorten_apart(encodeString(text), width))
+    }
+  }, names(keys), keys)
+}
+
+# Lines of 80 characters, in as many blocks as it takes, each led by the keys.
+block_lines <- function(keys, columns, left = character()) {
+  width <- function(column) max(nchar(column, "width")) + 2L
+  room <- 82L - sum(vapply(keys, width, 0L))
+  block <- integer(length(columns))
+  used <- 0L
+  for (at in seq_along(columns)) {
+    overflows <- used > 0L && used + width(columns[[at]]) > room
+    block[at] <- max(block) + overflows
+    used <- width(columns[[at]]) + if (overflows) 0L else used
+  }
+  lines <- lapply(split(columns, block), function(part) {
+    c("",
+      table_lines(c(keys, part), length(keys) + which(!names(part) %in% left)))
+  })
+  unlist(lines, use.names = FALSE)[-1L]
+}
+
+more_line <- function(n, what) {
+  if (n > 0L) {
+    paste0("... and ", format_count(n), " more ", what,
+           "; as.data.frame() has all.")
+  }
+}
+
+# The keys of each row as one label.
+key_labels <- function(keys, width) {
+  columns <- lapply(unname(key_columns(keys, width)), trimws)
+  do.call(paste, c(columns, sep = ", "))[-1L]
+}
