@@ -1,8 +1,8 @@
 # Usage: Rscript .ci/structure.R
 #
 # Holds the code to the table of layers in docs/architecture.md: each R and C
-# file is in a layer, nothing uses a layer above its own, and no R code goes
-# unused.
+# file is in a layer, nothing uses a layer above its own, no files use each
+# other in a circle, and no R code goes unused.
 
 # The position of each file's layer, counted from the bottom. `glob` is the
 # pattern by which the table names such files.
@@ -16,10 +16,14 @@ layers_of <- function(files, glob) {
   }, 0L)
 }
 
+includes_of <- function(file) {
+  lines <- grep("^#include \"", readLines(file), value = TRUE)
+  sub(".*\"(.*)\".*", "src/\\1", lines)
+}
+
 upward_includes <- function(layers) {
   unlist(lapply(names(layers), function(file) {
-    lines <- grep("^#include \"", readLines(file), value = TRUE)
-    headers <- sub(".*\"(.*)\".*", "src/\\1", lines)
+    headers <- includes_of(file)
     allowed <- (layers[headers] <= layers[[file]]) %in% TRUE
     sprintf("%s includes %s, of a higher layer or none", file,
             headers[!allowed])
@@ -57,6 +61,37 @@ upward_uses <- function(definitions, layers) {
   }, names(definitions), definitions))
 }
 
+# `uses` names the files that each file uses. Gives a line for each group of
+# files in which every one leads to every other.
+circles <- function(uses) {
+  files <- names(uses)
+  leads <- outer(files, files, Vectorize(function(from, to) {
+    from != to && to %in% uses[[from]]
+  }))
+  for (via in seq_along(files)) {
+    leads <- leads | outer(leads[, via], leads[via, ], "&")
+  }
+  groups <- unique(lapply(which(diag(leads)), function(at) {
+    files[leads[at, ] & leads[, at]]
+  }))
+  sprintf("%s use each other in a circle", vapply(groups, toString, ""))
+}
+
+r_files_used <- function(definitions) {
+  file_of <- vapply(definitions, `[[`, "", "file")
+  lapply(split(definitions, file_of), function(own) {
+    file_of[intersect(unlist(lapply(own, `[[`, "uses")), names(file_of))]
+  })
+}
+
+# A C file and its header count as one.
+c_files_used <- function(files) {
+  unit_of <- function(files) sub("[.][ch]$", ".[ch]", files)
+  lapply(split(files, unit_of(files)), function(own) {
+    unit_of(unlist(lapply(own, includes_of)))
+  })
+}
+
 # Other processes enter through names in strings, scripts and NAMESPACE.
 unused_names <- function(definitions, files) {
   texts <- c(files, "NAMESPACE", list.files(c("inst", "exec"), recursive = TRUE,
@@ -83,6 +118,7 @@ problems <- c(
   sprintf("%s is defined twice",
           names(definitions)[duplicated(names(definitions))]),
   upward_uses(definitions, layers),
+  circles(r_files_used(definitions)), circles(c_files_used(c_files)),
   sprintf("%s is never used", unused_names(definitions, files))
 )
 writeLines(problems)

@@ -114,3 +114,41 @@ test_that("an R package that does not install is an error, unless declined", {
   expect_match(run$lines, "install.packages.. failed", all = FALSE)
   expect_identical(install(PBDPAPI_WITHOUT = "absentOne")$status, 0L)
 })
+
+# What .ci/structure.R finds in a project of one layer with the given files.
+structure_problems <- function(files) {
+  check <- testthat::test_path("..", "..", ".ci", "structure.R")
+  if (!file.exists(check)) testthat::skip("the built package has no tools/")
+  project <- withr::local_tempdir()
+  files <- c(files, list(
+    "docs/architecture.md" = "| base | `R/*.R`, `src/base/*` | all |",
+    "NAMESPACE" = "export(a)", "structure.R" = readLines(check)
+  ))
+  for (path in names(files)) {
+    dir.create(file.path(project, dirname(path)), FALSE, recursive = TRUE)
+    writeLines(files[[path]], file.path(project, path))
+  }
+  run <- run_command( # nolint: object_usage_linter.
+    file.path(R.home("bin"), "Rscript"), "structure.R", wd = project
+  )
+  list(status = run$status, lines = strsplit(run$stdout, "\n")[[1L]])
+}
+
+test_that("files that use each other in a circle are refused", {
+  skip_if_not_installed("codetools")
+  files <- list(
+    "R/a.R" = "a <- function() b()", "R/b.R" = "b <- function() d() + b()",
+    "R/d.R" = "d <- function() 1", "R/e.R" = "e <- function() a() # e",
+    "src/base/x.c" = c("#include \"base/x.h\"", "#include \"base/y.h\""),
+    "src/base/y.c" = "#include \"base/y.h\"",
+    "src/base/x.h" = "", "src/base/y.h" = ""
+  )
+  expect_identical(structure_problems(files),
+                   list(status = 0L, lines = character()))
+  files[c("R/d.R", "src/base/y.c")] <- c("d <- function() a()",
+                                         "#include \"base/x.h\"")
+  expect_identical(structure_problems(files), list(status = 1L, lines = paste(
+    c("a.R, b.R, d.R", "src/base/x.[ch], src/base/y.[ch]"),
+    "use each other in a circle"
+  )))
+})
