@@ -53,8 +53,7 @@ stop_reading <- function(file, ...) {
 
 max_file_bytes <- 1e9
 
-# A whole file as one UTF-8 string.
-read_text <- function(file) {
+check_readable <- function(file) {
   size <- file.size(file)
   problem <- if (is.na(size)) {
     "there is no such file. Check the path."
@@ -66,8 +65,13 @@ read_text <- function(file) {
     "it is larger than 1 GB. Save the result in parts."
   }
   if (!is.null(problem)) stop_reading(file, problem)
+  file
+}
+
+# A whole file as one UTF-8 string.
+read_text <- function(file) {
   # file() takes some bare names, such as "stdin", for something else.
-  bytes <- readBin(normalizePath(file), "raw", size)
+  bytes <- readBin(normalizePath(check_readable(file)), "raw", file.size(file))
   text <- decode_text(bytes)
   if (is.na(text)) {
     stop_reading(file, "it is not text. From a spreadsheet, save it as CSV.")

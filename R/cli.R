@@ -65,7 +65,8 @@ event_list_lines <- function(events) {
 # Gives the exit status. `args` are the two files, then the scripts' arguments.
 cli_compare <- function(settings, args) {
   files <- path.expand(args[1:2])
-  saved <- dir.exists(files) | is_result_file(files)
+  saved <- dir.exists(files) | is_result_file(files) |
+    endsWith(tolower(files), ".rds")
   if (all(saved) && (nzchar(settings$repeats) || nzchar(settings$simulate) ||
                        length(args) > 2L)) {
     stop_papi("argument", "-r, --simulate and arguments are for scripts, and ",

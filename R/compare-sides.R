@@ -60,6 +60,7 @@ machine_note <- function(sides) {
 
 # The tidy counts of a result, with its attribute `saved_on`.
 compared_side <- function(x, name) {
+  check_current(x)
   table <- if (inherits(x, "papi_mark")) {
     as.data.frame(x, samples = TRUE)
   } else if (is_result(x)) {

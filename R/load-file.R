@@ -2,6 +2,9 @@
 
 # Reads one file of any kind that papi.load() knows.
 load_file <- function(file, dec = NULL, machine = FALSE) {
+  if (is_rds(check_readable(file))) {
+    return(or_damaged(file, rds_result(file)))
+  }
   text <- read_text(file)
   start <- substr(text, 1L, 10000L)
   if (grepl("(?<!\\\\)\"counter-value\"\\s*:\\s*\"", start, perl = TRUE)) {
@@ -68,8 +71,8 @@ saved_result <- function(document, file, machine) {
   check_format_version(document[["version"]], file)
   or_damaged(file, {
     x <- decode_node(document[["object"]])
-    if (!is_result(x)) stop("it holds no result")
     x <- upgrade_result(x, document[["version"]])
+    if (!is_result(x)) stop("it holds no result")
     if (machine) {
       attr(x, "saved_on") <- lapply(document[["saved_on"]], function(fact) {
         as.character(fact %||% NA)[[1L]]
@@ -77,6 +80,17 @@ saved_result <- function(document, file, machine) {
     }
     x
   })
+}
+
+rds_result <- function(file) {
+  x <- read_rds(file)
+  x <- upgrade_result(x, version_by_shape(x))
+  if (!inherits(x, "papi_result") &&
+        !(is.data.frame(x) && "event" %in% names(x))) {
+    stop_reading(file, "it holds no result of this package, but an object of ",
+                 "class ", quoted(shorten(class(x)[1L])), ". Use readRDS().")
+  }
+  x
 }
 
 # The JSON that PAPI's region API (PAPI_hl_region_begin) writes. PAPI 7 lists

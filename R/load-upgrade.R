@@ -1,8 +1,14 @@
-# From the results of earlier format versions to today's.
+# From the results of earlier format versions to today's. Only papi.load() comes
+# here, so all other code knows one shape of each result.
 
+# Each step leads to the next version.
 upgrade_result <- function(x, version) {
-  if (version < 2) from_format_1(x) else x
+  if (version < 2) x <- from_format_1(x)
+  x
 }
+
+# An .rds file has no version number.
+version_by_shape <- function(x) if (inherits(x, "papi_result")) 2L else 1L
 
 format_1_classes <- c(
   "papi_output", "papi_profile", "papi_script", "papi_diagnosis",
@@ -34,7 +40,7 @@ from_format_1 <- function(x) {
       x$method[grepl(paste0(method, ", not counted"), x$note)] <- method
     }
   }
-  texts <- c(note_texts(kept_notes(x)), attr(x, "unavailable"))
+  texts <- c(stored_note_texts(x), attr(x, "unavailable"))
   new_result(x, own, text_notes(texts, format_1_codes(texts)))
 }
 

@@ -193,16 +193,22 @@ decode_node <- function(node, code = FALSE) {
     raw = as.raw(decode_values(values, "integer")),
     return(decode_code(node, type, code))
   )
-  if (length(node) > 1L) {
-    attributes(x) <- c(
-      attributes(x), lapply(node[["attributes"]], decode_node, code = TRUE),
-      if (!is.null(node[["rows"]])) {
-        list(row.names = .set_row_names(node[["rows"]]))
-      }
-    )
-    if (is.data.frame(x) && any(vapply(x, NROW, 0) != .row_names_info(x, 2L))) {
-      stop("the columns of a table differ in length")
+  if (length(node) == 1L) {
+    return(x)
+  }
+  with_attributes(x, c(
+    attributes(x), lapply(node[["attributes"]], decode_node, code = TRUE),
+    if (!is.null(node[["rows"]])) {
+      list(row.names = .set_row_names(node[["rows"]]))
     }
+  ))
+}
+
+# For what was read from a file. R refuses other attributes that do not fit.
+with_attributes <- function(x, values) {
+  attributes(x) <- values
+  if (is.data.frame(x) && any(vapply(x, NROW, 0) != .row_names_info(x, 2L))) {
+    stop("the columns of a table differ in length")
   }
   x
 }

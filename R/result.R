@@ -23,15 +23,18 @@ has_notes_element <- function(x) {
   !is.data.frame(x) && is.character(.subset2(x, "notes"))
 }
 
+stored_note_texts <- function(x) {
+  as.character(if (has_notes_element(x)) x$notes else attr(x, "notes"))
+}
+
 # The notes that a result was made with. A program may have changed the texts.
 kept_notes <- function(x) {
-  texts <- if (has_notes_element(x)) x$notes else attr(x, "notes")
+  # The views of a profile call upgrade_profile().
+  if (!inherits(x, "papi_profile")) check_current(x)
+  texts <- stored_note_texts(x)
   known <- attr(x, "note_data")
   at <- match(texts, note_texts(known))
-  texts <- as.character(texts)
-  # A result of format 1 has been through no upgrade if readRDS() gave it.
-  notes <- text_notes(texts, if (inherits(x, "papi_result")) "other" else
-    format_1_codes(texts))
+  notes <- text_notes(texts)
   notes[!is.na(at)] <- known[at[!is.na(at)]]
   notes
 }
@@ -62,7 +65,7 @@ result_notes.default <- function(x) kept_notes(x)
 #' @order 1
 #' @export
 papi.notes <- function(x) {
-  if (missing(x) || !is_result(x)) {
+  if (missing(x) || !is_result(check_current(x))) {
     stop_argument("x", "a result of this package", if (!missing(x)) x)
   }
   notes <- result_notes(x)
@@ -71,7 +74,17 @@ papi.notes <- function(x) {
             values = lapply(notes, `[[`, "values"))
 }
 
-# saveRDS() and papiexport() may have kept results that predate `papi_result`.
 is_result <- function(x) {
-  inherits(x, c("papi_result", "data.frame", "papi_eventset", format_1_classes))
+  inherits(x, c("papi_result", "data.frame", "papi_eventset"))
+}
+
+# readRDS(), load() and source() may give a result in an earlier shape.
+check_current <- function(x) {
+  if (!inherits(x, c("papi_result", "papi_eventset", "condition")) &&
+        any(grepl("^papi_|^(cache|flops)bench$", oldClass(x)))) {
+    stop_papi("argument", "This result is from an earlier version of pbdPAPI. ",
+              "papi.load() upgrades it: give that its .rds file, which ",
+              "saveRDS() writes.")
+  }
+  x
 }

@@ -12,8 +12,11 @@ format_version <- 2L
 #'   it needs the package jsonlite.
 #' * `.csv` is the tidy table, `as.data.frame(x)`. It can still be read after a
 #'   spreadsheet has saved it again.
-#' * `papi.load()` also reads the files of PAPI's region API, of `perf stat` and
-#'   of [Rprof()].
+#' * `papi.load()` also reads a result that [saveRDS()] wrote, and the files of
+#'   PAPI's region API, of `perf stat` and of [Rprof()].
+#'
+#' Only `papi.load()` upgrades the results of earlier versions, so use it
+#' rather than [readRDS()].
 #'
 #' [File formats][pbdPAPI-formats] describes each of them.
 #'
@@ -27,9 +30,9 @@ format_version <- 2L
 #'   machine and the versions with which a JSON file was saved? `papi.save()`
 #'   writes it back, and [papi.compare()] points out differences in it.
 #' @return `papi.save()` gives the path, invisibly. `papi.load()` gives the
-#'   saved object for its own JSON, a [papi_profile] for an Rprof file, a
-#'   [papi_ranks] table for a folder, and otherwise a data frame of [tidy
-#'   counts][papi_output].
+#'   saved object for its own JSON and for `.rds`, a [papi_profile] for an Rprof
+#'   file, a [papi_ranks] table for a folder, and otherwise a data frame of
+#'   [tidy counts][papi_output].
 #' @examples
 #' x <- system.event(numeric(1e6), "page-faults")
 #' file <- tempfile(fileext = ".csv")
@@ -50,6 +53,7 @@ papi.save <- function(x, file) {
     stop_papi("argument", "An event set holds open counters, which cannot be ",
               "saved. Save its counts: papi.save(as.data.frame(set), file).")
   }
+  check_current(x)
   if (!is_result(x)) stop_argument("x", "a result or a data frame", x)
   lines <- switch(tolower(tools::file_ext(check_string(file, "file"))),
     json = result_json(x),
@@ -81,7 +85,6 @@ result_json <- function(x) {
   saved_on <- attr(x, "saved_on") %||%
     c(this_machine(), time = format(Sys.time(), "%FT%TZ", tz = "UTC"))
   attr(x, "saved_on") <- NULL
-  if (!inherits(x, "papi_result")) x <- from_format_1(x)
   table <- flat_table(x)
   json_object(c(
     format = json_values("pbdPAPI"), version = json_values(format_version),

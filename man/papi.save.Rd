@@ -25,8 +25,9 @@ writes it back, and \code{\link[=papi.compare]{papi.compare()}} points out diffe
 }
 \value{
 \code{papi.save()} gives the path, invisibly. \code{papi.load()} gives the
-saved object for its own JSON, a \link{papi_profile} for an Rprof file, a
-\link{papi_ranks} table for a folder, and otherwise a data frame of \link[=papi_output]{tidy counts}.
+saved object for its own JSON and for \code{.rds}, a \link{papi_profile} for an Rprof
+file, a \link{papi_ranks} table for a folder, and otherwise a data frame of
+\link[=papi_output]{tidy counts}.
 }
 \description{
 \code{papi.save()} writes any result of this package. The file appears whole or
@@ -39,9 +40,12 @@ not at all. \code{papi.load()} reads it, and never evaluates anything in it.
 it needs the package jsonlite.
 \item \code{.csv} is the tidy table, \code{as.data.frame(x)}. It can still be read after a
 spreadsheet has saved it again.
-\item \code{papi.load()} also reads the files of PAPI's region API, of \verb{perf stat} and
-of \code{\link[=Rprof]{Rprof()}}.
+\item \code{papi.load()} also reads a result that \code{\link[=saveRDS]{saveRDS()}} wrote, and the files of
+PAPI's region API, of \verb{perf stat} and of \code{\link[=Rprof]{Rprof()}}.
 }
+
+Only \code{papi.load()} upgrades the results of earlier versions, so use it
+rather than \code{\link[=readRDS]{readRDS()}}.
 
 \link[=pbdPAPI-formats]{File formats} describes each of them.
 }

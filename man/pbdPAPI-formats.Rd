@@ -10,6 +10,7 @@ file is written under a temporary name and then renamed, so a failure leaves the
    format \tab written by \tab read as \cr
    JSON \tab \code{papi.save()} \tab the whole saved object \cr
    CSV \tab \code{papi.save()} \tab its tidy table \cr
+   RDS \tab \code{saveRDS()} \tab the whole saved result \cr
    PAPI's region JSON \tab C and Fortran programs \tab totals by thread and region \cr
    perf's CSV or JSON \tab \verb{perf stat -x} or \code{-j} \tab a table of counts \cr
    Rprof \tab \code{Rprof()} \tab a profile \cr
@@ -61,13 +62,21 @@ Code is allowed only as an attribute. It is parsed and never evaluated, and lose
 references. A function or environment that \code{do.call()} put into a call becomes a name such as
 \verb{<function>}; anywhere else it cannot be saved.
 }
-
-\subsection{Earlier versions}{
-
-\code{papi.load()} upgrades a file of version 1 as it reads it. The result gains the class \code{papi_result},
-and its tables get the columns that they lacked. Its notes get their codes, but no \code{values}, because
-version 1 kept only their texts.
 }
+
+\section{RDS}{
+\code{papi.load()} reads a result, or a table with the column \code{event}, from a file of \code{saveRDS()} with any
+compression but not \code{ascii = TRUE}. Unlike \code{readRDS()}, it runs no code and loads no package. It
+refuses a file with a function, a promise, an environment or anything else that is not plain data. A
+recorded call is kept as in JSON, without its source references.
+}
+
+\section{Earlier versions}{
+Only \code{papi.load()} upgrades a stored result. It tells the version of an \code{.rds} file from the object's
+shape. To upgrade a result that came from \code{load()} or \code{source()}, pass it through \code{saveRDS()}.
+
+A result of version 1 gains the class \code{papi_result}, and its tables get the columns that they lacked.
+Its notes get their codes, but no \code{values}, because version 1 kept only their texts.
 }
 
 \section{CSV}{

@@ -172,14 +172,106 @@ test_that("files of format 2 are read, and written again as they are", {
   expect_identical(summary(papi.load(files[["profile"]]))$self, c(30, 10))
 })
 
-test_that("results that a release kept with saveRDS() still print and save", {
-  for (file in format_fixtures(1L)) {
-    old <- decode_node(jsonlite::read_json(file)$object)
-    new <- papi.load(file)
-    expect_identical(papi.notes(old), papi.notes(new))
-    expect_identical(utils::capture.output(old)[1L],
-                     utils::capture.output(new)[1L])
-    expect_identical(through(old), new)
+through_rds <- function(x, ...) {
+  file <- withr::local_tempfile()
+  saveRDS(x, file, ...)
+  papi.load(file)
+}
+
+stored_object <- function(file) decode_node(jsonlite::read_json(file)$object)
+
+test_that("an .rds of any format opens as its JSON does", {
+  for (file in c(format_fixtures(1L), format_fixtures(2L))) {
+    expect_identical(through_rds(stored_object(file)), papi.load(file))
+  }
+})
+
+test_that("an .rds gives back any plain data, however it is packed", {
+  withr::local_seed(5L)
+  latin <- iconv("caf\u00e9", "UTF-8", "latin1")
+  for (compress in list(FALSE, "gzip", "bzip2", "xz")) {
+    for (version in 2:3) {
+      compact <- list(1:9, 9:2, as.double(3:7), as.character(c(1.5, 2)),
+                      as.character(1:5), sort(c(3, 1, 2)), c(a = 1i), latin,
+                      structure(1:100, unit = "x"), 2^31:(2^31 + 3),
+                      withr::with_options(c(scipen = 9), as.character(1e5)))
+      x <- structure(c(replicate(10L, random_data(), FALSE), compact),
+                     class = "papi_result")
+      expect_true(identical(
+        through_rds(x, compress = compress, version = version), x
+      ))
+    }
+  }
+  for (x in results_of_every_kind()) expect_identical(through_rds(x), x)
+})
+
+test_that("a call in an .rds is kept without its source references", {
+  text <- "f({ m[, 1] }, g = function(a, b = 2) { a }, NULL)"
+  counts <- function(...) {
+    structure(data.frame(event = "e"), call = parse(text = text, ...)[[1L]])
+  }
+  expect_true(identical(through_rds(counts(keep.source = TRUE)),
+                        counts(keep.source = FALSE)))
+})
+
+test_that("nothing in an .rds is run, and no package is loaded for it", {
+  witness <- withr::local_tempfile()
+  lazy <- new.env(parent = baseenv())
+  delayedAssign("x", file.create(witness), assign.env = lazy)
+  for (value in list(lazy, sum, function() 1, globalenv(), asNamespace("stats"),
+                     methods::getClass("numeric"), call("f", lazy))) {
+    for (x in list(structure(list(value), class = "papi_result"),
+                   structure(list(), a = value, class = "papi_result"))) {
+      expect_error(through_rds(x), "not plain data", class = "papi_error_file")
+    }
+  }
+  expect_error(through_rds(structure(list(quote(f())), class = "papi_result")),
+               "holds code", class = "papi_error_file")
+  # A promise as the whole object, which readRDS() hands to its caller.
+  header <- seq_len(14L)
+  bytes <- function(x) serialize(x, NULL, version = 2L)
+  file <- withr::local_tempfile()
+  writeBin(c(bytes(1)[header], as.raw(c(0, 0, 4, 5, 0, 0, 0, 253, 0, 0, 0, 252)),
+             bytes(call("file.create", witness))[-header]), file)
+  expect_error(papi.load(file), "a promise", class = "papi_error_file")
+  expect_false(file.exists(witness))
+})
+
+test_that("an .rds that is damaged, or of something else, is refused", {
+  for (x in list(NULL, 1:3, list(a = 1), data.frame(a = 1))) {
+    expect_error(through_rds(x), "no result", class = "papi_error_file")
+  }
+  x <- stored_object(format_fixtures(2L)[["stat"]])
+  expect_error(through_rds(x, ascii = TRUE), "ascii", class = "papi_error_file")
+  file <- withr::local_tempfile()
+  for (compress in list(FALSE, "gzip", "bzip2", "xz")) {
+    saveRDS(x, file, compress = compress)
+    whole <- readBin(file, "raw", file.size(file))
+    for (share in c(0.02, 0.3, 0.9)) {
+      writeBin(utils::head(whole, share * length(whole)), file)
+      expect_error(papi.load(file), class = "papi_error_file")
+    }
+  }
+  withr::local_seed(6L)
+  whole <- serialize(x, NULL)
+  outcomes <- replicate(150L, {
+    at <- sample(length(whole), 2L)
+    writeBin(replace(whole, at, as.raw(sample(0:255, 2L))), file)
+    tryCatch(class(papi.load(file))[1L], papi_error_file = function(e) "error")
+  })
+  expect_gt(sum(outcomes == "error"), 50L)
+})
+
+test_that("a result of format 1 that was not upgraded says how to do so", {
+  files <- format_fixtures(1L)
+  for (old in lapply(files, stored_object)) {
+    for (use in list(papi.notes, through, function(x) papi.compare(x, 1))) {
+      expect_error(use(old), "papi.load", class = "papi_error_argument")
+    }
+  }
+  for (old in lapply(files[c("stat", "mark", "script")], stored_object)) {
+    expect_error(utils::capture.output(old), "papi.load",
+                 class = "papi_error_argument")
   }
 })
 
