@@ -80,7 +80,7 @@ describe_pointer <- function(pointer) {
 # The path of a loaded shared object, then the packages whose C interface it may
 # use, as code from Rcpp does. NULL unless the file is still what was loaded.
 describe_library <- function(path) {
-  if (!is_as_loaded(path)) {
+  if (!.Call(C_simulate_is_mapped, normalizePath(path, mustWork = FALSE))) {
     return(NULL)
   }
   bytes <- readBin(path, "raw", file.size(path))
@@ -89,11 +89,6 @@ describe_library <- function(path) {
     length(grepRaw(c(charToRaw(name), as.raw(0L)), bytes, fixed = TRUE)) > 0L
   }, NA)
   c(path, compiled[mentioned])
-}
-
-is_as_loaded <- function(paths) {
-  mapped <- sub("^[^/]*", "", readLines("/proc/self/maps"), useBytes = TRUE)
-  normalizePath(paths, mustWork = FALSE) %in% mapped
 }
 
 load_library <- function(library) {

@@ -4,6 +4,7 @@
 #include "entry/handle.h"
 #include "entry/r_values.h"
 #include "entry/symbols.h"
+#include "platform/memory_map.h"
 #include "sampling/simulated_sampler.h"
 #include "simulate/callgrind_host.h"
 #include "simulate/flop_decoder.h"
@@ -100,6 +101,19 @@ static SEXP simulate_pointer(SEXP pointer) {
   SET_STRING_ELT(words, 2, Rf_mkChar(found.dli_fname));
   UNPROTECT(1);
   return words;
+}
+
+/* Is the file that is now at this canonical path mapped into memory? */
+static SEXP simulate_is_mapped(SEXP path) {
+  const char *const wanted = as_path(path);
+  map_reader reader;
+  bool mapped = false;
+  if (memory_map_open(&reader)) {
+    for (map_region found; !mapped && memory_map_next(&reader, &found);)
+      mapped = !found.deleted && strcmp(found.path, wanted) == 0;
+    memory_map_close(&reader);
+  }
+  return Rf_ScalarLogical(mapped);
 }
 
 static SEXP simulate_toggle_counting(void) {
@@ -273,11 +287,19 @@ static SEXP simulate_await(SEXP out_path, SEXP error_path) {
 }
 
 const R_CallMethodDef simulate_routines[] = {
-    ROUTINE(simulate_obstacle, 1),        ROUTINE(simulate_events, 0),
-    ROUTINE(simulate_read_dump, 1),       ROUTINE(simulate_pointer, 1),
-    ROUTINE(simulate_toggle_counting, 0), ROUTINE(simulate_has_counted, 0),
-    ROUTINE(simulate_start_sampling, 1),  ROUTINE(simulate_stop_sampling, 0),
-    ROUTINE(simulate_become_worker, 0),   ROUTINE(simulate_wake_caller, 0),
-    ROUTINE(simulate_write, 3),           ROUTINE(simulate_end_child, 0),
-    ROUTINE(simulate_await, 2),           END_OF_ROUTINES,
+    ROUTINE(simulate_obstacle, 1),
+    ROUTINE(simulate_events, 0),
+    ROUTINE(simulate_read_dump, 1),
+    ROUTINE(simulate_pointer, 1),
+    ROUTINE(simulate_toggle_counting, 0),
+    ROUTINE(simulate_has_counted, 0),
+    ROUTINE(simulate_start_sampling, 1),
+    ROUTINE(simulate_stop_sampling, 0),
+    ROUTINE(simulate_become_worker, 0),
+    ROUTINE(simulate_wake_caller, 0),
+    ROUTINE(simulate_write, 3),
+    ROUTINE(simulate_end_child, 0),
+    ROUTINE(simulate_await, 2),
+    ROUTINE(simulate_is_mapped, 1),
+    END_OF_ROUTINES,
 };

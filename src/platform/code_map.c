@@ -2,18 +2,16 @@
 
 #if defined(__linux__) && defined(__LP64__)
 
-#include <elf.h>
-#include <fcntl.h>
-#include <stdbool.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
+#include "platform/memory_map.h"
 
-enum { MAPS_SIZE = 1 << 21, MAX_REGIONS = 4096 };
+#include <elf.h>
+#include <string.h>
+
+enum { PATHS_SIZE = 1 << 20, MAX_REGIONS = 4096 };
 
 typedef struct {
   uint64_t start, end;
-  const char *path; /* points into `maps` */
+  const char *path; /* points into `paths` */
 } region;
 
 typedef struct {
@@ -22,7 +20,7 @@ typedef struct {
 } regions;
 
 /* What does not fit is not found, which callers must handle anyway. */
-static char maps[MAPS_SIZE];
+static char paths[PATHS_SIZE];
 static regions code;        /* in order of address */
 static regions file_starts; /* where a file's first page is mapped */
 
@@ -30,47 +28,28 @@ static const void *memory_at(uint64_t address) {
   return (const void *)address; // NOLINT(performance-no-int-to-ptr)
 }
 
-static void keep(regions *list, region found) {
+static void keep(regions *list, const map_region *found, const char *path) {
   if (list->n < MAX_REGIONS)
-    list->at[list->n++] = found;
-}
-
-/* "start-end rwxp offset device inode path" */
-static void read_region(char *line) {
-  region found = {0};
-  char *at = line;
-  found.start = strtoull(at, &at, 16);
-  found.end = strtoull(at + 1, &at, 16);
-  const bool readable = at[1] == 'r';
-  const bool executable = at[3] == 'x';
-  const uint64_t offset = strtoull(at + 5, &at, 16);
-  char *const path = strchr(at, '/');
-  found.path = path;
-  if (readable && executable)
-    keep(&code, found);
-  if (readable && offset == 0 && path) {
-    char *const deleted = strstr(path, " (deleted)");
-    if (deleted)
-      *deleted = '\0';
-    keep(&file_starts, found);
-  }
+    list->at[list->n++] = (region){found->start, found->end, path};
 }
 
 void code_map_refresh(void) {
+  static map_reader reader;
   code.n = file_starts.n = 0;
-  const int descriptor = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
-  if (descriptor < 0)
+  if (!memory_map_open(&reader))
     return;
-  size_t held = 0;
-  for (ssize_t got;
-       (got = read(descriptor, maps + held, MAPS_SIZE - 1 - held)) > 0;)
-    held += (size_t)got;
-  close(descriptor);
-  maps[held] = '\0';
-  for (char *line = maps, *end; (end = strchr(line, '\n')); line = end + 1) {
-    *end = '\0';
-    read_region(line);
+  size_t used = 0;
+  for (map_region found; memory_map_next(&reader, &found);) {
+    const size_t size = strlen(found.path) + 1;
+    if (found.readable && found.executable)
+      keep(&code, &found, NULL);
+    if (found.readable && found.offset == 0 && found.path[0] == '/' &&
+        size <= sizeof paths - used) {
+      keep(&file_starts, &found, memcpy(paths + used, found.path, size));
+      used += size;
+    }
   }
+  memory_map_close(&reader);
 }
 
 static int64_t bias_of(const region *start) {

@@ -6,6 +6,7 @@
 
 #include "platform/clocks.h"
 #include "platform/hash.h"
+#include "platform/memory_map.h"
 #include "platform/safe_read.h"
 
 #include <dlfcn.h>
@@ -13,25 +14,20 @@
 #include <fcntl.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-enum { MOST_OBJECTS = 256, MOST_MAPPINGS = 2048, LINE_SIZE = 4352 };
+enum { MOST_OBJECTS = 4096, MOST_MAPPINGS = 8192, PATHS_SIZE = 1 << 19 };
 /* This much of a file holds its build id, or else its sizes and symbols. */
 enum { FINGERPRINT_SIZE = 1024 };
 static const int64_t PAUSE_AFTER_MISS_NS = 20000000;
 
 typedef struct {
-  char path[LINE_SIZE];
+  const char *path; /* points into `paths` */
   uint64_t fingerprint;
   int file;
 } object_file;
-
-/* A line of /proc/self/maps. */
-typedef struct {
-  uint64_t start, end, offset, inode;
-  bool executable;
-  const char *path;
-} region;
 
 /* Both tables only grow, so readers need no lock. Whoever finds `searching`
  * set goes without an answer. */
@@ -42,13 +38,18 @@ static struct tables {
   int64_t missed_ns;
   mapping mappings[MOST_MAPPINGS];
   object_file objects[MOST_OBJECTS];
-  char line[LINE_SIZE];
-  char chunk[4096];
+  rlim_t most_files; /* the program needs the other descriptors */
+  size_t paths_used;
+  char paths[PATHS_SIZE];
+  map_reader reader;
 } * known;
 
 bool loaded_open(void) {
   loaded_close();
   known = calloc(1, sizeof *known);
+  struct rlimit descriptors;
+  if (known != NULL && getrlimit(RLIMIT_NOFILE, &descriptors) == 0)
+    known->most_files = descriptors.rlim_cur / 4;
   return known != NULL;
 }
 
@@ -72,58 +73,14 @@ static bool is_current(const mapping *one) {
          fingerprint_at(one->header) == known->objects[one->object].fingerprint;
 }
 
-/* strtoull() is not promised to be safe in a signal handler. */
-static uint64_t take_hex(const char **at) {
-  uint64_t value = 0;
-  for (; (**at >= '0' && **at <= '9') || (**at >= 'a' && **at <= 'f'); ++*at)
-    value = 16 * value + (uint64_t)(**at <= '9' ? **at - '0' : **at - 'a' + 10);
-  *at += **at != '\0';
-  return value;
-}
-
-/* "start-end rwxp offset major:minor inode path" */
-static region parse_region(const char *at) {
-  region one = {0};
-  one.start = take_hex(&at);
-  one.end = take_hex(&at);
-  if (strlen(at) > 5) {
-    one.executable = at[2] == 'x';
-    at += 5;
-  }
-  one.offset = take_hex(&at);
-  (void)take_hex(&at);
-  (void)take_hex(&at);
-  one.inode = take_hex(&at); /* decimal, but only compared */
-  one.path = at + strspn(at, " ");
-  return one;
-}
-
-/* Gives the first region that ends above `address`, and where its file's first
- * page is mapped. A small file has that page once for each segment. */
-static bool find_region(int maps, uint64_t address, region *found,
-                        uint64_t *header) {
-  size_t length = 0;
-  region previous = {0};
-  for (ssize_t n; (n = read(maps, known->chunk, sizeof known->chunk)) > 0;) {
-    for (ssize_t i = 0; i < n; i++) {
-      if (known->chunk[i] != '\n') {
-        known->line[length] = known->chunk[i];
-        length += length < LINE_SIZE - 1;
-        continue;
-      }
-      known->line[length] = '\0';
-      length = 0;
-      *found = parse_region(known->line);
-      if (found->offset == 0 && found->path[0] != '\0' &&
-          (found->inode == 0 || found->inode != previous.inode))
-        *header = found->start;
-      if (found->end > address)
-        return true;
-      if (found->path[0] != '\0')
-        previous = *found;
-    }
-  }
-  return false;
+static bool find_region(uint64_t address, map_region *found) {
+  if (!memory_map_open(&known->reader))
+    return false;
+  bool listed = false;
+  while (!listed && memory_map_next(&known->reader, found))
+    listed = found->end > address;
+  memory_map_close(&known->reader);
+  return listed && found->start <= address;
 }
 
 static bool read_segments(mapping *one) {
@@ -149,41 +106,34 @@ static bool read_segments(mapping *one) {
   return has_bias;
 }
 
-static int object_for(const char *path, uint64_t fingerprint) {
-  static const char deleted[] = " (deleted)";
-  size_t length = strlen(path);
-  if (length >= sizeof deleted &&
-      strcmp(path + length - strlen(deleted), deleted) == 0)
-    length -= strlen(deleted);
+static int object_for(const map_region *region, uint64_t fingerprint) {
   for (int i = 0; i < known->n_objects; i++)
     if (known->objects[i].fingerprint == fingerprint &&
-        strncmp(known->objects[i].path, path, length) == 0)
+        strcmp(known->objects[i].path, region->path) == 0)
       return i;
-  if (known->n_objects == MOST_OBJECTS)
+  const size_t size = strlen(region->path) + 1;
+  if (known->n_objects == MOST_OBJECTS || size > PATHS_SIZE - known->paths_used)
     return -1;
-  object_file *const added = &known->objects[known->n_objects];
-  memcpy(added->path, path, length);
-  added->fingerprint = fingerprint;
-  added->file =
-      path[0] == '/' ? open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+  const bool held = region->path[0] == '/' && !region->deleted &&
+                    (rlim_t)known->n_objects < known->most_files;
+  known->objects[known->n_objects] = (object_file){
+      memcpy(known->paths + known->paths_used, region->path, size), fingerprint,
+      held ? open(region->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1};
+  known->paths_used += size;
   return known->n_objects++;
 }
 
 static const mapping *add_mapping(uint64_t address, bool permanent) {
-  const int maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
-  if (maps < 0)
+  map_region found;
+  if (!find_region(address, &found) || !found.executable ||
+      found.path[0] == '\0' || known->n_mappings == MOST_MAPPINGS)
     return NULL;
-  region found;
-  mapping one = {.permanent = permanent};
-  const bool listed = find_region(maps, address, &found, &one.header);
-  close(maps);
-  if (!listed || address < found.start || !found.executable ||
-      found.path[0] == '\0' || known->n_mappings == MOST_MAPPINGS ||
-      !read_segments(&one))
+  mapping one = {.header = found.header, .permanent = permanent};
+  if (!read_segments(&one))
     return NULL;
   one.start = found.start;
   one.end = found.end;
-  one.object = object_for(found.path, fingerprint_at(one.header));
+  one.object = object_for(&found, fingerprint_at(one.header));
   if (one.object < 0)
     return NULL;
   known->mappings[known->n_mappings] = one;
