@@ -66,25 +66,52 @@ format_change <- function(share) {
   replace(text, is.infinite(share), "from 0")
 }
 
-# The factor to the unit that suits each time, under that unit's name.
-time_unit <- function(seconds) {
-  c(s = 1, ms = 1e3, us = 1e6, ns = 1e9)[
-    1L + (seconds < 1) + (seconds < 1e-3) + (seconds < 1e-6)
-  ]
+# The units that people read, as multiples of those that events are counted in.
+unit_sizes <- list(
+  ns = c(ns = 1, us = 1e3, ms = 1e6, s = 1e9),
+  bytes = c(B = 1, kB = 1e3, MB = 1e6, GB = 1e9, TB = 1e12)
+)
+
+# The named size of the unit that suits each count, and is at least `least`.
+suited_unit <- function(counts, unit, least = 1) {
+  sizes <- unit_sizes[[unit]]
+  sizes[findInterval(pmax(abs(counts), least), sizes)]
 }
 
-format_bytes <- function(bytes) {
-  rounded <- signif(bytes, 3L)
-  power <- (rounded >= 1e3) + (rounded >= 1e6) + (rounded >= 1e9) +
-    (rounded >= 1e12)
-  ifelse(is.na(bytes), "NA", paste(format_number(rounded / 1000^power, 3L),
-                                   c("B", "kB", "MB", "GB", "TB")[power + 1L]))
+# Each count in a unit of its own.
+format_units <- function(counts, unit, least = 1) {
+  rounded <- signif(counts, 3L)
+  size <- suited_unit(rounded, unit, least)
+  ifelse(is.na(counts), "NA",
+         paste(format_number(signif(rounded / size, 3L), 3L), names(size)))
 }
 
-format_seconds <- function(seconds) {
-  unit <- time_unit(seconds)
-  ifelse(is.na(seconds), "NA",
-         paste(format_number(signif(seconds * unit, 3L), 3L), names(unit)))
+format_bytes <- function(bytes) format_units(bytes, "bytes")
+
+format_seconds <- function(seconds) format_units(1e9 * seconds, "ns")
+
+# Samples are never so exact that microseconds would help.
+least_sampled <- c(ns = 1e6, bytes = 1)
+
+# Sampled counts of an event with the given `unit`, which may be "".
+format_amount <- function(counts, unit) {
+  if (!unit %in% names(unit_sizes)) {
+    return(trimws(format_count(counts)))
+  }
+  least <- least_sampled[[unit]]
+  format_units(ifelse(counts < least, signif(counts, 2L), counts), unit, least)
+}
+
+# The same for a column, whose entries share their unit and their decimals.
+format_amounts <- function(counts, unit) {
+  if (!unit %in% names(unit_sizes)) {
+    return(format_count(counts))
+  }
+  size <- suited_unit(max(0, counts) / 10, unit, least_sampled[[unit]])
+  values <- counts / size[[1L]]
+  decimals <- if (size > 1) 3L - findInterval(max(0, values), c(1, 10, 100))
+  paste(formatC(values, format = "f", digits = decimals %||% 0L,
+                big.mark = digit_separator()), names(size))
 }
 
 # Text as UTF-8, except what is no text in any encoding.

@@ -82,8 +82,8 @@ plot.papi_mark <- function(x, measures = NULL, ...) {
   for (measure in measures) {
     part <- table_rows(values, values$measure == measure & !is.na(values$value))
     if (measure %in% times) {
-      unit <- time_unit(stats::median(part$value))
-      part$value <- part$value * unit[[1L]]
+      unit <- suited_unit(1e9 * stats::median(part$value), "ns")
+      part$value <- part$value * (1e9 / unit[[1L]])
       title <- paste0(measure, " (", names(unit), ")")
     } else {
       title <- event_heading(list(event = measure, source = part$source))

@@ -115,39 +115,6 @@ source_text <- function(x, file, line) {
   x$text$text[match_rows(wanted, x$text[c("file", "line")])]
 }
 
-# Counts in the units that people read: `size` of the event's own make one.
-amount_unit <- function(largest, unit) {
-  sizes <- switch(unit,
-    ns = c(ms = 1e6, s = 1e9),
-    bytes = c(B = 1, kB = 1e3, MB = 1e6, GB = 1e9, TB = 1e12),
-    return(NULL)
-  )
-  sizes[max(1L, findInterval(largest, sizes))]
-}
-
-format_amount <- function(counts, unit) {
-  switch(unit,
-    # A sample is never so exact that microseconds would help.
-    ns = ifelse(counts < 1e6 & !is.na(counts),
-                paste(format_number(signif(counts / 1e6, 2L)), "ms"),
-                format_seconds(signif(counts, 3L) / 1e9)),
-    bytes = format_bytes(counts),
-    trimws(format_count(counts))
-  )
-}
-
-# The same for a column, whose entries share their unit and their decimals.
-format_amounts <- function(counts, unit) {
-  size <- amount_unit(max(0, counts) / 10, unit)
-  if (is.null(size)) {
-    return(format_count(counts))
-  }
-  values <- counts / size[[1L]]
-  decimals <- if (size > 1) 3L - findInterval(max(0, values), c(1, 10, 100))
-  paste(formatC(values, format = "f", digits = decimals %||% 0L,
-                big.mark = digit_separator()), names(size))
-}
-
 one_decimal_percent <- function(share) {
   paste0(formatC(100 * share, format = "f", digits = 1L), "%")
 }

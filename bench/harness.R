@@ -105,7 +105,4 @@ compare_at_once <- function(label, ours, peer, limit, rounds, warm) {
   compare(label, cost_of("ours"), cost_of("peer"), limit, rounds)
 }
 
-format_seconds <- function(seconds) {
-  step <- 1L + (seconds < 1) + (seconds < 1e-3)
-  paste(signif(seconds * 1000^(step - 1L), 3L), c("s", "ms", "us")[step])
-}
+format_seconds <- asNamespace("pbdPAPI")$format_seconds

@@ -74,3 +74,12 @@ test_that("long labels that begin alike are still told apart", {
   expect_match(short[2L], "xbeta")
   expect_lte(max(nchar(short)), 20L)
 })
+
+test_that("a unit is chosen after rounding, and by the size alone", {
+  expect_identical(
+    format_seconds(c(0, 1e-6, 1e-3, 0.9997, -0.0123, 4321, NA, Inf)),
+    c("0 ns", "1 us", "1 ms", "1 s", "-12.3 ms", "4,320 s", "NA", "Inf s")
+  )
+  expect_identical(format_bytes(c(999, 999.7, -2.5e6, 3e15, NA)),
+                   c("999 B", "1 kB", "-2.5 MB", "3,000 TB", "NA"))
+})
