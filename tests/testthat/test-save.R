@@ -231,7 +231,8 @@ test_that("nothing in an .rds is run, and no package is loaded for it", {
   header <- seq_len(14L)
   bytes <- function(x) serialize(x, NULL, version = 2L)
   file <- withr::local_tempfile()
-  writeBin(c(bytes(1)[header], as.raw(c(0, 0, 4, 5, 0, 0, 0, 253, 0, 0, 0, 252)),
+  promise <- as.raw(c(0, 0, 4, 5, 0, 0, 0, 253, 0, 0, 0, 252))
+  writeBin(c(bytes(1)[header], promise,
              bytes(call("file.create", witness))[-header]), file)
   expect_error(papi.load(file), "a promise", class = "papi_error_file")
   expect_false(file.exists(witness))

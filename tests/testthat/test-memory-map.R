@@ -1,0 +1,11 @@
+test_that("a library counts as loaded only while its file is the mapped one", {
+  path <- file.path(withr::local_tempdir("a b (deleted)"), "copy.so")
+  file.copy(fixture_library("workloads"), path)
+  expect_null(describe_library(path))
+  dyn.load(path)
+  withr::defer(dyn.unload(path))
+  expect_identical(describe_library(path)[1L], path)
+  unlink(path)
+  file.copy(fixture_library("workloads"), path)
+  expect_null(describe_library(path))
+})
