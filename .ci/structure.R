@@ -100,7 +100,8 @@ unused_names <- function(definitions, files) {
                 invert = TRUE)
   mentions <- table(unlist(strsplit(lines, "[^[:alnum:]._]+")))
   methods <- parseNamespaceFile(".", ".")$S3methods
-  entries <- c(".onUnload", paste0(methods[, 1L], ".", methods[, 2L]))
+  entries <- c(".onLoad", ".onUnload",
+               paste0(methods[, 1L], ".", methods[, 2L]))
   setdiff(names(definitions), c(
     entries, unlist(lapply(definitions, `[[`, "uses")),
     names(mentions)[mentions > 1L]

@@ -2,9 +2,9 @@
 # each source lists.
 
 catalogue_table <- function(cells, columns) {
-  rows <- matrix(as.character(cells), nrow = length(columns))
-  rownames(rows) <- columns
-  as_table(asplit(rows, 1L))
+  as_table(sapply(columns, function(column) {
+    as.character(cells[names(cells) == column])
+  }, simplify = FALSE))
 }
 
 # A table of `event`, `desc` and `derivation`.

@@ -130,6 +130,8 @@ NULL
 #' @eval source("tools/lib/manual-page.R")$value("performance")
 NULL
 
+.onLoad <- function(libname, pkgname) learn_models()
+
 # A verb that is under way still needs the library, which then stays. It may be
 # loaded again all the same.
 .onUnload <- function(libpath) {

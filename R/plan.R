@@ -118,11 +118,11 @@ counters_for <- function(key, plan, recheck = FALSE) {
   set <- open_plan(plan)
   crowded <- any(c(plan$run$counts$reason, plan$gaps$reason) %in%
                    c(no_room, no_counters))
-  entry <- list(key, .Call(C_plan_context), set,
-                .Call(C_plan_expiry, crowded, displaced))
+  entry <- list(key = key, context = .Call(C_plan_context), set = set,
+                expiry = .Call(C_plan_expiry, crowded, displaced))
   entries <- c(list(entry), plan_cache$entries)
   if (length(entries) > plan_cache_size) {
-    .Call(C_set_close, entries[[length(entries)]][[3L]])
+    .Call(C_set_close, entries[[length(entries)]]$set)
   }
   plan_cache$entries <- entries[seq_len(min(length(entries), plan_cache_size))]
   set

@@ -1,10 +1,14 @@
 # How to start an R in which the `simulated` source counts.
 
-# As in src/simulate/simulated_events.h.
-model_bits <- c(caches = 1L, predictor = 2L, jumps = 4L, addresses = 8L,
-                write_backs = 16L)
+# C knows the bits of the models, so these are set as the package is loaded.
+model_bits <- NULL
+all_models <- NULL
+
 # Write-backs change the order of eviction, so they are modelled only on demand.
-all_models <- sum(model_bits) - model_bits[["write_backs"]]
+learn_models <- function() {
+  model_bits <<- .Call(C_simulate_models)
+  all_models <<- sum(model_bits) - model_bits[["write_backs"]]
+}
 
 # The models that canonical events need. Others need none.
 models_for <- function(events) {

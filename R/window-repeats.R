@@ -44,8 +44,8 @@ count_interleaved <- function(sets, origins, times, gcFirst, burnin) {
 # the `turn` (origins x rounds, from 1), `gc` and the times, and its `notes`.
 count_turns <- function(set, origins, from, to) {
   turns <- lapply(origins, function(origin) {
-    list(origin$code, origin$env,
-         if (!is.null(origin$prepare)) as.call(list(origin$prepare)))
+    list(code = origin$code, env = origin$env,
+         prepare = if (!is.null(origin$prepare)) as.call(list(origin$prepare)))
   })
   ask <- as.call(list(collector_watch()))
   owner <- environment()

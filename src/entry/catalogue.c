@@ -1,5 +1,5 @@
 /* What PAPI lists. Listed is not the same as countable: planning decides that.
- * Tables are character vectors, row after row; NULL without PAPI. */
+ * A table is its cells, each named by its column; NULL without PAPI. */
 #include "entry/routines.h"
 #include "sources/papi_library.h"
 
@@ -32,9 +32,16 @@ static void table_add_number(table *self, int number) {
   table_add(self, text);
 }
 
-static SEXP table_end(const table *self) {
-  SEXP cells = Rf_xlengthgets(self->cells, self->n);
-  UNPROTECT(1);
+/* `columns` ends with NULL. */
+static SEXP table_end(const table *self, const char *const *columns) {
+  SEXP cells = PROTECT(Rf_xlengthgets(self->cells, self->n));
+  SEXP names = PROTECT(Rf_allocVector(STRSXP, self->n));
+  for (R_xlen_t i = 0, column = 0; i < self->n; i++) {
+    SET_STRING_ELT(names, i, Rf_mkChar(columns[column]));
+    column = columns[column + 1] == NULL ? 0 : column + 1;
+  }
+  Rf_namesgets(cells, names);
+  UNPROTECT(3);
   return cells;
 }
 
@@ -57,7 +64,7 @@ static bool first_native(int component, int *code) {
   return PAPI_enum_cmp_event(code, PAPI_ENUM_FIRST, component) == PAPI_OK;
 }
 
-/* Rows of name, description, why it is disabled (or ""), events, counters. */
+/* `reason` says why a component is disabled, or is "". */
 static SEXP catalogue_components(void) {
   if (!is_ready())
     return R_NilValue;
@@ -77,7 +84,8 @@ static SEXP catalogue_components(void) {
     table_add_number(&rows, info->disabled ? 0 : info->num_native_events);
     table_add_number(&rows, info->disabled ? 0 : info->num_cntrs);
   }
-  return table_end(&rows);
+  return table_end(&rows, (const char *[]){"component", "description", "reason",
+                                           "events", "counters", NULL});
 }
 
 /* libpfm's names for the PMUs that it found on this CPU. */
@@ -90,7 +98,7 @@ static SEXP catalogue_pmus(void) {
   table_begin(&rows);
   for (int i = 0; i < PAPI_PMU_MAX && info->pmu_names[i] != NULL; i++)
     table_add(&rows, info->pmu_names[i]);
-  return table_end(&rows);
+  return table_end(&rows, (const char *[]){"pmu", NULL});
 }
 
 static void add_derivation(table *rows, const PAPI_event_info_t *info) {
@@ -107,7 +115,6 @@ static void add_derivation(table *rows, const PAPI_event_info_t *info) {
   table_add(rows, text);
 }
 
-/* Rows of name, description, derivation. */
 static SEXP catalogue_presets(void) {
   int code = PAPI_PRESET_MASK;
   if (!is_ready() || PAPI_enum_event(&code, PAPI_ENUM_FIRST) != PAPI_OK)
@@ -122,7 +129,8 @@ static SEXP catalogue_presets(void) {
     table_add(&rows, info.long_descr);
     add_derivation(&rows, &info);
   } while (PAPI_enum_event(&code, PAPI_ENUM_EVENTS) == PAPI_OK);
-  return table_end(&rows);
+  return table_end(&rows,
+                   (const char *[]){"event", "desc", "derivation", NULL});
 }
 
 /* Settings such as ":u=0" are listed as masks too, but are no events. */
@@ -136,7 +144,7 @@ static void add_native(table *rows, int code, bool is_mask) {
   table_add(rows, info.units);
 }
 
-/* Rows of name, description, unit, for the component at a position from 1. */
+/* The events of the component at a position from 1. */
 static SEXP catalogue_natives(SEXP component, SEXP masks) {
   const int index = Rf_asInteger(component) - 1;
   int code = 0;
@@ -151,7 +159,7 @@ static SEXP catalogue_natives(SEXP component, SEXP masks) {
            PAPI_enum_cmp_event(&mask, PAPI_NTV_ENUM_UMASKS, index) == PAPI_OK)
       add_native(&rows, mask, true);
   } while (PAPI_enum_cmp_event(&code, PAPI_ENUM_EVENTS, index) == PAPI_OK);
-  return table_end(&rows);
+  return table_end(&rows, (const char *[]){"event", "desc", "unit", NULL});
 }
 
 #else

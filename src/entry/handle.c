@@ -5,6 +5,14 @@
 #include <math.h>
 #include <stdlib.h>
 
+struct run_fields in_run = {.run.name = "run",
+                            .counts.name = "counts",
+                            .count.name = "count",
+                            .real_time.name = "real_time",
+                            .proc_time.name = "proc_time",
+                            .notes.name = "notes",
+                            .trouble.name = "trouble"};
+
 static handle *live_handles;
 
 static SEXP handle_tag(void) {

@@ -4,6 +4,7 @@
 #define PBDPAPI_HANDLE_H
 
 #include "counters/counter_set.h"
+#include "entry/r_values.h"
 #include "platform/clocks.h"
 
 #include <Rinternals.h>
@@ -35,10 +36,11 @@ typedef struct handle {
 
 typedef enum { KEPT_PLAN, KEPT_VALUES, N_KEPT } kept_slot;
 
-/* The elements of a plan's `run`, which a window fills in. The first rows of
- * its table of counts are the set's events. */
-enum { RUN_COUNTS, RUN_REAL_TIME, RUN_PROC_TIME, RUN_NOTES, RUN_TROUBLE };
-enum { COUNT_COLUMN = 1 };
+/* A plan's `run`, which a window fills in, and the column `count` of its table
+ * of counts. The first rows of that are the set's events. */
+extern struct run_fields {
+  list_field run, counts, count, real_time, proc_time, notes, trouble;
+} in_run;
 
 /* A shorter wait is no reason to look for workers that went uncounted. */
 enum { LEAST_WAIT_NS = 5000000 };

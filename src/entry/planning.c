@@ -85,19 +85,28 @@ static bool is_current(const counter_set *set, double expiry) {
  * key in the present context, or NULL. In C because every measurement begins
  * here. */
 static SEXP plan_lookup(SEXP entries, SEXP key) {
-  enum { KEY, CONTEXT, SET, EXPIRY, DEFAULT_IDENTICAL = 16 };
+  static struct {
+    list_field key, context, running, option, set, expiry;
+  } in = {.key.name = "key",
+          .context.name = "context",
+          .running.name = "running",
+          .option.name = "option",
+          .set.name = "set",
+          .expiry.name = "expiry"};
+  enum { DEFAULT_IDENTICAL = 16 };
   const double running = running_sets_signature();
   for (int i = 0; i < Rf_length(entries); i++) {
     SEXP entry = VECTOR_ELT(entries, i);
-    SEXP context = VECTOR_ELT(entry, CONTEXT);
-    const handle *const self = handle_get(VECTOR_ELT(entry, SET));
-    if (self != NULL && REAL(VECTOR_ELT(context, 0))[0] == running &&
+    SEXP context = get_field(entry, &in.context);
+    const handle *const self = handle_get(get_field(entry, &in.set));
+    if (self != NULL && REAL(get_field(context, &in.running))[0] == running &&
         (self->window_owner == NULL || counter_set_inherited(self->set)) &&
-        R_compute_identical(VECTOR_ELT(entry, KEY), key, DEFAULT_IDENTICAL) &&
-        R_compute_identical(VECTOR_ELT(context, 1), source_option(),
+        R_compute_identical(get_field(entry, &in.key), key,
+                            DEFAULT_IDENTICAL) &&
+        R_compute_identical(get_field(context, &in.option), source_option(),
                             DEFAULT_IDENTICAL))
-      return is_current(self->set, REAL(VECTOR_ELT(entry, EXPIRY))[0])
-                 ? VECTOR_ELT(entry, SET)
+      return is_current(self->set, REAL(get_field(entry, &in.expiry))[0])
+                 ? get_field(entry, &in.set)
                  : R_NilValue;
   }
   return R_NilValue;

@@ -1,6 +1,7 @@
 #include "entry/r_values.h"
 
 #include <math.h>
+#include <stdbool.h>
 #include <string.h>
 
 SEXP failure_value(const failure *why) {
@@ -29,15 +30,37 @@ double na_if_nan(double value) {
   return isnan(value) ? NA_REAL : value;
 }
 
-SEXP list_element(SEXP list, const char *name) {
+/* From 1, or 0. */
+static R_xlen_t position_in(SEXP list, const char *name) {
   SEXP names = Rf_getAttrib(list, R_NamesSymbol);
   if (TYPEOF(list) != VECSXP || TYPEOF(names) != STRSXP)
-    return R_NilValue;
+    return 0;
   for (R_xlen_t i = 0; i < XLENGTH(list); i++) {
     if (strcmp(CHAR(STRING_ELT(names, i)), name) == 0)
-      return VECTOR_ELT(list, i);
+      return i + 1;
   }
-  return R_NilValue;
+  return 0;
+}
+
+SEXP list_element(SEXP list, const char *name) {
+  return get_field(list, &(list_field){.name = name});
+}
+
+static bool is_found(SEXP list, list_field *field) {
+  if (field->position == 0)
+    field->position = position_in(list, field->name);
+  return field->position > 0;
+}
+
+SEXP get_field(SEXP list, list_field *field) {
+  return is_found(list, field) ? VECTOR_ELT(list, field->position - 1)
+                               : R_NilValue;
+}
+
+SEXP set_field(SEXP list, list_field *field, SEXP value) {
+  return is_found(list, field)
+             ? SET_VECTOR_ELT(list, field->position - 1, value)
+             : value;
 }
 
 SEXP cached_symbol(SEXP *cache, const char *name) {

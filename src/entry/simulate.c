@@ -36,6 +36,17 @@ static SEXP simulate_obstacle(SEXP flops) {
   return obstacle ? Rf_mkString(obstacle) : R_NilValue;
 }
 
+/* The bit of each model, by name. */
+static SEXP simulate_models(void) {
+  const char *names[] = {"caches",    "predictor",   "jumps",
+                         "addresses", "write_backs", ""};
+  const int bits[] = {MODEL_CACHES, MODEL_PREDICTOR, MODEL_JUMPS,
+                      MODEL_ADDRESSES, MODEL_WRITE_BACKS};
+  SEXP models = Rf_mkNamed(INTSXP, names);
+  memcpy(INTEGER(models), bits, sizeof bits);
+  return models;
+}
+
 /* Each simulated event, with the bits of the models that it needs. */
 static SEXP simulate_events(void) {
   int n = 0;
@@ -287,19 +298,12 @@ static SEXP simulate_await(SEXP out_path, SEXP error_path) {
 }
 
 const R_CallMethodDef simulate_routines[] = {
-    ROUTINE(simulate_obstacle, 1),
-    ROUTINE(simulate_events, 0),
-    ROUTINE(simulate_read_dump, 1),
-    ROUTINE(simulate_pointer, 1),
-    ROUTINE(simulate_toggle_counting, 0),
-    ROUTINE(simulate_has_counted, 0),
-    ROUTINE(simulate_start_sampling, 1),
-    ROUTINE(simulate_stop_sampling, 0),
-    ROUTINE(simulate_become_worker, 0),
-    ROUTINE(simulate_wake_caller, 0),
-    ROUTINE(simulate_write, 3),
-    ROUTINE(simulate_end_child, 0),
-    ROUTINE(simulate_await, 2),
-    ROUTINE(simulate_is_mapped, 1),
-    END_OF_ROUTINES,
+    ROUTINE(simulate_obstacle, 1),        ROUTINE(simulate_events, 0),
+    ROUTINE(simulate_read_dump, 1),       ROUTINE(simulate_pointer, 1),
+    ROUTINE(simulate_toggle_counting, 0), ROUTINE(simulate_has_counted, 0),
+    ROUTINE(simulate_start_sampling, 1),  ROUTINE(simulate_stop_sampling, 0),
+    ROUTINE(simulate_become_worker, 0),   ROUTINE(simulate_wake_caller, 0),
+    ROUTINE(simulate_write, 3),           ROUTINE(simulate_end_child, 0),
+    ROUTINE(simulate_await, 2),           ROUTINE(simulate_is_mapped, 1),
+    ROUTINE(simulate_models, 0),          END_OF_ROUTINES,
 };

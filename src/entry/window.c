@@ -33,8 +33,8 @@ static SEXP window_flags_are_plain(SEXP gc_first, SEXP burnin) {
  * value data, not code? Unlike R's own tests, this allocates nothing. */
 static SEXP window_run_is_plain(SEXP run, SEXP value) {
   const int type = TYPEOF(value);
-  const double elapsed_ns = 1e9 * REAL(VECTOR_ELT(run, RUN_REAL_TIME))[0];
-  return Rf_ScalarLogical(VECTOR_ELT(run, RUN_TROUBLE) == R_NilValue &&
+  const double elapsed_ns = 1e9 * REAL(get_field(run, &in_run.real_time))[0];
+  return Rf_ScalarLogical(get_field(run, &in_run.trouble) == R_NilValue &&
                           !(elapsed_ns > LEAST_WAIT_NS) && type != SYMSXP &&
                           type != LANGSXP && type != EXPRSXP &&
                           !Rf_isFunction(value));
@@ -109,17 +109,18 @@ static void note_overhead(handle *self) {
 }
 
 static SEXP filled_run(SEXP pointer, const handle *self) {
-  SEXP blank = list_element(handle_kept(pointer, KEPT_PLAN), "run");
+  SEXP blank = get_field(handle_kept(pointer, KEPT_PLAN), &in_run.run);
   SEXP run = PROTECT(Rf_shallow_duplicate(blank));
-  SEXP table = SET_VECTOR_ELT(
-      run, RUN_COUNTS, Rf_shallow_duplicate(VECTOR_ELT(blank, RUN_COUNTS)));
-  SEXP counts = SET_VECTOR_ELT(table, COUNT_COLUMN,
-                               Rf_duplicate(VECTOR_ELT(table, COUNT_COLUMN)));
-  SET_VECTOR_ELT(run, RUN_TROUBLE, handle_counts(self, REAL(counts)));
-  SET_VECTOR_ELT(run, RUN_REAL_TIME,
-                 Rf_ScalarReal(seconds(self, self->real_ns)));
-  SET_VECTOR_ELT(run, RUN_PROC_TIME,
-                 Rf_ScalarReal(cpu_seconds(self, self->cpu_ns)));
+  SEXP table =
+      set_field(run, &in_run.counts,
+                Rf_shallow_duplicate(get_field(blank, &in_run.counts)));
+  SEXP counts = set_field(table, &in_run.count,
+                          Rf_duplicate(get_field(table, &in_run.count)));
+  set_field(run, &in_run.trouble, handle_counts(self, REAL(counts)));
+  set_field(run, &in_run.real_time,
+            Rf_ScalarReal(seconds(self, self->real_ns)));
+  set_field(run, &in_run.proc_time,
+            Rf_ScalarReal(cpu_seconds(self, self->cpu_ns)));
   UNPROTECT(1);
   return run;
 }
@@ -229,7 +230,6 @@ static bool has_collected(SEXP ask, int64_t elapsed_ns) {
          Rf_asLogical(Rf_eval(ask, R_BaseEnv)) == TRUE;
 }
 
-enum { TURN_CODE, TURN_ENV, TURN_PREPARE };
 enum {
   TAKEN_COUNT,
   TAKEN_REAL_TIME,
@@ -273,7 +273,7 @@ static void keep_sample(SEXP taken, R_xlen_t at, handle *self, durations took) {
 }
 
 /* Takes the `turns` in rounds, with a set that was claimed with burn-in. Each
- * is a list of code, its environment, and NULL or a call to evaluate before it.
+ * is a list of `code`, its `env`, and NULL or a call to `prepare` each run.
  * The call `ask` tells whether R has collected garbage since it was last
  * asked. Stops early after a sample that lost a count, so that the caller can
  * start the counters again; the attribute `n` says how many were taken. */
@@ -293,13 +293,13 @@ static SEXP window_repeat(SEXP pointer, SEXP turns, SEXP from, SEXP to,
     SEXP turn = VECTOR_ELT(turns, (first + at - 1) % XLENGTH(turns));
     const int64_t before_ns = clock_ns(CLOCK_MONOTONIC);
     R_CheckUserInterrupt();
-    Rf_eval(VECTOR_ELT(turn, TURN_PREPARE), R_BaseEnv);
+    Rf_eval(list_element(turn, "prepare"), R_BaseEnv);
     (void)has_collected(ask, clock_ns(CLOCK_MONOTONIC) - before_ns);
     durations took = {0};
     if (get_claimed(pointer) != NULL)
       handle_start_split(self);
-    if (!evaluate_between_readings(pointer, VECTOR_ELT(turn, TURN_CODE),
-                                   VECTOR_ELT(turn, TURN_ENV), &took)) {
+    if (!evaluate_between_readings(pointer, list_element(turn, "code"),
+                                   list_element(turn, "env"), &took)) {
       UNPROTECT(1);
       return unclaimed_failure(pointer);
     }

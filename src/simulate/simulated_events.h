@@ -4,8 +4,7 @@
 
 #include "simulate/callgrind_tally.h"
 
-/* The parts of the simulator that can be left off. R/simulate-launch.R has the
- * same bits. */
+/* The parts of the simulator that can be left off. */
 enum {
   MODEL_CACHES = 1,
   MODEL_PREDICTOR = 2,
