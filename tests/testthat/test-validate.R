@@ -146,8 +146,7 @@ test_that("a result prints in 80 columns", {
     judged("PAPI_BR_TKN", 1e6),
     unavailable_row(check_for("PAPI_BR_NTK"), "there is no such counter")
   ))
-  result <- structure(branches, branches = branches,
-                      class = c("papi_validation", "data.frame"))
+  result <- new_result(branches, "papi_validation", branches = branches)
   lines <- capture.output(print(result))
   expect_match(lines[1L], "2 pass, 1 warn, 0 fail, 1 unavailable")
   expect_match(lines, "^mean +2,500,000 +2,000,000 +1,000,000 +unavailable$",
