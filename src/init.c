@@ -2,9 +2,11 @@
  */
 #include "entry/handle.h"
 #include "entry/routines.h"
+#include "platform/descriptors.h"
 #include "platform/fork_guard.h"
 
 #include <R_ext/Visibility.h>
+#include <stdlib.h>
 
 void R_init_pbdPAPI(DllInfo *library);
 void R_unload_pbdPAPI(DllInfo *library);
@@ -44,6 +46,8 @@ attribute_visible void R_init_pbdPAPI(DllInfo *library) {
   R_useDynamicSymbols(library, FALSE);
   R_forceSymbols(library, TRUE);
   fork_guard_install();
+  /* Valgrind's log, and the code that a worker of papi.simulate() reads. */
+  close_on_exec_beside(getenv("PBDPAPI_SIMULATION_LOG"));
 }
 
 attribute_visible void R_unload_pbdPAPI(DllInfo *library) {

@@ -2,6 +2,7 @@
 
 #ifdef USE_PAPI
 
+#include "platform/descriptors.h"
 #include "platform/process_tree.h"
 #include "sources/generic_events.h"
 
@@ -12,6 +13,7 @@
 #include <unistd.h>
 
 static const char *const TASK_CLOCK = "perf::TASK-CLOCK";
+enum { MOST_NATIVES = 12 }; /* of which PAPI makes one preset */
 
 int carrier_find(const carrier *self, int code) {
   for (int i = 0; i < self->n; i++) {
@@ -119,9 +121,12 @@ static status add_witness(carrier *self, failure *why) {
 static status renew_handle(carrier *self, failure *why) {
   destroy_handle(self);
   self->witness = -1;
+  const free_descriptors before =
+      note_free_descriptors(MOST_NATIVES * self->n + 2);
   status result = create_handle(self, why);
   if (result == STATUS_OK && self->events[0].hardware && !self->multiplex)
     result = add_witness(self, why);
+  close_on_exec_since(&before);
   if (result != STATUS_OK)
     destroy_handle(self);
   return result;

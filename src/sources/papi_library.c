@@ -2,6 +2,7 @@
 
 #ifdef USE_PAPI
 
+#include "platform/descriptors.h"
 #include "platform/fork_guard.h"
 #include "sources/generic_events.h"
 
@@ -25,10 +26,12 @@ status papi_library_ready(failure *why) {
     /* Short of descriptors, PAPI would disable itself for good. */
     if (generic_event_trial("perf::TASK-CLOCK") == EMFILE)
       return fail_out_of_descriptors(why);
+    const free_descriptors before = note_free_descriptors(MOST_NOTED);
     if (result == PAPI_VER_CURRENT)
       forget_parent();
     generation = fork_generation();
     result = PAPI_library_init(PAPI_VER_CURRENT);
+    close_on_exec_since(&before);
   }
   if (result == PAPI_VER_CURRENT)
     return STATUS_OK;

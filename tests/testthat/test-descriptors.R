@@ -56,3 +56,53 @@ test_that("CPU time that leaves out a child is not given", {
   expect_identical(found$proc_time, NA_real_)
   expect_printed(found, "page-faults|PAGE-FAULTS")
 })
+
+# What the programs that R runs have open, but for streams and R's own pipes.
+inherited_files <- function() {
+  command <- "for fd in /proc/$$/fd/*; do echo ${fd##*/} $(readlink $fd); done"
+  connection <- pipe(command)
+  on.exit(close(connection))
+  files <- c(readLines(connection), system(command, intern = TRUE))
+  unique(grep("^([3-9]|[0-9]{2,}) (?!pipe|/dev/null)", files, value = TRUE,
+              perl = TRUE))
+}
+
+test_that("programs that measured code runs inherit no counter", {
+  environment(inherited_files) <- baseenv()
+  for (env in c(list(character()), each_standin())) {
+    leaked <- in_fresh_r(env = env, vars = list(files = inherited_files), {
+      before <- files()
+      seen <- NULL
+      look <- function() seen <<- c(seen, files())
+      pool_start(2L)
+      for (threads in c("main", "all", "main")) {
+        papi.stat(look(), threads = threads)
+        system.event(papi.region("a", look()), "page-faults", threads = threads)
+      }
+      papi.trace(look())
+      look()
+      setdiff(seen, before)
+    })
+    expect_identical(leaked, character())
+  }
+})
+
+test_that("programs that a script runs inherit what they do under Rscript", {
+  file <- withr::local_tempfile(lines = c(
+    "x <- pbdPAPI::papi.region('a', system('ls /proc/self/fd'))",
+    "writeLines(readLines(pipe('ls /proc/self/fd')))"
+  ))
+  alone <- withr::local_tempfile(lines = sub("pbdPAPI::papi.region", "c",
+                                             readLines(file)))
+  expect_identical(rpapi("stat", file)$stdout,
+                   run_command(rscript_path(), alone)$stdout)
+})
+
+test_that("programs that simulated code runs inherit no file of the worker", {
+  skip_without_simulation()
+  environment(inherited_files) <- baseenv()
+  files <- suppressMessages(
+    papi.simulate(inherited_files(), events = "PAPI_TOT_INS")
+  )
+  expect_identical(setdiff(files, inherited_files()), character())
+})
