@@ -50,8 +50,8 @@ stat_metrics <- c(
 #'   seconds in which R's thread was ready to run and had no CPU). The attribute
 #'   `reading` holds the one-line reading, if there is one.
 #'
-#'   To tell the peak of `expr`, the kernel's record of the process's peak is
-#'   reset. `/usr/bin/time -v` then reports the peak since.
+#'   The kernel keeps one peak for the life of a process. If `expr` stayed below
+#'   it, `peak_memory` is `NA`, and the attribute `earlier_peak` is a bound.
 #' @seealso [papi.explain()] tells which lines are slow, and why. [Reading the
 #'   numbers][pbdPAPI-reading] says what the counts suggest.
 #' @examples
@@ -165,11 +165,12 @@ stat_output <- function(plan, run, call_text = NULL) {
                                                 run$real_time)
   unavailable <- note_texts(notes_with(run$notes, "not_available"))
   result <- new_output(
-    c(run[c(times, "gc_time")], counts, as.list(values), usage), run,
+    c(run[c(times, "gc_time")], counts, as.list(values),
+      usage[c("peak_memory", "starved_time")]), run,
     c(NA, NA, NA, names(counts), rep(NA, length(values) + 2L)),
     formulas = c(rep(NA, 3L + length(counts)),
                  vapply(ways, formula_text, "", USE.NAMES = FALSE), NA, NA),
-    reading = stat_reading(run, values),
+    reading = stat_reading(run, values), earlier_peak = usage$earlier_peak,
     unavailable = if (length(unavailable)) paste(unavailable, collapse = " "),
     advice = if (length(plan$absent)) simulation_advice(plan$absent, call_text)
   )
@@ -294,8 +295,11 @@ stat_lines <- function(x, digits) {
   phrases <- metric_phrases(x, digits)
   memory <- rows$label == "peak_memory"
   if (any(memory)) {
-    rows[memory, c("value", "unit")] <-
-      as.list(strsplit(format_bytes(x[["peak_memory"]]), " ")[[1L]][1:2])
+    bound <- if (is.na(x[["peak_memory"]])) attr(x, "earlier_peak")
+    size <- strsplit(format_bytes(bound %||% x[["peak_memory"]]), " ")[[1L]]
+    rows$value[memory] <- paste0(if (length(bound)) "<= ", size[1L])
+    rows$unit[memory] <- size[2L]
+    rows$origin[memory] <- if (length(bound)) "[earlier peak]" else ""
   }
   untold <- rows$value == "NA" & rows$label %in% names(field_units)
   rows <- table_rows(rows,

@@ -51,8 +51,8 @@ bytes that this process had resident meanwhile) and \code{starved_time} (the
 seconds in which R's thread was ready to run and had no CPU). The attribute
 \code{reading} holds the one-line reading, if there is one.
 
-To tell the peak of \code{expr}, the kernel's record of the process's peak is
-reset. \verb{/usr/bin/time -v} then reports the peak since.
+The kernel keeps one peak for the life of a process. If \code{expr} stayed below
+it, \code{peak_memory} is \code{NA}, and the attribute \code{earlier_peak} is a bound.
 }
 \description{
 \verb{perf stat} for R. Evaluates \code{expr} once and counts the most useful events

@@ -2,12 +2,11 @@
 #include "entry/r_values.h"
 #include "entry/routines.h"
 #include "platform/clocks.h"
+#include "platform/process_tree.h"
 #include "sources/core_types.h"
 #include "sources/generic_events.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
 
 static SEXP machine_reference_hz(void) {
   return Rf_ScalarReal(na_if_nan(reference_hz()));
@@ -30,13 +29,13 @@ static SEXP machine_starved(void) {
   return Rf_ScalarReal(na_if_nan(starved_seconds()));
 }
 
-/* Sets the peak of resident memory back to what is resident now. */
-static SEXP machine_reset_peak(void) {
-  const int file = open("/proc/self/clear_refs", O_WRONLY | O_CLOEXEC);
-  const bool done = file >= 0 && write(file, "5", 1) == 1;
-  if (file >= 0)
-    close(file);
-  return Rf_ScalarLogical(done);
+/* The bytes that are resident, and the most that ever were. */
+static SEXP machine_resident(void) {
+  const residence found = resident_memory();
+  SEXP bytes = Rf_allocVector(REALSXP, 2);
+  REAL(bytes)[0] = found.now > 0 ? (double)found.now : NA_REAL;
+  REAL(bytes)[1] = found.most > 0 ? (double)found.most : NA_REAL;
+  return bytes;
 }
 
 #ifdef __linux__
@@ -102,7 +101,7 @@ const R_CallMethodDef machine_routines[] = {
     ROUTINE(machine_reference_hz, 0),
     ROUTINE(machine_generic_events, 0),
     ROUTINE(machine_event_errno, 1),
-    ROUTINE(machine_reset_peak, 0),
+    ROUTINE(machine_resident, 0),
     ROUTINE(machine_define_event, 2),
     ROUTINE(machine_is_hybrid, 0),
     ROUTINE(machine_timer_hz, 0),

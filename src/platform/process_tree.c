@@ -280,37 +280,24 @@ usage descendants_usage(void) {
   return sum;
 }
 
-/* For a signal handler, so it allocates nothing. A process is stopped first, so
- * that it starts no more. Children of other threads than the first are left. */
-// NOLINTNEXTLINE(misc-no-recursion): as deep as the tree of processes
-static void kill_descendants(pid_t process) {
-  char children[TEXT_SIZE];
-  (void)read_proc(process, process, "children", children, sizeof children);
-  char *cursor = children;
-  for (pid_t child;
-       (child = (pid_t)strtol(cursor, &cursor, 10)) > 0 && *cursor == ' ';) {
-    (void)kill(child, SIGSTOP);
-    kill_descendants(child);
-    (void)kill(child, SIGKILL);
-  }
+residence resident_memory(void) {
+  char text[2 * TEXT_SIZE];
+  (void)read_proc(getpid(), 0, "status", text, sizeof text);
+  return (residence){.now = 1024 * number_after(text, "\nVmRSS:"),
+                     .most = 1024 * number_after(text, "\nVmHWM:")};
 }
 
-static void on_parent_end(int number) {
-  (void)number;
-  kill_descendants(getpid());
-  (void)kill(getpid(), SIGKILL);
-}
-
-/* Neither R nor a job scheduler has a use for SIGPWR. */
 void end_with_parent(pid_t parent) {
-  const struct sigaction action = {.sa_handler = on_parent_end};
-  (void)sigaction(SIGPWR, &action, NULL);
-  (void)prctl(PR_SET_PDEATHSIG, SIGPWR);
+  (void)prctl(PR_SET_PDEATHSIG, SIGKILL);
   if (getppid() != parent)
-    on_parent_end(SIGPWR);
+    (void)kill(getpid(), SIGKILL);
 }
 
 #else
+
+residence resident_memory(void) {
+  return (residence){0};
+}
 
 void end_with_parent(pid_t parent) {
   (void)parent;

@@ -41,8 +41,15 @@ usage descendants_usage(void);
  * Its `switches` are -1 if they alone are not. */
 bool thread_usage(pthread_t thread, pid_t id, usage *used);
 
-/* Kills this process and its descendants once `parent` has ended, however it
- * ends. The library must stay loaded from then on. Linux only. */
+/* Bytes of this process in memory; 0 where that is not known. */
+typedef struct {
+  int64_t now;
+  int64_t most; /* since it began */
+} residence;
+
+residence resident_memory(void);
+
+/* Kills this process once `parent` has ended, however it ends. Linux only. */
 void end_with_parent(pid_t parent);
 
 #endif

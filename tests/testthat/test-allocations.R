@@ -77,23 +77,27 @@ test_that("forked children are counted with all threads, and only then", {
   expect_identical(own[[1L]], vector_bytes(1e4))
 })
 
-test_that("papi.stat() gives the peak of its own code, also around another", {
+test_that("papi.stat() gives its own peak or a bound, and resets none", {
   # In a used process, the vectors may fit into freed memory that is resident.
-  rise <- in_fresh_r({
+  found <- in_fresh_r({
     fill <- function(n) {
       length(numeric(n))
       gc()
     }
-    fill(5e7)
-    base <- papi.stat(NULL)$peak_memory
+    base <- papi.stat(kept <- numeric(3e6))$peak_memory
     outer <- papi.stat({
       fill(2.5e7)
       inner <- papi.stat(fill(1e7))
     })
-    c(inner$peak_memory, outer$peak_memory) - base
+    kernel <- grep("^VmHWM", readLines("/proc/self/status"), value = TRUE)
+    list(base = base, inner = inner, outer = outer$peak_memory,
+         kernel = 1024 * as.numeric(gsub("[^0-9]", "", kernel)))
   })
-  expect_near(rise[1L], 8e7, 2.5e7)
-  expect_near(rise[2L], 2e8, 5e7)
+  expect_near(found$outer - found$base, 2e8, 2.5e7)
+  expect_identical(found$inner$peak_memory, NA_real_)
+  expect_near(c(attr(found$inner, "earlier_peak"), found$kernel), found$outer,
+              2e6)
+  expect_printed(found$inner, "peak_memory <= [0-9]+ MB .earlier peak")
 })
 
 test_that("papi.stat() tells starved from waiting", {
