@@ -2,6 +2,19 @@
 
 `%||%` <- function(x, y) if (is.null(x)) y else x
 
+# The options that bear on this package's own work, as R starts with them.
+plain_options <- list(
+  warn = 0L, check.bounds = FALSE, warnPartialMatchArgs = FALSE,
+  warnPartialMatchAttr = FALSE, warnPartialMatchDollar = FALSE, OutDec = ".",
+  scipen = 0L, digits = 7L
+)
+
+with_options <- function(values, code) {
+  old <- options(values)
+  on.exit(options(old))
+  code
+}
+
 format_count <- function(x) {
   formatC(as.double(x), format = "f", digits = 0L, big.mark = digit_separator())
 }
@@ -21,6 +34,40 @@ format_number <- function(x, digits = 5L) {
 
 format_percent <- function(share, digits = 3L) {
   ifelse(is.na(share), "NA", paste0(format_number(100 * share, digits), "%"))
+}
+
+# Code without source references. What no parser can have made, but do.call() or
+# bquote() may have put there, becomes a name such as `<data.frame>`.
+portable_code <- function(x) {
+  if (inherits(x, "srcref") || is.null(x)) {
+    return(NULL)
+  }
+  if (is.call(x) || is.pairlist(x) || is.expression(x)) {
+    parts <- lapply(as.vector(unclass(x), "list"), portable_code)
+    names(parts) <- names(x)
+    return(if (is.call(x)) as.call(parts) else as.vector(parts, typeof(x)))
+  }
+  if (is.symbol(x) || is_literal(x)) x else class_name(x)
+}
+
+is_literal <- function(x) {
+  is.atomic(x) && !is.raw(x) && length(x) == 1L && is.null(attributes(x))
+}
+
+class_name <- function(x) as.name(sprintf("<%s>", class(x)[1L]))
+
+# The same for code that is measured. Nobody measures a bare string or a long
+# number, so that is a value too.
+measured_as <- function(code) {
+  is_value <- is.character(code) || (is.numeric(code) && !isTRUE(code %in% 0:9))
+  if (is_value) class_name(code) else portable_code(code)
+}
+
+# The same for a call of a verb, which measures its first argument.
+portable_call <- function(call) {
+  at <- match("expr", names(call), match("", c(names(call)[-1L], "")) + 1L)
+  if (at <= length(call)) call[at] <- list(measured_as(call[[at]]))
+  portable_code(call)
 }
 
 quoted <- function(x) encodeString(x, quote = "\"")

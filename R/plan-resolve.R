@@ -308,7 +308,7 @@ user_call_text <- function() {
   }
   call <- sys.call(found)
   name <- if (is.function(call[[1L]])) "" else deparse(call[[1L]], nlines = 1L)
-  text <- deparse(call, width.cutoff = 200L, nlines = 2L)
+  text <- deparse(portable_call(call), width.cutoff = 200L, nlines = 2L)
   if (!nzchar(name)) {
     "..."
   } else if (length(text) == 1L && nchar(text) <= 120L) {

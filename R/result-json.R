@@ -159,24 +159,6 @@ encode_code <- function(x, depth) {
   json_object(fields, depth)
 }
 
-# Drops source references, and replaces what do.call() may have put into a call
-# but is not plain data by a name such as `<function>`.
-portable_code <- function(x) {
-  if (inherits(x, "srcref") || is.null(x)) {
-    return(NULL)
-  }
-  if (is.call(x) || is.pairlist(x) || is.expression(x)) {
-    parts <- lapply(as.list(x), portable_code)
-    names(parts) <- names(x)
-    return(if (is.call(x)) as.call(parts) else as.vector(parts, typeof(x)))
-  }
-  if (is.symbol(x) || is_plain(x)) x else as.name(sprintf("<%s>", class(x)[1L]))
-}
-
-is_plain <- function(x) {
-  !inherits(try(encode_node(x, 0L), silent = TRUE), "try-error")
-}
-
 # Raises ordinary errors, which the reader turns into one about its file.
 decode_node <- function(node, code = FALSE) {
   if (is.null(node)) {

@@ -35,7 +35,8 @@ system.flops <- function(expr, gcFirst = TRUE, burnin = TRUE,
                          threads = c("main", "all")) {
   set <- counters_for(list("flops", threads), flops_plan(new_scope(threads)))
   run <- measure_threads(set, code_frame(expr), gcFirst, burnin)
-  flops_output(.Call(C_set_plan, set), run, call = match.call())
+  flops_output(.Call(C_set_plan, set), run,
+               call = portable_call(match.call()))
 }
 
 flops_plan <- function(scope) {
@@ -115,7 +116,8 @@ system.cache <- function(expr, type = "miss", events = "total", gcFirst = TRUE,
   set <- counters_for(list("cache", type, events, threads),
                       cache_plan(type, events, new_scope(threads)))
   run <- measure_threads(set, code_frame(expr), gcFirst, burnin)
-  cache_output(.Call(C_set_plan, set), run, call = match.call())
+  cache_output(.Call(C_set_plan, set), run,
+               call = portable_call(match.call()))
 }
 
 cache_plan <- function(type, events, scope) {

@@ -195,8 +195,10 @@ dot_origins <- function(env) {
 
 code_labels <- function(written) {
   texts <- vapply(written, function(code) {
-    paste(trimws(deparse(code, width.cutoff = 500L, nlines = 20L)),
-          collapse = " ")
+    lines <- with_options(plain_options, {
+      deparse(measured_as(code), width.cutoff = 500L, nlines = 20L)
+    })
+    paste(trimws(lines), collapse = " ")
   }, "", USE.NAMES = FALSE)
   given <- names(written) %||% character(length(written))
   make.unique(replace(texts, nzchar(given), given[nzchar(given)]))

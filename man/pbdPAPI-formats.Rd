@@ -59,8 +59,8 @@ a data frame that has no row names.
 }\if{html}{\out{</div>}}
 
 Code is allowed only as an attribute. It is parsed and never evaluated, and loses its source
-references. A function or environment that \code{do.call()} put into a call becomes a name such as
-\verb{<function>}; anywhere else it cannot be saved.
+references. A value that \code{do.call()} put into a call becomes a name such as \verb{<data.frame>}, unless it
+is a single constant that could have been typed there. A function or environment cannot be saved.
 }
 }
 

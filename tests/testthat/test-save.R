@@ -117,7 +117,7 @@ test_that("a call is kept, and never evaluated", {
   for (call in list(
     call("file.create", witness), quote(x),
     str2lang("function(a, b = 1) a[, b]"),
-    call("f", a = c(b = 0.1 + 0.2), quote(m[, 1]), list(1L))
+    call("f", a = 0.1 + 0.2, quote(m[, 1]), -1L)
   )) {
     x <- structure(data.frame(a = 1), call = call)
     expect_identical(through(x), x)
@@ -126,6 +126,23 @@ test_that("a call is kept, and never evaluated", {
   x <- structure(data.frame(a = 1), call = as.call(list(sum, globalenv())))
   expect_identical(attr(through(x), "call"),
                    quote(`<function>`(`<environment>`)))
+})
+
+test_that("values that do.call() put into a call are in no result", {
+  keys <- list(c("secret", "key"), "secret", 987654321, list(key = "secret"))
+  results <- in_fresh_r(env = papi_standin(), vars = list(keys = keys), c(
+    lapply(keys, function(key) do.call("system.cache", list(key))),
+    lapply(keys, function(key) do.call("papi.stat", list(key, "PAPI_CSR_FAL"))),
+    list(do.call(system.cache, list(call("length", keys))),
+         do.call(papi.mark, c(keys, check = FALSE, iterations = 2L)),
+         do.call(papi.mark, list(call("length", keys), iterations = 2L)))
+  ))
+  expect_identical(attr(results[[1L]], "call"),
+                   quote(system.cache(expr = `<character>`)))
+  for (x in results) {
+    text <- c(deparse(x), result_json(x))
+    expect_identical(grep("secret|987654321", text, value = TRUE), character())
+  }
 })
 
 format_fixtures <- function(version) {
