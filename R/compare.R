@@ -73,6 +73,7 @@ compare_results <- function(before, after, by, judged = FALSE) {
   if (inherits(before, "papi_script") && inherits(after, "papi_script")) {
     sides$before <- with_later_paths(sides$before, before, after)
   }
+  sides <- Map(with_code_of, sides, rev(sides))
   sides <- Map(matching_part, sides, rev(sides), MoreArgs = list(by = by))
   if (!nrow(sides$before) || !nrow(sides$after)) {
     stop_papi("argument", "Only one of the results has regions.")

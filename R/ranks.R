@@ -78,7 +78,7 @@ new_ranks <- function(parts, notes = NULL) {
   ranks <- sort(ranks)
   tables <- lapply(parts, `[[`, "table")
   sizes <- table_sizes(tables)
-  table <- stack_tables(tables)
+  table <- with_known_code(stack_tables(tables))
   table$rank <- rep(ranks, sizes)
   table$host <- rep(vapply(parts, `[[`, "", "host"), sizes)
   for (name in c("method", "reason")) {

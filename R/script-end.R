@@ -6,6 +6,7 @@ end_watch <- function(watch) {
   }
   # Before anything else is loaded or allocated.
   last <- .Call(C_set_read, watch$set)
+  lift_limits()
   delivered <- tryCatch({
     run <- result_of_watch(watch, last)
     deliver_run(watch, run)
@@ -17,10 +18,60 @@ end_watch <- function(watch) {
   }
 }
 
+# The script has ended, and what it set or used up must not cost it its result.
+lift_limits <- function() {
+  .Call(C_script_release)
+  mem.maxVSize(Inf)
+  mem.maxNSize(Inf)
+  setTimeLimit()
+  setSessionTimeLimit()
+  options(plain_options)
+  options(expressions = 5000L)
+}
+
+# To compile a Perl pattern, R takes 64 MB of address space for good.
+no_jit <- list(PCRE_use_JIT = FALSE)
+
+make_room <- function() {
+  if (!.Call(C_script_has_memory)) {
+    # R halts within the calls that failed, so their variables are there too.
+    homes <- c(globalenv(), sys.frames()[seq_len(ending_frame() - 1L)])
+    for (home in Filter(Negate(environmentIsLocked), homes)) {
+      rm(list = names(home), envir = home)
+    }
+    options(no_jit)
+    gc(FALSE)
+  }
+  for (open in seq_len(sink.number())) sink()
+  sink(type = "message")
+  close_spare_connections()
+  folder <- tempdir(check = TRUE)
+  if (is.null(getwd())) setwd(folder)
+}
+
+ending_frame <- function() {
+  Position(function(at) identical(sys.function(at), end_watch),
+           seq_len(sys.nframe())) - 1L
+}
+
+# R has room for 128, or more on request. Closing a pipe waits for its command,
+# and sockets tell of workers, so those go last.
+close_spare_connections <- function(wanted = 8L) {
+  numbers <- setdiff(getAllConnections(), 0:2)
+  if (length(numbers) > 125L - wanted) {
+    connections <- lapply(rev(numbers), getConnection)
+    kinds <- vapply(connections, function(one) class(one)[1L], "")
+    last <- match(kinds, c("sockconn", "pipe"), 0L)
+    for (one in connections[utils::head(order(last), wanted)]) {
+      try(suppressWarnings(close(one)), silent = TRUE)
+    }
+  }
+}
+
 result_of_watch <- function(watch, last) {
   usage <- usage_since(watch$usage)
   used <- script_clocks(watch) - watch$began
-  options(warn = 0L)
+  make_room()
   delayedAssign("course", script_course(watch, last)) # once sampling has ended
   amend <- function(profile) {
     force(profile)
@@ -37,6 +88,7 @@ result_of_watch <- function(watch, last) {
   regions <- papi.regions()
   total <- script_total(watch$set, last, used, usage)
   statements <- statement_table(watch, course$steps, course$places)
+  if (watch$source_kept != "all") statements <- with_costly_code(statements)
   notes <- c(gap_notes(statements), course$notes, script_workers_note(watch),
              if (watch$profiled) note("includes_profiling"))
   run <- new_script(watch$script, course$status, total, statements, regions,
@@ -86,6 +138,8 @@ deliver_run <- function(watch, run) {
   if (!nzchar(watch$result)) {
     return(cli_report(run, watch$target))
   }
+  # The script may have emptied the folder of temporary files.
+  dir.create(dirname(watch$result), FALSE, recursive = TRUE, mode = "0700")
   write_atomically(watch$result, function(path) {
     saveRDS(run, path, compress = FALSE)
   })

@@ -67,7 +67,6 @@ cli_report <- function(result, target) {
     tryCatch(save_to_target(result, target), error = identity)
   }
   unsaved <- inherits(failure, "error")
-  sink(type = "message")
   if (unsaved || !isTRUE(target$quiet)) {
     options(width = 80L)
     cli_write(c("", printed_lines(result)), stderr())

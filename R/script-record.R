@@ -1,27 +1,31 @@
 # Reading the counters whenever R is back at the top level of a script.
 
-# R calls a task callback after each statement that ends well. Lists that a
-# closure owns grow in place.
+# R calls a task callback after each statement that ends well. To assign beyond
+# the end of a list would warn under options(check.bounds = TRUE).
 record_steps <- function(watch) {
   steps <- list()
-  watch$steps <- function() steps
+  n <- 0L
+  watch$steps <- function() steps[seq_len(n)]
   watch$record <- function(reading, ...) {
-    steps[[length(steps) + 1L]] <<- list(
+    if (n == length(steps)) length(steps) <<- 2L * n + 64L
+    n <<- n + 1L
+    steps[[n]] <<- list(
       reading = reading, time = if (watch$profiled) profile_clock(),
       resumes = !is.null(getOption("error")), ...
     )
     watch$failing <- NULL
     watch$had_workers <- isTRUE(watch$had_workers) || has_workers()
-    length(steps)
+    n
   }
   watch$prolong <- function() {
-    steps[[length(steps)]]$reading <<- .Call(C_set_read, watch$set)
-    if (watch$profiled) steps[[length(steps)]]$time <<- profile_clock()
+    steps[[n]]$reading <<- .Call(C_set_read, watch$set)
+    if (watch$profiled) steps[[n]]$time <<- profile_clock()
   }
   addTaskCallback(function(code, ...) statement_ended(watch, code),
                   name = "pbdPAPI")
   # No callback follows a failure, although options(error = ) lets R go on.
   failing <- function(condition) {
+    .Call(C_script_release) # it may have failed for want of memory
     hear_failure(watch, inherits(condition, "error"))
   }
   globalCallingHandlers(error = failing, interrupt = failing)
@@ -32,6 +36,7 @@ statement_ended <- function(watch, code) {
   reading <- .Call(C_set_read, watch$set)
   number <- watch$record(reading, code = code)
   watch$status <- NULL
+  .Call(C_script_reserve)
   if (watch$profiled) name_srcfile(statement_source(code), number)
   TRUE
 }
@@ -42,13 +47,13 @@ hear_failure <- function(watch, is_error) {
   if (watch$pid != Sys.getpid()) {
     return()
   }
+  if (is.null(getOption("error"))) watch$status <- 1L
   srcfile <- attr(attr(sys.call(1L), "srcref"), "srcfile")
   failed <- function() {
     reading <- .Call(C_set_read, watch$set)
     number <- watch$record(reading, failed = TRUE)
     if (watch$profiled) name_srcfile(srcfile, number)
   }
-  if (is.null(getOption("error"))) watch$status <- 1L
   outermost <- sys.frame(1L)
   if (sys.nframe() == 2L || identical(sys.function(1L), .handleSimpleError)) {
     failed() # it has no calls

@@ -4,7 +4,8 @@
 
 setting_names <- c("command", "script", "events", "sampled", "source", "output",
                    "result", "simulate", "package", "user_profile", "parent",
-                   "repeats", "fail_above", "native", "threads", "run")
+                   "repeats", "fail_above", "native", "threads", "run",
+                   "source_kept")
 setting_variables <- vapply(setting_names, function(name) {
   paste0("RPAPI_", chartr("a-z", "A-Z", name))
 }, "")
@@ -18,6 +19,7 @@ take_settings <- function() {
     items <- split_event_list(settings[[name]])
     settings[name] <- list(if (length(items)) items)
   }
+  if (!nzchar(settings$source_kept)) settings$source_kept <- "costly"
   settings
 }
 
@@ -27,9 +29,9 @@ survives_unloading <- function() !is.null(.AutoloadEnv$.pbdPAPI_watch)
 # Functions that were first loaded after that would get a new namespace.
 load_all_functions <- function(...) eapply(topenv(), force, all.names = TRUE)
 
-# Stands in for the user's profile: see inst/rpapi/startup.R.
+# Stands in for the user's profile: see inst/rpapi/hook.sh.
 watch_script <- function() {
-  settings <- take_settings()
+  settings <- with_options(no_jit, take_settings())
   if (nzchar(settings$parent)) .Call(C_script_end_with, settings$parent)
   start_guard(settings)
   finish_startup(settings$user_profile)
@@ -42,20 +44,20 @@ watch_script <- function() {
     saveRDS(error, settings$result)
     quit("no", 2L, FALSE)
   }
+  old <- options(c(plain_options, no_jit)) # the profile may have set others
+  on.exit(options(old))
   watch <- tryCatch(prepare_watch(settings), error = refuse)
   record_steps(watch) # which no handler may surround
   tryCatch(begin_watch(watch), error = refuse)
   invisible()
 }
 
-# See inst/rpapi/guard.sh. It is no child of this R, so it is not counted, and
-# it outlasts a signal to the whole process group.
+# See inst/rpapi/guard.sh. It is no child of this R, so it is not counted.
 start_guard <- function(settings) {
   .Call(C_script_guard, paste(
-    "trap '' HUP INT QUIT TERM USR1 USR2; exec 3<&0;",
-    "unset", shQuote(run_variable(settings$run)), "; /bin/sh",
+    "exec 3<&0; unset", shQuote(run_variable(settings$run)), "; /bin/sh",
     shQuote(file.path(settings$package, "rpapi", "guard.sh")),
-    shQuote(settings$run), "<&3 >/dev/null 2>&1 &"
+    shQuote(settings$run), "<&3 3<&- >/dev/null 2>&1 &"
   ))
 }
 
@@ -70,7 +72,9 @@ finish_startup <- function(profile) {
     Sys.setenv(R_PROFILE_USER = profile)
   }
   profile <- profile[file.access(profile, 4L) == 0L & !dir.exists(profile)]
-  if (length(profile)) source(profile[1L], print.eval = TRUE)
+  if (length(profile)) {
+    source(exprs = parse(profile[1L], keep.source = FALSE), print.eval = TRUE)
+  }
   # The user's .First() must come before the default packages.
   if (!exists(".First", globalenv(), mode = "function", inherits = FALSE)) {
     baseenv()$.First.sys()
@@ -177,7 +181,9 @@ begin_watch <- function(watch) {
   # of all this set-up.
   list(statement_ended, has_workers, statement_source, name_srcfile,
        profile_clock, end_watch, usage_since, result_of_watch)
+  list(lift_limits, hear_failure)
   gc(FALSE, full = FALSE)
+  .Call(C_script_reserve)
   watch$usage <- begin_usage()
   if (watch$explained) {
     explain_begin()

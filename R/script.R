@@ -32,6 +32,9 @@
 #'   this R goes, `FALSE` for nowhere, or the path of a file.
 #' @param repeats Whole number: how often to run the script. A run that fails is
 #'   the last, and is returned alone.
+#' @param source String: keep only the code that cost something (`"costly"`), or
+#'   `"all"` of it? A script may hold keys, and a result may be passed on. The
+#'   `code` of any other statement is a stub such as `<cheap 3fa2b1>`.
 #' @param x A result of `papi.script()`.
 #' @param event String: the event to plot by statement. By default the profile
 #'   is drawn if there is one, and else the first event.
@@ -65,7 +68,7 @@
 papi.script <- function(file, args = character(), events = NULL, ...,
                         profile = FALSE, simulate = FALSE, stdout = "",
                         stderr = "", repeats = 1L, native = FALSE,
-                        threads = "main") {
+                        threads = "main", source = c("costly", "all")) {
   check_no_dots(...)
   if (missing(file)) stop_papi("argument", "Give papi.script() a file name.")
   if (is.numeric(args) && !anyNA(args)) args <- exact_numbers(args)
@@ -75,6 +78,7 @@ papi.script <- function(file, args = character(), events = NULL, ...,
   settings <- c(profile_settings(profile, native, threads), list(
     events = if (!is.null(events)) check_some_events(events),
     source = getOption("pbdPAPI.source"),
+    source_kept = check_choice(source, "source", c("costly", "all")),
     simulate = if (check_flag(simulate, "simulate")) "yes" else ""
   ))
   if (check_whole(repeats, "repeats") > 1L && settings$command == "profile") {
@@ -160,8 +164,7 @@ launch_script <- function(settings, args, stdout = "", stderr = "") {
   names(values) <- setting_variables[names(settings)]
   values[run_variable(settings$run)] <- "1"
   variables <- c(
-    start$env, values, R_LIBS = paste(.libPaths(), collapse = ":"),
-    R_TESTS = file.path(settings$package, "rpapi", "startup.R")
+    start$env, values, R_LIBS = paste(.libPaths(), collapse = ":")
   )
   # R refuses a byte-order mark. It reads the last file that it is given, and
   # commandArgs() keeps the --file.
@@ -177,6 +180,8 @@ launch_script <- function(settings, args, stdout = "", stderr = "") {
   flush(base::stdout())
   .Call(C_script_launch, paste(c(
     paste0("export ", names(variables), "=", shQuote(variables), ";"),
+    paste0("rscript=", shQuote(file.path(R.home("bin"), "Rscript")), ";"),
+    ".", shQuote(file.path(settings$package, "rpapi", "hook.sh")), ";",
     "exec", shQuote(c(start$command, words)), redirections(stdout, stderr)
   ), collapse = " "))
 }
@@ -238,13 +243,15 @@ repeated_script <- function(runs, elapsed) {
     }
     cbind(counts, rep = at)
   })
-  counts <- bind_tables(tables)
+  counts <- with_known_code(bind_tables(tables))
   totals <- table_rows(counts, counts$part == "total")
   event <- group_rows(totals["event"])
   first <- table_rows(totals, !duplicated(event))
   bounds <- run_bounds(totals$count, event, 0.95, is_repeatable(first))
   lengths <- totals$count[event == 1L]
   typical <- runs[[order(lengths)[ceiling(length(lengths) / 2)]]]
+  typical$statements <- with_known_code(typical$statements,
+                                        named_statements(counts))
   typical$runs <- counts
   typical$intervals <- new_table(
     event = first$event, median = bounds$median, lower = bounds$lower,

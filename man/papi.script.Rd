@@ -18,7 +18,8 @@ papi.script(
   stderr = "",
   repeats = 1L,
   native = FALSE,
-  threads = "main"
+  threads = "main",
+  source = c("costly", "all")
 )
 
 \method{print}{papi_script}(x, ...)
@@ -51,6 +52,10 @@ the last, and is returned alone.}
 
 \item{native, threads}{For the profile, as in \code{\link[=papi.profile]{papi.profile()}}. Either implies
 \code{profile = TRUE}. The counts are always those of all threads.}
+
+\item{source}{String: keep only the code that cost something (\code{"costly"}), or
+\code{"all"} of it? A script may hold keys, and a result may be passed on. The
+\code{code} of any other statement is a stub such as \verb{<cheap 3fa2b1>}.}
 
 \item{x}{A result of \code{papi.script()}.}
 

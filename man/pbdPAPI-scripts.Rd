@@ -120,7 +120,7 @@ as.data.frame(run)  # all three and any profile's lines, told apart by `part`
 \section{What is counted}{
 Counting covers all threads and child processes, from the first statement to the exit. R's start-up
 and \code{.Rprofile} are left out. A script that fails or calls \code{quit()} gives its counts up to
-there. If R crashes or is killed, only the exit status is known.
+there, also if it has used up its memory or its connections. If R crashes or is killed, only the exit status is known.
 
 A statement that fails has a row of its own, with \code{finished} false, also when \code{options(error)} lets R
 go on. That row includes the work of the error handler. Lines that the script reads from \code{stdin()} as
@@ -141,21 +141,29 @@ Only the script's own text is examined. If a file that it sources takes measurem
 counters with \verb{-e task-clock,page-faults}.
 }
 
+\section{What a result keeps}{
+A script may hold keys, and a result may be passed on. So it keeps the code only of statements that
+cost something: 1\% of some event (less among more than 50 statements), and more than a statement that
+does nothing. Any other has its line, its counts and a stub such as \verb{<cheap 3fa2b1>}, which is made
+from the code without its strings. \code{--source=all}, or \code{source = "all"}, keeps all code.
+}
+
 \section{What is left running}{
 A script may start forks, workers and background commands. What becomes of them depends on how it ends:
 \itemize{
 \item If its R exits, whether at the end, by \code{quit()}, or after an error or an interrupt, they are left alone,
 as under \code{Rscript}.
 \item If its R crashes, or is killed by a signal such as \code{SIGTERM}, \code{SIGHUP} or \code{SIGKILL}, they are killed with
-\code{SIGKILL} a moment later. That includes those under \code{nohup} or \code{setsid}.
+\code{SIGKILL} a moment later. That includes the processes of callr and processx.
+\item A job that it detached, as with \code{nohup} or \code{setsid}, lives on, and so does all that the job started.
 \item If the \code{rpapi} that started it dies, or the R that called \code{papi.script()}, the script's R is killed
 first, and then they are.
 }
 
 This holds on Linux, also for \code{--simulate}, \code{-r} and \code{compare}. A small shell process waits beside the
-script, and finds the others by a variable \code{PBDPAPI_RUN_...} that they inherit. It misses a process
-that cleared its environment, or that runs as another user or on another host. It can do nothing if it
-is killed too, as by a \code{SIGKILL} to the whole process group.
+script. Where it cannot tell whether a shell command was detached, it leaves it running, as \code{Rscript}
+would: if the command handles \code{SIGHUP} itself or cleared its environment, or if \code{rpapi} ran under
+\code{nohup}. It cannot end what runs as another user or on another host.
 }
 
 \section{Differences from Rscript}{
@@ -166,6 +174,8 @@ and \code{sys.nframe()} are as under \code{Rscript}. These differ:
 the \code{Autoloads} environment, which note the exit status. After a \code{quit()} from a package, \code{rpapi}
 passes the status on but cannot show it in its report.
 \item The environment has the variable \code{PBDPAPI_RUN_...}.
+\item The package takes some 30 MB of what \code{ulimit -v} allows, and a few descriptors, which no program
+inherits.
 \item If the script unloads the package, its C library stays loaded.
 \item Under \code{explain} and \code{profile}, \code{options(keep.source)} is \code{TRUE}, as at the console. That gives the
 script and the files that it sources their lines, and a function prints as it was written.

@@ -5,9 +5,11 @@
 
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
-#include <stdio.h>
+#include <spawn.h>
 #include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -26,41 +28,122 @@ static SEXP script_end_with(SEXP parent) {
   return R_NilValue;
 }
 
-/* The input of inst/rpapi/guard.sh, which only this process may hold. */
+/* The input of inst/rpapi/guard.sh, which only this process may hold. A socket,
+ * since writing to a pipe raises a signal if the guard is gone. */
 static int guard = -1;
 
-static void forget_guard(void) {
-  if (guard >= 0)
-    close(guard);
+static void take_leave(const char *line, size_t length, int flags) {
+  if (guard < 0)
+    return;
+  (void)send(guard, line, length, MSG_NOSIGNAL | flags);
+  close(guard);
   guard = -1;
 }
 
+/* In the child of a process with threads, where printf() may hang. */
+static void announce_fork(void) {
+  char line[24];
+  size_t at = sizeof line;
+  line[--at] = '\n';
+  for (pid_t rest = getpid(); rest > 0; rest /= 10)
+    line[--at] = (char)('0' + rest % 10);
+  take_leave(line + at, sizeof line - at, MSG_DONTWAIT);
+}
+
 static void dismiss_guard(void) {
-  if (guard < 0)
-    return;
-  (void)signal(SIGPIPE, SIG_IGN);
-  if (write(guard, "\n", 1) == 1)
-    forget_guard();
+  static const char line[] = "exit\n";
+  take_leave(line, sizeof line - 1, 0);
+}
+
+/* In a process group of its own, which a signal to the script's group spares.
+ */
+static void run_shell(const char *command, int input) {
+  extern char **environ; // NOLINT(readability-redundant-declaration)
+  char *const words[] = {"sh", "-c", (char *)command, NULL};
+  posix_spawn_file_actions_t actions;
+  posix_spawnattr_t attributes;
+  pid_t shell = 0;
+  (void)posix_spawn_file_actions_init(&actions);
+  (void)posix_spawnattr_init(&attributes);
+  if (posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO) == 0 &&
+      posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETPGROUP) == 0 &&
+      posix_spawn(&shell, "/bin/sh", &actions, &attributes, words, environ) ==
+          0)
+    (void)waitpid(shell, NULL, 0);
+  (void)posix_spawnattr_destroy(&attributes);
+  (void)posix_spawn_file_actions_destroy(&actions);
 }
 
 /* The `command` must leave the guard in the background. */
 static SEXP script_guard(SEXP command) {
-  // NOLINTNEXTLINE(cert-env33-c): R has quoted every word
-  FILE *const input = popen(Rf_translateChar(STRING_ELT(command, 0)), "w");
-  if (input == NULL)
+  const char *const text = Rf_translateChar(STRING_ELT(command, 0));
+  int ends[2];
+  if (pthread_atfork(NULL, NULL, announce_fork) != 0 ||
+      atexit(dismiss_guard) != 0 ||
+      socketpair(AF_UNIX, SOCK_STREAM, 0, ends) != 0)
     return R_NilValue;
-  if (pthread_atfork(NULL, NULL, forget_guard) == 0 &&
-      atexit(dismiss_guard) == 0)
-    guard = fcntl(fileno(input), F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-  if (guard < 0)
-    (void)fputc('\n', input);
-  (void)pclose(input);
+  guard = fcntl(ends[0], F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+  close(ends[0]);
+  if (guard >= 0)
+    run_shell(text, ends[1]);
+  close(ends[1]);
   return R_NilValue;
+}
+
+/* Kept for the work after a script that has used up what its limits allow. */
+enum { SPARE_BYTES = 4 << 20, SPARE_DESCRIPTORS = 4 };
+static void *spare_memory = MAP_FAILED;
+static int spare_descriptors[SPARE_DESCRIPTORS];
+static int n_spare_descriptors;
+
+static void *map_untouched(size_t bytes) {
+  return mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+              -1, 0);
+}
+
+static bool is_limited(int resource) {
+  struct rlimit limit;
+  return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
+}
+
+static SEXP script_reserve(void) {
+  if (n_spare_descriptors > 0 || spare_memory != MAP_FAILED)
+    return R_NilValue;
+  if (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA))
+    spare_memory = map_untouched(SPARE_BYTES);
+  while (n_spare_descriptors < SPARE_DESCRIPTORS) {
+    const int spare = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (spare < 0)
+      break;
+    spare_descriptors[n_spare_descriptors++] = spare;
+  }
+  return R_NilValue;
+}
+
+static SEXP script_release(void) {
+  if (spare_memory != MAP_FAILED)
+    (void)munmap(spare_memory, SPARE_BYTES);
+  spare_memory = MAP_FAILED;
+  while (n_spare_descriptors > 0)
+    close(spare_descriptors[--n_spare_descriptors]);
+  return R_NilValue;
+}
+
+/* Enough for the analysis of a long profile? */
+static SEXP script_has_memory(void) {
+  static const size_t AMPLE_BYTES = (size_t)256 << 20;
+  void *const trial = map_untouched(AMPLE_BYTES);
+  if (trial != MAP_FAILED)
+    (void)munmap(trial, AMPLE_BYTES);
+  return Rf_ScalarLogical(trial != MAP_FAILED);
 }
 
 const R_CallMethodDef script_routines[] = {
     ROUTINE(script_launch, 1),
     ROUTINE(script_end_with, 1),
     ROUTINE(script_guard, 1),
+    ROUTINE(script_reserve, 0),
+    ROUTINE(script_release, 0),
+    ROUTINE(script_has_memory, 0),
     END_OF_ROUTINES,
 };

@@ -11,7 +11,7 @@ test_that("a script is counted in all, by statement and by region", {
   expect_identical(run$status, 0L)
   rows <- faults_of(run$statements)
   expect_equal(rows$line, c(1, 2, 4, 6, 6, 7))
-  expect_equal(rows$code[c(3L, 5L)], c("touch_in_new_thread( ...", "x[1] <- 1"))
+  expect_equal(rows$code[3L], "touch_in_new_thread( ...")
   expect_near(rows$count[c(2L, 3L, 5L)], c(10000, 20000, 0), 200)
   expect_near(faults_of(run$regions)$total, 5000, 50)
   expect_near(run$total[["page-faults"]], sum(rows$count), 1000)
@@ -170,13 +170,71 @@ test_that("a script can be simulated", {
 
 test_that("two scripts are compared by the text of their statements", {
   work <- c("touch_pages(9000L)", "touch_pages(3000L)")
-  run <- function(...) quiet_script(local_script(...), events = "page-faults")
+  run <- function(...) {
+    quiet_script(local_script(...), events = "page-faults", source = "all")
+  }
   changes <- papi.compare(run(work), run("invisible(1)", work))
   expect_near(changes$change[match(work, changes$code)], 0, 0.02)
   expect_identical(changes$change[changes$code %in% "invisible(1)"], NA_real_)
   printed <- capture.output(changes)
   expect_match(printed, "^touch_pages.9000L. +9,0.. +9,0..", all = FALSE)
   expect_lte(max(nchar(printed)), 80L)
+})
+
+test_that("a result holds only the code that cost something", {
+  skip_if_not_installed("jsonlite")
+  file <- local_script("key <- 'secret'", "Sys.setenv(KEY = 'secret')",
+                       "touch_pages(9000L)")
+  folder <- withr::local_tempdir()
+  text_of <- function(name, ...) {
+    rpapi("stat", "-e", "page-faults", "-o", file.path(folder, name), ..., file)
+    saved <- dir(folder, full.names = TRUE, recursive = TRUE)
+    on.exit(unlink(saved))
+    paste(readLines(saved), collapse = "")
+  }
+  for (text in list(text_of("a.csv"), text_of("ranks/"),
+                    text_of("a.json", "-r", "2"))) {
+    expect_match(text, "touch_pages(9000L)", fixed = TRUE)
+    expect_false(grepl("secret|key <-|Sys.setenv", text))
+  }
+  expect_match(text_of("a.csv", "--source=all"), "key <- 'secret'")
+  expect_match(text_of("a.csv", "-r2", "--source", "all"), "key <- 'secret'")
+  expect_error(papi.script(file, source = "some"),
+               class = "papi_error_argument")
+  expect_identical(rpapi("stat", "--source=some", file)$status, 2L)
+})
+
+test_that("a stub tells nothing of a string or a constant", {
+  stubs <- code_stubs(c("f('a', 1)", "f(\"b\\\"c\", 1)", "f('a', 2)",
+                        "pin <- 1234", "pin = 9999"))
+  expect_identical(match(stubs, stubs), c(1L, 1L, 3L, 4L, 4L))
+})
+
+test_that("a statement is paired although only one side has its code", {
+  statements <- function(...) {
+    count <- c(...)
+    cbind(part = "statement", with_costly_code(cbind(
+      statement = seq_along(count), code = names(count),
+      new_counts(rep("perf::PAGE-FAULTS", length(count)), unname(count), "os")
+    )))
+  }
+  before <- statements(`read("a")` = 9000, `read("b")` = 1, `read("c")` = 2,
+                       `fit(x)` = 5000, `k <- "s"` = 3)
+  after <- statements(`new()` = 4, `read("a")` = 5, `read("b")` = 6,
+                      `read("c")` = 7000, `fit(x)` = 8, `k <- "s"` = 4000)
+  changes <- papi.compare(before, after)
+  at <- match(c('read("a")', 'read("c")', "fit(x)"), changes$code)
+  expect_identical(c(changes$before[at], changes$after[at]),
+                   c(9000, 2, 5000, 5, 7000, 8))
+  expect_identical(sort(changes$difference[-at], na.last = TRUE),
+                   c(5, 3997, NA))
+
+  ranks <- new_ranks(Map(rank_part, list(
+    statements(`a()` = 9000, `b()` = 1), statements(`a()` = 3, `b()` = 1000)
+  ), 0:1))
+  expect_identical(as.list(summary(ranks))[c("code", "max")],
+                   list(code = c("a()", "b()"), max = c(9000, 1000)),
+                   ignore_attr = TRUE)
 })
 
 test_that("an event that needs simulation names the script's way to it", {
