@@ -45,11 +45,16 @@ captures <- function(texts, pattern) {
   c(groups, list(matched = found > 0L))
 }
 
-# A count, its unit and the start of an event, with one separator twice.
-perf_row_start <- paste0(
-  "[0-9>]\"?(?<sep>[^[:alnum:]\"]{1,8}?) *\"?[A-Za-z]{0,12}\"? *\\k<sep> *\"?",
-  "[A-Za-z]"
-)
+# A count and the start of an event, with or without a unit between them.
+perf_row_start <- function(unit) {
+  paste0("[0-9>]\"?(?<sep>[^[:alnum:]\"]{1,8}?) *\"?",
+         if (unit) "[A-Za-z]{0,12}\"? *\\k<sep> *\"?", "[A-Za-z]")
+}
+
+# Newest first: older versions wrote no running times, and the oldest no unit.
+perf_layouts <- list(c(unit = TRUE, running = TRUE),
+                     c(unit = TRUE, running = FALSE),
+                     c(unit = FALSE, running = FALSE))
 
 # The fields of -x, or NULL if no line has them. The attribute `ignored` numbers
 # the lines that are neither perf's nor blank.
@@ -58,16 +63,28 @@ perf_csv_fields <- function(lines, file) {
   lines[grepl("^[ \"]*#", lines, perl = TRUE)] <- ""
   # No row is this long, unless a spreadsheet has padded it with empty cells.
   lines <- substr(lines, 1L, 2000L)
-  starts <- captures(lines, perf_row_start)
+  for (layout in perf_layouts) {
+    fields <- fields_in_layout(lines, layout, file)
+    if (!is.null(fields)) break
+  }
+  fields
+}
+
+fields_in_layout <- function(lines, layout, file) {
+  starts <- captures(lines, perf_row_start(layout[["unit"]]))
   seps <- utils::head(unique(starts$sep[starts$matched]), 4L)
-  layouts <- c(lapply(seps, perf_rows, lines = lines, split_decimals = FALSE),
-               if ("," %in% seps) list(perf_rows(",", lines, TRUE)))
-  matches <- vapply(layouts, function(rows) sum(rows$matched), 0L)
+  readings <- c(lapply(seps, perf_rows, lines, layout, split_decimals = FALSE),
+                if ("," %in% seps) list(perf_rows(",", lines, layout, TRUE)))
+  matches <- vapply(readings, function(rows) sum(rows$matched), 0L)
   if (all(matches == 0L)) {
     return(NULL)
   }
-  rows <- layouts[[which.max(matches)]]
+  rows <- readings[[which.max(matches)]]
   sep <- c(seps, ",")[which.max(matches)]
+  # Many a table has a number and a word in each row.
+  if (!layout[["running"]] && !has_known_event(rows$event[rows$matched])) {
+    return(NULL)
+  }
   other <- !rows$matched & !rows$metric
   broken <- which(other & starts$sep == sep)
   if (length(broken)) {
@@ -79,9 +96,14 @@ perf_csv_fields <- function(lines, file) {
             ignored = which(other & grepl("[[:alnum:]]", lines)))
 }
 
+has_known_event <- function(spellings) {
+  events <- perf_events(utils::head(unique(spellings), 100L))$event
+  any(is_preset(events) | startsWith(events, "perf::"))
+}
+
 # perf quotes nothing, so an event, a thread's name and, with `split_decimals`,
 # a number may have the separator within. Only the whole row tells.
-perf_rows <- function(sep, lines, split_decimals) {
+perf_rows <- function(sep, lines, layout, split_decimals) {
   cells <- gsub(paste0("\"[^\"]*\"(*SKIP)(*FAIL)|\\Q", sep, "\\E"), "\u001f",
                 trim_cells(lines), perl = TRUE)
   cells <- gsub(" *+\u001f *| +(*SKIP)(*FAIL)", "\u001f",
@@ -89,25 +111,29 @@ perf_rows <- function(sep, lines, split_decimals) {
   # In these patterns ";" stands for the separator.
   number <- "[0-9][0-9.,' \u202f\u2019]*+(?:[eE][-+]?[0-9]+)?"
   decimal <- if (split_decimals) "[0-9]+;[0-9]{1,2}" else number
-  time <- if (split_decimals) "[0-9]+[.][0-9]+" else number
+  time <- if (split_decimals || !layout[["running"]]) "[0-9]+[.,][0-9]+" else
+    number
   before <- paste0(
     "^;*(?:(?<time>summary|", time, ");)??",
     "(?:(?<cpu>CPU[0-9]+);|(?<cpus>[SN][0-9]+(?:-[A-Z]+[0-9]+)*)(?:;[0-9]+)?;|",
     "(?<thread>.{1,40}?-[0-9]+);)?"
   )
   word <- "[^;]*[^;0-9.,%Ee+ ][^;]*"
-  pattern <- paste0(
-    before, "(?<value><not[ ;](?:counted|supported)>|",
-    if (split_decimals) "[0-9]+(?:;[0-9]{1,2})?" else number, ");",
-    "(?<unit>(?:[A-Za-z%][^;]*)?);",
-    "(?<event>(?:[^;/]+/[^/]*/[^;]*|", word, ")",
-    if (sep == ":") paste0("(?:;", word, ")?"),
-    ");(?:(?<cgroup>", word, "|);)??",
-    "(?:(?<variance>", decimal, " ?%", if (!split_decimals) "|0[.,]?[0-9]*",
-    ");)??",
-    "(?<runtime>", number, ");(?<percent>", decimal, ")",
+  variance <- paste0(decimal, " ?%", if (!split_decimals) "|0[.,]?[0-9]*")
+  running <- paste0(
+    ";(?<runtime>", number, ");(?<percent>", decimal, ")",
     "(?:;(?:", decimal, ") ?%)?",
     "(?:;(?:-?", number, "|-?nan|inf)?;", word, ".*|;*)$"
+  )
+  pattern <- paste0(
+    before, "(?<value><not[ ;](?:counted|supported)>|",
+    if (split_decimals) "[0-9]+(?:;[0-9]{6}|;[0-9]{1,2})?" else number, ");",
+    if (layout[["unit"]]) "(?<unit>(?:[A-Za-z%][^;]*)?);" else "(?<unit>)",
+    "(?<event>(?:[^;/]+/[^/]*/[^;]*|", word, ")",
+    if (sep == ":") paste0("(?:;", word, ")?"),
+    ")(?:;(?<cgroup>", word, "|))??",
+    "(?:;(?<variance>", variance, "))??",
+    if (layout[["running"]]) running else "(?<runtime>)(?<percent>);*$"
   )
   rows <- captures(cells, chartr(";", "\u001f", pattern))
   rows[names(rows) != "matched"] <- lapply(
@@ -122,9 +148,11 @@ perf_rows <- function(sep, lines, split_decimals) {
       rows[[name]] <- chartr(",", ".", padded)
     }
   }
-  # A further metric of the event above has a row without a count.
-  rows$metric <- grepl(chartr(";", "\u001f", paste0(before, ";;;")), cells,
-                       perl = TRUE)
+  # A further metric of the event above has a row without a count. So has each
+  # of the Topdown group, which may begin with running times.
+  metric <- paste0(before, "(?:;;;|(?:;(?:", variance, "))?;", number, ";",
+                   decimal, ";;)")
+  rows$metric <- grepl(chartr(";", "\u001f", metric), cells, perl = TRUE)
   rows
 }
 
@@ -140,7 +168,7 @@ perf_counts <- function(fields, file, dec) {
   if (nrow(fields) == 0L) stop_reading(file, "perf stat wrote no event in it.")
   ignored <- attr(fields, "ignored")
   numbers <- perf_numbers(fields, attr(fields, "sep"), file, dec)
-  if (any(numbers$percent > 100.01)) {
+  if (any(numbers$percent > 100.01, na.rm = TRUE)) {
     stop_reading(file, "an event ran for over 100% of the time. Were columns ",
                  "moved, or decimal marks lost?")
   }
@@ -208,7 +236,7 @@ perf_events <- function(spellings) {
     "^(?<core>", core_pmus, ")/(?<name>[\\w.:-]+)/:?(?<flags>\\w*)$"
   ))
   name <- ifelse(on_core$matched, on_core$name, distinct)
-  parts <- captures(name, "^(?<name>.*?)(?::(?<flags>[ukhIGHpPSDWebR]+))?$")
+  parts <- captures(name, "^(?<name>.*?)(?::(?<flags>[ukhIGHpPSDWebRX]+))?$")
   flags <- paste0(parts$flags, on_core$flags)
   anywhere <- !grepl("[ukh]", flags)
   user <- anywhere | grepl("u", flags, fixed = TRUE)
@@ -251,13 +279,20 @@ perf_keys <- function(fields, named) {
 
 perf_count_columns <- function(fields, numbers, named, keys) {
   count <- numbers$value
-  timed <- fields$unit == "msec"
+  # A clock without a unit is in milliseconds in old versions, and in
+  # nanoseconds in some new ones. There it is close to its running time.
+  timed <- fields$unit == "msec" |
+    (fields$unit == "" & is_time(named$event) &
+       !(count > numbers$runtime / 1000) %in% TRUE)
   count[timed] <- round(count[timed] * 1e6)
   share <- pmin(numbers$percent / 100, 1)
+  # Without running times, perf has scaled hardware events and does not say so.
+  share[is.na(share) & !needs_hardware(named$event)] <- 1
   reason <- rep(NA_character_, length(count))
   reason[is.na(count)] <- gap_reasons[["unscheduled"]]
   # perf gives 100% for a counter that was enabled for no time at all.
-  idle <- is.na(count) & share == 1 & any(c("step", "thread") %in% names(keys))
+  idle <- is.na(count) & numbers$percent %in% 100 &
+    any(c("step", "thread") %in% names(keys))
   reason[idle & named$event %in% named$event[!is.na(count)]] <-
     perf_reasons[["idle"]]
   reason[grepl("supported", fields$value, fixed = TRUE)] <-

@@ -138,3 +138,50 @@ test_that("a plain name means the same in every file, kernel and all", {
   expect_note(papi.compare(perf_file("72,,page-faults:u"), plain),
               "with_kernel")
 })
+
+test_that("a clock without a unit is read by its running time", {
+  for (value in c("250.123456", "250123456")) {
+    x <- load_text(paste0(value, ",,task-clock,250123456,100.00,0.9,CPUs used"))
+    expect_identical(x$count, 250123456)
+  }
+  x <- load_text("0,004149,,cpu-clock,4149,100,00,0,CPUs utilized")
+  expect_identical(x$count, 4149)
+})
+
+test_that("files without running times are read, and claim no method", {
+  plain <- c("250.123456,,task-clock", "310,,faults:u", "5000,,cycles:u",
+             "<not supported>,,branches:u")
+  x <- load_text(plain)
+  expect_identical(as.list(x)[c("count", "method", "share")], list(
+    count = c(250123456, 310, 5000, NA),
+    method = c("counted", "counted", NA, NA), share = c(1, 1, NA, NA)
+  ))
+  oldest <- sub(",,", ",", plain)
+  for (lines in list(oldest, chartr(".", ",", plain), chartr(".", ",", oldest),
+                     chartr(".,", ",;", plain), paste0(plain, ",,"))) {
+    expect_identical(load_text(lines), x)
+  }
+  expect_equal(load_text(paste0(plain[1:2], ",1.50%"))$error, c(0.015, 0.015))
+  stepped <- load_text(paste0(rep(c("1.001,", "2.002,"), each = 4L), plain))
+  expect_identical(c(stepped$step, stepped$count),
+                   c(rep(1:2, each = 4L), x$count, x$count))
+  expect_error(load_text("3,apples", "4,pears"), class = "papi_error_file")
+})
+
+test_that("Topdown's metrics are left out, and modifiers are no names", {
+  rows <- c(
+    "900,,cpu_core/cycles/uX,1000,100.00,,",
+    "700,,instructions:uX,1000,100.00,0.78,insn per cycle,",
+    "4500,,TOPDOWN.SLOTS:u,1000,100.00,31.1,%  tma_backend_bound,bad",
+    ",1000,100.00,,,,TopdownL1 (cpu_core)", ",,,,,8.5,%  tma_bad_speculation",
+    ",570,57.00,,,24.0,%  tma_frontend_bound"
+  )
+  for (start in c("", "1.000103288,", "CPU0,", "1.5,S0-D0-C0,2,")) {
+    x <- load_text(paste0(start, rows))
+    expect_identical(x$event[1:2], c("PAPI_TOT_CYC", "PAPI_TOT_INS"))
+    expect_identical(x$count, c(900, 700, 4500))
+    expect_length(codes_of(x), 0L)
+  }
+  expect_error(load_text("%  tma_retiring,%  tma_backend_bound,", "9.1,50.2,"),
+               "no counts", class = "papi_error_file")
+})
