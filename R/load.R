@@ -15,8 +15,10 @@ papi.load <- function(file, dec = NULL, machine = FALSE) {
 
 load_directory <- function(path, dec = NULL) {
   files <- rank_files(path)
-  ranks <- files$rank
   parts <- read_rank_files(file.path(path, files$name), dec)
+  stale <- is_of_earlier_job(parts, files, path)
+  ranks <- files$rank[!stale]
+  parts <- parts[!stale]
   failures <- lapply(parts, `[[`, "failure")
   unread <- lengths(failures) > 0L
   if (all(unread)) stop(failures[[1L]])
@@ -31,6 +33,7 @@ load_directory <- function(path, dec = NULL) {
     notes_for("file_unread", problem = lapply(utils::head(failures[unread], 3L),
                                               conditionMessage)),
     if (length(absent)) note("no_file", ranks = absent),
+    if (any(stale)) note("earlier_job", files = files$name[stale]),
     if (length(runs) > 1L) note("mixed_jobs", jobs = length(runs))
   )
   if (length(doubts)) warn_papi(paste(note_texts(doubts), collapse = "\n"))
@@ -38,6 +41,18 @@ load_directory <- function(path, dec = NULL) {
             c(doubts, if (length(extra) && length(ranks) > 1L) {
               note("ranks_numbered", ranks = ranks[extra])
             }))
+}
+
+# A job replaces the file of each of its ranks, so those of another job are left
+# over. Files without a rank are added to a folder, as by the jobs of an array.
+is_of_earlier_job <- function(parts, files, path) {
+  run <- vapply(parts, function(part) part$run %||% NA_character_, "")
+  run[is.na(files$rank)] <- NA
+  if (length(unique(run[!is.na(run)])) < 2L) {
+    return(logical(length(run)))
+  }
+  written <- replace(file.mtime(file.path(path, files$name)), is.na(run), NA)
+  !is.na(run) & run != run[which.max(written)]
 }
 
 # A part (see rank_part()) for each file, as yet without its rank.

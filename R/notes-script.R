@@ -13,6 +13,7 @@
 #' | `counters_spared` | the hardware counters were left to others |
 #' | `exit_status` | a rank's script failed |
 #' | `nothing_counted`, `ranks_missing` | ranks have no counts |
+#' | `earlier_job` | files that another job left in the folder were not read |
 #' | `file_unread`, `no_file`, `mixed_jobs` | a folder is not one whole job |
 NULL
 
@@ -59,6 +60,9 @@ script_notes <- list(
   },
   file_unread = function(problem) problem,
   no_file = function(ranks) paste(rank_list(ranks), "wrote no file."),
+  earlier_job = function(files) {
+    paste0("Left out, as they are from an earlier job: ", enumerate(files), ".")
+  },
   mixed_jobs = function(jobs) {
     paste("The files are from", jobs, "different jobs. Give each job a folder",
           "of its own.")

@@ -125,6 +125,7 @@ such as \verb{[scaled]} and \verb{[simulated]} stay.
    \code{counters_spared} \tab the hardware counters were left to others \cr
    \code{exit_status} \tab a rank's script failed \cr
    \code{nothing_counted}, \code{ranks_missing} \tab ranks have no counts \cr
+   \code{earlier_job} \tab files that another job left in the folder were not read \cr
    \code{file_unread}, \code{no_file}, \code{mixed_jobs} \tab a folder is not one whole job \cr
 }
 }

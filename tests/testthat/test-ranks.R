@@ -48,6 +48,24 @@ test_that("a bad rank file is a marked gap, and a twin an error", {
   expect_error(papi.load(withr::local_tempdir()), class = "papi_error_file")
 })
 
+test_that("what an earlier job left in a folder is not merged", {
+  skip_if_not_installed("jsonlite")
+  folder <- withr::local_tempdir()
+  total <- papi.stat(NULL, "page-faults")
+  save_rank <- function(rank, ranks, job, age) {
+    place <- list(host = "a", rank = rank, ranks = ranks, job = job)
+    file <- file.path(folder, rank_file_name(rank))
+    papi.save(new_script("a.R", 0L, total, place = place), file)
+    Sys.setFileTime(file, Sys.time() - age)
+  }
+  for (rank in 0:2) save_rank(rank, 3L, "old", 100)
+  save_rank(0L, 2L, "new", 10)
+  expect_warning(x <- papi.load(folder), class = "papi_warning")
+  expect_note(x, "earlier_job", "rank-000001")
+  expect_identical(x$rank, 0:1)
+  expect_identical(is.na(x$count), c(FALSE, TRUE))
+})
+
 test_that("each launcher's rank names a file", {
   skip_if_not_installed("jsonlite")
   file <- local_script("touch_pages(as.integer(commandArgs(TRUE)))",
