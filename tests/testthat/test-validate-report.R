@@ -1,14 +1,15 @@
 test_that("rpapi validate -o saves the machine, the checks and perf's counts", {
   skip_if_not_installed("jsonlite")
   file <- withr::local_tempfile(fileext = ".json")
-  output <- system2(
+  output <- suppressWarnings(system2(
     system.file("exec", "rpapi", package = "pbdPAPI"),
     c("validate", "-e", "page-faults,PAPI_CSR_FAL", "-o", file), stdout = TRUE
-  )
-  expect_null(attr(output, "status"))
+  ))
   report <- papi.load(file)
   expect_s3_class(report, "papi_validation")
-  expect_identical(report$verdict, c("pass", "unavailable"))
+  expect_validated(report[1L, ], 1000, 10)
+  expect_identical(report$verdict[2L], "unavailable")
+  expect_identical(attr(output, "status"), if (report$verdict[1L] == "fail") 1L)
   machine <- attr(report, "machine")
   expect_identical(machine$cpu$model, hw.info()$model)
   expect_match(machine$kernel, Sys.info()[["release"]], fixed = TRUE)

@@ -72,12 +72,12 @@ test_that("a kernel that this processor lacks is a reason, not an error", {
   )
 })
 
-test_that("software events pass through every source that counts them", {
+test_that("software events are checked through every source that counts them", {
   for (source in working_sources()) {
     withr::local_options(pbdPAPI.source = source)
     result <- papi.validate(c("minor-faults", "page-faults"), runs = 5)
     expect_identical(result$event, c("perf::MINOR-FAULTS", "perf::PAGE-FAULTS"))
-    expect_identical(result$verdict, c("pass", "pass"))
+    expect_validated(result, 1000, 10)
     expect_identical(result$source, c(source, source))
   }
 })
@@ -91,7 +91,7 @@ test_that("the kernels for switches and CPU time do what they claim", {
 })
 
 test_that("with no PMU, taken branches are unavailable and the rest goes on", {
-  result <- in_fresh_r(papi.validate(runs = 2), no_pmu())
+  result <- in_fresh_r(papi.validate(runs = 5), no_pmu())
   expect_s3_class(result, c("papi_validation", "papi_result", "data.frame"),
                   exact = TRUE)
   expect_named(result, c("event", "expected", "mean", "low", "high", "error",
@@ -101,7 +101,7 @@ test_that("with no PMU, taken branches are unavailable and the rest goes on", {
   expect_identical(taken$verdict, "unavailable")
   expect_identical(taken$mean, NA_real_)
   expect_match(taken$note, "no PMU")
-  expect_identical(result$verdict[result$event == "perf::PAGE-FAULTS"], "pass")
+  expect_validated(result[result$event == "perf::PAGE-FAULTS", ], 1000, 10)
 })
 
 test_that("the stand-in's counters are caught lying", {

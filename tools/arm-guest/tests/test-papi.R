@@ -57,12 +57,15 @@ test_that("what gcFirst frees is not charged to the code", {
   expect_length(litter, 10000L)
 })
 
-test_that("papi.validate passes what counts and fails what reads 0", {
+test_that("papi.validate counts known work, and fails what reads 0", {
   result <- suppressMessages(papi.validate(runs = 2))
   print(result)
   counting <- result$event %in% c("PAPI_TOT_INS", "PAPI_TOT_CYC") |
     startsWith(result$event, "perf::")
-  expect_identical(unique(result$verdict[counting]), "pass")
+  # The emulator's host can only add to a run, so the least one is compared.
+  known <- result[result$event %in% c("PAPI_TOT_INS", "perf::PAGE-FAULTS"), ]
+  expect_lte(max(abs(known$low / known$expected - 1)), 0.01)
+  expect_true(all(result$low[counting] > 0))
   silent <- result[!counting & papi.avail(result$event), ]
   expect_gte(nrow(silent), 3L)
   expect_identical(unique(silent$mean), 0)

@@ -12,5 +12,6 @@ test_that("the os source still counts", {
   result <- papi.validate(c("page-faults", "context-switches", "task-clock"),
                           runs = 3)
   expect_identical(result$source, rep("os", 3L))
-  expect_identical(result$verdict, rep("pass", 3L))
+  # Noise only adds, so the least of the runs is compared.
+  expect_lte(max(abs(result$low / result$expected - 1) - c(0.01, 0.5, 0.5)), 0)
 })

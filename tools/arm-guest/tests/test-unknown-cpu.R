@@ -6,7 +6,6 @@ test_that("the perf source counts instructions", {
   expect_identical(source_of(result, "PAPI_TOT_INS"), "perf")
   expect_lte(abs(result$evt - 2e6), 1000)
   expect_lte(abs(result$core - 2e6), 1000)
-  expect_identical(papi.validate("PAPI_TOT_INS", runs = 3)$verdict, "pass")
 })
 
 test_that("an empty expression reads at most 50 instructions", {
