@@ -86,10 +86,11 @@ result_of_watch <- function(watch, last) {
   }
   profile <- if (watch$profiled) amend(profile_end())
   regions <- papi.regions()
-  total <- script_total(watch$set, last, used, usage)
+  total <- script_total(watch, last, used, usage)
   statements <- statement_table(watch, course$steps, course$places)
   if (watch$source_kept != "all") statements <- with_costly_code(statements)
-  notes <- c(gap_notes(statements), course$notes, script_workers_note(watch),
+  notes <- c(gap_notes(statements), course$notes,
+             script_workers_note(watch, total),
              if (watch$profiled) note("includes_profiling"))
   run <- new_script(watch$script, course$status, total, statements, regions,
                     profile, notes, watch$place)
@@ -126,11 +127,17 @@ ending_note <- function(course) {
 
 # The kernel's counters pass to every process that the script starts. The system
 # adds up those of children only.
-script_workers_note <- function(watch) {
-  if (isTRUE(watch$had_workers)) {
-    sources <- .Call(C_set_plan, watch$set)$source
-    note("workers_left_out", only_time = all(sources %in% c("papi", "perf")))
+script_workers_note <- function(watch, total) {
+  counts <- attr(total, "counts")
+  followed <- all(counts$source %in% c("papi", "perf", NA))
+  if (isTRUE(watch$had_workers) && !(followed && !is.na(kernel_time(counts)))) {
+    note("workers_left_out", only_time = followed)
   }
+}
+
+kernel_time <- function(counts) {
+  followed <- counts$source %in% c("papi", "perf")
+  counts$count[followed & counts$event == "perf::TASK-CLOCK"][1L] / 1e9
 }
 
 # Was it kept where it should be?
@@ -146,12 +153,15 @@ deliver_run <- function(watch, run) {
   TRUE
 }
 
-script_total <- function(set, last, used, usage) {
-  run <- stopped_run(set, checked(last))
+script_total <- function(watch, last, used, usage) {
+  run <- stopped_run(watch$set, checked(last))
+  if (isTRUE(watch$had_workers)) {
+    used[["cpu"]] <- pmax(used[["cpu"]], kernel_time(run$counts), na.rm = TRUE)
+  }
   if (!in_simulation()) run[times] <- as.list(used[c("real", "cpu")])
   run$gc_time <- used[["gc"]]
   run$usage <- usage
-  stat_output(.Call(C_set_plan, set), run)
+  stat_output(.Call(C_set_plan, watch$set), run)
 }
 
 # A row for each event and each statement that was begun.

@@ -131,7 +131,24 @@ chooses_region_events <- function(lines) {
   mentions(lines, "(pbdPAPI[.]events|PAPI_EVENTS)")
 }
 
+# With those of the files that they name in a call of source(), and so on.
+with_sourced_lines <- function(lines, most = 100L) {
+  pattern <- "^[^#]*source\\s*\\((?:file\\s*=)?\\s*[\"']([^\"']+)[\"'].*"
+  read <- character()
+  while (length(read) < most) {
+    named <- grep(pattern, lines, value = TRUE, perl = TRUE, useBytes = TRUE)
+    files <- sub(pattern, "\\1", named, perl = TRUE, useBytes = TRUE)
+    files <- setdiff(files[utils::file_test("-f", files)], read)
+    if (length(files) == 0L) break
+    lines <- c(lines, unlist(lapply(files[file.access(files, 4L) == 0L],
+                                    script_lines)))
+    read <- c(read, files)
+  }
+  lines
+}
+
 measures_itself <- function(lines) {
+  lines <- with_sourced_lines(lines)
   verbs <- paste0("\\Q", c(measuring_verbs, probing_verbs), "\\E",
                   collapse = "|")
   chooses_region_events(lines) ||

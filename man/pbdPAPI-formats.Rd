@@ -128,11 +128,12 @@ again inside itself, and the file does not show when that happened.
 
 \code{papi.load()} gives the tidy counts with canonical event names, and times in nanoseconds. It reads
 any separator that is not a letter or a digit, decimal commas, and what a spreadsheet saved again.
-perf's derived metrics are left out. Its output for people, without \code{-x} or \code{-j}, is refused.
+perf's derived metrics, such as Topdown's, are left out. Its output for people, without \code{-x} or \code{-j}, is refused.
 \itemize{
 \item \verb{<not supported>} and \verb{<not counted>} become \code{NA}, with the reason. So do \code{context-switches:u} and
 \code{cpu-migrations:u}, which always read 0.
 \item A count whose running time is below 100\% has the \code{method} \code{scaled}, and that \code{share}.
+\item Old versions of perf wrote no running times, so their hardware events have no \code{method} or \code{share}.
 \item \code{cycles:u} becomes \code{PAPI_TOT_CYC}. So does a plain \code{cycles}, with a note that it includes the kernel.
 If the file has both, \code{cycles:u} becomes \code{PAPI_TOT_CYC:u:k=0}.
 \item Raw codes, the events of other PMUs and \code{duration_time} keep perf's name, and have its \code{unit}.

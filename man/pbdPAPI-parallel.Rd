@@ -50,8 +50,8 @@ resolve futures inside \code{expr}. \code{?papi.cluster} says what happens if on
 The workers of a socket cluster or a \code{multisession} plan are not children of the master, so
 \code{papi.stat()} and \code{threads = "all"} do not see those that are already running. A measurement in which
 R waited while such workers were connected has the note \code{workers_left_out}. Under \code{rpapi}, the
-kernel's counters follow the workers that the script starts, but \code{proc_time} and the \code{os} source do
-not, and the same note says so.
+kernel's counters follow the workers that the script starts. The \code{os} source cannot, and the same note
+says so.
 }
 
 \section{Any launcher}{
@@ -76,7 +76,7 @@ takes files from \code{papi.save()} and the \code{papi_hl_output} folder of a C 
 in step with the number of files.
 \itemize{
 \item A rank whose file is missing or damaged is \code{NA}, with a warning.
-\item Files left by another job give a warning, if the job's name or size tells them apart.
+\item Files of an earlier job are left out, with a warning, if the job's name or size tells them apart.
 \item Two files of one rank are a \code{papi_error_file}.
 }
 }

@@ -137,8 +137,8 @@ left to it. The totals then keep to CPU time, page faults and context switches.
 regions count their own events.
 }
 
-Only the script's own text is examined. If a file that it sources takes measurements, leave it the
-counters with \verb{-e task-clock,page-faults}.
+That is told from the text of the script, and of the files that it names in \code{source()}. If other code
+takes measurements and is refused the counters, leave them to it with \verb{-e task-clock,page-faults}.
 }
 
 \section{What a result keeps}{

@@ -35,6 +35,17 @@ test_that("a script that used workers says what leaves them out", {
   expect_false("workers_left_out" %in% codes_of(run))
 })
 
+test_that("the time of a script includes that of its workers", {
+  skip_without_perf()
+  file <- local_script(
+    "cl <- parallel::makeCluster(1L)",
+    "x <- parallel::clusterEvalQ(cl, while (sum(proc.time()[1:2]) < 1) NULL)"
+  )
+  run <- papi.script(file, events = "task-clock", stderr = FALSE)
+  expect_gt(run$total$proc_time, 0.9)
+  expect_false("workers_left_out" %in% codes_of(run))
+})
+
 test_that("a measurement that waited for workers says how to count them", {
   found <- in_fresh_r({
     cl <- parallel::makeCluster(1L)
