@@ -46,7 +46,7 @@ Instructions and cycles agree with \verb{perf stat}.
 \item Nested measurements, forked workers, conflicts between events and \code{fit = "rerun"} give the right
 counts, and PAPI counts again after the kernel has evicted its events.
 \item A profile of cycles splits two loops of 75\% and 25\% within 2 points, in R and in C.
-\item \code{papi.validate()} passes the events that count, and fails those that open and read 0.
+\item \code{papi.validate()} finds the known counts of events that count, and fails those that open and read 0.
 \item The \code{perf} source counts on a CPU that libpfm does not know, and \code{os} at paranoid level 3.
 }
 \item \strong{Not checked:} any other hardware event. Instructions and cycles are equal in the emulator, so it
