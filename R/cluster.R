@@ -62,7 +62,11 @@ papi.cluster <- function(cl, expr, events = NULL, ...,
     counts <<- counts %||% collect_workers(cl, workers, request)
   }
   on.exit(collect())
-  for (at in seq_along(cl)) workers[[at]] <- start_worker_count(cl, at, request)
+  for (at in seq_along(cl)) {
+    # An interrupt may come after the worker has started, and before it says so.
+    workers <- c(workers, list(list(host = NA_character_)))
+    workers[[at]] <- start_worker_count(cl, at, request)
+  }
   withCallingHandlers(frame$expr, error = function(error) {
     if (length(attr(collect(), "lost"))) stop_lost_workers(counts, error)
   })
@@ -152,9 +156,10 @@ stop_lost_workers <- function(counts, error) {
 }
 
 # The value or error of one of the worker_ functions below; NULL from a dead
-# worker. Code that failed half way leaves unread results, which are skipped.
+# worker. Code or a question that was cut short leaves unread results, which are
+# skipped.
 ask_worker <- function(node, verb, request) {
-  tag <- paste(verb, request$id)
+  tag <- tempfile(verb)
   serve <- function(verb, request, tag, library) {
     value <- tryCatch(
       loadNamespace("pbdPAPI", c(.libPaths(), library))[[verb]](request),

@@ -11,7 +11,7 @@ fixture_library <- function(name) {
     source <- testthat::test_path("fixtures", paste0(name, ".c"))
     status <- system(paste(
       config("CC"), config("--cppflags"), "-O2 -fPIC -shared -pthread",
-      shQuote(source), "-o", shQuote(library), "-ldl"
+      shQuote(source), "-o", shQuote(library), "-ldl -lrt"
     ))
     stopifnot(status == 0L)
   }
@@ -23,7 +23,7 @@ fixture_library <- function(name) {
 define_workloads <- function(library, env) {
   dll <- dyn.load(library)
   for (name in c("touch_pages", "spin", "nap", "touch_in_new_thread",
-                 "pool_start", "limit_descriptors")) {
+                 "pool_start", "limit_descriptors", "interrupt_in")) {
     assign(name, compiler::cmpfun(local({
       routine <- getNativeSymbolInfo(name, dll)$address
       function(n) .Call(routine, n)
@@ -43,7 +43,7 @@ if (Sys.info()[["sysname"]] == "Linux") {
 
 # Evaluates `code` in a fresh R that has the package attached and the workloads
 # defined. `vars` is a list of variables for it; `env` sets its environment.
-in_fresh_r <- function(code, env = character(), vars = list()) {
+in_fresh_r <- function(code, env = character(), vars = list(), timeout = 120) {
   testthat::skip_if_not_installed("callr")
   define <- define_workloads
   environment(define) <- baseenv()
@@ -55,7 +55,7 @@ in_fresh_r <- function(code, env = character(), vars = list()) {
       eval(code, globalenv())
     },
     list(substitute(code), vars, define, fixture_library("workloads")),
-    env = c(callr::rcmd_safe_env(), env), timeout = 120
+    env = c(callr::rcmd_safe_env(), env), timeout = timeout
   )
 }
 

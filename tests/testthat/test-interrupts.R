@@ -1,0 +1,115 @@
+# Interrupts each call at random moments. For a longer run, set the variable
+# PBDPAPI_INTERRUPTS to the number of interrupts for each.
+rounds <- as.integer(Sys.getenv("PBDPAPI_INTERRUPTS", "20"))
+
+# Gives what was wrong afterwards. The `check`, or else the call itself, must
+# count 300.
+after_interrupts <- function(calls, rounds, env = character(), setup = NULL,
+                             check = NULL) {
+  vars <- list(calls = calls, rounds = rounds, setup = setup, check = check)
+  in_fresh_r(env = env, vars = vars, timeout = 120 + 5 * rounds, { # nolint: object_usage_linter.
+    eval(setup, globalenv())
+    state <- function() {
+      gc(FALSE)
+      list(options = options(), sinks = sink.number(), folder = getwd(),
+           connections = getAllConnections(), variables = Sys.getenv(),
+           threads = length(dir("/proc/self/task")),
+           regions = .Call(pbdPAPI:::C_regions_open))
+    }
+    run <- function(call) suppressWarnings(suppressMessages(eval(call)))
+    unlist(lapply(calls, function(call) {
+      for (warm_up in 1:2) {
+        began <- Sys.time()
+        run(call)
+        seconds <- as.double(Sys.time() - began, units = "secs")
+      }
+      before <- state()
+      descriptors <- length(dir("/proc/self/fd"))
+      wrong <- lapply(stats::runif(rounds, 0, seconds), function(delay) {
+        tryCatch({
+          tryCatch({
+            interrupt_in(delay)
+            run(call)
+            Sys.sleep(10)
+            stop("the interrupt was lost")
+          }, interrupt = function(condition) NULL)
+          count <- run(if (is.null(check)) call else check)
+          if (!isTRUE(count > 299 && count < 3000)) paste("it counted", count)
+        }, error = conditionMessage)
+      })
+      changed <- !mapply(identical, state(), before)
+      leaked <- length(dir("/proc/self/fd")) > descriptors + 8L
+      paste0(deparse(call)[1L], ": ", recycle0 = TRUE, unique(c(
+        unlist(wrong), names(before)[changed], if (leaked) "descriptors"
+      )))
+    }), use.names = FALSE)
+  })
+}
+
+test_that("after an interrupt at any moment, the next measurement works", {
+  calls <- alist(
+    system.event(touch_pages(300L), "page-faults", gcFirst = FALSE)[[1L]],
+    system.event(touch_pages(300L), "PAPI_TOT_INS", gcFirst = FALSE,
+                 threads = "main")[[1L]],
+    system.event(touch_pages(300L), presets, fit = "rerun",
+                 gcFirst = FALSE)[[1L]],
+    system.epc(touch_pages(300L), "PAPI_TOT_INS", gcFirst = FALSE)$evt,
+    papi.stat(touch_pages(300L), gcFirst = FALSE)[["page-faults"]],
+    sum(papi.trace(touch_pages(300L), "page-faults", gcFirst = FALSE)$count),
+    min(as.data.frame(samples = TRUE, papi.mark(
+      touch_pages(300L), events = "PAPI_TOT_INS", iterations = 3L
+    ))$count),
+    {
+      papi.regions(reset = TRUE)
+      papi.region("a", papi.region("b", touch_pages(300L)))
+      regions <- papi.regions()
+      regions$total[regions$event == "perf::PAGE-FAULTS"][2L]
+    }
+  )
+  setup <- call("<-", quote(presets), common_presets[1:3])
+  env <- utils::tail(each_standin(counters = 3L), 1L)[[1L]]
+  expect_identical(after_interrupts(calls, rounds, env, setup), character())
+})
+
+test_that("after an interrupt, a cluster is in step, and counts no more", {
+  setup <- quote(cl <- parallel::makeForkCluster(2L))
+  check <- quote({
+    sets <- parallel::clusterEvalQ(cl, length(pbdPAPI:::worker_sets))
+    stopifnot(identical(sets, list(0L, 0L)))
+    papi.cluster(cl, parallel::clusterEvalQ(cl, touch_pages(300L)),
+                 "page-faults")$count[2L]
+  })
+  calls <- alist(papi.cluster(cl, NULL, "page-faults"))
+  expect_identical(
+    after_interrupts(calls, 3L * rounds, setup = setup, check = check),
+    character()
+  )
+})
+
+test_that("after an interrupt, the next simulation works", {
+  skip_without_simulation()
+  calls <- alist(300 + (papi.simulate(
+    system.event(NULL, "PAPI_TOT_INS", gcFirst = FALSE)
+  )[[1L]] %/% 100))
+  expect_identical(after_interrupts(calls, rounds %/% 10L), character())
+})
+
+test_that("an interrupt of a session's first measurement spoils no later one", {
+  counts <- in_fresh_r(vars = list(rounds = rounds), timeout = 120 + rounds, {
+    count <- function() {
+      x <- papi.stat(papi.region("a", touch_pages(300L)), gcFirst = FALSE)
+      system.event(touch_pages(300L), "page-faults", gcFirst = FALSE)[[1L]]
+    }
+    in_fork <- function(code) parallel::mccollect(parallel::mcparallel(code))
+    seconds <- in_fork(system.time(count(), FALSE)[["elapsed"]])[[1L]]
+    lapply(stats::runif(rounds, 0, seconds), function(delay) {
+      in_fork(suppressWarnings({
+        tryCatch(c(interrupt_in(delay), count(), Sys.sleep(10)),
+                 interrupt = identity)
+        count()
+      }))[[1L]]
+    })
+  })
+  expect_identical(Filter(Negate(is.numeric), counts), list())
+  expect_near(unlist(counts), 350, 50)
+})
