@@ -121,12 +121,13 @@ x86_codenames <- list(
     Broadwell = "3d|47|4f|56", Skylake = "4e|5e|55", "Kaby Lake" = "8e|9e",
     "Comet Lake" = "a5|a6", "Ice Lake" = "6a|6c|7d|7e", "Tiger Lake" = "8c|8d",
     "Rocket Lake" = "a7", "Alder Lake" = "97|9a", "Raptor Lake" = "b7|ba|bf",
-    "Meteor Lake" = "aa|ac", "Sapphire Rapids" = "8f", "Emerald Rapids" = "cf",
-    "Granite Rapids" = "ad|ae"
+    "Meteor Lake" = "aa|ac|b5", "Sapphire Rapids" = "8f",
+    "Emerald Rapids" = "cf", "Granite Rapids" = "ad|ae"
   ),
-  "AuthenticAMD 23" = c(Zen = "[0-2].", "Zen 2" = "[3-9a]."),
-  "AuthenticAMD 25" = c("Zen 3" = "[02-5].", "Zen 4" = "[167a]."),
-  "AuthenticAMD 26" = c("Zen 5" = "[0-47].")
+  "AuthenticAMD 23" = c(Zen = "[0-25].", "Zen 2" = "[3467a].|9[01]"),
+  "AuthenticAMD 25" = c("Zen 3" = "[02-5].", "Zen 4" = "[16-9a]."),
+  "AuthenticAMD 26" = c("Zen 5" = "[0-2467].|d[0-7]",
+                        "Zen 6" = "[589ace].|d[89a-f]")
 )
 
 arm_vendors <- c("0x41" = "ARM", "0x46" = "Fujitsu", "0x48" = "HiSilicon",

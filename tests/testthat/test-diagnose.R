@@ -95,7 +95,15 @@ test_that("hw.info describes this machine, and knows other CPUs", {
   expect_identical(x86("GenuineIntel", 6, 143), list(
     vendor = "GenuineIntel", model = "Chip", codename = "Sapphire Rapids"
   ))
-  expect_identical(x86("AuthenticAMD", 25, 17)$codename, "Zen 4")
+  zen <- function(family, models) {
+    unique(vapply(models, function(model) {
+      x86("AuthenticAMD", family, model)$codename
+    }, ""))
+  }
+  expect_identical(zen(23, c(0:0x2f, 0x50:0x5f)), "Zen")
+  expect_identical(zen(25, c(0x10:0x1f, 0x60:0xaf)), "Zen 4")
+  expect_identical(zen(26, c(0:0x2f, 0x40:0x4f, 0x60:0x7f, 0xd0:0xd7)), "Zen 5")
+  expect_identical(zen(26, c(0x50:0x5f, 0x80:0xaf, 0xd8:0xef)), "Zen 6")
   expect_identical(x86("GenuineIntel", 6, 1)$codename, NA_character_)
   expect_identical(
     cpu_identity(c("CPU implementer\t: 0x41", "CPU part\t: 0xd0c")),
