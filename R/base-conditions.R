@@ -71,7 +71,7 @@ stop_conflict <- function(failure, events) {
   remedy <- if (is_nested()) {
     paste(
       "A measurement that is already running holds counters. Stop it first,",
-      "or ask both for the same events."
+      "or ask both for the same events and the same `threads`."
     )
   } else {
     paste(

@@ -24,8 +24,7 @@
 #'   worker can count them, instructions and cycles.
 #' @param ... Must be empty; the arguments after it need their full names.
 #' @param threads String: count all threads and child processes of each worker
-#'   (`"all"`), or only its main thread (`"main"`), whose counters the worker's
-#'   own regions and measurements can share?
+#'   (`"all"`), or only its main thread (`"main"`)?
 #' @return A [papi_ranks] table. `rank` is the worker's position in `cl`.
 #' @examples
 #' cl <- parallel::makeCluster(2)
@@ -39,7 +38,7 @@
 #' summary(counts)
 #' @export
 papi.cluster <- function(cl, expr, events = NULL, ...,
-                         threads = c("main", "all")) {
+                         threads = c("all", "main")) {
   check_no_dots(...)
   if (!missing(cl) && inherits(cl, c("future", "FutureStrategyList"))) {
     cl <- plan_workers(cl)

@@ -21,6 +21,8 @@ natural_keys <- function(table) {
 count_changes <- function(before, after) {
   reason <- ifelse(before$simulated != after$simulated,
                    "only one of the counts is simulated", NA_character_)
+  reason[which(before$one_thread != after$one_thread)] <-
+    "only one of the counts left out the work of other threads"
   sides <- list(before = before, after = after)
   for (name in names(sides)) {
     side <- sides[[name]]
@@ -78,6 +80,9 @@ compared_side <- function(x, name) {
   }
   table <- spread_gaps(without_idle(table))
   table$event <- canonical_events(table$event)
+  # A script's counts are those of all threads, whatever its profile sampled.
+  table$one_thread <- !inherits(x, "papi_script") &&
+    "other_threads" %in% note_codes(kept_notes(x))
   structure(table, saved_on = attr(x, "saved_on"),
             with_kernel = notes_with(kept_notes(x), "with_kernel"))
 }
@@ -156,7 +161,7 @@ side_totals <- function(table, keys, judged = FALSE) {
   }
   origin <- sampled_origin(replace(speaker, "count", list(bounds$median)))
   structure(
-    cbind(speaker[c(keys, "reason")], bounds,
+    cbind(speaker[c(keys, "reason", "one_thread")], bounds,
           simulated = speaker$source %in% "simulated",
           origin = origin),
     summed = anyDuplicated(sample) > 0L, has_paths = "path" %in% names(table),

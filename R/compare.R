@@ -123,7 +123,7 @@ comparison_keys <- function(before, after, by) {
                            if ("code" %in% keys) "statement")))
   }
   shared <- setdiff(intersect(names(before), names(after)),
-                    names(formals(new_counts))[-1L])
+                    c(names(formals(new_counts))[-1L], "one_thread"))
   if (!is.character(by) || !all(by %in% shared)) {
     stop_argument("by", paste("some of", enumerate(quoted(shared))), by)
   }

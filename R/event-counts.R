@@ -9,6 +9,30 @@ new_counts <- function(event, count, source, method = "counted", share = 1,
   )
 }
 
+# Says in the `reason` of some counts what they cover, if that is not all.
+limit_counts <- function(counts, rows, label) {
+  rows <- intersect(seq_along(counts$event)[rows], which(!is.na(counts$method)))
+  if (is.null(label)) {
+    return(counts)
+  }
+  before <- counts$reason[rows]
+  counts$reason[rows] <- ifelse(
+    is.na(before), label,
+    ifelse(grepl(label, before, fixed = TRUE), before,
+           paste0(before, ", ", label))
+  )
+  counts
+}
+
+one_thread_label <- "R's thread only"
+
+# What each count covers, or NA for all that its event's name says.
+limits_of <- function(counts) {
+  limits <- event_trait(counts$event, "covers")
+  stated <- which(!is.na(counts[["method"]]) & !is.na(counts[["reason"]]))
+  replace(limits, stated, counts[["reason"]][stated])
+}
+
 # The counts of such a table as a list.
 named_counts <- function(counts, names = counts$event) {
   values <- as.list(counts$count)
@@ -32,9 +56,9 @@ explain_trouble <- function(run) {
   counts$method[scaled] <- "scaled"
   counts$method[gaps] <- NA
   counts$reason[gaps] <- gap_reasons[trouble$kind[gaps]]
-  run$counts <- counts
+  run$counts <- limit_missed(counts, trouble)
   run$notes <- c(
-    run$notes, scaled_note(counts, scaled), left_out_note(trouble),
+    run$notes, scaled_note(counts, scaled), left_out_note(trouble, counts),
     if (length(c(scaled, gaps)) && .Call(C_machine_is_hybrid)) {
       note("core_types")
     }
@@ -52,11 +76,39 @@ others_note <- function(share, setting) {
   if (share > 0) note("other_threads", share = share, setting = setting)
 }
 
-left_out_codes <- c("other_threads", "children_refused")
+left_out_codes <- c("other_threads", "children_refused", "children_unsimulated")
 
-left_out_note <- function(trouble) {
-  c(others_note(trouble$others_share, "threads = \"all\""),
-    if (trouble$refused > 0L) note("children_refused"))
+# Counts that could not follow threads bear their label from the start.
+stay_on_thread <- function(counts) {
+  any(grepl(one_thread_label, counts$reason, fixed = TRUE))
+}
+
+left_out_note <- function(trouble, counts = NULL) {
+  c(others_note(trouble$others_share,
+                if (!stay_on_thread(counts)) "threads = \"all\""),
+    if (trouble$refused) note("children_refused"),
+    if (trouble$children && "simulated" %in% counts$source) {
+      note("children_unsimulated")
+    },
+    if (trouble$children && "r" %in% counts$source) note("forks_only"))
+}
+
+limit_missed <- function(counts, trouble) {
+  of_threads <- event_trait(counts$event, "per_thread")
+  if (trouble$others_share > 0 && !stay_on_thread(counts)) {
+    counts <- limit_counts(counts, of_threads, one_thread_label)
+  }
+  if (trouble$refused) {
+    counts <- limit_counts(counts, counts$source %in% c("papi", "perf"),
+                           "without some children")
+  }
+  if (trouble$children) {
+    counts <- limit_counts(counts, counts$source %in% "simulated",
+                           "without children")
+    counts <- limit_counts(counts, counts$source %in% "r",
+                           "R and new forks only")
+  }
+  counts
 }
 
 # One note for each reason why counts are missing.
@@ -85,41 +137,30 @@ with_count_columns <- function(table, whole = NULL) {
   table
 }
 
-# The latest counts of a set by thread, or NULL if no source follows threads.
-# Events of a socket or a device belong to no thread.
-thread_counts <- function(set) {
-  threads <- .Call(C_set_threads, set)
-  plan <- .Call(C_set_plan, set)
-  if (is_failure(threads) || length(threads$thread) == 0L) {
-    return(NULL)
+# What C makes the counts by thread from: one thread's `table` of those `rows`
+# of `counts`, and the reason for a `gap`.
+blank_threads <- function(counts, rows) {
+  if (length(rows)) {
+    list(
+      table = bind_columns(
+        new_table(pid = rep(0L, length(rows)), thread = 0L, name = ""),
+        table_rows(counts, rows)
+      ),
+      rows = rows, gap = "this thread could not be counted on its own"
+    )
   }
-  each <- function(x) rep(x, each = length(plan$event))
-  table <- new_table(
-    pid = each(threads$pid), thread = each(threads$thread),
-    name = each(threads$name), event = plan$event, count = threads$count,
-    source = plan$source,
-    method = ifelse(threads$share %in% 1, "counted", "scaled"),
-    share = threads$share
-  )
-  table$method[is.na(table$count)] <- NA
-  table$reason <- ifelse(is.na(table$count), gap_reasons[["lost"]],
-                         NA_character_)
-  table_rows(table,
-             !table$source %in% c("os", "r") &
-               event_trait(table$event, "per_thread"))
 }
 
 # Counts for parts of a run, with the rows of `events` repeated for each part.
 # A scaled 0 cannot be told from never having had a counter.
 part_counts <- function(events, count, scaled) {
-  counts <- table_rows(events[c("event", "source", "method")],
+  counts <- table_rows(events[c("event", "source", "method", "reason")],
                        rep_len(seq_len(nrow(events)), length(count)))
   gaps <- is.na(count) | count < 0 | (scaled & count == 0)
   counts$count <- replace(count, gaps, NA)
   counts$method <- replace(replace(counts$method, scaled, "scaled"), gaps, NA)
-  counts$reason <- c(
-    NA, "the counter was taken by another measurement or could not be read"
-  )[1L + gaps]
+  counts$reason[gaps] <-
+    "the counter was taken by another measurement or could not be read"
   counts
 }
 
@@ -138,14 +179,25 @@ stopped_run <- function(set, value) {
 # Where counts came from, and how exact they are, in words.
 
 # Where each count came from, in a few words.
-provenance <- function(counts) {
+provenance <- function(counts, limits = limits_of(counts)) {
   how <- ifelse(counts$method %in% "estimated", ", estimated", "")
   scaled <- counts$method %in% "scaled"
   how[scaled] <- ifelse(
     is.na(counts$share[scaled]), ", scaled",
     paste0(", scaled from ", format_percent(counts$share[scaled], 2L))
   )
-  ifelse(is.na(counts$count), "", paste0(counts$source, how))
+  ifelse(is.na(counts$count), "",
+         paste0(counts$source, how, limits_suffix(limits)))
+}
+
+limits_suffix <- function(limits) {
+  ifelse(is.na(limits), "", paste0(", ", limits))
+}
+
+# The distinct limits of some counts.
+joint_limits <- function(counts) {
+  limits <- limits_of(counts)
+  unique(unlist(strsplit(limits[!is.na(limits)], ", ", fixed = TRUE)))
 }
 
 # The same for a value that rests on several counts. "papi, scaled" covers
@@ -154,7 +206,8 @@ joint_provenance <- function(counts) {
   counts <- table_rows(counts, !is.na(counts$count))
   inexact <- counts$method %in% inexact_methods
   covered <- !inexact & counts$source %in% counts$source[inexact]
-  paste(unique(provenance(counts)[!covered]), collapse = "; ")
+  plain <- unique(provenance(counts, NA)[!covered])
+  toString(c(paste(plain, collapse = "; "), joint_limits(counts)))
 }
 
 # The `source` and `method` in what provenance() gave, which is all that a
@@ -168,16 +221,22 @@ read_provenance <- function(origins) {
 # An event's name, its unit and where its counts came from.
 event_heading <- function(counts) {
   sources <- unique(counts$source[!is.na(counts$source)])
-  how <- intersect(c("estimated", "scaled"), counts$method)
+  how <- c(intersect(c("estimated", "scaled"), counts$method),
+           if (!is.null(counts[["reason"]])) joint_limits(counts))
   paste0(with_unit(counts$event[1L]),
          if (length(sources)) paste0(" [", toString(c(sources, how)), "]"))
 }
 
-# Each row's source, with its method unless that was plain counting.
+# Each row's source, with its method unless that was plain counting, and its
+# limits.
 marked_sources <- function(counts) {
   inexact <- which(counts[["method"]] %in% inexact_methods)
-  replace(counts$source, inexact,
-          paste0(counts$source[inexact], ", ", counts[["method"]][inexact]))
+  marked <- replace(
+    counts$source, inexact,
+    paste0(counts$source[inexact], ", ", counts[["method"]][inexact])
+  )
+  ifelse(is.na(marked), marked,
+         paste0(marked, limits_suffix(limits_of(counts))))
 }
 
 inexact_methods <- c(Estimated = "estimated", Scaled = "scaled",
@@ -194,6 +253,11 @@ inexact_text <- function(events, methods) {
 
 sources_line <- function(counts) {
   counts <- table_rows(counts, !is.na(counts$count))
+  limits <- limits_of(counts)
+  limited <- vapply(split(counts$event, limits), function(events) {
+    enumerate(unique(events))
+  }, "")
   paste0("Source: ", enumerate(unique(counts$source)), ".",
-         inexact_text(counts$event, counts$method))
+         inexact_text(counts$event, counts$method),
+         paste(sprintf(" %s: %s.", limited, names(limited)), collapse = ""))
 }

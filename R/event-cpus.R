@@ -40,6 +40,10 @@ cpu_event <- function(cpus, event, code, native = event) {
 # of both precisions are joined where they do as many operations.
 intel_fp <- function(mask) paste0("FP_ARITH_INST_RETIRED:", mask)
 
+# These count the x87 unit's loads and moves too, so they are no FLOPs.
+x87_activity <- c(intel = "UOPS_EXECUTED:X87",
+                  amd = "RETIRED_MMX_FP_INSTRUCTIONS:X87_INSTR")
+
 vendor_events <- rbind(
   cpu_event(intel_cores, intel_fp("SCALAR"), 0x03c7),
   cpu_event(intel_cores, intel_fp("128B_PACKED_DOUBLE"), 0x04c7),
@@ -47,6 +51,7 @@ vendor_events <- rbind(
   cpu_event(intel_cores, intel_fp("256B_PACKED_SINGLE"), 0x20c7),
   cpu_event(with_avx512, intel_fp("8_FLOPS"), 0x60c7),
   cpu_event(with_avx512, intel_fp("512B_PACKED_SINGLE"), 0x80c7),
+  cpu_event(intel_cores, x87_activity[["intel"]], 0x10b1),
   # From Golden Cove on, the kernel's own L1 event counts only loads.
   cpu_event(c(rapids, hybrids), "PAPI_L1_DCM", 0x0151, "L1D:REPLACEMENT"),
   cpu_event(c(rapids, hybrids), "PAPI_L2_DCM", 0x0821, "OFFCORE_REQUESTS"),
@@ -57,6 +62,8 @@ vendor_events <- rbind(
   cpu_event(setdiff(intel_cores, ice_lakes), "L2_RQSTS:REFERENCES", 0xff24),
 
   cpu_event(zens, "PAPI_FP_OPS", 0x0f03, "RETIRED_SSE_AVX_FLOPS"),
+  cpu_event(c("Zen", "Zen 4", "Zen 5"), "RETIRED_X87_FP_OPS", 0x0702),
+  cpu_event(c("Zen 2", "Zen 3"), x87_activity[["amd"]], 0x01cb),
   cpu_event("Zen 2", "PAPI_L1_DCM", 0xc860, "REQUESTS_TO_L2_GROUP1"),
   cpu_event(zens, "PAPI_L2_DCM", 0x0864, "LS_RD_BLK_C"),
   cpu_event(zens, "PAPI_L2_ICM", 0x0164, "IC_FILL_MISS"),

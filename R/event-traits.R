@@ -9,19 +9,21 @@
 # frequency      "time", "cycle" (about once a cycle), "miss", "rare" or "bytes"
 # never_zero     does every program of some length have it?
 # source         the one source that counts it, or NA if they are to be tried
+# covers         what it counts, if its name promises more
 
 traits <- function(events, unit = "", hardware = FALSE, deterministic = FALSE,
                    per_thread = TRUE, sampled = per_thread, frequency = "rare",
-                   never_zero = FALSE, source = NA_character_) {
+                   never_zero = FALSE, source = NA_character_,
+                   covers = NA_character_) {
   data.frame(event = events, unit, hardware, deterministic, per_thread, sampled,
-             frequency, never_zero, source)
+             frequency, never_zero, source, covers)
 }
 
 event_table <- rbind(
   traits(c("perf::TASK-CLOCK", "perf::CPU-CLOCK", "elapsed"), "ns",
          frequency = "time"),
   traits("bytes-allocated", "bytes", deterministic = TRUE, frequency = "bytes",
-         source = "r"),
+         source = "r", covers = "vectors over 128 B"),
   traits(paste0("perf::", c(
     "PAGE-FAULTS", "MINOR-FAULTS", "MAJOR-FAULTS", "ALIGNMENT-FAULTS",
     "EMULATION-FAULTS"

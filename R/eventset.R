@@ -135,7 +135,7 @@ stop_by_name <- function(events) {
     )
   }
   on.exit(close(set))
-  threads <- thread_counts(set)
+  threads <- .Call(C_set_threads, set)
   run <- stopped_run(set, .Call(C_set_stop, set))
   run$counts$count <- stopped_run(set, early)$counts$count
   run$threads <- threads
@@ -162,7 +162,8 @@ irregular_counts <- function(set, value) {
   doubts <- c(scaled_note(counts, which(counts$method == "scaled")),
               gap_notes(counts))
   if (length(doubts)) warn_papi(paste(note_texts(doubts), collapse = "\n"))
-  for (text in note_texts(left_out_note(value$trouble))) inform_papi(text)
+  missed <- left_out_note(value$trouble, plan_of(set)$run$counts)
+  for (text in note_texts(missed)) inform_papi(text)
   value$count
 }
 

@@ -102,12 +102,10 @@ record_missing <- function(rows, known, files) {
   }
   recorded <- paste0("Recorded a baseline of ", enumerate(rows$event), " in ",
                      files$baseline, ".")
-  throwaway <- nzchar(Sys.getenv("_R_CHECK_PACKAGE_NAME_")) ||
-    isTRUE(as.logical(Sys.getenv("CI")))
   if (nrow(others)) {
     paste0("Not compared: the baseline is from ", describe(others),
            ", and this count from ", describe(rows), ". ", recorded)
-  } else if (throwaway) {
+  } else if (nzchar(Sys.getenv("_R_CHECK_PACKAGE_NAME_"))) {
     paste("Not compared: there was no baseline.", recorded, "Commit that file.")
   } else {
     inform_papi(recorded, " Commit that file.")
@@ -117,8 +115,8 @@ record_missing <- function(rows, known, files) {
 
 # Keeps changed counts for papi.accept(), and drops those of earlier runs.
 propose_baseline <- function(rows, files) {
-  if (nrow(rows)) write_text(csv_lines(rows), files$proposal) else
-    unlink(files$proposal)
+  unlink(files$proposal)
+  if (nrow(rows)) write_baseline(rows, table_rows(rows, 0L), files$proposal)
 }
 
 #' @rdname expect_counts

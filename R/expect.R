@@ -16,20 +16,23 @@
 #' @section Skips and warnings:
 #' A test that has not failed is skipped, with the reason, if:
 #' * an event can be neither counted nor simulated, or its count is scaled;
-#' * uncounted threads, or the workers of a cluster, did part of the work;
+#' * part of the work was not counted: that of a cluster's workers, of child
+#'   processes under simulation, or of other threads with `threads = "main"`;
+#' * the first warm-up changed its input and did far more work than the second;
 #' * a counter reads 0 instructions, cycles or branches.
 #'
-#' It warns if the first warm-up changed its input and did far more work than
-#' the second, or if two different expressions use one `name`.
+#' It warns if two different expressions use one `name`.
 #'
 #' @section Baselines:
 #' The first run records `tests/testthat/_counts/NAME.csv`, to be committed.
-#' Under `R CMD check` and on CI (where the variable `CI` is true) the record
-#' would be lost, so a missing baseline is a skip there.
+#' On CI (where the variable `CI` is true) a missing baseline fails the test,
+#' which shows the lines that the file lacks. Under `R CMD check` elsewhere, as
+#' on CRAN, it is a skip.
 #'
-#' A baseline holds for one source and platform: architecture, R version and
-#' operating system, and for hardware events other than instructions the CPU
-#' too. On another platform the test adds a baseline to the file and skips once.
+#' A baseline holds for one source, one value of `threads` and one platform:
+#' architecture, R version and operating system, and for hardware events other
+#' than instructions the CPU too. For another, the test adds a baseline to the
+#' file and skips once, or on CI fails.
 #'
 #' A count outside the tolerance is written to `NAME.new.csv`. A rise fails, and
 #' shows both counts and the percentage. A fall passes with a message, so that
@@ -68,7 +71,7 @@
 #' @order 1
 #' @export
 expect_counts <- function(expr, max = c(PAPI_TOT_INS = 1e6),
-                          threads = c("main", "all")) {
+                          threads = c("all", "main")) {
   origin <- gate_origin(missing(expr), environment())
   if (!is.numeric(max) || is.null(names(max)) || !isTRUE(all(max >= 0))) {
     stop_argument("max", "named budgets, such as c(PAPI_TOT_INS = 1e6)", max)
@@ -91,7 +94,7 @@ expect_counts <- function(expr, max = c(PAPI_TOT_INS = 1e6),
 #' @rdname expect_counts
 #' @export
 expect_counts_stable <- function(expr, name, events = "PAPI_TOT_INS",
-                                 tolerance = 0.02, threads = c("main", "all")) {
+                                 tolerance = 0.02, threads = c("all", "main")) {
   origin <- gate_origin(missing(expr), environment())
   files <- baseline_files(if (!missing(name)) name, testthat::test_path())
   events <- check_some_events(events)
@@ -105,10 +108,13 @@ expect_counts_stable <- function(expr, name, events = "PAPI_TOT_INS",
   counts <- gate_counts(origin, events, scope)
   now <- baseline_rows_of(counts, scope)
   old <- known$count[match_baseline(now, known)]
-  unchecked <- record_missing(table_rows(now, is.na(old)), known, files)
+  lacking <- table_rows(now, is.na(old))
+  refused <- nrow(lacking) > 0L && isTRUE(as.logical(Sys.getenv("CI")))
+  unchecked <- if (!refused) record_missing(lacking, known, files)
   risen <- which(now$count > old * (1 + tolerance))
   fallen <- which(now$count < old * (1 - tolerance))
-  propose_baseline(table_rows(now, c(risen, fallen)), files)
+  proposed <- c(risen, fallen, if (refused) which(is.na(old)))
+  propose_baseline(table_rows(now, proposed), files)
   changes <- sprintf(
     "%s: old %s, new %s (%s) [%s]", now$event, format_count(old),
     format_count(now$count), format_change(now$count / old - 1), now$source
@@ -119,12 +125,19 @@ expect_counts_stable <- function(expr, name, events = "PAPI_TOT_INS",
                 paste0(changes[fallen], "\n", collapse = ""),
                 "Keep the gain with pbdPAPI::", accept, ".")
   }
-  conclude_gate(counts, if (length(risen)) {
-    c(paste0("`", origin$label, "` rose by more than ",
-             format_percent(tolerance),
-             " over its baseline."), changes[risen],
-      paste0("If that is intended, run pbdPAPI::", accept, "."))
-  }, unchecked)
+  conclude_gate(counts, c(
+    if (length(risen)) {
+      c(paste0("`", origin$label, "` rose by more than ",
+               format_percent(tolerance), " over its baseline."),
+        changes[risen],
+        paste0("If that is intended, run pbdPAPI::", accept, "."))
+    },
+    if (refused) {
+      c(paste0("`", origin$label, "` has no baseline for this platform, so ",
+               "nothing was compared. Commit this in ", files$baseline, ":"),
+        csv_lines(lacking)[if (nrow(known)) -1L else TRUE])
+    }
+  ), unchecked)
 }
 
 gate_origin <- function(absent, frame) {
@@ -171,9 +184,7 @@ conclude_gate <- function(counts, failure, unchecked = NULL) {
   if (is.null(failure) && length(gaps)) {
     testthat::skip(paste(gaps, collapse = " "))
   }
-  caveats <- attr(counts, "caveat")
-  for (text in note_texts(notes_with(caveats, "one_off_work"))) warn_papi(text)
-  lines <- c(failure, note_texts(notes_without(caveats, "one_off_work")))
+  lines <- c(failure, note_texts(attr(counts, "caveat")))
   testthat::expect(is.null(failure), paste(lines, collapse = "\n"))
   invisible(plain_table(counts))
 }
@@ -261,9 +272,9 @@ least_counts <- function(sets, origin, times) {
   })
   structure(
     table_rows(counts, least[!duplicated(counts$event[least])]),
-    left_out = if (all(lengths(left_out) > 0L)) left_out[[1L]],
-    caveat = c(if (all(vapply(runs, `[[`, NA, "gc"))) note("always_collected"),
-               attr(runs, "notes"))
+    left_out = c(if (all(lengths(left_out) > 0L)) left_out[[1L]],
+                 attr(runs, "notes")),
+    caveat = if (all(vapply(runs, `[[`, NA, "gc"))) note("always_collected")
   )
 }
 
@@ -277,7 +288,7 @@ steady_runs <- function(sets, origin, times) {
   }
   warm <- lapply(seq_len(warm_up_runs), function(number) {
     reseed()
-    warm_up(origin)[c("seconds", "changed", "loaded")]
+    warm_up(origin)[c("seconds", "changes", "loaded")]
   })
   runs <- lapply(seq_len(times), count)
   # An emptied heap may have room for a whole run.
@@ -287,7 +298,7 @@ steady_runs <- function(sets, origin, times) {
     runs <- c(runs, list(count()))
   }
   # A change that happens every time, as to a tally, takes no work away.
-  if (warm[[1L]]$changed && !warm[[2L]]$changed &&
+  if (length(changed_once(warm[[1L]], warm[[2L]])) &&
         is_one_off(warm[[1L]], warm[[2L]]$seconds)) {
     attr(runs, "notes") <- note(
       "one_off_work", expression = origin$label, first = warm[[1L]]$seconds,

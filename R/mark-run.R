@@ -2,11 +2,12 @@
 
 # Warms up, checks and counts. Gives samples, as count_turns() does. `report` is
 # NULL, or a function of the share that is done.
-mark_runs <- function(counters, origins, iterations, check, report) {
+mark_runs <- function(counters, origins, iterations, check, warm, report) {
   firsts <- check_agreement(origins, check, counters$bytes)
   repeats <- lapply(origins, function(origin) {
     warm_up(origin, counters$bytes)[warm_up_fields]
   })
+  if (!warm) Map(require_same_input, origins, firsts, repeats, names(origins))
   sets <- counters$sets
   iterations <- as.integer(iterations %||% default_iterations(sets, origins))
   n_batches <- if (length(sets) > 1L) Inf else if (is.null(report)) 1L else 20L
@@ -20,7 +21,7 @@ mark_runs <- function(counters, origins, iterations, check, report) {
     count_batch(sets, origins, from, to)
   }, c(0L, ends[-length(ends)]) + 1L, ends))
   samples$notes <- c(samples$notes,
-                     one_off_notes(firsts, repeats, samples$table))
+                     if (!warm) one_off_notes(firsts, repeats, samples$table))
   if (is.null(counters$bytes)) {
     return(samples)
   }
@@ -32,7 +33,21 @@ mark_runs <- function(counters, origins, iterations, check, report) {
   })))
 }
 
-warm_up_fields <- c("seconds", "changed", "rewrote", "loaded", "counts")
+require_same_input <- function(origin, first, second, label) {
+  records <- intersect(names(which(first$changes)), names(second$changes))
+  changed <- setdiff(names(first$changes), records)
+  if (length(changed) && is.null(origin$prepare)) {
+    stop_papi(
+      "argument", "`", shorten(label), "` changed its input `",
+      shorten(changed[1L]), "`, so later evaluations would not do the same ",
+      "work. Restore the input with `setup_each`, or use warm = TRUE to ",
+      "measure the code on what it leaves behind.",
+      data = list(changed = changed)
+    )
+  }
+}
+
+warm_up_fields <- c("seconds", "changes", "loaded", "counts")
 
 # Following allocations adds instructions, so the timed iterations are spared.
 # Code that allocated nothing while warming up need not run again, unless it has
@@ -40,7 +55,7 @@ warm_up_fields <- c("seconds", "changed", "rewrote", "loaded", "counts")
 # be those of compiling, or of copying what the check holds on to.
 bytes_samples <- function(set, origin, iterations, first, second) {
   if (identical(c(first$counts$count, second$counts$count), c(0, 0)) &&
-        (iterations <= 10L || !second$changed)) {
+        (iterations <= 10L || !length(second$changes))) {
     turns <- seq_len(min(iterations, warm_up_runs))
     return(bind_columns(list(turn = turns), first$counts, list(
       gc = NA, real_time = NA_real_, proc_time = NA_real_
@@ -110,10 +125,10 @@ one_off_notes <- function(firsts, repeats, table) {
   later <- group_medians(table$real_time, origin)
   later[is.na(later)] <- vapply(repeats, `[[`, 0, "seconds")[is.na(later)]
   join_notes(Map(function(first, second, later, label) {
-    # What has changed once and for all, such as an order, is suspect sooner.
-    settled <- first$changed && !second$changed
-    if ((settled && first$rewrote) ||
-          is_one_off(first, later, if (settled) 1.5 else 5)) {
+    # A record, or an input that is restored each time, takes no work away.
+    unrestored <- changed_once(first, second)
+    first$changes <- NULL
+    if (length(unrestored) || is_one_off(first, later)) {
       note("one_off_work", expression = label, first = first$seconds,
            later = later, remedy = "restore its input with `setup_each`")
     }

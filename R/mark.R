@@ -17,14 +17,16 @@ max_mark_runs <- 1e6
 #' measurement is subtracted, so times of 100 ns can be compared. Iterations
 #' that collected garbage stay in the medians.
 #'
-#' @section Work that happens only once:
-#' Code that changes its input in place, or fills a cache, has less to do after
-#' its first evaluation, and needs `setup_each`. The note `one_off_work` says so
-#' if the first evaluation did one of these:
-#' * It rewrote a variable, as a sort does, and the second changed nothing.
-#' * It changed a variable, and took clearly longer than the later ones.
-#' * It took five times as long as they did, plus a quarter of a second, without
-#'   loading a package.
+#' @section Code that changes its input:
+#' Code that sorts in place, or fills a cache, has other work to do after its
+#' first evaluation. So it is an error if that evaluation is seen to change a
+#' variable that the code or your functions in it read, unless `setup_each` or
+#' `warm = TRUE` is given. A tally or a log that changes in every evaluation is
+#' allowed.
+#'
+#' The note `one_off_work` says so if `setup_each` does not restore such a
+#' variable, or if the first evaluation took five times as long as later ones,
+#' plus a quarter of a second, without loading a package.
 #'
 #' @param ... Expressions, with or without names.
 #' @param events Character vector of [event names][papi.events], which must be
@@ -50,6 +52,8 @@ max_mark_runs <- 1e6
 #'   that child too.
 #' @param exprs A list of quoted expressions, or an [expression] vector, to
 #'   compare after those in `...`.
+#' @param warm Flag: measure code that changes its input on what it leaves
+#'   behind, such as sorted data or a full cache?
 #' @inheritParams system.epc
 #' @param progress Flag: show a progress bar?
 #' @return A data frame of class `papi_mark`, with a row for each expression and
@@ -73,14 +77,15 @@ max_mark_runs <- 1e6
 #' plot(sizes)
 #' @export
 papi.mark <- function(..., events = NULL, iterations = NULL, check = TRUE,
-                      sweep = NULL, setup = NULL, threads = c("main", "all"),
+                      sweep = NULL, setup = NULL, threads = c("all", "main"),
                       progress = interactive(), setup_each = NULL,
-                      exprs = NULL) {
+                      exprs = NULL, warm = FALSE) {
   frame <- environment()
   origins <- mark_origins(frame)
   if (!is.null(iterations)) check_whole(iterations, "iterations")
   if (!is.function(check)) check <- if (check_flag(check, "check")) all.equal
   progress <- check_flag(progress, "progress")
+  warm <- check_flag(warm, "warm")
   grid <- sweep_grid(sweep)
   if (length(origins) * nrow(grid) * (iterations %||% 10) > max_mark_runs) {
     stop_papi("argument", "papi.mark() keeps at most ",
@@ -98,7 +103,7 @@ papi.mark <- function(..., events = NULL, iterations = NULL, check = TRUE,
   if (progress) on.exit(close(bar), add = TRUE)
   runs <- lapply(seq_len(nrow(grid)), function(row) {
     placed <- place_origins(origins, lapply(grid, `[[`, row), setup, setup_each)
-    mark_runs(counters, placed, iterations, check, if (progress) {
+    mark_runs(counters, placed, iterations, check, warm, if (progress) {
       function(share) {
         utils::setTxtProgressBar(bar, (row - 1 + share) / nrow(grid))
       }
@@ -175,7 +180,7 @@ mark_counters <- function(events, scope) {
   metrics <- setdiff(ratio_metrics(), "cpus_used")
   ways <- Filter(Negate(is.null), choose_ways(metrics, events)$ways)
   list(sets = sets, events = events, ways = ways, notes = c(
-    caveat_notes(ways),
+    caveat_notes(way_caveats(ways)),
     if (length(sets) > 1L) note("rerun_iterations", times = length(sets))
   ))
 }

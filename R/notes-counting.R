@@ -5,6 +5,7 @@
 #' | `not_counted`, `not_available` | events are `NA` or left out, and why |
 #' | `scaled` | a count is extrapolated from part of the time |
 #' | `other_threads`, `children_refused` | work was left out |
+#' | `children_unsimulated`, `x87_work` | so was this work |
 #' | `forks_only` | of other R processes, only forks have their bytes counted |
 #' | `dead_counter` | a counter read 0, which no real program does |
 #' | `derived`, `caveat` | how a value was computed; what it leaves out |
@@ -46,6 +47,14 @@ counting_notes <- list(
   },
   children_refused = function() {
     "Child processes that this user may not observe were not counted."
+  },
+  children_unsimulated = function() {
+    "Child processes worked meanwhile, and a simulation does not count them."
+  },
+  x87_work = function(count) {
+    paste0("The x87 unit ran ", format_count(count), " operations. They are ",
+           "not included, because this CPU counts that unit's loads and moves ",
+           "among them.")
   },
   forks_only = function() {
     paste("bytes-allocated covers this R and those that it forks meanwhile,",

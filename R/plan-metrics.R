@@ -1,11 +1,32 @@
 # The table of metrics. Each has alternative formulas, best first, over events,
 # `real_time`, `proc_time` and the metrics before it. A formula's name, if it
-# has one, is a caveat that goes with its results. Native events are those of
+# has one, is that of its caveat. Native events are those of
 # R/event-cpus.R, and `sve_scale` is a constant of the machine.
 
 recipe <- function(unit, description, ...) {
   list(unit = unit, description = description, formulas = c(...))
 }
+
+# The `label` goes on the formula's counts, and the `text` into a note.
+formula_caveats <- list(
+  l2_reads = list(label = "reads of L2",
+                  text = "L1 data misses are taken to be the reads of L2."),
+  l3_data = list(label = "data only",
+                 text = "L3 misses are those of data only."),
+  tlb_loads = list(label = "loads only",
+                   text = "TLB misses are those of loads only."),
+  conditional = list(
+    text = "The branch miss rate is that of conditional branches."
+  ),
+  no_wide_singles = list(
+    label = "no AVX-512 singles",
+    text = "AVX-512 operations in single precision are not counted."
+  ),
+  doubles = list(
+    label = "doubles only",
+    text = "Only double-precision operations, which are R's own, are counted."
+  )
+)
 
 cache_sides <- c(d = "data", i = "instruction")
 cache_kinds <- c(miss = "misses", hit = "hits", access = "accesses",
@@ -32,11 +53,11 @@ cache_identities <- function(level, letter) {
 cache_equivalents <- list(
   l1d_misses = c(
     "PAPI_L1_LDM + PAPI_L1_STM",
-    "L1 data misses are taken to be the reads of L2." = "PAPI_L2_DCR"
+    l2_reads = "PAPI_L2_DCR"
   ),
   l1i_misses = c("PAPI_L2_ICA", "PAPI_L2_ICR"),
   l2i_accesses = "PAPI_L2_ICR",
-  l3_misses = c("L3 misses are those of data only." = "PAPI_L3_DCM")
+  l3_misses = c(l3_data = "PAPI_L3_DCM")
 )
 
 # Intel's presets for L2 misses and accesses count different requests, so what
@@ -89,8 +110,7 @@ intel_vector_flops <- local({
     paste0(lanes, " * `", intel_fp(names(lanes)), "`", collapse = " + ")
   }
   c(terms("8_FLOPS" = 8, "512B_PACKED_SINGLE" = 16),
-    "AVX-512 operations in single precision are not counted." =
-      terms("8_FLOPS" = 8),
+    no_wide_singles = terms("8_FLOPS" = 8),
     terms("256B_PACKED_SINGLE" = 8))
 })
 
@@ -105,14 +125,13 @@ general_recipes <- list(
   ipc = recipe("per cycle", "Instructions", "PAPI_TOT_INS / PAPI_TOT_CYC"),
   branch_miss_rate = recipe(
     "share", "Branches mispredicted", "PAPI_BR_MSP / PAPI_BR_INS",
-    "The branch miss rate is that of conditional branches." =
-      "PAPI_BR_MSP / PAPI_BR_CN"
+    conditional = "PAPI_BR_MSP / PAPI_BR_CN"
   ),
   branch_mpki = recipe("per 1,000 instructions", "Branch misses",
                        "1000 * PAPI_BR_MSP / PAPI_TOT_INS"),
   dtlb_misses = recipe(
     "count", "Data TLB misses", "PAPI_TLB_DM",
-    "TLB misses are those of loads only." = "`perf::DTLB-LOAD-MISSES`"
+    tlb_loads = "`perf::DTLB-LOAD-MISSES`"
   ),
   itlb_misses = recipe("count", "Instruction TLB misses", "PAPI_TLB_IM",
                        "`perf::ITLB-LOAD-MISSES`"),
@@ -121,11 +140,11 @@ general_recipes <- list(
   dtlb_mpki = recipe("per 1,000 instructions", "Data TLB misses",
                      "1000 * dtlb_misses / PAPI_TOT_INS"),
   flops = recipe(
-    "count", "Floating-point operations", "PAPI_FP_OPS",
+    "count", "Floating-point operations",
+    "PAPI_FP_OPS + RETIRED_X87_FP_OPS", "PAPI_FP_OPS",
     "PAPI_DP_OPS + PAPI_SP_OPS", intel_formulas("%s + %s"),
     "FP_FIXED_OPS_SPEC + sve_scale * FP_SCALE_OPS_SPEC",
-    "Only double-precision operations, which are R's own, are counted." =
-      "PAPI_DP_OPS"
+    doubles = "PAPI_DP_OPS"
   ),
   flips = recipe("count", "Floating-point instructions", "PAPI_FP_INS"),
   flop_rate = recipe("MFLOP/s", "Floating-point operations",
@@ -168,7 +187,10 @@ expand_formula <- function(text, caveat) {
   if (grepl("sve_scale", text, fixed = TRUE)) {
     text <- sub("sve_scale", sve_scale(), text, fixed = TRUE)
   }
-  ways <- list(list(formula = str2lang(text), caveats = caveat[nzchar(caveat)]))
+  formula <- str2lang(text)
+  ways <- list(list(formula = formula, caveats = if (nzchar(caveat)) {
+    list(c(formula_caveats[[caveat]], list(events = all.vars(formula))))
+  }))
   for (inner in intersect(all.vars(ways[[1L]]$formula), names(recipes))) {
     ways <- unlist(lapply(ways, function(way) {
       lapply(alternatives(inner), function(part) {
@@ -215,27 +237,29 @@ choose_ways <- function(metrics, available, fit = function(events) TRUE,
   list(ways = ways, events = events)
 }
 
-caveat_notes <- function(ways) {
-  caveats <- unlist(lapply(ways, `[[`, "caveats"), use.names = FALSE)
-  notes_for("caveat", limit = unique(caveats))
-}
-
-# A plan that counts as many of `metrics` as fit, after the events in `first`.
+# A plan that counts as many of `metrics` as fit, after the events in `first`,
+# and then those in `last` if there is room.
 # With `together = FALSE` its events need not fit on the counters at once.
-metric_plan <- function(metrics, scope, first = character(), together = TRUE) {
-  resolved <- resolve_events(union(first, metric_events(metrics)), scope)
+metric_plan <- function(metrics, scope, first = character(), together = TRUE,
+                        last = character()) {
+  resolved <- resolve_events(unique(c(first, metric_events(metrics), last)),
+                             scope)
   rows <- function(events) table_rows(resolved, match(events, resolved$event))
   available <- resolved$event[!is.na(resolved$source)]
   chosen <- choose_ways(metrics, available,
                         function(events) !together || fits(rows(events), scope),
                         intersect(first, available))
+  events <- union(first, chosen$events)
+  last <- intersect(last, available)
+  if (length(last) && fits(rows(c(chosen$events, last)), scope)) {
+    events <- c(events, last)
+  }
   absent <- metrics[vapply(chosen$ways, is.null, NA)]
   gaps <- bind_tables(c(
     list(cbind(rows(character()), metric = character())),
     lapply(absent, metric_gap, resolved)
   ))
-  new_plan(rows(union(first, chosen$events)), scope, caveat_notes(chosen$ways),
-           ways = chosen$ways, gaps = gaps)
+  new_plan(rows(events), scope, ways = chosen$ways, gaps = gaps)
 }
 
 metric_gap <- function(metric, resolved) {

@@ -61,7 +61,7 @@ check_fit <- function(fit) {
 #' @examples
 #' papi.partition(c("page-faults", "task-clock", "context-switches"))
 #' @export
-papi.partition <- function(events, threads = c("main", "all")) {
+papi.partition <- function(events, threads = c("all", "main")) {
   scope <- new_scope(threads)
   if (missing(events)) check_some_events()
   resolved <- resolve_events(unique(check_events(events, repeats = TRUE)),

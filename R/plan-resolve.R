@@ -24,9 +24,18 @@ allowed_sources <- function() {
   names(usable)[usable & names(usable) %in% wanted]
 }
 
-# A failure, or whether the events really were on the counters together.
+# A failure, or whether the events really were on the counters together. Each
+# thread has the same counters, so one is enough to try.
 trial <- function(events, sources, scope) {
-  .Call(C_plan_trial, c(list(event = events, source = sources), scope))
+  .Call(C_plan_trial,
+        c(list(event = events, source = sources, one_thread = TRUE), scope))
+}
+
+# Which of these sources would count the calling thread in place of all?
+misses_threads <- function(sources, scope) {
+  vapply(sources, function(source) {
+    scope$all_threads && !.Call(C_source_follows, source)
+  }, NA, USE.NAMES = FALSE)
 }
 
 # Only successes are kept: a failure may pass.
@@ -41,7 +50,8 @@ find_source <- function(event, scope, sources) {
     return(known_sources[[key]])
   }
   failures <- list()
-  for (source in sources_for(event, sources)) {
+  candidates <- sources_for(event, sources)
+  for (source in candidates[order(misses_threads(candidates, scope))]) {
     outcome <- trial(event, source, scope)
     if (!is_failure(outcome)) {
       if (!nested) known_sources[[key]] <- source

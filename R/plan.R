@@ -5,6 +5,7 @@
 #
 #   event, source, all_threads, multiplex   what C opens
 #   run      the result that a window fills in
+#   by_thread   what src/entry/handle.c makes its `threads` from
 #   ways     the formula of each metric, from choose_ways()
 #   gaps     resolved events, with the `metric` that each explains the lack of
 #   ignored  the table that papi.ignored() gives
@@ -23,22 +24,32 @@ new_plan <- function(resolved, scope, notes = NULL, ways = NULL, gaps = NULL,
   if ("simulated" %in% opened$source) {
     notes <- c(notes, note("simulated", caches = simulated_caches_text()))
   }
-  if ("r" %in% opened$source && scope$all_threads) {
-    notes <- c(notes, note("forks_only"))
+  counts <- new_counts(resolved$event, NA_real_, resolved$source, method,
+                       ifelse(counted, 1, NA), resolved$reason)
+  caveats <- c(way_caveats(ways), caveats_of(opened$event, opened$source))
+  for (one in caveats) {
+    counts <- limit_counts(counts, counts$event %in% one$events, one$label)
   }
-  notes <- c(notes, event_caveat_notes(opened$event, opened$source))
+  per_thread <- opened$source %in% c("papi", "perf") &
+    event_trait(opened$event, "per_thread")
+  alone <- per_thread & misses_threads(opened$source, scope)
   run <- list(
-    counts = new_counts(resolved$event, NA_real_, resolved$source, method,
-                        ifelse(counted, 1, NA), resolved$reason),
-    real_time = NA_real_, proc_time = NA_real_, notes = as.list(notes),
-    trouble = NULL
+    counts = limit_counts(counts, which(alone), one_thread_label),
+    real_time = NA_real_, proc_time = NA_real_,
+    notes = as.list(c(notes, caveat_notes(caveats))), trouble = NULL,
+    threads = NULL
   )
   list(
     event = opened$event, source = opened$source,
     all_threads = scope$all_threads, multiplex = scope$multiplex, run = run,
+    by_thread = blank_threads(counts, which(per_thread & !alone)),
     ways = ways, gaps = gaps, ignored = ignored, absent = NULL, labels = NULL,
     title = NULL, epc = NULL
   )
+}
+
+way_caveats <- function(ways) {
+  unlist(lapply(unname(ways), `[[`, "caveats"), recursive = FALSE)
 }
 
 # Every one of the canonical `events` must be countable.
@@ -93,12 +104,11 @@ verified <- function(plan) {
 
 open_plan <- function(plan) checked(.Call(C_set_open, plan), plan$event)
 
-# Another user of the counters may have come since the plan was made. Each
-# thread has the same counters, so one is enough to try.
+# Another user of the counters may have come since the plan was made.
 still_fits <- function(plan) {
   hardware <- plan$source %in% c("papi", "perf") & needs_hardware(plan$event)
   !any(hardware) || isTRUE(
-    trial(plan$event[hardware], plan$source[hardware], new_scope())
+    trial(plan$event[hardware], plan$source[hardware], plan["all_threads"])
   )
 }
 

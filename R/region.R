@@ -27,8 +27,8 @@
 #'   from the environment variable `PAPI_EVENTS`, or else are CPU time, page
 #'   faults and, where they can be counted, instructions and cycles. Events that
 #'   cannot be counted are skipped with a warning.
-#' * `pbdPAPI.threads`: `"main"` (the default) or `"all"`, to count other
-#'   threads and child processes too.
+#' * `pbdPAPI.threads`: `"all"` (the default) counts all threads and child
+#'   processes, and `"main"` only the calling thread.
 #' * `pbdPAPI.steps`: the default of `steps`.
 #'
 #' The first two are read at the first region, and again after
@@ -147,8 +147,8 @@ chosen_region_events <- function() {
 region_counters <- function() {
   items <- chosen_region_events()
   threads <- getOption("pbdPAPI.threads")
-  scope <- new_scope(check_choice(threads %||% "main",
-                                  "options(pbdPAPI.threads)", c("main", "all")))
+  scope <- new_scope(check_choice(threads %||% "all",
+                                  "options(pbdPAPI.threads)", c("all", "main")))
   open_plan(if (length(items)) lenient_plan(items, scope) else
     basic_plan(scope))
 }
@@ -335,7 +335,9 @@ region_notes <- function(books) {
     if (books$had_workers || (books$waited && has_workers())) {
       note("workers_left_out")
     },
-    others_note(books$others_share, "options(pbdPAPI.threads = \"all\")")
+    others_note(books$others_share, if (!isTRUE(books$plan$all_threads)) {
+      "options(pbdPAPI.threads = \"all\")"
+    })
   )
 }
 

@@ -40,7 +40,8 @@ counts_output <- function(run, events, ...) {
 #'     time and was extrapolated; `"estimated"` if it comes from a model;
 #'   `"sampled"` in the table of a [profile][papi_profile];
 #'   * `share`: the share of the time in which it was counted, if known;
-#'   * `reason`: why the count is `NA`.
+#'   * `reason`: why the count is `NA`, or else what it covers if that is known
+#'     not to be all, such as `"without x87"`.
 #' @examples
 #' x <- system.event(numeric(1e6), c("page-faults", "task-clock"))
 #' x[["page-faults"]]
@@ -144,7 +145,7 @@ as.data.frame.papi_output <- function(x, row.names = NULL, optional = FALSE,
 
 #' Counts by thread
 #'
-#' Breaks down a measurement that was made with `threads = "all"`.
+#' Breaks down a measurement of all threads.
 #'
 #' @param x A [papi_output], or an event set that has been stopped.
 #' @return A data frame with a row for each event and each thread that existed
@@ -153,7 +154,7 @@ as.data.frame.papi_output <- function(x, row.names = NULL, optional = FALSE,
 #'   started during the measurement are part of the thread that started them.
 #'   The `os` and `simulated` sources have totals only.
 #' @examples
-#' x <- system.event(numeric(1e6), "page-faults", threads = "all")
+#' x <- system.event(numeric(1e6), "page-faults")
 #' if (as.data.frame(x)$source != "os") papi.threads(x)
 #' @export
 papi.threads <- function(x) {
@@ -165,11 +166,11 @@ papi.threads <- function(x) {
   if (is_set && .Call(C_set_state, x) != "stopped") {
     stop_papi("state", state_messages[[.Call(C_set_state, x)]])
   }
-  threads <- if (is_set) thread_counts(x) else attr(x, "threads")
+  threads <- if (is_set) .Call(C_set_threads, x) else attr(x, "threads")
   if (is.null(threads)) {
     stop_papi(
       "unavailable", "There are no counts by thread. They need a measurement ",
-      "with threads = \"all\" from the papi or perf source."
+      "of all threads, in one run, from the papi or perf source."
     )
   }
   threads
@@ -206,7 +207,7 @@ per <- function(count, amount) {
 
 rate_output <- function(plan, run, metric, fields, ...) {
   total <- metric_output(plan, run, metric, fields[1L])
-  seconds <- if (plan$all_threads) run$real_time else run$proc_time
+  seconds <- min(run$real_time, run$proc_time[!is.na(run$proc_time)])
   values <- list(total[[1L]], per(total[[1L]], seconds) / 1e6)
   names(values) <- fields
   run$notes <- kept_notes(total)

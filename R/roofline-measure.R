@@ -113,7 +113,8 @@ roofline_counts <- function(origin, timing, counters, setup) {
   flops <- chosen$flops
   traffic <- table_rows(simulated, -1L)
   bytes <- sum(traffic$count) * cache["ll", "line"]
-  reasons <- c(flops = flops$reason, bytes = sort(traffic$reason)[1L])
+  reasons <- c(flops = if (is.na(flops$count)) flops$reason,
+               bytes = sort(traffic$reason)[1L])
   list(flops = flops, bytes = bytes, notes = c(
     chosen$notes,
     if (!is.na(bytes)) note("modelled_traffic", caches = describe_cache(cache)),
@@ -140,7 +141,8 @@ choose_flops <- function(counted, simulated, label) {
     )))
   }
   scaled <- counted$flops$method == "scaled"
-  list(flops = if (scaled) simulated else counted$flops)
+  whole <- !scaled && is.na(counted$flops$reason)
+  list(flops = if (whole) counted$flops else simulated)
 }
 
 counted_flops <- function(origin, plan) {
@@ -150,9 +152,11 @@ counted_flops <- function(origin, plan) {
     count_origin(list(set), with_compiled_loops(origin), TRUE, TRUE)
   )
   counts <- run$counts
+  limits <- joint_limits(counts)
   list(notes = run$notes, flops = new_counts(
     formula_text(plan$ways$flops), metric_values(plan$ways, run),
-    counts$source[1L], if ("scaled" %in% counts$method) "scaled" else "counted"
+    counts$source[1L], if ("scaled" %in% counts$method) "scaled" else "counted",
+    reason = if (length(limits)) toString(limits) else NA
   ))
 }
 
@@ -221,7 +225,7 @@ cold_timing <- function(origin, displace) {
   warm <- lapply(seq_len(warm_up_runs), function(number) {
     run <- keeping_seed(warm_up(origin))
     require_work(origin, run$value)
-    run[c("seconds", "changed")]
+    run[c("seconds", "changes", "loaded")]
   })
   runs <- list()
   deadline <- .Call(C_roofline_now) + 0.6
@@ -241,8 +245,8 @@ cold_timing <- function(origin, displace) {
       if (absent > 0.2 && !in_children) {
         note("off_cpu", expression = origin$label, share = absent)
       },
-      if (warm[[1L]]$changed && is_one_off(warm[[1L]], best$real) &&
-            !warm[[2L]]$changed) {
+      if (length(changed_once(warm[[1L]], warm[[2L]])) &&
+            is_one_off(warm[[1L]], best$real)) {
         note("one_off_work", expression = origin$label,
              first = warm[[1L]]$seconds, later = best$real,
              remedy = "let it work on a fresh copy")

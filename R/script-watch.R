@@ -155,8 +155,8 @@ measures_itself <- function(lines) {
     mentions(lines, paste0("\\b(", verbs, ")\\s*\\("))
 }
 
-# Counters that follow all threads cannot be shared with other measurements. So
-# the script's regions borrow them, and a script that needs more gets them all.
+# A CPU has few counters. So the script's regions borrow them, and a script that
+# needs more gets them all.
 script_plan <- function(watch) {
   scope <- new_scope("all")
   spare <- is.null(watch$events) && !in_simulation() &&

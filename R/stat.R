@@ -19,8 +19,7 @@ stat_metrics <- c(
 #' that fit on this machine's counters, with ratios beside the counts and the
 #' time spent in R's garbage collector. It never fails for lack of hardware:
 #' without counters it still reports CPU time, page faults and context
-#' switches, and says what is missing and why. Unlike the `system.*` functions,
-#' it counts all threads and child processes by default.
+#' switches, and says what is missing and why.
 #'
 #' A one-line reading is given only for at least 50 ms of work (or, under
 #' simulation, 10 million instructions), and only if one of these holds:
@@ -35,8 +34,6 @@ stat_metrics <- c(
 #' @param events Character vector of [event names][papi.events] to count
 #'   instead of the default ones. Those that cannot be counted are `NA`.
 #' @param ... Must be empty; the arguments after it need their full names.
-#' @param threads String: count all threads and child processes (`"all"`), or
-#'   only the calling thread (`"main"`)?
 #' @param fit String: what to do with events that do not fit on the counters
 #'   together. `"once"` leaves them out, with a note; `"rerun"` and
 #'   `"multiplex"` count them all, as in [system.event()].
@@ -126,7 +123,7 @@ stat_plan <- function(events, scope, together = TRUE) {
   if (together) resolved <- drop_overflow(resolved, scope)
   counted <- resolved$event[!is.na(resolved$source)]
   ways <- choose_ways(ratio_metrics(), counted)$ways
-  plan <- new_plan(resolved, scope, caveat_notes(ways), ways = ways)
+  plan <- new_plan(resolved, scope, ways = ways)
   plan$absent <- resolved$event[resolved$status == "unavailable"]
   plan
 }
@@ -306,19 +303,32 @@ stat_lines <- function(x, digits) {
                      is.na(attr(x, "formulas")[seq_along(x)]) & !untold)
   rows <- table_rows(rows, order(!rows$label %in% names(field_units),
                                  rows$label == "peak_memory"))
-  # A second ratio of the same count gets a line of its own.
-  lines <- lapply(seq_len(nrow(rows)), function(at) {
-    texts <- phrases$text[phrases$beside %in% rows$label[at]]
+  counts <- attr(x, "counts")
+  limits <- function(events) {
+    sprintf("(%s)", joint_limits(table_rows(counts, counts$event %in% events)))
+  }
+  # Limits stand among the ratios, where there is room. Each has its own line.
+  block <- function(cells, texts) {
     blank <- character(max(length(texts) - 1L, 0L))
-    cells <- lapply(rows[c("label", "value", "unit", "origin")],
-                    function(column) c(column[at], blank))
-    as_table(c(cells, list(ratio = if (length(texts)) texts else "")))
+    as_table(c(lapply(cells, c, blank),
+               list(ratio = if (length(texts)) texts else "")))
+  }
+  counted <- lapply(seq_len(nrow(rows)), function(at) {
+    cells <- lapply(rows[c("label", "value", "unit", "origin")], `[`, at)
+    row <- match(cells$label, counts$event)
+    if (nzchar(cells$origin) && !is.na(row)) {
+      cells$origin <- paste0("[", provenance(table_rows(counts, row), NA), "]")
+    }
+    # A vendor's own name for an event promises no more than it counts.
+    block(cells, c(limits(setdiff(cells$label, vendor_natives)),
+                   phrases$text[phrases$beside %in% cells$label]))
   })
-  loose <- is.na(phrases$beside)
-  lines <- bind_tables(c(lines, list(new_table(
-    label = phrases$metric[loose], value = "", unit = "", origin = "",
-    ratio = phrases$text[loose]
-  ))))
+  loose <- lapply(which(is.na(phrases$beside)), function(at) {
+    formula <- attr(x, "formulas")[match(phrases$metric[at], names(x))]
+    block(list(label = phrases$metric[at], value = "", unit = "", origin = ""),
+          c(phrases$text[at], limits(all.vars(str2lang(formula)))))
+  })
+  lines <- bind_tables(c(counted, loose))
   # Intel's longest names would push the ratios off the line.
   lines$label <- sub(intel_fp(""), "FP_ARITH:", lines$label, fixed = TRUE)
   c(table_lines(lines, right = 2L),

@@ -28,7 +28,7 @@
 #' @order 1
 #' @export
 cachebench <- function(..., type = "miss", events = "total", nreps = 10,
-                       threads = c("main", "all")) {
+                       threads = c("all", "main")) {
   check_whole(nreps, "nreps", max = 1e6)
   origins <- lapply(dot_origins(environment()), resolved_origin)
   if (length(origins) == 0L) {
@@ -99,7 +99,7 @@ new_bench <- function(fields, outputs, key, class) {
 #' }
 #' @order 1
 #' @export
-flopsbench <- function(..., data, threads = c("main", "all")) {
+flopsbench <- function(..., data, threads = c("all", "main")) {
   functions <- list(...)
   if (!length(functions) || !all(vapply(functions, is.function, NA))) {
     stop_papi("argument", "Give flopsbench() functions, and their inputs as ",

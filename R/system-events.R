@@ -31,7 +31,7 @@
 #' @export
 system.event <- function(expr, events, gcFirst = TRUE, burnin = TRUE,
                          fit = c("once", "rerun", "multiplex"),
-                         threads = c("main", "all")) {
+                         threads = c("all", "main")) {
   if (missing(events)) check_some_events()
   fit <- if (missing(fit)) "once" else check_fit(fit)
   frame <- code_frame(expr)
@@ -45,7 +45,7 @@ system.event <- function(expr, events, gcFirst = TRUE, burnin = TRUE,
     list("event", events, fit, threads),
     event_plan(events, new_scope(threads, fit == "multiplex"))
   )
-  run <- measure_threads(set, frame, gcFirst, burnin)
+  run <- measure(set, frame, gcFirst, burnin)
   counts_output(run, .Call(C_set_plan, set)$event)
 }
 
@@ -55,16 +55,16 @@ system.event <- function(expr, events, gcFirst = TRUE, burnin = TRUE,
 #' with the CPU's cycles.
 #'
 #' @section What is counted:
-#' Hardware events count work in user mode. With `threads = "main"` only the
-#' calling thread is counted, and the result says so if other threads or child
-#' processes used at least 5% of the CPU time (and 5 ms).
+#' The count covers every thread of R and of its child processes, whether they
+#' already exist (a threaded BLAS, OpenMP, a forked cluster, a background job)
+#' or start later (`mclapply()`, `system()`). `proc_time` is the sum over them
+#' all, and [papi.threads()] gives the parts. Hardware events count work in user
+#' mode. A process that outlives its parent, as one from `system(wait = FALSE)`
+#' does, is no child any more, and is missing from `proc_time` and from the
+#' counts of the `os` source.
 #'
-#' With `threads = "all"` the count covers every thread of R and of its child
-#' processes, whether they already exist (a threaded BLAS, OpenMP, a forked
-#' cluster) or start later (`mclapply()`, `system()`). `proc_time` is then the
-#' sum over them all.
-#' A process that outlives its parent, as one from `system(wait = FALSE)` does,
-#' is missing from `proc_time` and from the counts of the `os` source.
+#' With `threads = "main"` only the calling thread is counted. The result says
+#' so if others used at least 5% of the CPU time (and 5 ms).
 #'
 #' @section Burn-in:
 #' Measuring has a small cost of its own. Burn-in takes the least of four empty
@@ -86,8 +86,8 @@ system.event <- function(expr, events, gcFirst = TRUE, burnin = TRUE,
 #'   `"PAPI_L1_DCM"`, `"instructions"` or `"page-faults"`.
 #' @param gcFirst Logical: collect garbage before measuring?
 #' @param burnin Logical: subtract the cost of an empty measurement?
-#' @param threads String: count the calling thread (`"main"`), or all threads
-#'   and child processes (`"all"`)?
+#' @param threads String: count all threads and child processes (`"all"`), or
+#'   only the calling thread (`"main"`)?
 #' @param ... Must be empty; the arguments after it need their full names.
 #' @param events Another name for `event`.
 #' @return A [papi_output] with `real_time` and `proc_time` (elapsed and CPU
@@ -103,7 +103,7 @@ system.event <- function(expr, events, gcFirst = TRUE, burnin = TRUE,
 #' if (papi.avail("PAPI_L1_DCM")) system.epc(apply(m, 1, sum), "PAPI_L1_DCM")
 #' @export
 system.epc <- function(expr, event, gcFirst = TRUE, burnin = TRUE,
-                       threads = c("main", "all"), ..., events) {
+                       threads = c("all", "main"), ..., events) {
   if (missing(event)) {
     if (missing(events)) check_some_events(name = "event")
     event <- events
@@ -125,7 +125,6 @@ system.epc <- function(expr, event, gcFirst = TRUE, burnin = TRUE,
     notes <- c(result$run$notes, if (result$no_cycles) note("no_cycles"))
     result <- with_notes(result$result, notes)
   }
-  if (!missing(threads)) attr(result, "threads") <- thread_counts(set)
   result
 }
 
@@ -198,7 +197,7 @@ idle_presets <- list(
 #' if (papi.avail("PAPI_FPU_IDL")) system.idle(sort(runif(1e5)))
 #' @export
 system.idle <- function(expr, events = "float", gcFirst = TRUE, burnin = TRUE,
-                        threads = c("main", "all")) {
+                        threads = c("all", "main")) {
   units <- idle_presets[[check_choice(events, "events", names(idle_presets))]]
   set <- counters_for(list("idle", units, threads), {
     scope <- new_scope(threads)
@@ -206,5 +205,5 @@ system.idle <- function(expr, events = "float", gcFirst = TRUE, burnin = TRUE,
     if (all(is.na(resolved$source))) require_resolved(resolved)
     new_plan(resolved, scope)
   })
-  counts_output(measure_threads(set, code_frame(expr), gcFirst, burnin), units)
+  counts_output(measure(set, code_frame(expr), gcFirst, burnin), units)
 }

@@ -7,11 +7,17 @@
 #' `system.flips()` counts floating-point instructions. `system.utilization()`
 #' compares the instructions run with the cycles that all CPUs had to offer.
 #'
-#' Rates are per second of `proc_time`; with `threads = "all"`, of `real_time`.
+#' Rates are per second of `proc_time`, or of `real_time` where several threads
+#' made that the shorter.
+#'
 #' Where `PAPI_FP_OPS` is missing or does not fit, the CPU's native events stand
 #' in for it, each weighted by its vector width, and a note says which; see
-#' [papi.metrics()]. Intel's and AMD's events leave out x87 instructions, which
-#' R uses for [sum()], [mean()] and [var()].
+#' [papi.metrics()].
+#'
+#' On x86, [sum()], [mean()] and [var()] work on the x87 unit. Its operations
+#' are included where the CPU counts them (Zen, Zen 4 and Zen 5). Elsewhere the
+#' count is marked `without x87`, and a note gives that unit's work with its
+#' loads and moves, if a counter is free for it.
 #'
 #' @inheritParams system.epc
 #' @inheritSection system.epc What is counted
@@ -32,16 +38,17 @@
 #' if (papi.avail("PAPI_TOT_INS")) system.utilization(m %*% m)
 #' @export
 system.flops <- function(expr, gcFirst = TRUE, burnin = TRUE,
-                         threads = c("main", "all")) {
+                         threads = c("all", "main")) {
   set <- counters_for(list("flops", threads), flops_plan(new_scope(threads)))
-  run <- measure_threads(set, code_frame(expr), gcFirst, burnin)
+  run <- measure(set, code_frame(expr), gcFirst, burnin)
   flops_output(.Call(C_set_plan, set), run,
                call = portable_call(match.call()))
 }
 
 flops_plan <- function(scope) {
-  require_metric(metric_plan(c("flops", "vector_share"), scope), "flops",
-                 "floating-point operations")
+  plan <- metric_plan(c("flops", "vector_share"), scope,
+                      last = intersect(x87_activity, own_events()$event))
+  require_metric(plan, "flops", "floating-point operations")
 }
 
 flops_output <- function(plan, run, ...) {
@@ -49,6 +56,8 @@ flops_output <- function(plan, run, ...) {
   if (!is.na(vectorised)) {
     run$notes <- c(note("vectorised", share = vectorised), run$notes)
   }
+  x87 <- run$counts$count[run$counts$event %in% x87_activity]
+  if (isTRUE(x87 > 0)) run$notes <- c(run$notes, note("x87_work", count = x87))
   rate_output(plan, run, "flops", c("flpops", "mflops"), class = "papi_flops",
               vectorised = if (!is.na(vectorised)) vectorised, ...)
 }
@@ -56,19 +65,19 @@ flops_output <- function(plan, run, ...) {
 #' @rdname system.flops
 #' @export
 system.flips <- function(expr, gcFirst = TRUE, burnin = TRUE,
-                         threads = c("main", "all")) {
+                         threads = c("all", "main")) {
   set <- counters_for(list("flips", threads), require_metric(
     metric_plan("flips", new_scope(threads)), "flips",
     "floating-point instructions"
   ))
-  run <- measure_threads(set, code_frame(expr), gcFirst, burnin)
+  run <- measure(set, code_frame(expr), gcFirst, burnin)
   rate_output(.Call(C_set_plan, set), run, "flips", c("flpins", "mflips"))
 }
 
 #' @rdname system.flops
 #' @export
 system.utilization <- function(expr, gcFirst = TRUE, burnin = TRUE,
-                               threads = c("main", "all")) {
+                               threads = c("all", "main")) {
   set <- counters_for(list("utilization", threads), {
     scope <- new_scope(threads)
     resolved <- resolve_events(c("PAPI_TOT_INS", "PAPI_TOT_CYC"), scope)
@@ -77,7 +86,7 @@ system.utilization <- function(expr, gcFirst = TRUE, burnin = TRUE,
             resolved$event)
     new_plan(drop_overflow(resolved, scope), scope)
   })
-  run <- measure_threads(set, code_frame(expr), gcFirst, burnin)
+  run <- measure(set, code_frame(expr), gcFirst, burnin)
   counts <- run$counts$count
   capacity <- reference_hz() * run$real_time * cpu_topology()[["ncpus"]]
   new_output(
@@ -112,10 +121,10 @@ system.utilization <- function(expr, gcFirst = TRUE, burnin = TRUE,
 #' if (papi.avail("PAPI_L1_DCM")) system.cache(t(m), events = "data")
 #' @export
 system.cache <- function(expr, type = "miss", events = "total", gcFirst = TRUE,
-                         burnin = TRUE, threads = c("main", "all")) {
+                         burnin = TRUE, threads = c("all", "main")) {
   set <- counters_for(list("cache", type, events, threads),
                       cache_plan(type, events, new_scope(threads)))
-  run <- measure_threads(set, code_frame(expr), gcFirst, burnin)
+  run <- measure(set, code_frame(expr), gcFirst, burnin)
   cache_output(.Call(C_set_plan, set), run,
                call = portable_call(match.call()))
 }
@@ -217,7 +226,7 @@ rests_on_refill <- function(values, instructions) {
 #' if (papi.avail("PAPI_L1_DCM")) system.cpuormem(x[sample(1e6)])
 #' @export
 system.cpuormem <- function(expr, gcFirst = TRUE, burnin = TRUE,
-                            threads = c("main", "all")) {
+                            threads = c("all", "main")) {
   set <- counters_for(list("cpuormem", threads), {
     scope <- new_scope(threads)
     levels <- names(memory_bound_mpki)
@@ -226,7 +235,7 @@ system.cpuormem <- function(expr, gcFirst = TRUE, burnin = TRUE,
     require_metric(metric_plan(c(deepest, "ipc"), scope), deepest,
                    "cache misses per instruction")
   })
-  run <- measure_threads(set, code_frame(expr), gcFirst, burnin)
+  run <- measure(set, code_frame(expr), gcFirst, burnin)
   values <- metric_values(.Call(C_set_plan, set)$ways, run)
   bound <- is_memory_bound(values)
   instructions <- run$counts$count[run$counts$event == "PAPI_TOT_INS"]

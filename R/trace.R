@@ -7,7 +7,7 @@
 #' @inheritParams system.epc
 #' @param events Character vector of [event names][papi.events]. The default is
 #'   page faults and CPU time. Hardware events that only PAPI knows are counted
-#'   for all threads, with a note: PAPI lets no other thread read those of one.
+#'   for all threads even with `threads = "main"`, and a note says so.
 #' @param interval Number: the seconds between readings, at least 0.001. A busy
 #'   machine may skip some, and it doubles when there are 262,144 readings.
 #' @param x A `papi_trace`.
@@ -27,7 +27,7 @@
 #' plot(x)
 #' @export
 papi.trace <- function(expr, events = NULL, interval = 0.01, ...,
-                       gcFirst = TRUE, threads = c("main", "all")) {
+                       gcFirst = TRUE, threads = c("all", "main")) {
   check_no_dots(...)
   if (!is_number(interval) || interval < 0.001 || interval > 86400) {
     stop_argument("interval", "a number of seconds from 0.001 to 86400",

@@ -11,7 +11,7 @@ count_origin <- function(sets, origin, gcFirst, burnin) {
   }))
   run <- runs[[1L]]
   run$counts <- bind_tables(lapply(runs, `[[`, "counts"))
-  run$threads <- NULL
+  run["threads"] <- list(NULL)
   run$notes <- c(notes_of_runs(runs), uneven_note(runs))
   run
 }
@@ -78,14 +78,16 @@ turn_samples <- function(taken, plan, from) {
     }
     notes[[length(notes) + 1L]] <- run$notes
   }
+  run <- with_workers_noted(
+    list(counts = counts, notes = join_notes(notes)),
+    lapply(taken[c("real_time", "proc_time")], function(all) {
+      sum(all[seq_len(n)])
+    })
+  )
   list(
-    table = c(list(turn = turn + (from - 1L)), counts,
+    table = c(list(turn = turn + (from - 1L)), run$counts,
               lapply(taken[c("gc", "real_time", "proc_time")], `[`, turn)),
-    notes = c(join_notes(notes),
-              workers_note(lapply(taken[c("real_time", "proc_time")],
-                                  function(all) sum(all[seq_len(n)]))),
-              others_note(max(taken$others_share[seq_len(n)]),
-                          "threads = \"all\""))
+    notes = run$notes
   )
 }
 
@@ -170,12 +172,12 @@ close_sets <- function(sets) {
 # What code that is run again and again does to the objects around it.
 
 # Evaluates an origin as a warm-up. Gives its `value`, the `seconds` that it
-# took, whether it `changed` or even `rewrote` a variable that it can reach,
-# whether it `loaded` a package, and with a set the `counts`.
+# took, its `changes` to the variables that it reads, whether it `loaded` a
+# package, and with a set the `counts`.
 warm_up <- function(origin, set = NULL) {
   if (!is.null(origin$prepare)) origin$prepare()
   inputs <- inputs_of(origin)
-  before <- lapply(inputs, glimpse_input)
+  before <- glimpse_inputs(inputs)
   frame <- final_frame(origin)
   packages <- length(loadedNamespaces())
   start <- as.double(Sys.time())
@@ -184,27 +186,33 @@ warm_up <- function(origin, set = NULL) {
   }
   value <- frame_value(frame)
   seconds <- as.double(Sys.time()) - start
-  after <- lapply(inputs, glimpse_input)
   list(value = value, seconds = seconds, counts = counts,
        loaded = length(loadedNamespaces()) > packages,
-       changed = !identical(before, after),
-       rewrote = has_rewritten(origin, before, after))
+       changes = changes_between(before, glimpse_inputs(inputs)))
 }
 
-# Has an input other contents at the same size, as after a sort? Code with
-# assignments of its own may only have reused a name.
-has_rewritten <- function(origin, before, after) {
-  reads <- origin$reads %||% names_read(origin$code)
-  !any(c("<-", "=", "for") %in% reads) && any(unlist(Map(function(old, new) {
-    !identical(old, new) && identical(old[1L], new[1L])
-  }, before, after)))
+# For each part that differs between two glimpses, under its path: could that be
+# mere record keeping, as in a tally or a log?
+changes_between <- function(before, after) {
+  paths <- intersect(names(before), names(after))
+  paths <- paths[!as.logical(Map(identical, before[paths], after[paths]))]
+  vapply(paths, function(path) {
+    sizes <- c(before[[path]]$n, after[[path]]$n)
+    sizes[2L] > sizes[1L] || all(sizes == 1L)
+  }, NA)
+}
+
+# The paths that the first warm-up changed and the second did not.
+changed_once <- function(first, second) {
+  setdiff(names(first$changes), names(second$changes))
 }
 
 # Compiling and loading slow down any first evaluation, so it takes less to be
 # suspect where the code was seen to change something.
-is_one_off <- function(first, later_seconds, factor = 5) {
-  allowance <- if (first$changed) 2e-4 else if (first$loaded) Inf else 0.25
-  isTRUE(first$seconds > factor * later_seconds + allowance)
+is_one_off <- function(first, later_seconds) {
+  allowance <- if (first$loaded) Inf else 0.25
+  if (length(first$changes)) allowance <- 2e-4
+  isTRUE(first$seconds > 5 * later_seconds + allowance)
 }
 
 # The user's variables that the code names, or the functions among them do. Each
@@ -220,8 +228,8 @@ inputs_of <- function(origin, most = 100L) {
     at <- at + 1L
     if (typeof(input_value(inputs[[at]])) == "closure") {
       value <- input_value(inputs[[at]])
-      inputs <- unique(c(inputs, named_in(unique(all.names(body(value))),
-                                          environment(value))))
+      reads <- setdiff(names_read(body(value)), names(formals(value)))
+      inputs <- unique(c(inputs, named_in(reads, environment(value))))
     }
   }
   inputs
@@ -241,13 +249,45 @@ input_named <- function(name, env) {
   input
 }
 
-# A variable that the code only assigns is no input.
+# The names whose values from before the code it may use. Those that it assigns
+# first are no input, and nor is a vector that it only writes into.
 names_read <- function(code) {
-  if (is.call(code) && identical(code[[1L]], quote(`<-`)) &&
-        is.symbol(code[[2L]])) {
-    code <- code[[3L]]
+  # Generated code may nest deeper than R can recurse.
+  unique(tryCatch(follow_names(code, character())$read,
+                  error = function(error) all.names(code)))
+}
+
+# What `code` has `read` that is not among `assigned`, and what is `assigned`
+# after it.
+follow_names <- function(code, assigned) {
+  if (!is.call(code)) {
+    name <- if (is.symbol(code)) as.character(code)
+    return(list(read = setdiff(name, assigned), assigned = assigned))
   }
-  unique(all.names(code))
+  parts <- as.list(code)
+  operator <- if (is.symbol(parts[[1L]])) as.character(parts[[1L]]) else ""
+  target <- NULL
+  if (operator %in% c("<-", "=", "<<-", "for")) {
+    target <- parts[[2L]]
+    parts <- parts[-(1:2)]
+    while (is.call(target)) {
+      if (!calls(target, c("$", "@"))) parts <- c(parts, as.list(target)[-2L])
+      target <- target[[2L]]
+    }
+    if (is.call(code[[2L]])) target <- NULL
+  } else if (operator %in% c("$", "@")) {
+    parts <- parts[2L]
+  }
+  inside <- c(assigned, switch(operator, "function" = names(code[[2L]]),
+                               "for" = as.character(target)))
+  read <- NULL
+  for (at in seq_along(parts)) {
+    found <- follow_names(parts[[at]], inside)
+    read <- c(read, found$read)
+    # Of other calls, any one branch or argument may be all that runs.
+    if (operator == "{") inside <- assigned <- found$assigned
+  }
+  list(read = read, assigned = c(assigned, as.character(target)))
 }
 
 # NULL for what belongs to a package, or does not exist.
@@ -265,31 +305,43 @@ users_home <- function(name, env) {
 input_value <- function(input) {
   if (exists(input$name, input$home, inherits = FALSE) &&
         input$name != "..." && !bindingIsActive(input$name, input$home)) {
-    list(held_by(as.name(input$name), input$home))[[1L]]
+    list(.Call(C_window_peek, as.name(input$name), input$home))[[1L]]
   }
 }
 
-glimpse_input <- function(input, depth = 3L) glimpse(input_value(input), depth)
+glimpse_inputs <- function(inputs) {
+  paths <- make.unique(vapply(inputs, `[[`, "", "name"))
+  unlist(unname(Map(function(input, path) glimpse(input_value(input), path),
+                    inputs, paths)), recursive = FALSE)
+}
 
-# A copy of some evenly spaced parts of an object, whatever its size.
-glimpse <- function(x, depth) {
+# For an object and each that it holds, under its path: the length `n`, and a
+# copy of some evenly spaced parts, whatever its size.
+glimpse <- function(x, path, depth = 3L) {
   if (missing(x) || depth < 0L) {
-    NULL
-  } else if (typeof(x) == "environment") {
-    if (identical(x, topenv(x))) {
-      return(NULL)
-    }
-    names <- names(as.environment(x))
-    c(length(names), lapply(utils::head(names, 20L), function(name) {
-      glimpse_input(list(name = name, home = as.environment(x)), depth - 1L)
-    }))
-  } else if (is.list(x) || (is.atomic(x) && !is.null(x))) {
-    n <- length(unclass(x))
-    most <- if (is.list(x)) 20L else 200L
-    parts <- .subset(x, round(seq(1, n, length.out = min(n, most))))
-    list(n, names(attributes(x)),
-         if (is.list(x)) lapply(parts, glimpse, depth - 1L) else parts)
+    return(NULL)
   }
+  spaced <- function(n, most) round(seq(1, n, length.out = min(n, most)))
+  own <- list(n = 0L)
+  inner <- NULL
+  if (typeof(x) == "environment" && !identical(x, topenv(x))) {
+    names <- sort(names(as.environment(x)), method = "radix")
+    own$n <- length(names)
+    inner <- lapply(names[spaced(own$n, 50L)], function(name) {
+      glimpse(input_value(list(name = name, home = as.environment(x))),
+              paste0(path, "$", name), depth - 1L)
+    })
+  } else if (is.list(x)) {
+    own <- list(n = length(unclass(x)), attributes = names(attributes(x)))
+    inner <- lapply(spaced(own$n, 20L), function(at) {
+      glimpse(.subset2(x, at), paste0(path, "[[", at, "]]"), depth - 1L)
+    })
+  } else if (is.atomic(x) && !is.null(x)) {
+    n <- length(unclass(x))
+    own <- list(n = n, attributes = names(attributes(x)),
+                parts = .subset(x, spaced(n, 200L)))
+  }
+  c(stats::setNames(list(own), path), unlist(inner, recursive = FALSE))
 }
 
 # A function that gives `value` as it is now, also after other code has changed

@@ -22,7 +22,7 @@ measured_code <- function(set, frame) {
 }
 
 # Counts the code of `frame` (see window-code.R) with a stopped set. Gives a
-# "run": a list of `counts`, `real_time`, `proc_time` and `notes`.
+# "run": a list of `counts`, `real_time`, `proc_time`, `notes` and `threads`.
 measure <- function(set, frame, gcFirst, burnin) {
   set
   frame
@@ -56,7 +56,7 @@ measure <- function(set, frame, gcFirst, burnin) {
 
 review_run <- function(set, frame, burnin, run) {
   if (!is.null(run$trouble)) run <- explain_trouble(run)
-  run$notes <- c(run$notes, workers_note(run))
+  run <- with_workers_noted(run)
   if (is.function(frame$expr)) {
     note_uncalled(frame, run)
   } else if (is.language(frame$expr)) {
@@ -64,6 +64,16 @@ review_run <- function(set, frame, burnin, run) {
   } else {
     run
   }
+}
+
+# `spent` has the times in which R may have waited for a cluster.
+with_workers_noted <- function(run, spent = run) {
+  missed <- workers_note(spent)
+  if (length(missed)) {
+    run$counts <- limit_counts(run$counts, TRUE, "without the workers")
+    run$notes <- c(run$notes, missed)
+  }
+  run
 }
 
 with_own_call <- function(code) withCallingHandlers(code, condition = own_call)
@@ -134,13 +144,6 @@ note_uncalled <- function(frame, run) {
   run
 }
 
-# measure(), with the run's `threads` too where there is a breakdown.
-measure_threads <- function(set, frame, gcFirst, burnin) {
-  run <- measure(set, frame, gcFirst, burnin)
-  if (.Call(C_set_plan, set)$all_threads) run$threads <- thread_counts(set)
-  run
-}
-
 # The CPU time of R's collector so far. R charges it with what all threads use
 # meanwhile, which its elapsed time bounds.
 gc_seconds <- function() {
@@ -156,7 +159,7 @@ measure_with_gc_time <- function(set, frame, gcFirst, burnin) {
   .Call(C_window_starved, set)
   own_before <- sum(proc.time()[1:2])
   gc_before <- gc_seconds()
-  run <- with_own_call(measure_threads(set, frame, FALSE, burnin))
+  run <- with_own_call(measure(set, frame, FALSE, burnin))
   run$gc_time <- gc_seconds() - gc_before
   run$children_time <- run$proc_time - (sum(proc.time()[1:2]) - own_before)
   run$usage <- usage_since(usage)

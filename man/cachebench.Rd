@@ -12,7 +12,7 @@ cachebench(
   type = "miss",
   events = "total",
   nreps = 10,
-  threads = c("main", "all")
+  threads = c("all", "main")
 )
 
 \method{print}{cachebench}(x, digits = 5, ...)
@@ -35,8 +35,8 @@ abbreviated.}
 
 \item{nreps}{Whole number: how many times to evaluate each expression.}
 
-\item{threads}{String: count the calling thread (\code{"main"}), or all threads
-and child processes (\code{"all"})?}
+\item{threads}{String: count all threads and child processes (\code{"all"}), or
+only the calling thread (\code{"main"})?}
 
 \item{x}{A result of \code{cachebench()}.}
 

@@ -6,7 +6,7 @@
 \alias{expect_counts_stable}
 \title{Performance tests that do not flake}
 \usage{
-expect_counts(expr, max = c(PAPI_TOT_INS = 1e+06), threads = c("main", "all"))
+expect_counts(expr, max = c(PAPI_TOT_INS = 1e+06), threads = c("all", "main"))
 
 papi.accept(name = NULL, path = NULL)
 
@@ -15,7 +15,7 @@ expect_counts_stable(
   name,
   events = "PAPI_TOT_INS",
   tolerance = 0.02,
-  threads = c("main", "all")
+  threads = c("all", "main")
 )
 }
 \arguments{
@@ -25,8 +25,8 @@ a string or a function that is not called is refused.}
 \item{max}{Named numeric vector: the most that each \link[=papi.events]{event} may
 count.}
 
-\item{threads}{String: count the calling thread (\code{"main"}), or all threads
-and child processes (\code{"all"})?}
+\item{threads}{String: count all threads and child processes (\code{"all"}), or
+only the calling thread (\code{"main"})?}
 
 \item{name}{String of letters, digits, spaces, \code{.}, \verb{_} and \code{-} that names
 the baseline. For \code{papi.accept()}, any number of names, or \code{NULL} for all.}
@@ -59,23 +59,26 @@ where assignments do not come back. With \code{options(pbdPAPI.source = "simulat
 A test that has not failed is skipped, with the reason, if:
 \itemize{
 \item an event can be neither counted nor simulated, or its count is scaled;
-\item uncounted threads, or the workers of a cluster, did part of the work;
+\item part of the work was not counted: that of a cluster's workers, of child
+processes under simulation, or of other threads with \code{threads = "main"};
+\item the first warm-up changed its input and did far more work than the second;
 \item a counter reads 0 instructions, cycles or branches.
 }
 
-It warns if the first warm-up changed its input and did far more work than
-the second, or if two different expressions use one \code{name}.
+It warns if two different expressions use one \code{name}.
 }
 
 \section{Baselines}{
 
 The first run records \verb{tests/testthat/_counts/NAME.csv}, to be committed.
-Under \verb{R CMD check} and on CI (where the variable \code{CI} is true) the record
-would be lost, so a missing baseline is a skip there.
+On CI (where the variable \code{CI} is true) a missing baseline fails the test,
+which shows the lines that the file lacks. Under \verb{R CMD check} elsewhere, as
+on CRAN, it is a skip.
 
-A baseline holds for one source and platform: architecture, R version and
-operating system, and for hardware events other than instructions the CPU
-too. On another platform the test adds a baseline to the file and skips once.
+A baseline holds for one source, one value of \code{threads} and one platform:
+architecture, R version and operating system, and for hardware events other
+than instructions the CPU too. For another, the test adds a baseline to the
+file and skips once, or on CI fails.
 
 A count outside the tolerance is written to \code{NAME.new.csv}. A rise fails, and
 shows both counts and the percentage. A fall passes with a message, so that

@@ -7,7 +7,7 @@
 \alias{plot.flopsbench}
 \title{Compare the floating-point work of functions}
 \usage{
-flopsbench(..., data, threads = c("main", "all"))
+flopsbench(..., data, threads = c("all", "main"))
 
 \method{as.data.frame}{flopsbench}(x, row.names = NULL, optional = FALSE, ...)
 
@@ -21,8 +21,8 @@ methods: passed to \code{\link[graphics:matplot]{graphics::matplot()}} by \code{
 
 \item{data}{A list of inputs, such as matrices of growing size.}
 
-\item{threads}{String: count the calling thread (\code{"main"}), or all threads
-and child processes (\code{"all"})?}
+\item{threads}{String: count all threads and child processes (\code{"all"}), or
+only the calling thread (\code{"main"})?}
 
 \item{x}{A result of \code{flopsbench()}.}
 

@@ -4,7 +4,7 @@
 \alias{papi.cluster}
 \title{Count on the workers of a cluster}
 \usage{
-papi.cluster(cl, expr, events = NULL, ..., threads = c("main", "all"))
+papi.cluster(cl, expr, events = NULL, ..., threads = c("all", "main"))
 }
 \arguments{
 \item{cl}{A cluster, as from \code{\link[parallel:makeCluster]{parallel::makeCluster()}}, or \code{future::plan()}.}
@@ -19,8 +19,7 @@ worker can count them, instructions and cycles.}
 \item{...}{Must be empty; the arguments after it need their full names.}
 
 \item{threads}{String: count all threads and child processes of each worker
-(\code{"all"}), or only its main thread (\code{"main"}), whose counters the worker's
-own regions and measurements can share?}
+(\code{"all"}), or only its main thread (\code{"main"})?}
 }
 \value{
 A \link{papi_ranks} table. \code{rank} is the worker's position in \code{cl}.

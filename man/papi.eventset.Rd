@@ -30,8 +30,8 @@ papi.remove(set, events)
 \arguments{
 \item{events}{Character vector of \link[=papi.events]{event names}.}
 
-\item{threads}{String: count the calling thread (\code{"main"}), or all threads
-and child processes (\code{"all"})?}
+\item{threads}{String: count all threads and child processes (\code{"all"}), or
+only the calling thread (\code{"main"})?}
 
 \item{set, x, con}{An event set.}
 

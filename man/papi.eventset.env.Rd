@@ -19,8 +19,8 @@ papi.ignored(set)
 \item{default}{Character vector of events for when the variable is unset or
 empty. With \code{NULL}, the set is then empty.}
 
-\item{threads}{String: count the calling thread (\code{"main"}), or all threads
-and child processes (\code{"all"})?}
+\item{threads}{String: count all threads and child processes (\code{"all"}), or
+only the calling thread (\code{"main"})?}
 
 \item{set}{An event set, or a result of \code{\link[=papi.partition]{papi.partition()}}.}
 }

@@ -11,10 +11,11 @@ papi.mark(
   check = TRUE,
   sweep = NULL,
   setup = NULL,
-  threads = c("main", "all"),
+  threads = c("all", "main"),
   progress = interactive(),
   setup_each = NULL,
-  exprs = NULL
+  exprs = NULL,
+  warm = FALSE
 )
 }
 \arguments{
@@ -43,8 +44,8 @@ the combinations. The expressions see the values as variables.}
 not counted. With \code{sweep} or \code{setup}, assignments stay in a child of the
 caller's frame.}
 
-\item{threads}{String: count the calling thread (\code{"main"}), or all threads
-and child processes (\code{"all"})?}
+\item{threads}{String: count all threads and child processes (\code{"all"}), or
+only the calling thread (\code{"main"})?}
 
 \item{progress}{Flag: show a progress bar?}
 
@@ -54,6 +55,9 @@ that child too.}
 
 \item{exprs}{A list of quoted expressions, or an \link{expression} vector, to
 compare after those in \code{...}.}
+
+\item{warm}{Flag: measure code that changes its input on what it leaves
+behind, such as sorted data or a full cache?}
 }
 \value{
 A data frame of class \code{papi_mark}, with a row for each expression and
@@ -76,17 +80,17 @@ The clock is read right around the expression, and the cost of an empty
 measurement is subtracted, so times of 100 ns can be compared. Iterations
 that collected garbage stay in the medians.
 }
-\section{Work that happens only once}{
+\section{Code that changes its input}{
 
-Code that changes its input in place, or fills a cache, has less to do after
-its first evaluation, and needs \code{setup_each}. The note \code{one_off_work} says so
-if the first evaluation did one of these:
-\itemize{
-\item It rewrote a variable, as a sort does, and the second changed nothing.
-\item It changed a variable, and took clearly longer than the later ones.
-\item It took five times as long as they did, plus a quarter of a second, without
-loading a package.
-}
+Code that sorts in place, or fills a cache, has other work to do after its
+first evaluation. So it is an error if that evaluation is seen to change a
+variable that the code or your functions in it read, unless \code{setup_each} or
+\code{warm = TRUE} is given. A tally or a log that changes in every evaluation is
+allowed.
+
+The note \code{one_off_work} says so if \code{setup_each} does not restore such a
+variable, or if the first evaluation took five times as long as later ones,
+plus a quarter of a second, without loading a package.
 }
 
 \examples{

@@ -57,6 +57,7 @@ such as \verb{[scaled]} and \verb{[simulated]} stay.
    \code{not_counted}, \code{not_available} \tab events are \code{NA} or left out, and why \cr
    \code{scaled} \tab a count is extrapolated from part of the time \cr
    \code{other_threads}, \code{children_refused} \tab work was left out \cr
+   \code{children_unsimulated}, \code{x87_work} \tab so was this work \cr
    \code{forks_only} \tab of other R processes, only forks have their bytes counted \cr
    \code{dead_counter} \tab a counter read 0, which no real program does \cr
    \code{derived}, \code{caveat} \tab how a value was computed; what it leaves out \cr

@@ -4,13 +4,13 @@
 \alias{papi.partition}
 \title{Split events into groups that can be counted together}
 \usage{
-papi.partition(events, threads = c("main", "all"))
+papi.partition(events, threads = c("all", "main"))
 }
 \arguments{
 \item{events}{Character vector of at most 500 countable \link[=papi.events]{event names}.}
 
-\item{threads}{String: count the calling thread (\code{"main"}), or all threads
-and child processes (\code{"all"})?}
+\item{threads}{String: count all threads and child processes (\code{"all"}), or
+only the calling thread (\code{"main"})?}
 }
 \value{
 A list of character vectors of canonical names. Events that cannot

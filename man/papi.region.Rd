@@ -54,8 +54,8 @@ counts are \code{NA} with the reason.
 from the environment variable \code{PAPI_EVENTS}, or else are CPU time, page
 faults and, where they can be counted, instructions and cycles. Events that
 cannot be counted are skipped with a warning.
-\item \code{pbdPAPI.threads}: \code{"main"} (the default) or \code{"all"}, to count other
-threads and child processes too.
+\item \code{pbdPAPI.threads}: \code{"all"} (the default) counts all threads and child
+processes, and \code{"main"} only the calling thread.
 \item \code{pbdPAPI.steps}: the default of \code{steps}.
 }
 

@@ -71,10 +71,10 @@ code with its data in the cache, repeat it inside the expression.
 
 \section{Operations and bytes}{
 
-Operations come from hardware counters, unless the simulation differs from
-them by more than a tenth: some counters miss the x87 instructions of \code{\link[=sum]{sum()}}
-and \code{\link[=mean]{mean()}}. Without counters they come from the simulation, which has them
-on x86-64 only.
+Operations are those of all threads. They come from hardware counters that
+miss no kind of operation and are within a tenth of the simulation. Else they
+come from the simulation, which has them on x86-64 only, or as a last resort
+from counters, marked with what those leave out.
 
 Bytes always come from the simulation, with this machine's cache sizes:
 counters of cache misses leave out prefetched lines and write-backs, and

@@ -59,8 +59,7 @@ it, \code{peak_memory} is \code{NA}, and the attribute \code{earlier_peak} is a 
 that fit on this machine's counters, with ratios beside the counts and the
 time spent in R's garbage collector. It never fails for lack of hardware:
 without counters it still reports CPU time, page faults and context
-switches, and says what is missing and why. Unlike the \verb{system.*} functions,
-it counts all threads and child processes by default.
+switches, and says what is missing and why.
 }
 \details{
 A one-line reading is given only for at least 50 ms of work (or, under
@@ -76,16 +75,16 @@ simulation, 10 million instructions), and only if one of these holds:
 }
 \section{What is counted}{
 
-Hardware events count work in user mode. With \code{threads = "main"} only the
-calling thread is counted, and the result says so if other threads or child
-processes used at least 5\% of the CPU time (and 5 ms).
+The count covers every thread of R and of its child processes, whether they
+already exist (a threaded BLAS, OpenMP, a forked cluster, a background job)
+or start later (\code{mclapply()}, \code{system()}). \code{proc_time} is the sum over them
+all, and \code{\link[=papi.threads]{papi.threads()}} gives the parts. Hardware events count work in user
+mode. A process that outlives its parent, as one from \code{system(wait = FALSE)}
+does, is no child any more, and is missing from \code{proc_time} and from the
+counts of the \code{os} source.
 
-With \code{threads = "all"} the count covers every thread of R and of its child
-processes, whether they already exist (a threaded BLAS, OpenMP, a forked
-cluster) or start later (\code{mclapply()}, \code{system()}). \code{proc_time} is then the
-sum over them all.
-A process that outlives its parent, as one from \code{system(wait = FALSE)} does,
-is missing from \code{proc_time} and from the counts of the \code{os} source.
+With \code{threads = "main"} only the calling thread is counted. The result says
+so if others used at least 5\% of the CPU time (and 5 ms).
 }
 
 \examples{

@@ -17,9 +17,9 @@ started during the measurement are part of the thread that started them.
 The \code{os} and \code{simulated} sources have totals only.
 }
 \description{
-Breaks down a measurement that was made with \code{threads = "all"}.
+Breaks down a measurement of all threads.
 }
 \examples{
-x <- system.event(numeric(1e6), "page-faults", threads = "all")
+x <- system.event(numeric(1e6), "page-faults")
 if (as.data.frame(x)$source != "os") papi.threads(x)
 }

@@ -12,7 +12,7 @@ papi.trace(
   interval = 0.01,
   ...,
   gcFirst = TRUE,
-  threads = c("main", "all")
+  threads = c("all", "main")
 )
 
 \method{print}{papi_trace}(x, ...)
@@ -27,7 +27,7 @@ returns is not. If missing, the measurement is empty.}
 
 \item{events}{Character vector of \link[=papi.events]{event names}. The default is
 page faults and CPU time. Hardware events that only PAPI knows are counted
-for all threads, with a note: PAPI lets no other thread read those of one.}
+for all threads even with \code{threads = "main"}, and a note says so.}
 
 \item{interval}{Number: the seconds between readings, at least 0.001. A busy
 machine may skip some, and it doubles when there are 262,144 readings.}
@@ -36,8 +36,8 @@ machine may skip some, and it doubles when there are 262,144 readings.}
 
 \item{gcFirst}{Logical: collect garbage before measuring?}
 
-\item{threads}{String: count the calling thread (\code{"main"}), or all threads
-and child processes (\code{"all"})?}
+\item{threads}{String: count all threads and child processes (\code{"all"}), or
+only the calling thread (\code{"main"})?}
 
 \item{x}{A \code{papi_trace}.}
 }

@@ -58,7 +58,8 @@ allocations, \code{"r"};
 time and was extrapolated; \code{"estimated"} if it comes from a model;
 \code{"sampled"} in the table of a \link[=papi_profile]{profile};
 \item \code{share}: the share of the time in which it was counted, if known;
-\item \code{reason}: why the count is \code{NA}.
+\item \code{reason}: why the count is \code{NA}, or else what it covers if that is known
+not to be all, such as \code{"without x87"}.
 }
 }
 \description{

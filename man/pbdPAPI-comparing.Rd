@@ -27,6 +27,7 @@ turns, and the result has a row of medians for each. \code{?papi.mark} has the d
    results that differ \tab \code{check = FALSE} \cr
    growing inputs \tab \verb{sweep = list(n = 10^(3:5)), setup = v <- runif(n)} \cr
    code that changes its input \tab \code{setup_each = d <- copy(original)} \cr
+   the same, on what it leaves behind \tab \code{warm = TRUE} \cr
    a list of expressions \tab \code{exprs = alist(sum(x), mean(x))} \cr
    a machine without counters \tab \code{papi.simulate(papi.mark(...))} \cr
    every iteration \tab \code{as.data.frame(x, samples = TRUE)} \cr
@@ -34,10 +35,10 @@ turns, and the result has a row of medians for each. \code{?papi.mark} has the d
 }
 
 
-Take care with code that changes its input in place. After its first evaluation, \code{setorder(d, x)}
-sorts data that are already sorted, and so looks too cheap. The same goes for code that fills a cache.
-A note points this out where it can be seen. The remedy is \code{setup_each}, which runs uncounted
-before every evaluation.
+After its first evaluation, \code{setorder(d, x)} sorts data that are already sorted, and code that fills a
+cache finds it full. So \code{papi.mark()} refuses code that is seen to change its input, unless you give
+\code{setup_each}, which runs uncounted before every evaluation, or \code{warm = TRUE}. It looks at a sample of
+each variable of yours that the code reads, and not into packages or external pointers.
 \subsection{Telling a difference from noise}{
 
 \code{summary(x, relative = TRUE)} divides each expression's medians by those of the first, and gives each
@@ -57,7 +58,8 @@ plot(changes)
 Either side can be a result, a table of counts or a \link[=pbdPAPI-formats]{file}, also one from \verb{perf stat} or
 from a C program that uses PAPI. Two \link[=pbdPAPI-profiling]{profiles} or two \link[=pbdPAPI-explaining]{explanations}
 are compared line by line. If both sides were repeated, as in \code{papi.mark()}, each change also gets a
-verdict. \code{?papi.compare} says how rows are matched.
+verdict. A count that left out the work of other threads is not compared with one that did not.
+\code{?papi.compare} says how rows are matched.
 }
 
 \section{Performance tests}{
@@ -73,8 +75,8 @@ A gate is a test that fails when code gets costlier. Put pbdPAPI in \code{Sugges
 
 The first expectation has a fixed budget. The second records a baseline in
 \verb{tests/testthat/_counts/fit.csv} on its first run, which you commit. From then on it fails if the
-count rises by more than 2\%. A gate that cannot count all the work exactly skips, and gives the
-reason. \code{?expect_counts} lists every outcome.
+count rises by more than 2\%. On CI a missing baseline fails too. A gate that cannot count all the
+work exactly skips, and gives the reason. \code{?expect_counts} lists every outcome.
 
 Without hardware counters, instructions are \link[=pbdPAPI-simulation]{simulated}. That needs Valgrind, and
 costs a few seconds for the first gate and less for each further one. A budget of
@@ -86,14 +88,15 @@ After an intended change, run the tests and then, in the package's folder:
 }\if{html}{\out{</div>}}
 \subsection{Keeping a gate steady}{
 \itemize{
-\item A baseline holds for one source and one platform, so record it in the image that CI uses.
+\item A baseline holds for one source, one platform and one value of \code{threads}. Record it in the image
+that CI uses, or commit the line that the failure there shows.
 \code{options(pbdPAPI.source = "simulated")} makes a machine with counters simulate, as CI does.
 \item Make the input outside the expression, and keep it small. The cost of a garbage collection
 depends on all that is in memory, so a run without one is steadier.
 \item Work that happens only once, such as filling a cache, is over after the warm-up and is not counted.
 \item R evaluates a function's argument only once too. A helper of yours must therefore pass its
 argument on as it is, as in \code{function(code) expect_counts(code, budget)}.
-\item Code that uses threads, as data.table does, needs \code{threads = "all"}, also under simulation.
+\item Idle threads that spin, as OpenBLAS's do, are counted too. Start R with \code{OPENBLAS_NUM_THREADS=1}.
 \item \code{load_all()} compiles without optimisation, so hardware counts taken under it have their own
 baseline.
 }

@@ -14,8 +14,8 @@ and in native code, \code{papi.roofline()}, \code{bytes-allocated}, page faults 
 \section{Causes and fixes}{
 \itemize{
 \item \strong{The virtual machine has no PMU}, the part of a CPU that holds the counters. Software events still
-count. Use a bare-metal instance, or a type of VM with a virtual PMU. With QEMU/KVM, pass
-\verb{-cpu host}.
+count, though PAPI then follows no threads: an event that only it knows is marked \verb{R's thread only}.
+Use a bare-metal instance, or a type of VM with a virtual PMU. With QEMU/KVM, pass \verb{-cpu host}.
 \item \strong{\code{kernel.perf_event_paranoid} is 3 (Debian) or 4 (Ubuntu).} The \code{os} source still works, and for
 root \code{perf} does too. As root, run \verb{sysctl kernel.perf_event_paranoid=2}.
 \item \strong{A container's seccomp filter blocks counting.} The \code{os} source still works. Start the container
@@ -39,34 +39,34 @@ kernel's NMI watchdog. \code{papi.stat(fit = "rerun")} counts the rest too. The 
 level by whose misses \code{system.cpuormem()} judges.
 \subsection{With PAPI 7.0}{\tabular{lllllll}{
    CPU \tab \code{system.epc(., "PAPI_L1_DCM")} \tab \code{papi.stat()} adds \tab with the watchdog \tab \code{system.cache()} \tab \code{system.flops()} \tab \code{system.cpuormem()} \cr
-   Skylake \tab yes \tab L1, L3 \tab L1, L3 \tab L1, L2, L3 \tab all but AVX-512 singles \tab by L3 \cr
-   Ice Lake \tab yes \tab L1, L3, FLOPs \tab L1, L3, FLOPs \tab L1, L2, L3 \tab yes \tab by L3 \cr
-   Sapphire Rapids \tab yes \tab L1, L3, FLOPs \tab L1, L3, FLOPs \tab L1, L2, L3 \tab yes \tab by L3 \cr
-   Emerald Rapids \tab yes \tab L1, L3, FLOPs \tab L1, L3, FLOPs \tab L1, L2, L3 \tab yes \tab by L3 \cr
-   Alder Lake \tab yes \tab L1, L2, L3, FLOPs \tab L1, L3, FLOPs \tab L1, L2, L3 \tab yes \tab by L3 \cr
-   Zen 2 \tab yes \tab L1, FLOPs \tab L1, L2 \tab L1, L2 \tab yes \tab by L2 \cr
-   Zen 3 \tab yes \tab L1, FLOPs \tab L1, L2 \tab L1, L2 \tab yes \tab by L2 \cr
-   Zen 4 \tab yes \tab L1, FLOPs \tab L1, L2 \tab L1, L2 \tab yes \tab by L2 \cr
+   Skylake \tab yes \tab L1, L3 \tab L1, L3 \tab L1, L2, L3 \tab no AVX-512 singles, without x87 \tab by L3 \cr
+   Ice Lake \tab yes \tab L1, L3, FLOPs \tab L1, L3, FLOPs \tab L1, L2, L3 \tab without x87 \tab by L3 \cr
+   Sapphire Rapids \tab yes \tab L1, L3, FLOPs \tab L1, L3, FLOPs \tab L1, L2, L3 \tab without x87 \tab by L3 \cr
+   Emerald Rapids \tab yes \tab L1, L3, FLOPs \tab L1, L3, FLOPs \tab L1, L2, L3 \tab without x87 \tab by L3 \cr
+   Alder Lake \tab yes \tab L1, L2, L3, FLOPs \tab L1, L3, FLOPs \tab L1, L2, L3 \tab without x87 \tab by L3 \cr
+   Zen 2 \tab yes \tab L1, FLOPs \tab L1, L2 \tab L1, L2 \tab without x87 \tab by L2 \cr
+   Zen 3 \tab yes \tab L1, FLOPs \tab L1, L2 \tab L1, L2 \tab without x87 \tab by L2 \cr
+   Zen 4 \tab yes \tab L1, FLOPs \tab L1, L2 \tab L1, L2 \tab all \tab by L2 \cr
    Neoverse N1 \tab yes \tab L1, L2 \tab L1, L2 \tab L1, L2 \tab no such event \tab by L2 \cr
-   Neoverse V1 \tab yes \tab L1, L2, FLOPs \tab L1, FLOPs \tab L1, L2 \tab yes \tab by L2 \cr
-   Neoverse V2 \tab yes \tab L1, L2, FLOPs \tab L1, FLOPs \tab L1, L2 \tab yes \tab by L2 \cr
+   Neoverse V1 \tab yes \tab L1, L2, FLOPs \tab L1, FLOPs \tab L1, L2 \tab with speculation \tab by L2 \cr
+   Neoverse V2 \tab yes \tab L1, L2, FLOPs \tab L1, FLOPs \tab L1, L2 \tab with speculation \tab by L2 \cr
 }
 
 }
 
 \subsection{With PAPI 7.2}{\tabular{lllllll}{
    CPU \tab \code{system.epc(., "PAPI_L1_DCM")} \tab \code{papi.stat()} adds \tab with the watchdog \tab \code{system.cache()} \tab \code{system.flops()} \tab \code{system.cpuormem()} \cr
-   Skylake \tab yes \tab L1, L3 \tab L1, L3 \tab L1, L2, L3 \tab all but AVX-512 singles \tab by L3 \cr
-   Ice Lake \tab yes \tab L1, L3, FLOPs \tab L1, L3, FLOPs \tab L1, L2, L3 \tab yes \tab by L3 \cr
-   Sapphire Rapids \tab yes \tab L1, L3, FLOPs \tab L1, L3, FLOPs \tab L1, L2, L3 \tab yes \tab by L3 \cr
-   Emerald Rapids \tab yes \tab L1, L3, FLOPs \tab L1, L3, FLOPs \tab L1, L2, L3 \tab yes \tab by L3 \cr
-   Alder Lake \tab yes \tab L1, L2, L3, FLOPs \tab L1, L3, FLOPs \tab L1, L2, L3 \tab yes \tab by L3 \cr
-   Zen 2 \tab yes \tab L1, FLOPs \tab L1, L2 \tab L1, L2 \tab yes \tab by L2 \cr
-   Zen 3 \tab yes \tab L1, FLOPs \tab L1, L2 \tab L1, L2 \tab yes \tab by L2 \cr
-   Zen 4 \tab yes \tab L1, FLOPs \tab L1, L2 \tab L1, L2 \tab yes \tab by L2 \cr
+   Skylake \tab yes \tab L1, L3 \tab L1, L3 \tab L1, L2, L3 \tab no AVX-512 singles, without x87 \tab by L3 \cr
+   Ice Lake \tab yes \tab L1, L3, FLOPs \tab L1, L3, FLOPs \tab L1, L2, L3 \tab without x87 \tab by L3 \cr
+   Sapphire Rapids \tab yes \tab L1, L3, FLOPs \tab L1, L3, FLOPs \tab L1, L2, L3 \tab without x87 \tab by L3 \cr
+   Emerald Rapids \tab yes \tab L1, L3, FLOPs \tab L1, L3, FLOPs \tab L1, L2, L3 \tab without x87 \tab by L3 \cr
+   Alder Lake \tab yes \tab L1, L2, L3, FLOPs \tab L1, L3, FLOPs \tab L1, L2, L3 \tab without x87 \tab by L3 \cr
+   Zen 2 \tab yes \tab L1, FLOPs \tab L1, L2 \tab L1, L2 \tab without x87 \tab by L2 \cr
+   Zen 3 \tab yes \tab L1, FLOPs \tab L1, L2 \tab L1, L2 \tab without x87 \tab by L2 \cr
+   Zen 4 \tab yes \tab L1, FLOPs \tab L1, L2 \tab L1, L2 \tab all \tab by L2 \cr
    Neoverse N1 \tab yes \tab L1, L2 \tab L1, L2 \tab L1, L2 \tab no such event \tab by L2 \cr
-   Neoverse V1 \tab yes \tab L1, L2, FLOPs \tab L1, FLOPs \tab L1, L2 \tab yes \tab by L2 \cr
-   Neoverse V2 \tab yes \tab L1, L3, FLOPs \tab L1, L2, L3 \tab L1, L2, L3 \tab yes \tab by L3 \cr
+   Neoverse V1 \tab yes \tab L1, L2, FLOPs \tab L1, FLOPs \tab L1, L2 \tab with speculation \tab by L2 \cr
+   Neoverse V2 \tab yes \tab L1, L3, FLOPs \tab L1, L2, L3 \tab L1, L2, L3 \tab with speculation \tab by L3 \cr
 }
 
 
@@ -128,8 +128,12 @@ On a hybrid Intel CPU, instructions, cycles and branches are counted on both typ
 misses and FLOPs are counted on the performance cores only, and are scaled or \code{NA} if R ran
 elsewhere. To keep R on them, start it with \verb{taskset -c $(cat /sys/devices/cpu_core/cpus) R}.
 
-With \code{threads = "all"}, each event takes a file descriptor for each thread, and hardware events take
-two more. For hundreds of threads, raise \code{ulimit -n}.
+Measurements inside one another share the counters of the events that they have in common, if both
+count all threads. So do those of one thread from \code{papi}. An event set of one thread and a measurement
+of all need counters of their own.
+
+Each event takes a file descriptor for each thread, and hardware events take two more. With many
+threads they are placed above the soft limit, so only the hard one (\code{ulimit -Hn}) bounds them.
 }
 
 \keyword{documentation}

@@ -14,7 +14,8 @@ after the old ones.
 conclusions.
 \item \strong{Burn-in} was one noisy sample, was also subtracted from rates, and ran a second \code{gc()}. It is now
 the least of four samples, and is subtracted from counts only.
-\item \strong{Other threads} were missed silently. A note now points them out, and \code{threads = "all"} counts them.
+\item \strong{Other threads and child processes} were missed silently. They are now counted, unless
+\code{threads = "main"}. \code{papi.start()} still counts the calling thread.
 \item \strong{A cache level that the CPU lacks} was an error. It is now \code{NA} with a reason, and an error only
 if no level can be counted.
 \item \strong{A preset that the CPU lacks} was an error. It is now derived from other events where that is

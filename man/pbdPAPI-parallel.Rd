@@ -11,8 +11,8 @@ What to call depends on how the job runs:
 \code{multisession} or \code{cluster} plan of future, give \code{future::plan()} as \code{cl}.
 \item Under any launcher, run the unmodified script with \verb{rpapi stat -o DIR script.R}, and then call
 \code{papi.load("DIR")}.
-\item For the total of \code{mclapply()} or of threads on one machine, use \code{papi.stat(expr)}, or give another
-function \code{threads = "all"}.
+\item For the total of \code{mclapply()} or of threads on one machine, use \code{papi.stat(expr)} or any other
+counting function.
 }
 
 The first three give one table with the counts of every rank. Its \code{summary()} shows how evenly the
@@ -48,7 +48,7 @@ Each worker counts from just before \code{expr} to just after it. The workers mu
 resolve futures inside \code{expr}. \code{?papi.cluster} says what happens if one dies.
 
 The workers of a socket cluster or a \code{multisession} plan are not children of the master, so
-\code{papi.stat()} and \code{threads = "all"} do not see those that are already running. A measurement in which
+the counting functions do not see those that are already running. A measurement in which
 R waited while such workers were connected has the note \code{workers_left_out}. Under \code{rpapi}, the
 kernel's counters follow the workers that the script starts. The \code{os} source cannot, and the same note
 says so.

@@ -28,6 +28,9 @@ A count with no further mark was counted for the whole time. The marks are:
 \link[=pbdPAPI-profiling]{profile}.
 }
 
+A count that is known to leave out work, or to include more than its name says, has a mark for that
+too, such as \verb{without x87} or \verb{R's thread only}.
+
 What was not measured is \code{NA}, never 0, and a note says why. \code{as.data.frame()} has all this in the
 columns \code{source}, \code{method}, \code{share} and \code{reason}: see \code{?papi_output}.
 }
@@ -49,10 +52,11 @@ count 0 page faults.
 not they were freed again. It is the same in every run, so it suits a budget in a test.
 \item R's own work is counted too: the interpreter, the byte-code compiler on a function's first two
 calls, and garbage collection. Call a function twice first, or use \code{papi.mark()}.
-\item \code{threads = "main"} counts the calling thread, and a note says so if others did a real share of the
-work. \code{threads = "all"} covers R's threads and all its child processes, including those that were
-already running. A socket cluster's workers are not R's children: see
+\item A count covers R's threads and all its child processes, including those that were already running.
+\code{papi.threads(x)} gives the parts. A socket cluster's workers are not R's children: see
 \link[=pbdPAPI-parallel]{Many processes}.
+\item \code{threads = "main"} counts the calling thread, as event sets do by default. It leaves out a
+background job, and the idle threads of a pool that spin after earlier work.
 }
 }
 
@@ -83,10 +87,11 @@ compiled code, take a \link[=pbdPAPI-profiling]{profile} of that event.
 A preset is PAPI's nearest match among a CPU's native events, and vendors differ on prefetches,
 speculation and what a "taken branch" is. \code{papi.events("PAPI_L1_DCM")$derivation} shows the native
 events, \code{papi.metrics()} the formulas in use, and \code{papi.validate()} tests the counters against
-known answers. Where an event is known to mean less than its name, the result has a note:
+known answers. Where an event is known to mean less than its name, its count is marked:
 \itemize{
-\item \strong{Intel and AMD.} FLOPs are those of SSE and AVX only. \code{sum()}, \code{mean()} and \code{var()} work in long
-double on the x87 unit, and so count none.
+\item \strong{Intel, Zen 2 and Zen 3.} FLOPs are those of SSE and AVX only. \code{sum()}, \code{mean()} and \code{var()} work
+on the x87 unit, whose events on these CPUs include loads and moves. \code{system.flops()} gives that
+work in a note. On Zen, Zen 4 and Zen 5 it adds the x87 operations, which \code{PAPI_FP_OPS} lacks.
 \item \strong{Intel with AVX-512.} If only four counters are free, FLOPs leave out AVX-512 operations in single
 precision.
 \item \strong{Intel.} PAPI's \code{PAPI_BR_MSP} counts conditional branches only. L2 misses include prefetches,

@@ -126,8 +126,7 @@ A statement that fails has a row of its own, with \code{finished} false, also wh
 go on. That row includes the work of the error handler. Lines that the script reads from \code{stdin()} as
 data are not mistaken for statements.
 
-A CPU has four to six counters, and those that follow all threads cannot be shared between
-measurements. The default events therefore depend on the script:
+A CPU has only four to six counters. The default events therefore depend on the script:
 \itemize{
 \item If the script does not use this package, or uses only regions, the totals get the hardware counters.
 Its regions read the same counters, and so count the same events, on all threads.

@@ -205,14 +205,14 @@ and the error says so.
 }
 
 \section{Threads and children}{
-Threads take turns on one simulated core and share its caches. \code{threads = "main"} counts R's own
-thread and \code{threads = "all"} counts every thread. BLAS and OpenMP use one thread, unless the code
-asks for more, as \code{num_threads(2)} and data.table 1.14 do (data.table 1.18 keeps to one). Idle threads
-then sleep instead of spinning, which would make counts vary. A note says so when threads that were
-not counted had 1\% or more of an event.
+Threads take turns on one simulated core and share its caches. BLAS and OpenMP use one thread, unless
+the code asks for more, as \code{num_threads(2)} and data.table 1.14 do (data.table 1.18 keeps to one). Idle
+threads then sleep instead of spinning, which would make counts vary. With \code{threads = "main"}, a note
+says so when the others had 1\% or more of an event.
 
-Child processes are never counted, whatever \code{threads} says. A forked child (\code{mclapply}) is simulated and
-can take measurements of its own. A program started by \code{system()} runs natively.
+Child processes are never counted: a count is marked \verb{without children} if one worked meanwhile. A
+forked child (\code{mclapply}) is simulated and can take measurements of its own. A program started by
+\code{system()} runs natively.
 }
 
 \section{Repeatability}{

@@ -70,7 +70,8 @@ counters of \link[=pbdPAPI-counters]{eleven CPUs}. The model follows Linux 6.12 
 vendors' event lists in it.
 \itemize{
 \item \strong{Checked:} the main counting functions at their defaults, against the model's true counts; the
-NMI watchdog; another program that takes counters; eviction; multiplexing; and hybrid cores.
+NMI watchdog; another program that takes counters; eviction; multiplexing; hybrid cores; and nested
+measurements of several threads.
 \item \strong{Not checked:} that real CPUs behave as the model does, and fast reads with \code{rdpmc}. For the Arm
 CPUs, libpfm's event tables are a stand-in too.
 }

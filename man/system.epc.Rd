@@ -9,7 +9,7 @@ system.epc(
   event,
   gcFirst = TRUE,
   burnin = TRUE,
-  threads = c("main", "all"),
+  threads = c("all", "main"),
   ...,
   events
 )
@@ -27,8 +27,8 @@ returns is not. If missing, the measurement is empty.}
 
 \item{burnin}{Logical: subtract the cost of an empty measurement?}
 
-\item{threads}{String: count the calling thread (\code{"main"}), or all threads
-and child processes (\code{"all"})?}
+\item{threads}{String: count all threads and child processes (\code{"all"}), or
+only the calling thread (\code{"main"})?}
 
 \item{...}{Must be empty; the arguments after it need their full names.}
 
@@ -46,16 +46,16 @@ with the CPU's cycles.
 }
 \section{What is counted}{
 
-Hardware events count work in user mode. With \code{threads = "main"} only the
-calling thread is counted, and the result says so if other threads or child
-processes used at least 5\% of the CPU time (and 5 ms).
+The count covers every thread of R and of its child processes, whether they
+already exist (a threaded BLAS, OpenMP, a forked cluster, a background job)
+or start later (\code{mclapply()}, \code{system()}). \code{proc_time} is the sum over them
+all, and \code{\link[=papi.threads]{papi.threads()}} gives the parts. Hardware events count work in user
+mode. A process that outlives its parent, as one from \code{system(wait = FALSE)}
+does, is no child any more, and is missing from \code{proc_time} and from the
+counts of the \code{os} source.
 
-With \code{threads = "all"} the count covers every thread of R and of its child
-processes, whether they already exist (a threaded BLAS, OpenMP, a forked
-cluster) or start later (\code{mclapply()}, \code{system()}). \code{proc_time} is then the
-sum over them all.
-A process that outlives its parent, as one from \code{system(wait = FALSE)} does,
-is missing from \code{proc_time} and from the counts of the \code{os} source.
+With \code{threads = "main"} only the calling thread is counted. The result says
+so if others used at least 5\% of the CPU time (and 5 ms).
 }
 
 \section{Burn-in}{

@@ -6,15 +6,15 @@
 \alias{system.utilization}
 \title{Floating-point and instruction rates}
 \usage{
-system.flops(expr, gcFirst = TRUE, burnin = TRUE, threads = c("main", "all"))
+system.flops(expr, gcFirst = TRUE, burnin = TRUE, threads = c("all", "main"))
 
-system.flips(expr, gcFirst = TRUE, burnin = TRUE, threads = c("main", "all"))
+system.flips(expr, gcFirst = TRUE, burnin = TRUE, threads = c("all", "main"))
 
 system.utilization(
   expr,
   gcFirst = TRUE,
   burnin = TRUE,
-  threads = c("main", "all")
+  threads = c("all", "main")
 )
 }
 \arguments{
@@ -27,8 +27,8 @@ returns is not. If missing, the measurement is empty.}
 
 \item{burnin}{Logical: subtract the cost of an empty measurement?}
 
-\item{threads}{String: count the calling thread (\code{"main"}), or all threads
-and child processes (\code{"all"})?}
+\item{threads}{String: count all threads and child processes (\code{"all"}), or
+only the calling thread (\code{"main"})?}
 }
 \value{
 A \link{papi_output} with \code{real_time} and \code{proc_time} (seconds), and:
@@ -49,24 +49,30 @@ instruction counts once for each lane and a fused multiply-add twice.
 compares the instructions run with the cycles that all CPUs had to offer.
 }
 \details{
-Rates are per second of \code{proc_time}; with \code{threads = "all"}, of \code{real_time}.
+Rates are per second of \code{proc_time}, or of \code{real_time} where several threads
+made that the shorter.
+
 Where \code{PAPI_FP_OPS} is missing or does not fit, the CPU's native events stand
 in for it, each weighted by its vector width, and a note says which; see
-\code{\link[=papi.metrics]{papi.metrics()}}. Intel's and AMD's events leave out x87 instructions, which
-R uses for \code{\link[=sum]{sum()}}, \code{\link[=mean]{mean()}} and \code{\link[=var]{var()}}.
+\code{\link[=papi.metrics]{papi.metrics()}}.
+
+On x86, \code{\link[=sum]{sum()}}, \code{\link[=mean]{mean()}} and \code{\link[=var]{var()}} work on the x87 unit. Its operations
+are included where the CPU counts them (Zen, Zen 4 and Zen 5). Elsewhere the
+count is marked \verb{without x87}, and a note gives that unit's work with its
+loads and moves, if a counter is free for it.
 }
 \section{What is counted}{
 
-Hardware events count work in user mode. With \code{threads = "main"} only the
-calling thread is counted, and the result says so if other threads or child
-processes used at least 5\% of the CPU time (and 5 ms).
+The count covers every thread of R and of its child processes, whether they
+already exist (a threaded BLAS, OpenMP, a forked cluster, a background job)
+or start later (\code{mclapply()}, \code{system()}). \code{proc_time} is the sum over them
+all, and \code{\link[=papi.threads]{papi.threads()}} gives the parts. Hardware events count work in user
+mode. A process that outlives its parent, as one from \code{system(wait = FALSE)}
+does, is no child any more, and is missing from \code{proc_time} and from the
+counts of the \code{os} source.
 
-With \code{threads = "all"} the count covers every thread of R and of its child
-processes, whether they already exist (a threaded BLAS, OpenMP, a forked
-cluster) or start later (\code{mclapply()}, \code{system()}). \code{proc_time} is then the
-sum over them all.
-A process that outlives its parent, as one from \code{system(wait = FALSE)} does,
-is missing from \code{proc_time} and from the counts of the \code{os} source.
+With \code{threads = "main"} only the calling thread is counted. The result says
+so if others used at least 5\% of the CPU time (and 5 ms).
 }
 
 \examples{

@@ -9,7 +9,7 @@ system.idle(
   events = "float",
   gcFirst = TRUE,
   burnin = TRUE,
-  threads = c("main", "all")
+  threads = c("all", "main")
 )
 }
 \arguments{
@@ -26,8 +26,8 @@ returns is not. If missing, the measurement is empty.}
 
 \item{burnin}{Logical: subtract the cost of an empty measurement?}
 
-\item{threads}{String: count the calling thread (\code{"main"}), or all threads
-and child processes (\code{"all"})?}
+\item{threads}{String: count all threads and child processes (\code{"all"}), or
+only the calling thread (\code{"main"})?}
 }
 \value{
 A \link{papi_output} with one count for each unit. A unit that cannot be

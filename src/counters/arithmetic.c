@@ -13,6 +13,7 @@ void reading_accumulate(reading *sum, const reading *opening,
   sum->count += closing->count - opening->count;
   sum->enabled_ns += closing->enabled_ns - opening->enabled_ns;
   sum->running_ns += closing->running_ns - opening->running_ns;
+  sum->left_out += closing->left_out - opening->left_out;
   sum->prescaled = sum->prescaled || closing->prescaled;
   sum->lost = sum->lost || opening->lost || closing->lost;
 }

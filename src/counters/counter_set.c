@@ -1,33 +1,21 @@
 #include "counters/counter_set.h"
 
+#include "platform/descriptor_room.h"
 #include "platform/fork_guard.h"
 #include "sources/core_types.h"
+#include "sources/generic_events.h"
 #include "sources/guard.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-
-/* The events of one source. It has a group for each thread that it follows
- * (NULL if the thread could not be), or else a single group. */
-typedef struct {
-  const source *source;
-  int n;
-  const char **events;
-  int *positions; /* in the set */
-  int n_groups;
-  void **groups;
-  reading *opening; /* n_groups rows of n */
-  reading *closing;
-  reading *scratch; /* two rows */
-} block;
 
 typedef struct {
   char *name;
-  const block *block;
+  const source *source;
+  const block *block; /* NULL until the set is laid out */
   int column;
+  reading banked; /* counted before the set moved to other counters */
 } member;
 
 struct counter_set {
@@ -35,18 +23,23 @@ struct counter_set {
   member *members;
   int n_blocks;
   block *blocks;
-  thread_info *threads;
-  int n_threads;
-  int n_refused;
-  bool all_threads;
-  bool multiplex;
-  bool trial;
+  thread_table threads;
+  family_mark listed; /* when the threads were */
+  request wanted;
+  bool one_thread;
+  bool open;
+  bool crowds; /* its descriptors are in the program's way */
+  bool borrows;
+  bool moved;
   bool running;
   bool watched;
   unsigned generation;
   uint32_t serial;
-  counter_set *next_running;
+  counter_set *next_running; /* started earlier */
 };
+
+/* The one stopped set that stays attached to more than one thread. */
+static counter_set *kept_wide;
 
 static counter_set **running_sets(void) {
   static counter_set *first;
@@ -71,7 +64,21 @@ int counter_set_size(const counter_set *set) {
 }
 
 bool counter_set_all_threads(const counter_set *set) {
-  return set->all_threads;
+  return set->wanted.all_threads;
+}
+
+bool counter_set_misses_threads(const counter_set *set) {
+  bool misses = !set->wanted.all_threads;
+  for (int b = 0; b < set->n_blocks; b++)
+    misses |= set->blocks[b].source->per_thread && !set->blocks[b].follows;
+  return misses;
+}
+
+bool counter_set_misses_children(const counter_set *set) {
+  bool misses = false;
+  for (int i = 0; i < set->n; i++)
+    misses |= set->members[i].source->misses_children;
+  return misses;
 }
 
 bool counter_set_inherited(const counter_set *set) {
@@ -82,91 +89,119 @@ bool counter_set_running(const counter_set *set) {
   return set->running;
 }
 
-const thread_info *counter_set_threads(const counter_set *set, int *n) {
-  *n = set->n_threads;
+thread_table counter_set_threads(const counter_set *set) {
   return set->threads;
 }
 
-int counter_set_refused(const counter_set *set) {
-  return set->n_refused;
+bool counter_set_was_refused(const counter_set *set) {
+  bool refused = false;
+  for (int i = 0; i < set->threads.n; i++)
+    refused |= set->threads.items[i].off_limits;
+  return refused;
 }
 
-static reading *row(const block *one, reading *rows, int group) {
-  return rows + (size_t)group * (size_t)one->n;
+/* Laying out: which block counts each event. */
+
+/* A group that another program has driven off the counters may stay off. */
+static bool can_lend(const counter_set *set, const member *one) {
+  return one->block->follows && !one->block->borrowed &&
+         !set->wanted.multiplex && !is_software_event(one->name) &&
+         (!block_is_starved(one->block) || on_efficiency_core());
 }
 
-static bool follows_threads(const counter_set *set, const block *one) {
-  return set->all_threads && one->source->per_thread;
+/* A CPU has few counters, so a set for all threads reads those that an earlier
+ * one is running. A watcher's own thread must stay out of its counts. */
+static const member *find_lender(const counter_set *set, const member *one,
+                                 const counter_set *earlier) {
+  if (!set->wanted.all_threads || set->wanted.multiplex || set->watched)
+    return NULL;
+  for (; earlier != NULL; earlier = earlier->next_running) {
+    for (int i = 0; i < earlier->n && earlier->open; i++) {
+      const member *const theirs = &earlier->members[i];
+      if (theirs->source == one->source &&
+          strcmp(theirs->name, one->name) == 0 && can_lend(earlier, theirs))
+        return theirs;
+    }
+  }
+  return NULL;
 }
 
-static void close_group(block *one, int group, bool inherited) {
-  if (one->groups[group] != NULL)
-    one->source->close(one->groups[group], inherited);
-  one->groups[group] = NULL;
+static bool seat_borrower(counter_set *set, member *one, const member *lender) {
+  block *seat = set->blocks;
+  while (seat < set->blocks + set->n_blocks &&
+         seat->groups[0] != lender->block->groups[0])
+    seat++;
+  if (seat == set->blocks + set->n_blocks &&
+      !block_borrow(&set->blocks[set->n_blocks++], lender->block))
+    return false;
+  one->block = seat;
+  one->column = lender->column;
+  set->borrows = true;
+  return true;
+}
+
+static bool seat_own(counter_set *set, const source *from) {
+  block *seat = NULL;
+  for (int i = 0; i < set->n; i++) {
+    member *const one = &set->members[i];
+    if (one->source != from || one->block != NULL)
+      continue;
+    if (seat == NULL) {
+      seat = &set->blocks[set->n_blocks++];
+      seat->follows = set->wanted.all_threads && from->per_thread &&
+                      source_follows_threads(from);
+      if (!block_init(seat, from, set->n))
+        return false;
+    }
+    one->block = seat;
+    one->column = seat->n++;
+    seat->events[one->column] = one->name;
+    seat->positions[one->column] = i;
+  }
+  return true;
 }
 
 static void close_groups(counter_set *set) {
-  for (int b = 0; b < set->n_blocks; b++) {
-    for (int group = 0; group < set->blocks[b].n_groups; group++)
-      close_group(&set->blocks[b], group, counter_set_inherited(set));
+  for (int b = 0; b < set->n_blocks; b++)
+    block_close(&set->blocks[b], counter_set_inherited(set));
+  set->open = false;
+  if (kept_wide == set)
+    kept_wide = NULL;
+}
+
+static void free_blocks(counter_set *set) {
+  close_groups(set);
+  while (set->n_blocks > 0)
+    block_free(&set->blocks[--set->n_blocks]);
+  for (int i = 0; i < set->n; i++)
+    set->members[i].block = NULL;
+  set->borrows = false;
+}
+
+static bool lay_out(counter_set *set, const counter_set *earlier) {
+  free_blocks(set);
+  bool done = true;
+  for (int i = 0; i < set->n && done; i++) {
+    const member *const lender = find_lender(set, &set->members[i], earlier);
+    done = lender == NULL || seat_borrower(set, &set->members[i], lender);
   }
+  for (const source *const *from = sources; *from != NULL && done; from++)
+    done = seat_own(set, *from);
+  if (!done)
+    free_blocks(set);
+  return done;
 }
 
-static void free_rows(block *one) {
-  free(one->groups);
-  free(one->opening);
-  free(one->closing);
-  one->n_groups = 0;
-}
-
-/* A thread may exit at any time, and another user's child may be off limits.
- * Neither is a reason to fail. */
-static status excuse(counter_set *set, const block *one, int group,
-                     status result, failure *why) {
-  if (result == STATUS_OK || (group > 0 && result == STATUS_GONE))
-    return STATUS_OK;
-  if (group > 0 && result == STATUS_UNAVAILABLE &&
-      set->threads[group].process != getpid()) {
-    set->n_refused++;
-    set->threads[group].off_limits = true;
-    return STATUS_OK;
-  }
-  if (why->event != NO_EVENT)
-    why->event = one->positions[why->event];
-  return result;
-}
-
-static status open_block(counter_set *set, block *one, failure *why) {
-  const bool follows = follows_threads(set, one);
-  const size_t n_groups = follows ? (size_t)set->n_threads : 1;
-  free_rows(one);
-  one->groups = calloc(n_groups, sizeof *one->groups);
-  one->opening = calloc(n_groups * (size_t)one->n, sizeof(reading));
-  one->closing = calloc(n_groups * (size_t)one->n, sizeof(reading));
-  if (one->groups == NULL || one->opening == NULL || one->closing == NULL)
-    return fail_out_of_memory(why);
-  one->n_groups = (int)n_groups;
-
-  status result = STATUS_OK;
-  for (int group = 0; group < one->n_groups && result == STATUS_OK; group++) {
-    const request wanted = {.events = one->events,
-                            .n = one->n,
-                            .multiplex = set->multiplex,
-                            .all_threads = set->all_threads,
-                            .trial = set->trial,
-                            .thread = follows ? set->threads[group].id : 0};
-    result = one->source->open(&wanted, &one->groups[group], why);
-    result = excuse(set, one, group, result, why);
-  }
-  return result;
-}
+/* Opening, and keeping open. */
 
 static status find_threads(counter_set *set, failure *why) {
-  free(set->threads);
-  set->n_threads = set->n_refused = 0;
-  set->threads = list_threads(&set->n_threads);
-  if (set->threads != NULL)
+  set->listed = family_mark_now();
+  set->threads.items = list_threads(&set->threads.n);
+  if (set->threads.items != NULL) {
+    if (set->one_thread)
+      set->threads.n = 1;
     return STATUS_OK;
+  }
   if (errno == EMFILE || errno == ENFILE)
     return fail_out_of_descriptors(why);
   if (errno == ENOMEM)
@@ -175,86 +210,106 @@ static status find_threads(counter_set *set, failure *why) {
               "the threads cannot be listed from /proc (%s)", strerror(errno));
 }
 
-/* The time of children is read from /proc, which takes a descriptor. */
-static status require_spare_descriptor(failure *why) {
-  const int fd = open("/", O_RDONLY | O_CLOEXEC);
-  if (fd < 0 && (errno == EMFILE || errno == ENFILE))
-    return fail_out_of_descriptors(why);
-  if (fd >= 0)
-    close(fd);
-  return STATUS_OK;
+static status open_blocks(counter_set *set, failure *why) {
+  /* A preset may take several descriptors, and a witness takes two. */
+  const rlim_t needed = (rlim_t)set->threads.n * (2 * (rlim_t)set->n + 4);
+  if (set->threads.n > 1 && kept_wide != NULL)
+    close_groups(kept_wide);
+  descriptor_room room;
+  set->crowds = !descriptors_make_room(&room, set->threads.n > 1 ? needed : 0);
+  status result = STATUS_OK;
+  for (int b = 0; b < set->n_blocks && result == STATUS_OK; b++)
+    result = block_open(&set->blocks[b], set->wanted, set->threads, why);
+  descriptors_restore(&room);
+  return result;
 }
 
-static status open_groups(counter_set *set, failure *why) {
-  bool needs_threads = false;
+static status open_groups(counter_set *set, const counter_set *earlier,
+                          failure *why) {
+  free(set->threads.items);
+  set->threads = (thread_table){0};
+  if (!lay_out(set, earlier))
+    return fail_out_of_memory(why);
+  bool follows = false;
   for (int b = 0; b < set->n_blocks; b++)
-    needs_threads = needs_threads || follows_threads(set, &set->blocks[b]);
-  status result = needs_threads ? find_threads(set, why) : STATUS_OK;
-  for (int b = 0; b < set->n_blocks && result == STATUS_OK; b++)
-    result = open_block(set, &set->blocks[b], why);
-  if (result == STATUS_OK && needs_threads)
-    result = require_spare_descriptor(why);
-  if (result != STATUS_OK)
+    follows |= set->blocks[b].follows;
+  status result = follows ? find_threads(set, why) : STATUS_OK;
+  if (result == STATUS_OK)
+    result = open_blocks(set, why);
+  /* The time of children is read from /proc, which takes a descriptor. */
+  if (result == STATUS_OK && follows && !has_spare_descriptor())
+    result = fail_out_of_descriptors(why);
+  set->open = result == STATUS_OK;
+  if (!set->open)
     close_groups(set);
   return result;
 }
 
-static bool add_block(counter_set *set, const set_spec *spec,
-                      const source *from) {
-  size_t n = 0;
-  for (int i = 0; i < spec->n; i++)
-    n += spec->sources[i] == from;
-  if (n == 0)
-    return true;
-  block *const one = &set->blocks[set->n_blocks++];
-  *one = (block){.source = from,
-                 .events = calloc(n, sizeof *one->events),
-                 .positions = calloc(n, sizeof *one->positions),
-                 .scratch = calloc(2 * n, sizeof(reading))};
-  if (one->events == NULL || one->positions == NULL || one->scratch == NULL)
-    return false;
-  for (int i = 0; i < spec->n; i++) {
-    if (spec->sources[i] != from)
-      continue;
-    set->members[i] = (member){strdup(spec->events[i]), one, one->n};
-    if (set->members[i].name == NULL)
+/* Open counters pass to every thread and process that is made later, also to
+ * one that leaves the family. So they serve only while nothing has changed. */
+static bool is_ready(const counter_set *set, const counter_set *earlier) {
+  if (!set->open || set->threads.n == 0)
+    return set->open;
+  for (int i = 0; i < set->n; i++) {
+    if (find_lender(set, &set->members[i], earlier) != NULL)
       return false;
-    one->events[one->n] = set->members[i].name;
-    one->positions[one->n++] = i;
   }
-  return true;
+  return family_is_unchanged(set->listed, set->threads.items, set->threads.n);
 }
 
-static bool lay_out(counter_set *set, const set_spec *spec) {
+bool counter_set_starts_quickly(const counter_set *set) {
+  return set->threads.n <= 1 && is_ready(set, *running_sets());
+}
+
+static void keep_or_close(counter_set *set) {
+  if (set->threads.n == 0)
+    return;
+  if (set->borrows || set->crowds || set->wanted.multiplex ||
+      set->listed.has_children) {
+    close_groups(set);
+  } else if (set->threads.n > 1 && kept_wide != set) {
+    if (kept_wide != NULL)
+      close_groups(kept_wide);
+    kept_wide = set;
+  }
+}
+
+static bool copy_spec(counter_set *set, const set_spec *spec) {
+  static uint32_t n_opened;
+  set->serial = ++n_opened;
+  set->generation = fork_generation();
+  set->wanted = (request){.all_threads = spec->all_threads,
+                          .multiplex = spec->multiplex,
+                          .trial = spec->trial};
+  set->one_thread = spec->one_thread;
   set->members = calloc((size_t)spec->n + 1, sizeof *set->members);
   set->blocks = calloc((size_t)spec->n + 1, sizeof *set->blocks);
   if (set->members == NULL || set->blocks == NULL)
     return false;
-  set->n = spec->n;
-  for (const source *const *from = sources; *from != NULL; from++) {
-    if (!add_block(set, spec, *from))
+  for (; set->n < spec->n; set->n++) {
+    set->members[set->n] = (member){.name = strdup(spec->events[set->n]),
+                                    .source = spec->sources[set->n]};
+    if (set->members[set->n].name == NULL)
       return false;
   }
   return true;
 }
 
-/* Threads come and go, so a set for all of them opens at each start. */
+static bool may_attach(const set_spec *spec) {
+  bool per_thread = false;
+  for (int i = 0; i < spec->n; i++)
+    per_thread |= spec->sources[i]->per_thread;
+  return spec->all_threads && per_thread;
+}
+
 counter_set *counter_set_open(const set_spec *spec, failure *why) {
   counter_set *const set = calloc(1, sizeof *set);
-  if (set == NULL) {
-    (void)fail_out_of_memory(why);
-    return NULL;
-  }
-  set->all_threads = spec->all_threads;
-  set->multiplex = spec->multiplex;
-  set->trial = spec->trial;
-  set->generation = fork_generation();
-  static uint32_t n_opened;
-  set->serial = ++n_opened;
-  status result = lay_out(set, spec) ? STATUS_OK : fail_out_of_memory(why);
+  status result = STATUS_OK;
   sources_enter();
-  if (result == STATUS_OK && !set->all_threads)
-    result = open_groups(set, why);
+  if (set == NULL || !copy_spec(set, spec))
+    result = fail_out_of_memory(why);
+  else if (!may_attach(spec))
+    result = open_groups(set, NULL, why);
   sources_leave();
   if (result == STATUS_OK)
     return set;
@@ -268,72 +323,37 @@ void counter_set_close(counter_set *set) {
   if (set->running && !counter_set_inherited(set))
     counter_set_stop(set);
   sources_enter();
-  close_groups(set);
+  free_blocks(set);
   sources_leave();
-  for (int b = 0; b < set->n_blocks; b++) {
-    free_rows(&set->blocks[b]);
-    free(set->blocks[b].events);
-    free(set->blocks[b].positions);
-    free(set->blocks[b].scratch);
-  }
   for (int i = 0; i < set->n; i++)
     free(set->members[i].name);
   free(set->members);
   free(set->blocks);
-  free(set->threads);
+  free(set->threads.items);
   free(set);
 }
 
-static void stop_groups(block *one, int first, bool keep) {
-  for (int group = first; group < one->n_groups; group++) {
-    if (one->groups[group] != NULL)
-      one->source->stop(one->groups[group],
-                        keep ? row(one, one->closing, group) : one->scratch);
-  }
+/* Counting. The preferred source starts last and stops first. */
+
+static void stop_blocks(const counter_set *set, int first, bool keep) {
+  for (int b = first; b < set->n_blocks; b++)
+    block_stop(&set->blocks[b], keep);
 }
 
-static status start_groups(counter_set *set, block *one, failure *why) {
-  for (int group = one->n_groups - 1; group >= 0; group--) {
-    if (one->groups[group] == NULL)
-      continue;
-    reading *const opening = row(one, one->opening, group);
-    const status result = one->source->start(one->groups[group], opening, why);
-    if (result == STATUS_OK)
-      continue;
-    if (excuse(set, one, group, result, why) != STATUS_OK) {
-      stop_groups(one, group + 1, false);
-      return result;
-    }
-    close_group(one, group, false);
-    memset(opening, 0, (size_t)one->n * sizeof *opening);
+static status start_blocks(counter_set *set, const counter_set *earlier,
+                           failure *why) {
+  if (kept_wide == set)
+    kept_wide = NULL;
+  status result =
+      is_ready(set, earlier) ? STATUS_OK : open_groups(set, earlier, why);
+  for (int b = set->n_blocks - 1; b >= 0 && result == STATUS_OK; b--) {
+    result = block_start(&set->blocks[b], set->threads, why);
+    if (result != STATUS_OK)
+      stop_blocks(set, b + 1, false);
   }
-  return STATUS_OK;
-}
-
-/* The calling thread's group of the preferred source starts last and stops
- * first, so that it sees the least of the others' work. */
-static status start_blocks(counter_set *set, failure *why) {
-  for (int b = set->n_blocks - 1; b >= 0; b--) {
-    const status result = start_groups(set, &set->blocks[b], why);
-    if (result != STATUS_OK) {
-      for (int started = b + 1; started < set->n_blocks; started++)
-        stop_groups(&set->blocks[started], 0, false);
-      return result;
-    }
-  }
-  return STATUS_OK;
-}
-
-static bool is_starved(const block *one) {
-  reading *const later = row(one, one->scratch, 1);
-  one->source->read(one->groups[0], EDGE_OPENING, one->scratch);
-  one->source->read(one->groups[0], EDGE_CLOSING, later);
-  for (int i = 0; i < one->n; i++) {
-    if (later[i].enabled_ns > one->scratch[i].enabled_ns &&
-        later[i].running_ns == one->scratch[i].running_ns)
-      return true;
-  }
-  return false;
+  if (result != STATUS_OK && set->wanted.all_threads)
+    close_groups(set);
+  return result;
 }
 
 /* Groups that were opened apart compete for the CPU's counters unseen. */
@@ -341,32 +361,41 @@ static int count_starved(void) {
   int n = 0;
   for (const counter_set *set = *running_sets(); set != NULL;
        set = set->next_running) {
-    for (int b = 0; b < set->n_blocks && !set->multiplex; b++)
-      n += set->blocks[b].source->per_thread && is_starved(&set->blocks[b]);
+    for (int b = 0; b < set->n_blocks && !set->wanted.multiplex; b++)
+      n += block_is_starved(&set->blocks[b]);
   }
   return n;
 }
 
 /* On an efficiency core, a group may be off the counters with no rival. */
 static bool has_rivals(const counter_set *set) {
-  int n = 0;
-  for (int b = 0; b < set->n_blocks; b++)
-    n += set->blocks[b].source->per_thread;
-  return (n > 1 || (n == 1 && *running_sets() != NULL)) &&
-         !on_efficiency_core();
+  const source *first = NULL;
+  for (int i = 0; i < set->n; i++) {
+    const source *const from = set->members[i].source;
+    if (!from->per_thread)
+      continue;
+    if (*running_sets() != NULL || (first != NULL && from != first))
+      return !on_efficiency_core();
+    first = from;
+  }
+  return false;
+}
+
+static void forget_banked(counter_set *set) {
+  if (!set->moved)
+    return;
+  set->moved = false;
+  for (int i = 0; i < set->n; i++)
+    set->members[i].banked = (reading){0};
 }
 
 static status start_set(counter_set *set, failure *why) {
   const bool contested = has_rivals(set);
   const int starved_before = contested ? count_starved() : 0;
-  status result = set->all_threads ? open_groups(set, why) : STATUS_OK;
-  if (result == STATUS_OK)
-    result = start_blocks(set, why);
-  if (result != STATUS_OK) {
-    if (set->all_threads)
-      close_groups(set);
+  forget_banked(set);
+  const status result = start_blocks(set, *running_sets(), why);
+  if (result != STATUS_OK)
     return result;
-  }
   set->running = true;
   set->next_running = *running_sets();
   *running_sets() = set;
@@ -390,16 +419,10 @@ status counter_set_start(counter_set *set, failure *why) {
 void counter_set_read(counter_set *set, edge side) {
   const bool closing = side == EDGE_CLOSING;
   sources_enter();
-  for (int b = 0; b < set->n_blocks; b++) {
-    const block *const one = &set->blocks[closing ? b : set->n_blocks - 1 - b];
-    for (int g = 0; g < one->n_groups; g++) {
-      const int group = closing ? g : one->n_groups - 1 - g;
-      if (one->groups[group] != NULL)
-        one->source->read(
-            one->groups[group], side,
-            row(one, closing ? one->closing : one->opening, group));
-    }
-  }
+  if (!closing && set->open)
+    forget_banked(set);
+  for (int b = 0; b < set->n_blocks; b++)
+    block_read(&set->blocks[closing ? b : set->n_blocks - 1 - b], side);
   sources_leave();
 }
 
@@ -408,66 +431,108 @@ void counter_set_watch(counter_set *set, bool watched) {
 }
 
 void counter_set_peek(const counter_set *set, reading *sums) {
-  memset(sums, 0, (size_t)set->n * sizeof *sums);
-  for (int b = 0; b < set->n_blocks; b++) {
-    const block *const one = &set->blocks[b];
+  static const reading zero;
+  for (int i = 0; i < set->n; i++)
+    sums[i] = set->members[i].banked;
+  for (const block *one = set->blocks; one < set->blocks + set->n_blocks;
+       one++) {
     for (int group = 0; group < one->n_groups; group++) {
-      if (one->groups[group] == NULL)
-        continue;
-      /* A group leaves out events that belong to no thread. */
-      const reading *const opening = row(one, one->opening, group);
-      memcpy(one->scratch, opening, (size_t)one->n * sizeof *opening);
-      one->source->read(one->groups[group], EDGE_CLOSING, one->scratch);
-      for (int i = 0; i < one->n; i++)
-        reading_accumulate(&sums[one->positions[i]], &opening[i],
-                           &one->scratch[i]);
+      block_peek(one, group);
+      for (int i = 0; i < set->n; i++) {
+        if (set->members[i].block == one)
+          reading_accumulate(&sums[i], &zero,
+                             &one->scratch[set->members[i].column]);
+      }
     }
   }
 }
 
-static void stop_blocks(counter_set *set, bool keep) {
+static reading total_of(const member *one) {
+  reading sum = one->banked;
+  for (int group = 0; one->block != NULL && group < one->block->n_groups;
+       group++)
+    block_accumulate(one->block, group, one->column, &sum);
+  return sum;
+}
+
+static void leave_counters(counter_set *set) {
+  stop_blocks(set, 0, true);
+  for (int i = 0; i < set->n; i++)
+    set->members[i].banked = total_of(&set->members[i]);
+  set->moved = true;
+  free_blocks(set);
+}
+
+static void return_to_counters(counter_set *set) {
+  failure ignored;
+  const bool lost = start_blocks(set, set->next_running, &ignored) != STATUS_OK;
+  for (int i = 0; i < set->n; i++)
+    set->members[i].banked.lost |= lost;
+}
+
+/* Sets stop in any order, so those that started later and may have borrowed
+ * from this one move to other counters. */
+// NOLINTNEXTLINE(misc-no-recursion): as deep as measurements nest
+static void stop_beneath(counter_set **link, counter_set *set, bool keep) {
+  counter_set *const later = *link;
+  if (later == set) {
+    stop_blocks(set, 0, keep);
+    set->running = false;
+    *link = set->next_running;
+    keep_or_close(set);
+  } else if (later != NULL) {
+    const bool moves = later->borrows && set->threads.n > 0;
+    if (moves)
+      leave_counters(later);
+    stop_beneath(&later->next_running, set, keep);
+    if (moves)
+      return_to_counters(later);
+  }
+}
+
+static void stop_set(counter_set *set, bool keep) {
   sources_enter();
-  for (int b = 0; b < set->n_blocks; b++)
-    stop_groups(&set->blocks[b], 0, keep);
-  set->running = false;
-  counter_set **link = running_sets();
-  while (*link != NULL && *link != set)
-    link = &(*link)->next_running;
-  *link = set->next_running;
-  if (set->all_threads)
-    close_groups(set);
+  stop_beneath(running_sets(), set, keep);
   sources_leave();
 }
 
 void counter_set_stop(counter_set *set) {
-  stop_blocks(set, true);
+  stop_set(set, true);
 }
 
 void counter_set_discard(counter_set *set) {
-  stop_blocks(set, set->watched);
+  stop_set(set, set->watched);
+}
+
+/* Borrowed groups may lack a thread, whose work is then its creator's. */
+static reading part_of(const counter_set *set, const member *one, int thread) {
+  const thread_info *const wanted = &set->threads.items[thread];
+  reading sum = {0};
+  if (set->moved || one->block == NULL || wanted->off_limits)
+    return (reading){.lost = true};
+  for (int turn = 0; turn < one->block->n_groups; turn++) {
+    const int group = (thread + turn) % one->block->n_groups;
+    if (one->block->threads[group] == wanted->id) {
+      block_accumulate(one->block, group, one->column, &sum);
+      return sum;
+    }
+  }
+  return (reading){.lost = true};
 }
 
 tally counter_set_tally(const counter_set *set, int event, int thread) {
-  const block *const one = set->members[event].block;
-  const int column = set->members[event].column;
-  const bool every = thread == EVERY_THREAD;
-  reading sum = {.lost = !every && (!follows_threads(set, one) ||
-                                    set->threads[thread].off_limits)};
-  const int end = every ? one->n_groups : thread + 1;
-  for (int group = every ? 0 : thread; group < end && !sum.lost; group++)
-    reading_accumulate(&sum, row(one, one->opening, group) + column,
-                       row(one, one->closing, group) + column);
+  const member *const one = &set->members[event];
+  const reading sum =
+      thread == EVERY_THREAD ? total_of(one) : part_of(set, one, thread);
   return tally_of(&sum);
 }
 
 double counter_set_left_out(const counter_set *set) {
   double most = 0;
   for (int event = 0; event < set->n; event++) {
-    const member *const one = &set->members[event];
-    const reading *const from = &one->block->opening[one->column];
-    const reading *const to = &one->block->closing[one->column];
-    const double others = (double)(to->left_out - from->left_out);
-    const double all = others + (double)(to->count - from->count);
+    const reading sum = total_of(&set->members[event]);
+    const double others = (double)sum.left_out;
+    const double all = others + (double)sum.count;
     if (others > 0 && others / all > most)
       most = others / all;
   }

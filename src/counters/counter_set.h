@@ -2,9 +2,7 @@
 #ifndef PBDPAPI_COUNTER_SET_H
 #define PBDPAPI_COUNTER_SET_H
 
-#include "counters/arithmetic.h"
-#include "platform/process_tree.h"
-#include "sources/source.h"
+#include "counters/block.h"
 
 typedef struct counter_set counter_set;
 
@@ -14,17 +12,22 @@ typedef struct {
   int n;
   bool all_threads;
   bool multiplex;
-  bool trial; /* see request */
+  bool trial;      /* see request */
+  bool one_thread; /* of all threads, try only the calling one */
 } set_spec;
 
-enum { EVERY_THREAD = -1 };
-
+/* A set that attaches to threads opens its counters at its first start, and
+ * again when threads or children have come or gone. */
 counter_set *counter_set_open(const set_spec *spec, failure *why);
 /* Stops the set first, unless it is the parent process's. */
 void counter_set_close(counter_set *set);
 
 int counter_set_size(const counter_set *set);
 bool counter_set_all_threads(const counter_set *set);
+/* Does some event see the calling thread only? Does some not see every child?
+ */
+bool counter_set_misses_threads(const counter_set *set);
+bool counter_set_misses_children(const counter_set *set);
 /* Was it opened before a fork() that made this process? Such a set can only
  * be closed. */
 bool counter_set_inherited(const counter_set *set);
@@ -35,9 +38,10 @@ uint32_t running_sets_signature(void);
 
 /* Starting takes the opening readings, and stopping the closing ones. In
  * between, counter_set_read() takes either anew. None of them allocates unless
- * the set is nested, multiplexes, counts all threads or has lost its counters.
- */
+ * the set is nested, multiplexes, has to open or has lost its counters. */
 status counter_set_start(counter_set *set, failure *why);
+/* Would a start neither open counters nor switch on those of other threads? */
+bool counter_set_starts_quickly(const counter_set *set);
 void counter_set_read(counter_set *set, edge side);
 void counter_set_stop(counter_set *set);
 /* Stops, but keeps the closing readings that were taken last. */
@@ -60,8 +64,8 @@ tally counter_set_tally(const counter_set *set, int event, int thread);
 double counter_set_left_out(const counter_set *set);
 
 /* The threads that existed at the latest start, if any source follows them. */
-const thread_info *counter_set_threads(const counter_set *set, int *n);
-/* How many other processes among them could not be attached to. */
-int counter_set_refused(const counter_set *set);
+thread_table counter_set_threads(const counter_set *set);
+/* Could another process among them not be attached to? */
+bool counter_set_was_refused(const counter_set *set);
 
 #endif

@@ -28,6 +28,7 @@ static struct {
  * If it needs others, it comes in a plain list, with the run. */
 static SEXP epc_result(SEXP pointer, SEXP run) {
   static SEXP counts_symbol;
+  static SEXP threads_symbol;
   const handle *const self = handle_get(pointer);
   if (self == NULL)
     return state_failure_value("closed");
@@ -57,6 +58,8 @@ static SEXP epc_result(SEXP pointer, SEXP run) {
   set_field(result, &in_result.evt, Rf_ScalarReal(counts[evt_row]));
   set_field(result, &in_result.epc, Rf_ScalarReal(epc));
   Rf_setAttrib(result, cached_symbol(&counts_symbol, "counts"), table);
+  Rf_setAttrib(result, cached_symbol(&threads_symbol, "threads"),
+               get_field(run, &in_run.threads));
   const bool no_cycles = cycles == 0 && isnan(epc);
   if (no_cycles || get_field(run, &in_run.notes) !=
                        get_field(get_field(plan, &in_run.run), &in_run.notes)) {

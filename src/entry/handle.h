@@ -11,10 +11,12 @@
 
 typedef struct handle {
   counter_set *set;
-  SEXP events; /* the plan's; kept alive by the pointer */
+  SEXP events; /* these two are the plan's, and kept alive by the pointer */
+  SEXP by_thread;
   double *overhead;
 
   cpu_split split; /* the clocks while counting, then the time used */
+  bool clocks_stopped;
   int64_t real_ns; /* likewise, but kept by windows only */
   int64_t cpu_ns;
   bool tells_starving; /* windows then keep `starved`, in seconds */
@@ -39,7 +41,7 @@ typedef enum { KEPT_PLAN, KEPT_VALUES, N_KEPT } kept_slot;
 /* A plan's `run`, which a window fills in, and the column `count` of its table
  * of counts. The first rows of that are the set's events. */
 extern struct run_fields {
-  list_field run, counts, count, real_time, proc_time, notes, trouble;
+  list_field run, counts, count, real_time, proc_time, notes, trouble, threads;
 } in_run;
 
 /* A shorter wait is no reason to look for workers that went uncounted. */
@@ -54,7 +56,8 @@ SEXP handle_kept(SEXP pointer, kept_slot slot);
 void handle_keep(SEXP pointer, kept_slot slot, SEXP value);
 
 /* Opens the counters of a plan, which is a list with `event`, `source`,
- * `all_threads` and `multiplex`. NULL on failure. For `trial`, see request. */
+ * `all_threads`, `multiplex` and maybe `one_thread`: see set_spec. NULL on
+ * failure. */
 counter_set *open_plan(SEXP plan, bool trial, failure *why);
 /* Swaps in the counters of a plan, or leaves the handle as it was. */
 status handle_assign(SEXP pointer, SEXP plan, failure *why);
@@ -69,13 +72,20 @@ void handle_start_split(handle *self);
 /* Turns `split`, and `real_ns` where a window has set it, into differences. */
 void handle_stop_clocks(handle *self);
 
+/* The CPU time in that difference that counts beside the calling thread's. */
+int64_t handle_others_ns(const handle *self);
+
 /* The share of the CPU time `used` that went to threads and children which the
  * set does not count; 0 unless it is enough to point out. */
 double handle_missed_share(const handle *self, cpu_split used);
 
 /* The counts since the opening readings, less the overhead, into `counts`.
  * Gives R_NilValue if there is nothing more to say of them, else a list of
- * `kind`, `share`, `others_share` and `refused`. */
+ * `kind`, `share`, `others_share`, `refused` and `children` (did some work
+ * unseen?). */
 SEXP handle_counts(const handle *self, double *counts);
+/* The same counts as a table by thread, or R_NilValue if no source follows
+ * threads. */
+SEXP handle_threads(const handle *self);
 
 #endif

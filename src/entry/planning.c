@@ -150,12 +150,14 @@ static SEXP plan_estimates(SEXP plan) {
   return estimated;
 }
 
+static SEXP source_follows(SEXP name) {
+  const source *const one = find_source(CHAR(Rf_asChar(name)));
+  return Rf_ScalarLogical(one != NULL && source_follows_threads(one));
+}
+
 const R_CallMethodDef planning_routines[] = {
-    ROUTINE(plan_trial, 1),
-    ROUTINE(plan_context, 0),
-    ROUTINE(plan_lookup, 2),
-    ROUTINE(source_names, 0),
-    ROUTINE(plan_estimates, 1),
-    ROUTINE(plan_expiry, 2),
-    END_OF_ROUTINES,
+    ROUTINE(source_follows, 1), ROUTINE(plan_trial, 1),
+    ROUTINE(plan_context, 0),   ROUTINE(plan_lookup, 2),
+    ROUTINE(source_names, 0),   ROUTINE(plan_estimates, 1),
+    ROUTINE(plan_expiry, 2),    END_OF_ROUTINES,
 };

@@ -124,37 +124,9 @@ static SEXP set_stop(SEXP pointer) {
   return value;
 }
 
-/* The latest counts of each thread; `count` and `share` vary by event first. */
 static SEXP set_threads(SEXP pointer) {
   const handle *const self = handle_get(pointer);
-  if (self == NULL)
-    return state_failure_value(state_of(pointer));
-  int n_threads = 0;
-  const thread_info *const threads = counter_set_threads(self->set, &n_threads);
-  const int n = counter_set_size(self->set);
-  const R_xlen_t cells = (R_xlen_t)n * n_threads;
-  const char *names[] = {"pid", "thread", "name", "count", "share", ""};
-  SEXP value = PROTECT(Rf_mkNamed(VECSXP, names));
-  SEXP pid = SET_VECTOR_ELT(value, 0, Rf_allocVector(INTSXP, n_threads));
-  SEXP id = SET_VECTOR_ELT(value, 1, Rf_allocVector(INTSXP, n_threads));
-  SEXP name = SET_VECTOR_ELT(value, 2, Rf_allocVector(STRSXP, n_threads));
-  SEXP count = SET_VECTOR_ELT(value, 3, Rf_allocVector(REALSXP, cells));
-  SEXP share = SET_VECTOR_ELT(value, 4, Rf_allocVector(REALSXP, cells));
-  R_xlen_t cell = 0;
-  for (int thread = 0; thread < n_threads; thread++) {
-    INTEGER(pid)[thread] = threads[thread].process;
-    INTEGER(id)[thread] = threads[thread].id;
-    SET_STRING_ELT(name, thread, Rf_mkChar(threads[thread].name));
-    for (int event = 0; event < n; event++, cell++) {
-      const tally one = counter_set_tally(self->set, event, thread);
-      /* The overhead is the calling thread's, which is listed first. */
-      const double overhead = thread == 0 ? self->overhead[event] : 0;
-      REAL(count)[cell] = na_if_nan(subtract_overhead(one.count, overhead));
-      REAL(share)[cell] = na_if_nan(one.share);
-    }
-  }
-  UNPROTECT(1);
-  return value;
+  return self == NULL ? R_NilValue : handle_threads(self);
 }
 
 /* A set in an open window is left to the garbage collector. */

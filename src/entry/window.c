@@ -40,6 +40,12 @@ static SEXP window_run_is_plain(SEXP run, SEXP value) {
                           !Rf_isFunction(value));
 }
 
+/* A variable's value, or the code of a lazy one. R's substitute() does not look
+ * into the global environment. */
+static SEXP window_peek(SEXP symbol, SEXP home) {
+  return Rf_substitute(symbol, home);
+}
+
 static SEXP window_settle(void) {
   settle_allocator();
   return R_NilValue;
@@ -57,7 +63,7 @@ static SEXP window_claim(SEXP pointer, SEXP frame, SEXP burns) {
   if (self->window_owner != NULL || counter_set_running(self->set))
     return state_failure_value("running");
   self->burns_left = Rf_asInteger(burns);
-  self->armed = self->burns_left > 0 || counter_set_all_threads(self->set);
+  self->armed = self->burns_left > 0 || !counter_set_starts_quickly(self->set);
   for (int i = 0; i < counter_set_size(self->set); i++)
     self->overhead[i] = NAN;
   /* Looking at child processes empties the caches, which burn-in fills again.
@@ -117,6 +123,7 @@ static SEXP filled_run(SEXP pointer, const handle *self) {
   SEXP counts = set_field(table, &in_run.count,
                           Rf_duplicate(get_field(table, &in_run.count)));
   set_field(run, &in_run.trouble, handle_counts(self, REAL(counts)));
+  set_field(run, &in_run.threads, handle_threads(self));
   set_field(run, &in_run.real_time,
             Rf_ScalarReal(seconds(self, self->real_ns)));
   set_field(run, &in_run.proc_time,
@@ -147,8 +154,7 @@ static SEXP window_close(SEXP pointer) {
   handle_stop_clocks(self);
   if (self->armed)
     counter_set_discard(self->set);
-  if (counter_set_all_threads(self->set) && self->split.others_ns > 0)
-    self->cpu_ns += self->split.others_ns;
+  self->cpu_ns += handle_others_ns(self);
   self->window_owner = NULL;
   return filled_run(pointer, self);
 }
@@ -230,21 +236,14 @@ static bool has_collected(SEXP ask, int64_t elapsed_ns) {
          Rf_asLogical(Rf_eval(ask, R_BaseEnv)) == TRUE;
 }
 
-enum {
-  TAKEN_COUNT,
-  TAKEN_REAL_TIME,
-  TAKEN_PROC_TIME,
-  TAKEN_OTHERS_SHARE,
-  TAKEN_GC,
-  TAKEN_TROUBLE
-};
+enum { TAKEN_COUNT, TAKEN_REAL_TIME, TAKEN_PROC_TIME, TAKEN_GC, TAKEN_TROUBLE };
 
 static SEXP blank_samples(R_xlen_t n, int n_events) {
-  const char *names[] = {"count", "real_time", "proc_time", "others_share",
+  const char *names[] = {"count", "real_time", "proc_time",
                          "gc",    "trouble",   ""};
   SEXP taken = PROTECT(Rf_mkNamed(VECSXP, names));
   SET_VECTOR_ELT(taken, TAKEN_COUNT, Rf_allocVector(REALSXP, n * n_events));
-  for (int field = TAKEN_REAL_TIME; field <= TAKEN_OTHERS_SHARE; field++)
+  for (int field = TAKEN_REAL_TIME; field <= TAKEN_PROC_TIME; field++)
     SET_VECTOR_ELT(taken, field, Rf_allocVector(REALSXP, n));
   SET_VECTOR_ELT(taken, TAKEN_GC, Rf_allocVector(LGLSXP, n));
   SET_VECTOR_ELT(taken, TAKEN_TROUBLE, Rf_allocVector(VECSXP, n));
@@ -260,12 +259,9 @@ static void keep_sample(SEXP taken, R_xlen_t at, handle *self, durations took) {
   handle_stop_clocks(self);
   /* The CPU clock is read outside the counters, whose cost varies. */
   took.cpu_ns = least(took.cpu_ns, took.real_ns);
-  if (counter_set_all_threads(self->set) && self->split.others_ns > 0)
-    took.cpu_ns += self->split.others_ns;
+  took.cpu_ns += handle_others_ns(self);
   column_of(taken, TAKEN_REAL_TIME)[at] = seconds(self, took.real_ns);
   column_of(taken, TAKEN_PROC_TIME)[at] = cpu_seconds(self, took.cpu_ns);
-  column_of(taken, TAKEN_OTHERS_SHARE)[at] =
-      handle_missed_share(self, self->split);
   double *const counts =
       column_of(taken, TAKEN_COUNT) + at * counter_set_size(self->set);
   SET_VECTOR_ELT(VECTOR_ELT(taken, TAKEN_TROUBLE), at,
@@ -322,6 +318,7 @@ static SEXP window_repeat(SEXP pointer, SEXP turns, SEXP from, SEXP to,
 const R_CallMethodDef window_routines[] = {
     ROUTINE(window_flags_are_plain, 2),
     ROUTINE(window_run_is_plain, 2),
+    ROUTINE(window_peek, 2),
     ROUTINE(window_settle, 0),
     ROUTINE(window_claim, 3),
     ROUTINE(window_open, 1),

@@ -14,12 +14,23 @@ int64_t clock_ns(clockid_t clock) {
   return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+static cpu_split read_split(bool with_own) {
+  const usage children = descendants_usage(false);
+  cpu_split split = {0, children.cpu_ns, children.cpu_ns, children.error != 0};
+  const bool threaded = !never_had_threads();
+  if (with_own || threaded)
+    split.own_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+  if (threaded)
+    split.others_ns += clock_ns(CLOCK_PROCESS_CPUTIME_ID) - split.own_ns;
+  return split;
+}
+
 cpu_split cpu_split_now(void) {
-  const usage descendants = descendants_usage();
-  const int64_t own_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-  const int64_t process_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-  return (cpu_split){own_ns, process_ns - own_ns + descendants.cpu_ns,
-                     descendants.error != 0};
+  return read_split(true);
+}
+
+cpu_split cpu_split_others(void) {
+  return read_split(false);
 }
 
 cpu_split cpu_split_recent(int64_t now_ns) {

@@ -12,10 +12,13 @@ int64_t clock_ns(clockid_t clock);
 typedef struct {
   int64_t own_ns;
   int64_t others_ns;
-  bool partial; /* some child could not be read */
+  int64_t children_ns; /* their part of `others_ns` */
+  bool partial;        /* some child could not be read */
 } cpu_split;
 
 cpu_split cpu_split_now(void);
+/* The same, and quicker, for a caller that has no use for `own_ns`. */
+cpu_split cpu_split_others(void);
 
 /* The same, but up to CPU_SPLIT_AGE_NS old: enough to tell whether others did
  * real work, and nearly free in a tight loop of measurements. */

@@ -1,5 +1,7 @@
 #include "platform/process_tree.h"
 
+#include "platform/fork_guard.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -7,9 +9,60 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+
+#if defined(__GLIBC__) && (__GLIBC__ > 2 || __GLIBC_MINOR__ >= 32)
+#include <sys/single_threaded.h>
+
+bool never_had_threads(void) {
+  return __libc_single_threaded;
+}
+#else
+bool never_had_threads(void) {
+  return false;
+}
+#endif
+
+static service_thread **service_threads(void) {
+  static service_thread *first;
+  static unsigned generation;
+  if (generation != fork_generation()) {
+    generation = fork_generation();
+    first = NULL;
+  }
+  return &first;
+}
+
+void service_thread_add(service_thread *thread) {
+  thread->next = *service_threads();
+  *service_threads() = thread;
+}
+
+void service_thread_remove(const service_thread *thread) {
+  service_thread **link = service_threads();
+  while (*link != NULL && *link != thread)
+    link = &(*link)->next;
+  if (*link != NULL)
+    *link = thread->next;
+}
+
+usage service_threads_usage(void) {
+  usage sum = {0};
+  for (const service_thread *one = *service_threads(); one != NULL;
+       one = one->next) {
+    usage used = {0};
+    if (!thread_usage(one->handle, one->id, &used) || used.switches < 0)
+      sum.error = EIO;
+    sum.cpu_ns += used.cpu_ns;
+    sum.minor_faults += used.minor_faults;
+    sum.major_faults += used.major_faults;
+    sum.switches += used.switches;
+  }
+  return sum;
+}
 
 static int64_t microseconds(struct timeval time) {
   return (int64_t)time.tv_sec * 1000000 + time.tv_usec;
@@ -45,6 +98,65 @@ pid_t calling_thread(void) {
 static bool has_children(void) {
   siginfo_t unused;
   return waitid(P_ALL, 0, &unused, WEXITED | WNOHANG | WNOWAIT) == 0;
+}
+
+static int64_t time_ns(clockid_t clock) {
+  struct timespec now = {0};
+  (void)clock_gettime(clock, &now);
+  return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+/* Whether a child lives, and what the ended ones have used. A lone thread needs
+ * longer than this to start a process, so a tight loop need not ask each time.
+ */
+static bool look_for_children(usage *waited) {
+  static const int64_t SHORTEST_SPAWN_NS = 50000;
+  static int64_t childless_ns;
+  static usage known;
+  const int64_t now_ns = never_had_threads() ? time_ns(CLOCK_MONOTONIC) : 0;
+  if (now_ns > 0 && now_ns - childless_ns < SHORTEST_SPAWN_NS) {
+    *waited = known;
+    return false;
+  }
+  const bool found = has_children();
+  *waited = waited_usage();
+  if (now_ns > 0 && !found) {
+    known = *waited;
+    childless_ns = now_ns;
+  }
+  return found;
+}
+
+/* The folder has two links, and one for each thread. */
+static int64_t count_threads(void) {
+  struct stat tasks;
+  if (never_had_threads())
+    return 1;
+  return stat("/proc/self/task", &tasks) == 0 ? (int64_t)tasks.st_nlink - 2 : 0;
+}
+
+family_mark family_mark_now(void) {
+  usage waited;
+  const bool found = look_for_children(&waited);
+  return (family_mark){found, count_threads(), waited.minor_faults};
+}
+
+bool family_is_unchanged(family_mark mark, const thread_info *threads, int n) {
+  const family_mark now = family_mark_now();
+  bool same = !mark.has_children && !now.has_children && now.n_threads > 0 &&
+              now.n_threads == mark.n_threads &&
+              now.waited_faults == mark.waited_faults;
+  /* Signal 0 sends nothing: it asks whether the thread is there. */
+  for (int i = 1; same && i < n; i++)
+    same = syscall(SYS_tgkill, threads[i].process, threads[i].id, 0) == 0;
+  return same;
+}
+
+static bool is_service_thread(pid_t id) {
+  const service_thread *one = *service_threads();
+  while (one != NULL && one->id != id)
+    one = one->next;
+  return one != NULL;
 }
 
 /* A thread of 0 means the whole process. */
@@ -111,7 +223,7 @@ static int append_tasks(thread_list *list, pid_t process) {
       break;
     }
     const pid_t thread = (pid_t)strtol(task->d_name, NULL, 10);
-    if (thread > 0)
+    if (thread > 0 && !is_service_thread(thread))
       error = append(list, process, thread);
   }
   (void)closedir(tasks);
@@ -212,12 +324,6 @@ static int read_switches(pid_t process, pid_t thread, int64_t *switches) {
   return error;
 }
 
-static int64_t cpu_time_ns(clockid_t clock) {
-  struct timespec cpu = {0};
-  (void)clock_gettime(clock, &cpu);
-  return (int64_t)cpu.tv_sec * 1000000000 + cpu.tv_nsec;
-}
-
 bool thread_usage(pthread_t thread, pid_t id, usage *used) {
   char stat[TEXT_SIZE];
   clockid_t clock = 0;
@@ -226,7 +332,7 @@ bool thread_usage(pthread_t thread, pid_t id, usage *used) {
     return false;
   *used = (usage){.minor_faults = stat_field(stat, MINFLT),
                   .major_faults = stat_field(stat, MAJFLT),
-                  .cpu_ns = cpu_time_ns(clock)};
+                  .cpu_ns = time_ns(clock)};
   (void)read_switches(getpid(), id, &used->switches);
   return true;
 }
@@ -242,11 +348,11 @@ static int add_process_usage(usage *sum, pid_t process) {
                  (1000000000 / sysconf(_SC_CLK_TCK));
   clockid_t clock = 0;
   if (clock_getcpuclockid(process, &clock) == 0)
-    sum->cpu_ns += cpu_time_ns(clock);
+    sum->cpu_ns += time_ns(clock);
   return 0;
 }
 
-static int add_living_usage(usage *sum) {
+static int add_living_usage(usage *sum, bool with_switches) {
   thread_list list = {0};
   int error = find_threads(&list);
   const pid_t self = getpid();
@@ -255,7 +361,8 @@ static int add_living_usage(usage *sum) {
     if (one->process == self)
       continue;
     int64_t switches = 0;
-    error = unless_gone(read_switches(one->process, one->id, &switches));
+    if (with_switches)
+      error = unless_gone(read_switches(one->process, one->id, &switches));
     if (switches > 0)
       sum->switches += switches;
     if (error == 0 && one->id == one->process)
@@ -265,15 +372,15 @@ static int add_living_usage(usage *sum) {
   return error;
 }
 
-usage descendants_usage(void) {
+usage descendants_usage(bool with_switches) {
   usage sum = {0};
   /* A signal handler may wait for a child in the middle of the walk. */
   for (int attempt = 0; attempt < RETRIES; attempt++) {
-    if (!has_children())
-      return waited_usage();
-    const usage before = waited_usage();
+    usage before;
+    if (!look_for_children(&before))
+      return before;
     sum = before;
-    sum.error = add_living_usage(&sum);
+    sum.error = add_living_usage(&sum, with_switches);
     if (waited_usage().minor_faults == before.minor_faults)
       break;
   }
@@ -320,7 +427,19 @@ bool thread_usage(pthread_t thread, pid_t id, usage *used) {
   return false;
 }
 
-usage descendants_usage(void) {
+family_mark family_mark_now(void) {
+  return (family_mark){0};
+}
+
+bool family_is_unchanged(family_mark mark, const thread_info *threads, int n) {
+  (void)mark;
+  (void)threads;
+  (void)n;
+  return false;
+}
+
+usage descendants_usage(bool with_switches) {
+  (void)with_switches;
   return waited_usage();
 }
 

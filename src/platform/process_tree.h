@@ -27,15 +27,41 @@ typedef struct {
 
 pid_t calling_thread(void);
 
-/* Lists the threads of this process and its descendants, the calling one
- * first. The caller frees the list. NULL, with errno set, on failure. */
+/* True only if this process has never started a thread. It costs nothing. */
+bool never_had_threads(void);
+
+/* A thread of this package, which is no part of the measured program. */
+typedef struct service_thread {
+  pthread_t handle;
+  pid_t id;
+  struct service_thread *next;
+} service_thread;
+
+void service_thread_add(service_thread *thread);
+void service_thread_remove(const service_thread *thread);
+usage service_threads_usage(void);
+
+/* Lists the threads of this process and its descendants, the calling one first
+ * and without our own. The caller frees the list. NULL, with errno set, on
+ * failure. */
 thread_info *list_threads(int *n);
+
+typedef struct {
+  bool has_children;
+  int64_t n_threads;
+  int64_t waited_faults; /* grows with each child that has ended */
+} family_mark;
+
+family_mark family_mark_now(void);
+/* Are the `threads` that were listed at `mark` still all that there are, and
+ * has there been no child since? Much quicker than a new list. */
+bool family_is_unchanged(family_mark mark, const thread_info *threads, int n);
 
 void usage_add(usage *sum, const struct rusage *more);
 
 /* The total of all descendants, ended or not. getrusage() alone would miss a
  * worker that has delivered its result but has not been waited for yet. */
-usage descendants_usage(void);
+usage descendants_usage(bool with_switches);
 
 /* What another thread of this process has used; false if that is not known.
  * Its `switches` are -1 if they alone are not. */

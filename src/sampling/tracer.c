@@ -12,7 +12,7 @@ enum { MOST_ROWS = 1 << 18, NS_PER_SECOND = 1000000000 };
 
 struct tracer {
   counter_set *set;
-  pthread_t thread;
+  service_thread thread;
   pthread_mutex_t mutex;
   pthread_cond_t woken;
   bool stopping;
@@ -53,6 +53,8 @@ static void take_row(tracer *self) {
 static void *keep_reading(void *argument) {
   tracer *const self = argument;
   (void)pthread_mutex_lock(&self->mutex);
+  self->thread.id = calling_thread();
+  (void)pthread_cond_signal(&self->woken);
   while (!self->stopping) {
     const int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     const int64_t due_ns = now_ns + self->interval_ns -
@@ -86,9 +88,20 @@ static int start_thread(tracer *self) {
   sigset_t before;
   (void)sigfillset(&all);
   (void)pthread_sigmask(SIG_SETMASK, &all, &before);
-  const int error = pthread_create(&self->thread, NULL, keep_reading, self);
+  const int error =
+      pthread_create(&self->thread.handle, NULL, keep_reading, self);
   (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
   return error;
+}
+
+static void leave_out_thread(tracer *self) {
+  (void)pthread_mutex_lock(&self->mutex);
+  while (self->thread.id == 0)
+    (void)pthread_cond_wait(&self->woken, &self->mutex);
+  (void)pthread_mutex_unlock(&self->mutex);
+  sources_enter();
+  service_thread_add(&self->thread);
+  sources_leave();
 }
 
 tracer *tracer_start(counter_set *set, double interval, failure *why) {
@@ -108,8 +121,10 @@ tracer *tracer_start(counter_set *set, double interval, failure *why) {
   counter_set_watch(set, true);
   sources_share(true);
   const int error = start_thread(self);
-  if (error == 0)
+  if (error == 0) {
+    leave_out_thread(self);
     return self;
+  }
   sources_share(false);
   tracer_free(self);
   (void)fail(why, STATUS_RESOURCE, NO_EVENT,
@@ -121,11 +136,14 @@ trace tracer_stop(tracer *self) {
   if (counter_set_inherited(self->set))
     return (trace){0};
   const double seconds = seconds_since_start(self);
+  sources_enter();
+  service_thread_remove(&self->thread);
+  sources_leave();
   (void)pthread_mutex_lock(&self->mutex);
   self->stopping = true;
   (void)pthread_cond_signal(&self->woken);
   (void)pthread_mutex_unlock(&self->mutex);
-  (void)pthread_join(self->thread, NULL);
+  (void)pthread_join(self->thread.handle, NULL);
   (void)pthread_cond_destroy(&self->woken);
   (void)pthread_mutex_destroy(&self->mutex);
   sources_share(false);

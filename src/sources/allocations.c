@@ -2,7 +2,6 @@
 
 #include "platform/fork_guard.h"
 #include "platform/import_hook.h"
-#include "sources/source.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -74,15 +73,38 @@ static bool found_family(void) {
   return true;
 }
 
+static const char *obstacle = "R's allocations have not been tried";
+
+void allocations_try(size_t (*allocate)(void)) {
+  static const int64_t HEADERS_BYTES = 512;
+  static bool tried;
+  if (tried)
+    return;
+  /* If memory is short, this raises R's error while nothing is redirected. */
+  (void)allocate();
+  tried = true;
+  if (!import_hook_find(&hook, "Rf_allocVector3", "malloc")) {
+    obstacle = "R's allocations are followed only on Linux with glibc, on "
+               "x86-64 and arm64";
+  } else if (!import_hook_point(&hook, (uintptr_t)counting_malloc)) {
+    obstacle = "this system does not let R's allocations be followed";
+  } else {
+    const int64_t expected = (int64_t)allocate();
+    const int64_t excess = own_bytes - expected;
+    (void)import_hook_point(&hook, hook.original);
+    obstacle = excess >= 0 && excess <= HEADERS_BYTES
+                   ? NULL
+                   : "this build of R allocates vectors in a way that is not "
+                     "known, and a trial was miscounted";
+  }
+}
+
 static status allocations_open(const request *wanted, void **opened,
                                failure *why) {
   if (wanted->n != 1 || strcmp(wanted->events[0], "bytes-allocated") != 0)
     return fail(why, STATUS_UNKNOWN, 0, "R keeps no such count");
-  if (hook.slot == NULL &&
-      !import_hook_find(&hook, "Rf_allocVector3", "malloc"))
-    return fail(why, STATUS_UNAVAILABLE, 0,
-                "R's allocations are followed only on Linux with glibc, on "
-                "x86-64 and arm64");
+  if (obstacle != NULL)
+    return fail(why, STATUS_UNAVAILABLE, 0, "%s", obstacle);
   if (wanted->all_threads && !found_family())
     return fail_out_of_memory(why);
   allocation_group *const group = malloc(sizeof *group);
@@ -129,6 +151,7 @@ __attribute__((destructor)) static void unhook(void) {
 
 const source allocations_source = {.name = "r",
                                    .only_on_request = true,
+                                   .misses_children = true,
                                    .open = allocations_open,
                                    .start = allocations_start,
                                    .read = allocations_read,

@@ -6,7 +6,16 @@
 #ifndef PBDPAPI_ALLOCATIONS_H
 #define PBDPAPI_ALLOCATIONS_H
 
+#include "sources/source.h"
+
 #include <stddef.h>
+
+extern const source allocations_source;
+
+/* Where R calls malloc() depends on how it was built, so the source opens only
+ * once it has counted a trial. `allocate` has R allocate a few vectors, and
+ * gives the size of their data. Calls after the first do nothing. */
+void allocations_try(size_t (*allocate)(void));
 
 /* Has `listener` told of each allocation while a group runs, on R's thread and
  * before R has the memory. NULL ends that. A forked child has no listener. */

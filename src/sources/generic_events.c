@@ -99,6 +99,11 @@ const generic_event *find_generic_event(const char *name, bool qualified) {
                                   qualified);
 }
 
+bool is_software_event(const char *name) {
+  const generic_event *const event = find_generic_event(name, true);
+  return event != NULL && event->type == PERF_TYPE_SOFTWARE;
+}
+
 struct perf_event_attr generic_event_attr(const generic_event *event,
                                           bool inherit) {
   struct perf_event_attr attr;
@@ -164,6 +169,13 @@ int generic_event_trial(const char *name) {
     return errno;
   close(fd);
   return 0;
+}
+
+#else
+
+bool is_software_event(const char *name) {
+  (void)name;
+  return true;
 }
 
 #endif

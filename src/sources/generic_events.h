@@ -2,9 +2,12 @@
 #ifndef PBDPAPI_GENERIC_EVENTS_H
 #define PBDPAPI_GENERIC_EVENTS_H
 
-#ifdef __linux__
-
 #include "sources/source.h"
+
+/* Is it one of the kernel's own, which take no counter of the CPU? */
+bool is_software_event(const char *name);
+
+#ifdef __linux__
 
 #include <linux/perf_event.h>
 

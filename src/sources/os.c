@@ -88,7 +88,8 @@ static void os_read(void *opened, edge side, reading *out) {
   }
   usage children = {0};
   if (all && side == EDGE_OPENING)
-    children = descendants_usage();
+    children = descendants_usage(group->needs_rusage);
+  const usage ours = all ? service_threads_usage() : (usage){0};
   struct rusage raw = {0};
   const bool lost = group->needs_rusage &&
                     getrusage(all ? RUSAGE_SELF : ONE_THREAD, &raw) != 0;
@@ -97,12 +98,15 @@ static void os_read(void *opened, edge side, reading *out) {
           ? clock_ns(all ? CLOCK_PROCESS_CPUTIME_ID : CLOCK_THREAD_CPUTIME_ID)
           : 0;
   if (all && side == EDGE_CLOSING)
-    children = descendants_usage();
+    children = descendants_usage(group->needs_rusage);
 
   usage total = children;
   usage_add(&total, &raw);
-  total.cpu_ns = cpu_ns + children.cpu_ns;
-  report(group, &total, lost || children.error != 0, out);
+  total.cpu_ns = cpu_ns + children.cpu_ns - ours.cpu_ns;
+  total.minor_faults -= ours.minor_faults;
+  total.major_faults -= ours.major_faults;
+  total.switches -= ours.switches;
+  report(group, &total, lost || children.error != 0 || ours.error != 0, out);
 }
 
 static status os_start(void *opened, reading *out, failure *why) {

@@ -125,7 +125,8 @@ const source papi_source = {.name = "papi",
                             .start = papi_start,
                             .read = papi_read,
                             .stop = papi_stop,
-                            .close = papi_close};
+                            .close = papi_close,
+                            .can_attach = carrier_can_attach};
 
 #else
 

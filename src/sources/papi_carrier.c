@@ -51,9 +51,27 @@ static int inherit(int handle) {
   return PAPI_set_opt(PAPI_INHERIT, &option);
 }
 
+bool carrier_can_attach(void) {
+  static bool known;
+  static bool can;
+  failure ignored;
+  carrier trial = {.handle = PAPI_NULL};
+  if (known || papi_library_ready(&ignored) != STATUS_OK)
+    return !known || can;
+  errno = 0;
+  can = PAPI_create_eventset(&trial.handle) == PAPI_OK &&
+        PAPI_assign_eventset_component(
+            trial.handle, PAPI_get_component_index("perf_event")) == PAPI_OK &&
+        inherit(trial.handle) == PAPI_OK;
+  /* For want of descriptors, opening the set will fail and say so. */
+  known = errno != EMFILE && errno != ENFILE;
+  destroy_handle(&trial);
+  return !known || can;
+}
+
 /* A set that is attached, if only to the calling thread, does not take the one
- * place that PAPI has for a running set. Attaching needs a PMU, and without one
- * there is no second set to make way for. */
+ * place that PAPI has for a running set. Without a PMU there is no second set
+ * to make way for. */
 static int attach(const carrier *self) {
   if (self->thread != 0) {
     const int code = inherit(self->handle);
@@ -179,6 +197,7 @@ status carrier_start(carrier *self, failure *why) {
     if (self->lost)
       return result == STATUS_CONFLICT ? STATUS_OK : result;
   }
+  const bool restarts = self->used;
   self->lost = false;
   self->used = true;
   make_current(self);
@@ -194,6 +213,10 @@ status carrier_start(carrier *self, failure *why) {
   }
   if (self->witness >= 0)
     (void)ioctl(self->clock_fd, PERF_EVENT_IOC_ENABLE, 0);
+  /* The kernel's reset spares what threads and children left when they ended.
+   */
+  if (restarts && self->thread != 0)
+    carrier_read(self, EDGE_OPENING);
   return STATUS_OK;
 }
 

@@ -40,6 +40,10 @@ carrier *carrier_open(const papi_event *events, int n, pid_t thread,
                       bool multiplex, failure *why);
 void carrier_close(carrier *self, bool inherited);
 
+/* PAPI tries a hardware event before it attaches a set or lets it inherit, so
+ * it does neither without a PMU. */
+bool carrier_can_attach(void);
+
 /* The position of an event in `values`, or -1. */
 int carrier_find(const carrier *self, int code);
 

@@ -127,8 +127,7 @@ status papi_find_event(const char *name, papi_event *found, failure *why) {
       ((generic != NULL && generic->in_kernel) ||
        strstr(name, "CGROUP") != NULL ||
        strncmp(info.long_descr, "tracepoint", strlen("tracepoint")) == 0);
-  found->hardware = found->on_cpu && !in_kernel &&
-                    (generic == NULL || generic->type != PERF_TYPE_SOFTWARE);
+  found->hardware = found->on_cpu && !in_kernel && !is_software_event(name);
   return in_kernel ? count_in_kernel(name, found, why) : STATUS_OK;
 }
 

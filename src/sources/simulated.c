@@ -262,6 +262,7 @@ static void close_group(void *group, bool inherited) {
 }
 
 const source simulated_source = {.name = "simulated",
+                                 .misses_children = true,
                                  .open = open_group,
                                  .start = start_group,
                                  .read = read_group,

@@ -19,6 +19,10 @@ const source *find_source(const char *name) {
   return *found;
 }
 
+bool source_follows_threads(const source *from) {
+  return from->can_attach == NULL || from->can_attach();
+}
+
 const source *hosting_source(void) {
   for (const source *const *one = sources; *one != NULL; one++) {
     if ((*one)->hosts_process != NULL && (*one)->hosts_process())

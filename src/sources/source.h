@@ -42,6 +42,7 @@ typedef struct {
   bool per_thread; /* all_threads takes one group for each existing thread */
   bool only_on_request; /* it is no choice for any event but its own, and serves
                            in a hosted process too */
+  bool misses_children; /* also with all_threads, at least some of them */
 
   /* Opens a stopped group. Leaves nothing behind if it fails. */
   status (*open)(const request *wanted, void **group, failure *why);
@@ -62,6 +63,8 @@ typedef struct {
   bool (*hosts_process)(void);
   /* Is this event computed from a model instead of being counted? */
   bool (*is_estimate)(const char *event);
+  /* Can a per_thread source count other threads on this machine? */
+  bool (*can_attach)(void);
 } source;
 
 /* In order of preference, then those that serve on request, then NULL. */
@@ -69,6 +72,9 @@ extern const source *const sources[];
 
 /* NULL if there is none of that name. */
 const source *find_source(const char *name);
+
+/* False if it counts the calling thread only, whatever is asked of it. */
+bool source_follows_threads(const source *from);
 
 /* The source that hosts this process, or NULL. */
 const source *hosting_source(void);

@@ -12,13 +12,14 @@ intel_lanes <- c(1, 1, 2, 4, 4, 8, 8, 16)
 intel_rates <- c(
   "0xc0" = 1000, "0xc4" = 200, "0xc5" = 7, "0x0151" = 40, "0x0283" = 3,
   "0xe124" = 25, "0xe424" = 3, "0xd824" = 30, "0x3f24" = 13,
-  "0x412e" = 5, "0x4e2e" = 8, "0x0821" = 12,
+  "0x412e" = 5, "0x4e2e" = 8, "0x0821" = 12, "0x10b1" = 50,
   stats::setNames(1:8, sprintf("0x%02xc7", 2^(0:7)))
 )
 amd_rates <- c(
   "0xc0" = 1000, "0xc2" = 200, "0xc3" = 7, "0x8060" = 25, "0x4060" = 15,
   "0x1060" = 3, "0x81" = 3, "0x0864" = 12, "0x0164" = 1, "0x0729" = 300,
-  "0x40" = 300, "0x0103" = 100, "0x0203" = 50, "0x0403" = 1, "0x0803" = 120
+  "0x40" = 300, "0x0103" = 100, "0x0203" = 50, "0x0403" = 1, "0x0803" = 120,
+  "0x0102" = 20, "0x0202" = 8, "0x0402" = 1, "0x01cb" = 50
 )
 arm_rates <- c(
   "0x08" = 1000, "0x21" = 200, "0x12" = 210, "0x22" = 7, "0x10" = 7,
@@ -49,11 +50,13 @@ intel_model <- function(model, pmu, core, general, widths = 8L) {
   )
 }
 
-amd_model <- function(family, model, pmu) {
+# `x87` is how many of those operations the CPU can count.
+amd_model <- function(family, model, pmu, x87 = 0) {
   list(
     cpuinfo = c(vendor_id = "AuthenticAMD", "cpu family" = family,
                 model = model),
-    pmu = pmu, core = "zen", general = 6L, rates = amd_rates, flops = 271
+    pmu = pmu, core = "zen", general = 6L, rates = amd_rates, flops = 271 + x87,
+    x87 = x87
   )
 }
 
@@ -75,7 +78,7 @@ cpu_models <- list(
   "Alder Lake" = intel_model(0x97, "adl_glc", "hybrid", 8L, widths = 6L),
   "Zen 2" = amd_model(23, 0x31, "amd64_fam17h_zen2"),
   "Zen 3" = amd_model(25, 0x01, "amd64_fam19h_zen3"),
-  "Zen 4" = amd_model(25, 0x11, "amd64_fam19h_zen4"),
+  "Zen 4" = amd_model(25, 0x11, "amd64_fam19h_zen4", x87 = 29),
   "Neoverse N1" = arm_model("0xd0c", "arm_n1"),
   "Neoverse V1" = arm_model("0xd40", "arm_v1", 256),
   "Neoverse V2" = arm_model("0xd4f", "arm_v2", 128)

@@ -23,7 +23,8 @@ fixture_library <- function(name) {
 define_workloads <- function(library, env) {
   dll <- dyn.load(library)
   for (name in c("touch_pages", "spin", "nap", "touch_in_new_thread",
-                 "pool_start", "limit_descriptors", "interrupt_in")) {
+                 "pool_start", "limit_descriptors", "cap_descriptors",
+                 "interrupt_in")) {
     assign(name, compiler::cmpfun(local({
       routine <- getNativeSymbolInfo(name, dll)$address
       function(n) .Call(routine, n)

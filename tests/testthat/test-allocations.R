@@ -69,12 +69,36 @@ test_that("forked children are counted with all threads, and only then", {
     parallel::mccollect(parallel::mcparallel(length(numeric(1e7))))
   }
   in_child()
-  expect_lt(bytes_of(in_child()), 1e6)
-  expect_near(bytes_of(in_child(), threads = "all"), vector_bytes(1e7), 1e6)
+  expect_lt(bytes_of(in_child(), threads = "main"), 1e6)
+  expect_near(bytes_of(in_child()), vector_bytes(1e7), 1e6)
   own <- parallel::mccollect(parallel::mcparallel(
     bytes_of(numeric(1e4), threads = "all")
   ))
   expect_identical(own[[1L]], vector_bytes(1e4))
+})
+
+test_that("the bytes of another program are not passed off as counted", {
+  rscript <- file.path(R.home("bin"), "Rscript")
+  x <- system.event(system2(rscript, "-e 'x <- numeric(1e7)'"),
+                    "bytes-allocated", gcFirst = FALSE)
+  expect_lt(x[[1L]], 1e6)
+  expect_output(print(x), "[r, R and new forks only]", fixed = TRUE)
+  expect_note(x, "forks_only")
+  own <- system.event(numeric(1e4), "bytes-allocated", gcFirst = FALSE)
+  expect_output(print(own), "[r, vectors over 128 B]", fixed = TRUE)
+})
+
+test_that("an R that allocates elsewhere is refused, and never reads 0", {
+  preload <- paste(Sys.getenv("LD_PRELOAD"),
+                   fixture_library("standin_allocator"))
+  found <- in_fresh_r(env = c(LD_PRELOAD = trimws(preload)), list(
+    error = tryCatch(system.event(stop("ran"), "bytes-allocated"),
+                     error = identity),
+    mark = papi.mark(numeric(1e4), iterations = 1)
+  ))
+  expect_s3_class(found$error, "papi_error_unavailable")
+  expect_match(conditionMessage(found$error), "trial")
+  expect_note(found$mark, "not_counted", "bytes-allocated")
 })
 
 test_that("papi.stat() gives its own peak or a bound, and resets none", {

@@ -24,9 +24,10 @@ has_caveat <- function(x, pattern) {
   any(notes$code == "caveat" & grepl(pattern, notes$text))
 }
 
-# Where a note says so, Intel's last mask is left out.
+# Where a note says so, Intel's last mask or the x87 unit is left out.
 modelled_flops <- function(x, model) {
-  model$flops - if (has_caveat(x, "AVX-512")) 8 * intel_lanes[8] else 0
+  model$flops - has_caveat(x, "AVX-512") * 8 * intel_lanes[8] -
+    has_caveat(x, "x87") * (model$x87 %||% 0)
 }
 
 expect_true_stat <- function(x, model) {
@@ -60,8 +61,11 @@ expect_true_defaults <- function(found, cpu) {
     testthat::expect_match(conditionMessage(found$flops), paste(cpu, "has no"))
   } else {
     expect_per_page(found$flops$flpops, modelled_flops(found$flops, model))
-    limit <- if (model$core == "neoverse") "wrong guess" else "x87"
-    testthat::expect_true(has_caveat(found$flops, limit))
+    line <- grep("flpops  ", utils::capture.output(found$flops), value = TRUE)
+    testthat::expect_identical(
+      c(grepl("with speculation", line), grepl("without x87", line)),
+      c(model$core == "neoverse", model$core != "neoverse" && cpu != "Zen 4")
+    )
   }
   expect_note(found$cpuormem, "memory_evidence")
 }
@@ -75,10 +79,10 @@ stat_cell <- function(x) {
 table_row <- function(cpu, found, watched) {
   flops <- if (inherits(found$flops, "error")) {
     "no such event"
-  } else if (has_caveat(found$flops, "AVX-512")) {
-    "all but AVX-512 singles"
   } else {
-    "yes"
+    c(toString(joint_limits(as.data.frame(found$flops))), "all")[
+      1L + !has_caveat(found$flops, "")
+    ]
   }
   evidence <- notes_with(kept_notes(found$cpuormem), "memory_evidence")
   cells <- c(
@@ -127,6 +131,7 @@ test_that("an event that means less than its name has a note", {
     presets = papi.stat(NULL, c("PAPI_L2_TCM", "PAPI_L2_TCA"))
   ))
   expect_true(has_caveat(skylake$branches, "conditional branches only"))
+  expect_printed(skylake$branches, "papi, conditional only]")
   expect_true(has_caveat(skylake$presets, "prefetches"))
   # The model has 13 misses among 71 requests.
   expect_near(skylake$ratio[[1]], 13 / 71, 0.001)
@@ -138,11 +143,27 @@ test_that("an event that means less than its name has a note", {
                          "leaves out vector"))
 })
 
+test_that("x87 work is counted as FLOPs, or else is given beside them", {
+  flops <- function(cpu) {
+    on_modelled_cpu(cpu, system.flops(touch_pages(2000), gcFirst = FALSE))
+  }
+  whole <- flops(amd_model(26, 0x60, "none", x87 = 29))
+  expect_per_page(whole$flpops, 271 + 29)
+  expect_false(has_caveat(whole, "x87"))
+  for (cpu in c("Zen 3", "Emerald Rapids")) {
+    x <- flops(cpu)
+    work <- notes_with(kept_notes(x), "x87_work")[[1L]]$values$count
+    expect_per_page(work, 50)
+    expect_identical(as.data.frame(x)$reason[1L], "without x87")
+  }
+})
+
 test_that("an unknown Intel CPU gets the kernel's event, and a note", {
   found <- on_modelled_cpu(intel_model(0xfe, "none", "glc", 8L),
                            system.epc(touch_pages(2000), "PAPI_L1_DCM"))
   expect_per_page(found$evt, 25)
   expect_true(has_caveat(found, "loads only"))
+  expect_printed(found, "perf, maybe loads only]")
 })
 
 test_that("a share above 100% is NA, with a note", {

@@ -29,11 +29,7 @@ count_with_spare <- function(source, spares) {
 
 test_that("near the descriptor limit, a child is counted whole or not at all", {
   for (source in working_sources()) {
-    can_follow <- withr::with_options(list(pbdPAPI.source = source), tryCatch(
-      is.list(system.event(NULL, "page-faults", threads = "all")),
-      papi_error_unavailable = function(error) FALSE
-    ))
-    if (!can_follow) next
+    if (misses_threads(source, new_scope("all"))) next
     for (counts in count_with_spare(source, c(0:6, 40L))) {
       expect_false(is.na(counts[8L]))
       expect_near(counts[!is.na(counts)], 5500, 500)

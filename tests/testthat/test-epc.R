@@ -10,38 +10,37 @@ test_that("20,000 fresh pages read 20,000 faults through each source", {
 })
 
 test_that("the times are those of the expression", {
-  noisy("the task clock includes time stolen by a hypervisor", {
-    x <- system.epc({
-      spin(0.05)
-      Sys.sleep(0.1)
-    }, "task-clock")
-    expect_near(c(x$proc_time, x$evt / 1e9), 0.052, 0.004)
-    expect_gte(x$real_time, 0.149)
-  })
+  runs <- replicate(7L, unlist(system.epc(gcFirst = FALSE, {
+    spin(0.02)
+    Sys.sleep(0.03)
+  }, "task-clock")))
+  # A hypervisor can only add to these, so the least of each is the truest.
+  least <- apply(runs, 1L, min)
+  expect_near(c(least[["proc_time"]], least[["evt"]] / 1e9), 0.021, 0.002)
+  expect_gte(least[["real_time"]], 0.049)
 })
 
 test_that("the real libpapi gives each of the six fields its right name", {
-  noisy("the stand-in's cycles include time stolen by a hypervisor", {
-    x <- in_fresh_r(env = papi_standin(), system.epc({
-      touch_pages(5000)
-      spin(0.1)
-      Sys.sleep(0.3)
-    }, "PAPI_L1_DCM"))
-    expect_named(x, c("real_time", "proc_time", "ref", "core", "evt", "epc"))
-    expect_near(x$evt, 5000, 10)
-    expect_gte(x$real_time, x$proc_time + 0.29)
-    expect_gte(x$proc_time, 0.1)
-    # The stand-in's cycles are nanoseconds on a CPU.
-    expect_near(x$core / 1e9 / x$proc_time, 1, 0.1)
-    expect_near(x$ref / x$proc_time / hw.info()$clockrate / 1e6, 1, 0.01)
-    expect_identical(x$epc, x$evt / x$core)
-    counts <- as.data.frame(x)
-    expect_identical(counts$event, c("PAPI_L1_DCM", "PAPI_TOT_CYC",
-                                     "PAPI_REF_CYC"))
-    expect_identical(counts$source, c("papi", "papi", "os"))
-    expect_identical(counts$method, c("counted", "counted", "estimated"))
-    expect_note(x, "ref_derived")
-  })
+  x <- in_fresh_r(env = papi_standin(), system.epc({
+    touch_pages(5000)
+    spin(0.1)
+    Sys.sleep(0.3)
+  }, "PAPI_L1_DCM"))
+  expect_named(x, c("real_time", "proc_time", "ref", "core", "evt", "epc"))
+  expect_near(x$evt, 5000, 10)
+  expect_gte(x$real_time, x$proc_time + 0.29)
+  expect_gte(x$proc_time, 0.1)
+  # The stand-in's cycles are nanoseconds on a CPU, with any that were stolen.
+  expect_gte(x$core / 1e9, 0.9 * x$proc_time)
+  expect_lte(x$core / 1e9, x$real_time - 0.29)
+  expect_near(x$ref / x$proc_time / hw.info()$clockrate / 1e6, 1, 0.01)
+  expect_identical(x$epc, x$evt / x$core)
+  counts <- as.data.frame(x)
+  expect_identical(counts$event, c("PAPI_L1_DCM", "PAPI_TOT_CYC",
+                                   "PAPI_REF_CYC"))
+  expect_identical(counts$source, c("papi", "papi", "os"))
+  expect_identical(counts$method, c("counted", "counted", "estimated"))
+  expect_note(x, "ref_derived")
 })
 
 test_that("a reference-cycle counter is used where there is one", {

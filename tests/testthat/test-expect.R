@@ -68,9 +68,28 @@ test_that("another source, architecture or R is not compared", {
   }
 })
 
+test_that("a missing baseline fails on CI, until it is accepted", {
+  local_tests()
+  withr::local_envvar(CI = "true", `_R_CHECK_PACKAGE_NAME_` = "mine")
+  for (run in 1:2) {
+    expect_failure(gate(100L), "no baseline.*PAGE-FAULTS\"?,10[0-2],")
+  }
+  expect_message(papi.accept("my pages"), "Accepted")
+  expect_success(gate(100L))
+  expect_failure(gate(100L, threads = "main"), "no baseline")
+})
+
+test_that("a baseline of one thread is not compared with a count of all", {
+  local_tests()
+  suppressMessages(gate(100L, threads = "main"))
+  expect_match(skip_reason(gate(300L)), "Not compared.*all threads")
+  expect_success(gate(300L))
+  expect_failure(gate(300L, threads = "main"), "old 10[0-2]")
+})
+
 test_that("a missing baseline is no pass where its record would be lost", {
   local_tests()
-  withr::local_envvar(CI = "true")
+  withr::local_envvar(`_R_CHECK_PACKAGE_NAME_` = "mine")
   expect_match(skip_reason(gate(100L)), "there was no baseline")
   writeLines(c("event,count", "PAPI_TOT_INS,1"), "_counts/my-pages.csv")
   expect_error(gate(100L), "Repair the file", class = "papi_error_file")
@@ -92,8 +111,8 @@ test_that("work on other threads is counted, or else a skip", {
   skip_without_perf()
   work <- function() touch_in_new_thread(20000L)
   budget <- c("page-faults" = 1000)
-  expect_condition(expect_counts(work(), budget), class = "skip")
-  expect_failure(expect_counts(work(), budget, threads = "all"))
+  expect_condition(expect_counts(work(), budget, "main"), class = "skip")
+  expect_failure(expect_counts(work(), budget))
 })
 
 test_that("instructions are counted on hardware where there is some", {
@@ -113,6 +132,13 @@ test_that("without hardware, instructions are simulated", {
   expect_identical(counts$source, c("simulated", "os"))
   expect_near(counts$count[1L], 2e6, 2e4)
   expect_failure(expect_counts(work(), c(PAPI_TOT_INS = 1.99e6)), "simulated")
+})
+
+test_that("a simulation that misses a child's work passes no gate", {
+  skip_without_simulation()
+  withr::local_options(pbdPAPI.source = "os")
+  expect_match(skip_reason(expect_counts(system("true"), c(TOT_INS = 1e9))),
+               "Child processes")
 })
 
 test_that("bad arguments are refused before the code runs", {

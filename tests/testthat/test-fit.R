@@ -122,37 +122,40 @@ moving <- quote({
        never = system.event(spin(0.02), cycles))
 })
 
+# A hypervisor can only add to the stand-in's cycles, so the least of several
+# runs is the truest.
+counts_in <- function(runs, name) {
+  do.call(rbind, lapply(runs, function(run) as.data.frame(run[[name]])))
+}
+
 for (source in c("perf", "papi")) {
   test_that(paste(source, "scales time off the counter, and never on is NA"), {
     skip_without_two_cpus()
     papi <- source == "papi"
     env <- if (papi) kernel_events_standin(cpu = 0) else standin(cpu = 0)
     vars <- list(code = moving, cycles = if (papi) "perf::CYCLES" else "cycles")
-    noisy("the stand-in's cycles include time stolen by a hypervisor", {
-      found <- in_fresh_r(eval(code), env, vars)
-      part <- as.data.frame(found$part)
-      expect_identical(c(part$source, part$method), c(source, "scaled"))
-      expect_near(part$share, 0.25, 0.02)
-      expect_near(part$count, 0.2e9, 0.01e9)
-      expect_printed(found$part, "scaled from")
-      expect_note(found$part, "scaled")
-      expect_identical(found$never[[1]], NA_real_)
-      expect_note(found$never, "not_counted", "never scheduled")
-      expect_identical(conditionMessage(found$set),
-                       papi.notes(found$never)$text)
-    })
+    found <- in_fresh_r(replicate(5L, eval(code), simplify = FALSE), env, vars)
+    parts <- counts_in(found, "part")
+    expect_identical(unique(c(parts$source, parts$method)), c(source, "scaled"))
+    expect_near(median(parts$share), 0.25, 0.02)
+    expect_near(min(parts$count), 0.2e9, 0.01e9)
+    found <- found[[1L]]
+    expect_printed(found$part, "scaled from")
+    expect_note(found$part, "scaled")
+    expect_identical(found$never[[1]], NA_real_)
+    expect_note(found$never, "not_counted", "never scheduled")
+    expect_identical(conditionMessage(found$set), papi.notes(found$never)$text)
   })
 }
 
 test_that("perf counts both types of core of a hybrid CPU", {
   skip_without_two_cpus()
-  noisy("the stand-in's cycles include time stolen by a hypervisor", {
-    found <- in_fresh_r(eval(code), standin(hybrid = 1),
-                        list(code = moving, cycles = "cycles"))
-    expect_near(found$part[[1]], 0.2e9, 0.01e9)
-    expect_near(as.data.frame(found$part)$share, 1, 0.01)
-    expect_near(found$never[[1]], 0.021e9, 0.002e9)
-  })
+  found <- in_fresh_r(replicate(5L, eval(code), simplify = FALSE),
+                      standin(hybrid = 1),
+                      list(code = moving, cycles = "cycles"))
+  expect_near(min(counts_in(found, "part")$count), 0.2e9, 0.01e9)
+  expect_near(median(counts_in(found, "part")$share), 1, 0.01)
+  expect_near(min(counts_in(found, "never")$count), 0.021e9, 0.002e9)
 })
 
 test_that("a last group whose items fit elsewhere is dissolved", {

@@ -44,7 +44,8 @@ test_that("check sees different changes to one object by reference", {
     expect_error(papi.mark(put(object, 2), put(object, 3), iterations = 1),
                  "different results", class = "papi_error_argument")
     expect_identical(
-      nrow(papi.mark(put(object, 4), put(object, 2 + 2), iterations = 1)), 2L
+      nrow(papi.mark(put(object, 4), put(object, 2 + 2), iterations = 1,
+                     warm = TRUE)), 2L
     )
   }
   same <- new.env()
@@ -53,15 +54,23 @@ test_that("check sees different changes to one object by reference", {
   )
 })
 
-test_that("setup_each restores an input, uncounted, and its lack is noted", {
+test_that("setup_each restores an input, uncounted, and its lack is refused", {
   job <- new.env()
   work <- function() {
     touch_pages(job$pages)
     job$pages <- 1L
   }
   job$pages <- 5000L
-  spent <- papi.mark(work(), iterations = 5, events = faults)
-  expect_identical(codes_of(spent), "one_off_work")
+  expect_error(papi.mark(work(), events = faults), "changed its input `job",
+               class = "papi_error_argument")
+  job$pages <- 5000L
+  warm <- papi.mark(work(), iterations = 5, events = faults, warm = TRUE)
+  expect_near(warm[[faults]], 1, 2)
+  expect_length(codes_of(warm), 0L)
+  job$pages <- 5000L
+  unrestored <- papi.mark(work(), iterations = 1, events = faults,
+                          setup_each = c())
+  expect_identical(codes_of(unrestored), "one_off_work")
   prepared <- 0L
   x <- papi.mark(work(), iterations = 5, events = faults, setup_each = {
     touch_pages(300L)
@@ -73,9 +82,9 @@ test_that("setup_each restores an input, uncounted, and its lack is noted", {
   expect_identical(nrow(papi.mark(sort(v), v[order(v)], iterations = 1,
                                   setup_each = v <- runif(9))), 2L)
 
-  job$pages <- 5000L
-  expect_warning(expect_counts(work(), c("page-faults" = 50)), "fresh copy",
-                 class = "papi_warning")
+  job$pages <- 100000L
+  expect_condition(expect_counts(work(), c("page-faults" = 50)), "fresh copy",
+                   class = "skip")
 })
 
 test_that("an input that came as an argument is watched too", {
@@ -86,7 +95,7 @@ test_that("an input that came as an argument is watched too", {
     })
   }
   job <- list2env(list(pages = 5000L))
-  expect_identical(codes_of(marked(job)), "one_off_work")
+  expect_error(marked(job), "changed its input", class = "papi_error_argument")
 })
 
 test_that("setup_each leaves a vector free to be changed in place", {
@@ -95,16 +104,18 @@ test_that("setup_each leaves a vector free to be changed in place", {
 })
 
 test_that("compiling a function is no one-off work", {
-  total <- function(n) {
-    sum <- 0
-    for (i in seq_len(n)) sum <- sum + i
-    sum
-  }
-  noisy("the machine can stall a warm-up", {
-    x <- papi.mark(total(5), iterations = 5)
-    expect_false("one_off_work" %in% codes_of(x))
-    expect_identical(x[["bytes-allocated"]], 0)
+  marks <- replicate(5L, simplify = FALSE, {
+    total <- function(n) {
+      sum <- 0
+      for (i in seq_len(n)) sum <- sum + i
+      sum
+    }
+    papi.mark(total(5), iterations = 5)
   })
+  # A stall of a quarter of a second may hit one warm-up, but not most.
+  noted <- vapply(marks, function(x) "one_off_work" %in% codes_of(x), NA)
+  expect_lte(sum(noted), 2L)
+  expect_identical(marks[[5L]][["bytes-allocated"]], 0)
 })
 
 test_that("exprs takes lists, expression vectors and quosures", {
@@ -224,14 +235,51 @@ test_that("a drift hides no large difference, and shows no small one", {
                    c("more", "noise", "less"))
 })
 
-test_that("an input that is rewritten once is noted, however fast that is", {
+test_that("code that changes its input is refused, however fast it is", {
   skip_if_not_installed("data.table")
-  table <- data.table::data.table(x = c(3, 1, 2))
-  sorted <- function() {
-    papi.mark(data.table::setorderv(table, "x"), events = faults,
-              iterations = 2)
+  changed <- function(code) {
+    table <- data.table::data.table(x = c(3, 1, 2), y = 1:3)
+    v <- c(3, 1, 2, 2)
+    out <- numeric(4)
+    cache <- new.env()
+    calls <- 0
+    log <- NULL
+    remember <- function(key) {
+      calls <<- calls + 1
+      cache[[key]] <- cache[[key]] %||% 1
+    }
+    tryCatch({
+      papi.mark(exprs = code, events = faults, iterations = 2, check = FALSE)
+      character()
+    }, papi_error_argument = function(error) error$changed)
   }
-  expect_identical(codes_of(sorted()), "one_off_work")
+  sorts <- alist(data.table::setorderv(table, "x"),
+                 data.table::setorderv(table, "y"))
+  expect_identical(changed(sorts[1L]), c("table[[1]]", "table[[2]]"))
+  expect_identical(changed(sorts), c("table[[1]]", "table[[2]]"))
+  for (code in alist(v <- sort(v), v <- v[-1], v <- unique(v), v[1] <- v[2])) {
+    expect_identical(changed(list(code)), "v")
+  }
+  expect_identical(changed(alist(remember("a"))), "cache")
+  harmless <- expression(
+    sort(v), calls <- calls + 1, log <- c(log, "ran"), out <- sort(v),
+    for (i in 1:4) out[i] <- v[i]
+  )
+  overwriting <- call("{", quote(out <- v * 2), quote(sum(out)))
+  for (code in c(harmless, overwriting)) {
+    expect_identical(changed(list(code)), character())
+  }
+})
+
+test_that("looking at the inputs forces no lazy variable", {
+  forced <- in_fresh_r({
+    forced <- FALSE
+    delayedAssign("lazy", forced <- TRUE)
+    work <- function(needed) if (needed) lazy else 0
+    papi.mark(work(FALSE), iterations = 1)
+    forced
+  })
+  expect_false(forced)
 })
 
 test_that("the work of a cluster is noted, and passes no gate", {

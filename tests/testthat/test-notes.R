@@ -66,7 +66,7 @@ test_that("a gate is not passed on a partial count, however that is worded", {
     elsewhere <- function() {
       parallel::mccollect(parallel::mcparallel(spin(0.05)))
     }
-    tryCatch(expect_counts(elsewhere(), c("page-faults" = 1e6)),
+    tryCatch(expect_counts(elsewhere(), c("page-faults" = 1e6), "main"),
              skip = conditionMessage)
   })
   expect_match(outcome, "Reworded.", fixed = TRUE)

@@ -171,29 +171,30 @@ test_that("a forked child has its own regions", {
   expect_equal(child$path, "child")
   expect_near(child$total, 20000, 200)
   expect_near(papi.regions()$total[2L], 2000, 100)
-  expect_lt(papi.regions()$total[1L], 15000)
+  expect_near(papi.regions()$total[1L], 22000 + 5000, 5000)
 })
 
-test_that("other threads are pointed out, or counted on request", {
-  local_regions()
+test_that("other threads are counted, or else pointed out", {
+  local_regions(pbdPAPI.threads = "main")
   papi.region("a", touch_in_new_thread(30000L))
   expect_note(papi.regions(), "other_threads", "pbdPAPI.threads")
-  local_regions(pbdPAPI.threads = "all")
+  local_regions(pbdPAPI.threads = NULL)
   papi.region("a", touch_in_new_thread(30000L))
   expect_near(papi.regions()$total, 30000, 300)
 })
 
 test_that("regions share scarce counters, and never read 0 without one", {
-  x <- in_fresh_r(env = papi_standin(counters = 2L), {
-    options(pbdPAPI.events = "PAPI_TOT_INS")
+  x <- on_modelled_cpu("Skylake", {
+    options(pbdPAPI.events = "PAPI_L1_DCM")
     papi.region("alone", touch_pages(1000L))
-    others <- c("PAPI_BR_INS", "PAPI_BR_MSP")
+    others <- c("PAPI_BR_INS", "PAPI_BR_MSP", "PAPI_L1_ICM", "PAPI_L3_TCM")
     system.event(papi.region("crowded", ran <- TRUE), others)
-    system.event(papi.region("shared", touch_pages(2000L)), "PAPI_TOT_INS")
+    system.event(papi.region("shared", touch_pages(2000L)),
+                 c(others[-1L], "PAPI_L1_DCM"))
     list(regions = papi.regions(), ran = ran)
   })
   expect_true(x$ran)
-  expect_near(x$regions$total[-2L], c(1000, 2000), 50)
+  expect_near(x$regions$total[-2L] / per_page$l1_data_misses, c(1000, 2000), 50)
   expect_identical(x$regions$total[2L], NA_real_)
   expect_note(x$regions, "not_counted", "taken by another")
 })

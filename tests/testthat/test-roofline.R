@@ -222,10 +222,11 @@ test_that("threads are counted on an idle and on a busy machine", {
   timing <- function(code) {
     cold_timing(list(code = code, env = globalenv(), label = "f"), list)
   }
-  noisy("the scheduler can hold back one of the threads", {
-    both <- timing(quote(.Call("add_on_two_threads", 30000000L)))
-    expect_identical(both$threads, 2L)
-  })
+  # CPU times, unlike the elapsed one, do not depend on other work.
+  both <- replicate(5L, unlist(cold_run(list(
+    code = quote(.Call("add_on_two_threads", 30000000L)), env = globalenv()
+  ), list)))
+  expect_near(median(both["process", ] / both["own", ]), 2, 0.5)
   asleep <- timing(quote(Sys.sleep(0.02)))
   expect_identical(asleep$threads, 1L)
   expect_gte(asleep$real_time, 0.019)

@@ -45,7 +45,7 @@ test_that("PAPI outlives the eviction of its pinned group", {
         rival(0)
         count(0)
       },
-      threads = count(4, threads = "all"),
+      threads = count(4, threads = "main"),
       nested = {
         rival(0)
         outer <- system.event(events = events, {
@@ -90,25 +90,69 @@ test_that("a set that finds no room at its start counts once there is", {
 })
 
 test_that("a group that is not pinned waits for a rival, and is scaled", {
-  noisy("a share of the time stands for a share of the pages", {
-    found <- on_modelled_cpu("Emerald Rapids", {
-      count <- function(code) system.event(code, "PAPI_L1_DCM", gcFirst = FALSE)
-      list(part = count(for (taken in rep(c(8, 0), 20)) {
+  found <- on_modelled_cpu("Emerald Rapids", {
+    count <- function(code) system.event(code, "PAPI_L1_DCM", gcFirst = FALSE)
+    list(parts = replicate(7L, simplify = FALSE, {
+      as.data.frame(count(for (taken in rep(c(8, 0), 20)) {
         rival(taken)
-        touch_pages(500)
-      }), never = {
-        rival(8)
-        count(touch_pages(1000))
-      }, after = {
-        rival(0)
-        count(touch_pages(1000))
-      })
+        touch_pages(250)
+      }))
+    }), never = {
+      rival(8)
+      count(touch_pages(1000))
+    }, after = {
+      rival(0)
+      count(touch_pages(1000))
     })
-    expect_count(found$part, 20000, misses, "scaled", within = 0.2)
-    expect_near(as.data.frame(found$part)$share, 0.5, 0.1)
-    expect_gap(found$never)
-    expect_count(found$after, 1000, misses)
   })
+  # Time stands for pages, so a stall skews one run, but not most of seven.
+  parts <- do.call(rbind, found$parts)
+  expect_identical(unique(parts$method), "scaled")
+  expect_near(median(parts$count) / misses, 10000, 2000)
+  expect_near(median(parts$share), 0.5, 0.1)
+  expect_gap(found$never)
+  expect_count(found$after, 1000, misses)
+})
+
+test_that("nested measurements of all threads share the counters", {
+  events <- c("PAPI_L1_DCM", "PAPI_BR_INS", "PAPI_BR_MSP", "PAPI_L3_TCM")
+  rates <- c(40, 200, 7, 5)
+  for (source in list(NULL, "perf")) {
+    found <- on_modelled_cpu("Skylake", vars = list(s = source, e = events), {
+      options(pbdPAPI.source = s)
+      count <- function(code, events) unlist(system.event(code, events, FALSE))
+      pool_start(1)
+      nested <- function(outer, inner) {
+        around <- count(events = outer, {
+          touch_in_new_thread(10000)
+          within <- tryCatch(error = identity, count({
+            pool_touch(2000)
+            touch_in_new_thread(3000)
+          }, inner))
+          touch_pages(10000)
+        })
+        list(outer = around, inner = within)
+      }
+      outlived <- function() {
+        first <- papi.start(papi.eventset(e, "all"))
+        second <- papi.start(papi.eventset(e, "all"))
+        pool_touch(10000)
+        papi.stop(first)
+        pool_touch(10000)
+        papi.stop(second)
+      }
+      # Planning touches pages too.
+      nested(e, e)
+      list(same = nested(e, e), overlapping = nested(e[1:3], e[2:4]),
+           too_many = nested(e, "PAPI_L1_ICM"), outlived = outlived())
+    })
+    expect_near(found$same$outer / rates, 25000, 1000)
+    expect_near(found$same$inner / rates, 5000, 50)
+    expect_near(found$overlapping$inner / rates[2:4], 5000, 50)
+    expect_s3_class(found$too_many$inner, "papi_error_conflict")
+    expect_near(found$too_many$outer / rates, 20000, 2000)
+    expect_near(found$outlived / rates, 20000, 400)
+  }
 })
 
 test_that("papi.stat() makes do with what a rival leaves, and takes it back", {
@@ -119,7 +163,7 @@ test_that("papi.stat() makes do with what a rival leaves, and takes it back", {
     }))
     for (counts in found) {
       gaps <- is.na(counts$count)
-      expect_identical(is.na(counts$reason), !gaps)
+      expect_false(anyNA(counts$reason[gaps]))
       expect_true(all(counts$method[!gaps] == "counted"))
       expect_near(counts$count[counts$event == "perf::PAGE-FAULTS"], 1000, 20)
     }
@@ -150,25 +194,29 @@ test_that("the watchdog's counter is left to it", {
 
 test_that("events that take turns are scaled by the share of this very run", {
   for (source in list(NULL, "perf")) {
-    noisy("a share of the time stands for a share of the pages", {
-      found <- on_modelled_cpu("Skylake", vars = list(s = source), {
-        options(pbdPAPI.source = s)
-        events <- c("PAPI_L1_DCM", "PAPI_BR_INS", "PAPI_BR_MSP", "PAPI_L3_TCM",
-                    "PAPI_L1_ICM", "PAPI_L3_TCA")
-        count <- function(code) system.event(code, events, fit = "multiplex")
-        list(turns = count(for (turn in 1:60) {
-          touch_pages(400)
+    found <- on_modelled_cpu("Skylake", vars = list(s = source), {
+      options(pbdPAPI.source = s)
+      events <- c("PAPI_L1_DCM", "PAPI_BR_INS", "PAPI_BR_MSP", "PAPI_L3_TCM",
+                  "PAPI_L1_ICM", "PAPI_L3_TCA")
+      count <- function(code) {
+        as.data.frame(system.event(code, events, FALSE, fit = "multiplex"))
+      }
+      runs <- function(run) do.call(rbind, lapply(1:7, run))
+      list(turns = runs(function(i) {
+        count(for (turn in 1:60) {
+          touch_pages(200)
           tick()
-        }), still = count(touch_pages(1000)))
-      })
-      turns <- as.data.frame(found$turns)
-      expect_identical(turns$method, rep("scaled", 6))
-      expect_near(turns$count / c(40, 200, 7, 5, 3, 13), 24000, 4800)
-      still <- as.data.frame(found$still)
-      waited <- is.na(still$count)
-      expect_identical(sum(waited), 2L)
-      expect_near((still$count / c(40, 200, 7, 5, 3, 13))[!waited], 1000, 30)
+        })
+      }), still = runs(function(i) count(touch_pages(1000))))
     })
+    # Time stands for pages, so a stall skews one run, but not most of seven.
+    pages <- lapply(found, function(runs) {
+      apply(matrix(runs$count, 6L), 1L, median) / c(40, 200, 7, 5, 3, 13)
+    })
+    expect_identical(unique(found$turns$method), "scaled")
+    expect_near(pages$turns, 12000, 2400)
+    expect_identical(sum(is.na(pages$still)), 2L)
+    expect_near(stats::na.omit(pages$still), 1000, 30)
   }
 })
 

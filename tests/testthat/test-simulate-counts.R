@@ -191,7 +191,7 @@ test_that("threads count when asked for, and children count for themselves", {
     })
     list(
       left_out = system.event(.C("known_loop_in_thread", n), "PAPI_TOT_INS",
-                              gcFirst = FALSE),
+                              gcFirst = FALSE, threads = "main"),
       alone = system.event(NULL, "PAPI_TOT_INS", gcFirst = FALSE),
       main = threaded("main"), all = threaded("all"), parent = parent,
       child = child[[1L]]

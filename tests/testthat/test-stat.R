@@ -39,7 +39,7 @@ test_that("it says what its times leave out, and outlasts a descriptor limit", {
     collect <- function(i) for (k in 1:4) gc()
     forked <- papi.stat(parallel::mclapply(1:2, collect, mc.cores = 2))
     pool_start(128)
-    limit_descriptors(300)
+    cap_descriptors(300)
     list(forked, papi.stat(pool_touch(100), threads = "all"))
   })
   expect_note(found[[1]], "gc_without_children")

@@ -11,7 +11,7 @@ whole_process <- quote({
   lapply(sources, function(source) {
     options(pbdPAPI.source = source)
     count <- function(n) {
-      as.data.frame(system.event(work(n), event, FALSE, threads = "all"))
+      as.data.frame(system.event(work(n), event, FALSE))
     }
     count(0)
     idle <- count(0)$count
@@ -47,7 +47,7 @@ test_that("a thread that exits loses nothing, and has its own row", {
       system.event({
         pool_touch(3000, exit = TRUE)
         touch_pages(1000)
-      }, "instructions", threads = "all")
+      }, "instructions")
     })
     expect_near(x[[1]], 7000, 100)
     threads <- papi.threads(x)
@@ -55,7 +55,7 @@ test_that("a thread that exits loses nothing, and has its own row", {
     expect_near(sort(threads$count, TRUE)[1:3], c(3000, 3000, 1000), 50)
     expect_identical(threads$thread[1], threads$pid[1])
   }
-  expect_error(papi.threads(system.event(NULL, "cs", FALSE)),
+  expect_error(papi.threads(system.event(NULL, "cs", FALSE, threads = "main")),
                class = "papi_error_unavailable")
   expect_error(papi.threads(1), class = "papi_error_argument")
 })
@@ -75,13 +75,14 @@ test_that("a child that may not be observed is NA, and is pointed out", {
     expect_true(anyNA(threads$count))
     expect_near(found$x[[1]], 3000, 100)
     expect_note(found$x, "children_refused")
+    expect_printed(found$x, "without some children]")
   }
 })
 
 test_that("system.epc breaks its counts down by thread", {
   x <- in_fresh_r(env = standin(), {
     pool_start(1)
-    system.epc(pool_touch(4000), "instructions", threads = "all")
+    system.epc(pool_touch(4000), "instructions")
   })
   threads <- papi.threads(x)
   expect_near(sort(threads$count[threads$event == "PAPI_TOT_INS"], TRUE)[1:2],
@@ -90,34 +91,107 @@ test_that("system.epc breaks its counts down by thread", {
 
 test_that("system() commands and running children are counted", {
   sources <- setdiff(working_sources(), "papi")
-  noisy("the task clock includes time stolen by a hypervisor", {
-    found <- in_fresh_r(vars = list(sources = sources), {
-      cluster <- parallel::makeForkCluster(1)
-      command <- "dd if=/dev/zero of=/dev/null bs=1 count=200000 2>/dev/null"
-      lapply(sources, function(source) {
-        options(pbdPAPI.source = source)
-        all <- function(...) system.event(..., threads = "all")
-        clock <- all(time <- system.time(system(command), FALSE),
-                     "task-clock")
-        faults <- all(parallel::clusterEvalQ(cluster, touch_pages(50000)),
-                      "faults")
-        c(clock[[1]] / 1e9 / sum(time[4:5]), faults[[1]])
+  found <- in_fresh_r(vars = list(sources = sources), {
+    cluster <- parallel::makeForkCluster(1)
+    command <- "dd if=/dev/zero of=/dev/null bs=1 count=200000 2>/dev/null"
+    lapply(sources, function(source) {
+      options(pbdPAPI.source = source)
+      ratios <- replicate(5L, {
+        clock <- system.event(time <- system.time(system(command), FALSE),
+                              "task-clock", FALSE)
+        clock[[1]] / 1e9 / sum(time[4:5])
       })
+      faults <- system.event(
+        parallel::clusterEvalQ(cluster, touch_pages(50000)), "faults"
+      )
+      # A hypervisor can only add to the task clock.
+      c(min(ratios), faults[[1]])
     })
-    for (one in found) {
-      expect_near(one[1], 1, 0.2)
-      expect_near(one[2], 51500, 1500)
-    }
   })
+  for (one in found) {
+    expect_near(one[1], 1, 0.2)
+    expect_near(one[2], 51500, 1500)
+  }
 })
 
-test_that("work in other threads or children is pointed out", {
-  left_out <- in_fresh_r(vapply(list(
-    system.epc(touch_in_new_thread(50000), "faults"),
-    system.epc(parallel::mclapply(c(0.05, 0.05), spin, mc.cores = 2), "faults"),
-    system.epc(spin(0.3), "faults")
-  ), function(x) "other_threads" %in% papi.notes(x)$code, NA))
-  expect_identical(left_out, c(TRUE, TRUE, FALSE))
+test_that("every verb counts a thread's work by default", {
+  found <- on_modelled_cpu("Zen 3", {
+    pool_start(1)
+    work <- function(...) pool_touch(4000)
+    first <- function(x, event) {
+      counts <- as.data.frame(x)
+      counts$count[counts$event == event][1L]
+    }
+    options(pbdPAPI.events = "faults")
+    papi.region("work", work())
+    c(
+      epc = system.epc(work(), "faults", FALSE)$evt,
+      flops = system.flops(work(), FALSE)$flpops / 271,
+      cache = first(system.cache(work()), "PAPI_L2_DCM") / 12,
+      cpuormem = first(system.cpuormem(work()), "PAPI_TOT_INS") / 1000,
+      utilization = system.utilization(work(), FALSE)$ins / 1000,
+      mark = papi.mark(work(), iterations = 2)$PAPI_TOT_INS / 1000,
+      cachebench = first(cachebench(work(), nreps = 1), "PAPI_L2_DCM") / 12,
+      flopsbench = first(flopsbench(work, data = list(1)), "PAPI_FP_OPS") / 271,
+      gate = expect_counts(work(), c(faults = 1e4))$count,
+      region = papi.regions()$total
+    )
+  })
+  expect_near(found, 4000, 100)
+})
+
+test_that("kept counters follow the threads and children that come and go", {
+  for (env in each_standin()) {
+    found <- in_fresh_r(env = env, vars = list(stop = tempfile()), {
+      count <- function(code) {
+        system.event(code, "instructions", FALSE, burnin = FALSE)
+      }
+      count(NULL)
+      runs <- list(count(touch_in_new_thread(3000)), count(touch_pages(1000)))
+      pool_start(2)
+      runs <- c(runs, list(count(pool_touch(1000)), count(pool_touch(500))))
+      pool_touch(1, exit = TRUE)
+      pool_start(2)
+      runs <- c(runs, list(count(pool_touch(2000))))
+      # This job inherits the open counters, and is then no child any more.
+      system(paste("for i in $(seq 3000); do [ -e", stop, "] && break;",
+                   "sleep 0.01; done >/dev/null 2>&1"), wait = FALSE)
+      runs <- c(runs, list(count(Sys.sleep(0.2))))
+      file.create(stop)
+      runs
+    })
+    expect_near(unlist(found), c(3000, 1000, 2000, 1000, 4000, 0), 60)
+    expect_near(papi.threads(found[[5]])$count, c(0, 2000, 2000), 60)
+  }
+})
+
+test_that("a source that cannot follow threads says so beside its count", {
+  skip_without_papi()
+  if (!"papi" %in% working_sources()) skip("PAPI does not know this CPU")
+  found <- in_fresh_r(env = kernel_events_standin(hw_errno = 2L), {
+    count <- function() system.event(touch_in_new_thread(30000), "faults")
+    list(chosen = count(), papi = {
+      options(pbdPAPI.source = "papi")
+      count()
+    })
+  })
+  expect_near(found$chosen[[1]], 30000, 100)
+  expect_printed(found$papi, "papi, R's thread only]")
+  expect_note(found$papi, "other_threads")
+})
+
+test_that("work that one thread's count leaves out is pointed out", {
+  found <- in_fresh_r({
+    main <- function(code) system.epc(code, "faults", threads = "main")
+    list(main(touch_in_new_thread(50000)),
+         main(parallel::mclapply(c(0.05, 0.05), spin, mc.cores = 2)),
+         main(spin(0.3)), system.epc(touch_in_new_thread(50000), "faults"))
+  })
+  left_out <- vapply(found, function(x) "other_threads" %in% codes_of(x), NA)
+  expect_identical(left_out, c(TRUE, TRUE, FALSE, FALSE))
+  expect_printed(found[[1]], "R's thread only]")
+  expect_identical(papi.compare(found[[1]], found[[4]])$change[1], NA_real_)
+  expect_near(papi.compare(found[[3]], found[[4]])$difference[1], 50000, 500)
   set <- papi.eventset("faults")
   papi.start(set)
   touch_in_new_thread(50000)
@@ -125,27 +199,30 @@ test_that("work in other threads or children is pointed out", {
   expect_lt(count, 1000)
 })
 
-test_that("256 threads x 6 events count, or fail cleanly at the limit", {
+test_that("200 threads x 6 events leave R its descriptors, or fail cleanly", {
   for (env in each_standin()) {
     found <- in_fresh_r(env = env, {
       events <- c("TOT_INS", "BR_INS", "BR_MSP", "L1_DCM", "faults",
                   "minor-faults")
-      count <- function() {
-        tryCatch(system.event(pool_touch(40), events, threads = "all"),
-                 error = identity)
+      low <- function() sum(as.integer(list.files("/proc/self/fd")) < 300L)
+      limit <- function() system("ulimit -n", intern = TRUE)
+      count <- function(code) {
+        tryCatch(system.event(code, events), error = identity)
       }
-      raised <- limit_descriptors(4096)
-      pool_start(255)
-      pool_touch(1)
-      counted <- count()
+      raised <- cap_descriptors(4096)
       limit_descriptors(300)
-      before <- length(list.files("/proc/self/fd"))
-      refused <- count()
-      list(raised = raised, counted = counted, refused = refused,
-           leaked = length(list.files("/proc/self/fd")) - before)
+      pool_start(200)
+      pool_touch(1)
+      before <- low()
+      counted <- count(pool_touch(40))
+      count(meanwhile <- list(low() - before, limit()))
+      cap_descriptors(300)
+      list(raised = raised, counted = counted, meanwhile = meanwhile,
+           refused = count(pool_touch(40)), leaked = low() - before)
     })
     if (!found$raised) skip("the hard limit on descriptors is below 4096")
-    expect_near(unlist(found$counted), 10200, 200)
+    expect_near(unlist(found$counted), 8000, 200)
+    expect_identical(found$meanwhile, list(0L, "300"))
     expect_s3_class(found$refused, "papi_error_unavailable")
     expect_match(conditionMessage(found$refused), "ulimit -n")
     expect_identical(found$leaked, 0L)
@@ -156,13 +233,14 @@ test_that("a threaded OpenBLAS product agrees with system.time", {
   blas <- skip_without_openblas()
   preload <- trimws(paste(Sys.getenv("LD_PRELOAD"), blas))
   env <- c(LD_PRELOAD = preload, OPENBLAS_NUM_THREADS = 2)
-  noisy("the task clock includes time stolen by a hypervisor", {
-    found <- in_fresh_r(env = env, {
-      m <- matrix(runif(4e6), 2000)
-      x <- papi.stat(time <- system.time(for (i in 1:2) m %*% m, FALSE))
-      list(x = x, cpu = sum(time[1:2]))
+  ratios <- in_fresh_r(env = env, {
+    m <- matrix(runif(2.25e6), 1500)
+    replicate(5L, {
+      x <- papi.stat(time <- system.time(m %*% m, FALSE), gcFirst = FALSE)
+      c(x$proc_time, x[["task-clock"]] / 1e9) / sum(time[1:2])
     })
-    expect_near(found$x$proc_time / found$cpu, 1, 0.05)
-    expect_near(found$x[["task-clock"]] / 1e9 / found$cpu, 1.05, 0.1)
   })
+  expect_near(median(ratios[1L, ]), 1, 0.05)
+  # A hypervisor can only add to the task clock.
+  expect_near(min(ratios[2L, ]), 1, 0.1)
 })

@@ -2,19 +2,38 @@ test_that("a trace sees inside C calls, and its intervals sum to the total", {
   skip_without_perf()
   for (source in working_sources()) {
     withr::local_options(pbdPAPI.source = source)
-    noisy("a busy machine delays the thread that reads the counters", {
-      x <- papi.trace(c(spin(0.1), touch_pages(60000L), Sys.sleep(0.1)),
-                      c("page-faults", "task-clock"), 0.002, gcFirst = FALSE)
+    traces <- replicate(3L, simplify = FALSE, {
+      papi.trace(c(spin(0.1), touch_pages(60000L)),
+                 c("page-faults", "task-clock"), 0.002, gcFirst = FALSE)
+    })
+    steps <- vapply(traces, function(x) {
       totals <- attr(x, "counts")
       expect_equal(as.vector(tapply(x$count, x$event, sum)[totals$event]),
                    totals$count)
       faults <- x[x$event == "perf::PAGE-FAULTS", ]
       expect_near(sum(faults$count), 60000, 600)
       expect_lt(sum(faults$count[faults$time < 0.09]), 600)
-      expect_gt(sum(faults$count > 100), 2)
       expect_gte(min(x$count), 0)
-      expect_output(print(x), "They sum to")
+      sum(faults$count > 100)
+    }, 0)
+    # An idle machine gives each trace dozens, and a reader that saw only the
+    # ends of C calls would give it two.
+    expect_gt(sum(steps), 6)
+    expect_output(print(traces[[1L]]), "They sum to")
+  }
+})
+
+test_that("a trace counts other threads, but not the one that reads for it", {
+  for (source in setdiff(working_sources(), "papi")) {
+    found <- in_fresh_r(vars = list(source = source), {
+      options(pbdPAPI.source = source)
+      total <- function(code, event) sum(papi.trace(code, event, 0.001)$count)
+      list(pages = total(touch_in_new_thread(20000L), "page-faults"),
+           switches = if (papi.avail("cs")) total(Sys.sleep(0.3), "cs"))
     })
+    expect_near(found$pages, 20000, 300)
+    # The reader sleeps 300 times.
+    expect_true(all(found$switches < 30))
   }
 })
 
@@ -42,7 +61,7 @@ test_that("nested counters and errors leave a trace and R intact", {
 test_that("hardware events that only PAPI knows are traced", {
   skip_without_papi()
   x <- in_fresh_r(env = papi_standin(), {
-    papi.trace(touch_pages(40000L), "PAPI_L2_ICM", 0.002)
+    papi.trace(touch_pages(40000L), "PAPI_L2_ICM", 0.002, threads = "main")
   })
   expect_near(sum(x$count), 40000, 800)
   expect_note(x, "traced_all_threads")

@@ -88,11 +88,12 @@ test_that("an inner measurement that does not fit is refused harmlessly", {
       outer <- system.event({
         touch_pages(10000)
         inner <- tryCatch(
-          unlist(system.event(touch_pages(5000), events, gcFirst = FALSE)),
+          unlist(system.event(touch_pages(5000), events, FALSE,
+                              threads = "main")),
           papi_error_conflict = conditionMessage
         )
         touch_pages(10000)
-      }, "TOT_INS")
+      }, "TOT_INS", threads = "main")
       list(outer = outer[[1]], inner = inner)
     }
     # Planning a first request touches pages, which the stand-in counts.
@@ -110,7 +111,9 @@ test_that("forks neither stop the parent's counters nor share them", {
   for (source in working_sources()) {
     found <- in_fresh_r(vars = list(source = source), {
       options(pbdPAPI.source = source)
-      faults <- function(code) system.event(code, "faults", FALSE)[[1]]
+      faults <- function(code, ...) {
+        system.event(code, "faults", FALSE, ...)[[1]]
+      }
       in_child <- function(i) {
         refused <- tryCatch(papi.stop(set), error = function(e) class(e)[1])
         papi.start(set)
@@ -123,7 +126,7 @@ test_that("forks neither stop the parent's counters nor share them", {
       loadNamespace("parallel")
       set <- papi.eventset("page-faults")
       papi.start(set)
-      outer <- faults({
+      outer <- faults(threads = "main", {
         inner <- parallel::mclapply(1:2, in_child, mc.cores = 2)
         touch_pages(30000)
       })
