@@ -4,4 +4,4 @@
 
 counting_tests='^(diagnose|epc|eventset|fit|inherited|perf-stat|profile|regions?|stat|threads|validate)$'
 quick_tests='^(epc|names|output|validate)$'
-sanitizer_tests='^(epc|eventset|fit|profile|regions?|simulate-parser|threads|validate|window)$'
+sanitizer_tests='^(epc|eventset|fit|profile|profile-elapsed|regions?|simulate-parser|threads|validate|window)$'

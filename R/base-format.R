@@ -9,6 +9,15 @@ plain_options <- list(
   scipen = 0L, digits = 7L
 )
 
+# Under options(check.bounds = TRUE), R warns of any assignment by names.
+leniently <- function(code) {
+  if (isTRUE(getOption("check.bounds"))) {
+    with_options(list(check.bounds = FALSE), code)
+  } else {
+    code
+  }
+}
+
 with_options <- function(values, code) {
   old <- options(values)
   on.exit(options(old))

@@ -7,7 +7,7 @@ is_profile_like <- function(x) {
 compare_profiles <- function(before, after) {
   sides <- list(before = before, after = after)
   explained <- vapply(sides, inherits, NA, "papi_explanation")
-  profiles <- lapply(sides, function(x) upgrade_profile(x[["profile"]] %||% x))
+  profiles <- lapply(sides, function(x) x[["profile"]] %||% x)
   if (profiles$before$event != profiles$after$event) {
     stop_papi("argument", "`before` is a profile of ", profiles$before$event,
               " and `after` one of ", profiles$after$event, ". Profile the ",

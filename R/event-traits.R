@@ -20,8 +20,8 @@ traits <- function(events, unit = "", hardware = FALSE, deterministic = FALSE,
 }
 
 event_table <- rbind(
-  traits(c("perf::TASK-CLOCK", "perf::CPU-CLOCK", "elapsed"), "ns",
-         frequency = "time"),
+  traits(c("perf::TASK-CLOCK", "perf::CPU-CLOCK", "elapsed", "Rprof-time"),
+         "ns", frequency = "time"),
   traits("bytes-allocated", "bytes", deterministic = TRUE, frequency = "bytes",
          source = "r", covers = "vectors over 128 B"),
   traits(paste0("perf::", c(

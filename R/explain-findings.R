@@ -5,7 +5,8 @@ least_share <- 0.15
 least_stake <- 0.05
 least_samples <- 5L
 
-# A table with a row for each finding that matters.
+# A table of the three findings about the code that matter most, and then of one
+# about the machine.
 all_findings <- function(evidence) {
   samples <- evidence$samples
   total <- sum(samples$seconds)
@@ -18,9 +19,10 @@ all_findings <- function(evidence) {
   found <- Reduce(c, init = list(), lapply(hot, function(rows) {
     line_findings(evidence, seq_len(nrow(samples)) %in% rows)
   }))
-  found <- c(merge_findings(found), collector_finding(evidence, found, working),
-             starved_finding(samples, total))
+  found <- c(merge_findings(found), collector_finding(evidence, found, working))
   found <- Filter(function(one) one$seconds >= least, found)
+  found <- utils::head(found[order(-vapply(found, `[[`, 0, "seconds"))], 3L)
+  found <- c(found, starved_finding(samples, total))
   bind_tables(c(list(no_findings), lapply(found, worded_finding, total)))
 }
 
@@ -29,11 +31,6 @@ no_findings <- data.frame(
   evidence = character(), advice = character(), seconds = double(),
   name = character()
 )
-
-best_findings <- function(findings) {
-  findings <- findings %||% no_findings
-  table_rows(findings, utils::head(order(-findings$seconds), 3L))
-}
 
 worded_finding <- function(one, total) {
   words <- do.call(finding_wordings[[one$code]], one$values)
@@ -129,7 +126,7 @@ frame_finding <- function(samples, marks) {
   looped <- sum(inside$seconds[inside$looped]) >= 0.5 * seconds
   # The loops of a package are out of sight.
   in_package <- is.na(inside$line[1L]) ||
-    !is_base_function(commonest(inside, "callee"))
+    isFALSE(commonest(inside, "in_base"))
   many <- if (looped) interpreted || sum(marks$bytes / marks$size) >= 1000 else
     interpreted && in_package
   if (many && seconds >= 0.5 * sum(samples$seconds)) {
@@ -193,12 +190,11 @@ allocation_finding <- function(samples, marks) {
   }
 }
 
-optimised_blas <- "openblas|mkl|blis|atlas|flexiblas|armpl|nvpl|essl|libsci"
-
+# The reference BLAS does its work in the very routine that was called. Others
+# hand it on to kernels, even if they export nothing that tells who they are.
 blas_finding <- function(samples) {
-  inside <- samples$cause == "blas" &
-    !grepl(optimised_blas, samples$libraries, ignore.case = TRUE)
-  in_blas <- inside & grepl("^libR?blas[.]", basename(samples$object))
+  in_blas <- samples$cause == "blas" & samples$is_plain &
+    grepl("^i?[sdcz][a-z0-9]{2,5}_$", samples$routine)
   if (any(in_blas)) {
     candidate("reference_blas", samples, sum(samples$seconds[in_blas]),
               routine = commonest(samples, "native", in_blas),
@@ -210,7 +206,7 @@ blas_finding <- function(samples) {
 native_finding <- function(samples, text) {
   own <- samples$cause == "compiled" & !is.na(samples$native) &
     !is_system_library(samples$object) &
-    (is_users_source(samples$native_file, text) | !samples$installed)
+    (is_users_source(samples$native_file, text) | samples$is_own)
   native <- commonest(samples, "native", own)
   if (is.na(native)) {
     return(NULL)
@@ -231,7 +227,6 @@ waiting_finding <- function(samples, beside) {
   waits <- samples$cause == "waiting"
   seconds <- sum(samples$seconds[waits])
   leaf <- commonest(samples, "leaf", waits)
-  if (leaf %in% foreign_calls) leaf <- commonest(samples, "called", waits)
   outside <- leaf %in% c("Sys.sleep", "system", "system2")
   if (any(waits) && (outside || sum(beside) < 0.5 * seconds)) {
     candidate("waiting", samples, seconds, waited = seconds, inside = leaf)
@@ -289,11 +284,11 @@ collector_finding <- function(evidence, findings, working) {
 }
 
 starved_finding <- function(samples, total) {
-  starved <- samples$cause == "starved"
-  seconds <- sum(samples$seconds[starved])
-  if (seconds >= 0.3 * total) {
-    place <- commonest(samples, "place", starved)
-    candidate("starved", table_rows(samples, samples$place == place), seconds,
-              waited = seconds)
+  seconds <- seconds_in(samples, "starved")
+  if (seconds >= max(least_stake, 0.3 * total)) {
+    nowhere <- list(file = NA_character_, line = NA_integer_,
+                    name = NA_character_)
+    list(list(code = "starved", at = nowhere, seconds = seconds,
+              values = list(waited = seconds)))
   }
 }

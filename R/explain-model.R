@@ -2,56 +2,58 @@
 
 least_seconds <- 0.1
 
-# `profile` is from a session with `causes = TRUE`. Native code under the
-# folders `installed_in` is not the user's own.
-new_explanation <- function(profile, peak_memory, installed_in) {
-  evidence <- gather_evidence(profile, installed_in)
+explanation_metrics <- c("ipc", "l3_mpki", "branch_mpki", "l1d_mpki")
+
+# `sampled` is from run_profile(), with the paths of the user's `own_libraries`
+# and the `familiar` names of functions.
+new_explanation <- function(sampled) {
+  profile <- sampled$profile
+  evidence <- gather_evidence(sampled)
   seconds <- profile$total / 1e9
   enough <- sum(evidence$samples$seconds) >= least_seconds
-  findings <- best_findings(if (enough) all_findings(evidence))
-  counts <- profile$run$counts
+  findings <- if (enough) all_findings(evidence) else no_findings
+  counts <- sampled$run$counts
   bytes <- counts$count[counts$event == "bytes-allocated"]
   notes <- c(
-    notes_without(c(kept_notes(profile), profile$run$notes),
-                  c("other_threads", "few_samples", "unexplained")),
+    notes_without(c(kept_notes(profile), sampled$run$notes),
+                  c("other_threads", if (!enough) "few_samples")),
     gap_notes(counts)
   )
   x <- list(
     seconds = seconds,
     verdict = if (!enough) "too_short" else
       if (nrow(findings)) "findings" else "nothing",
-    findings = findings, peak_memory = peak_memory, bytes = bytes,
-    others_seconds = sum(profile$beside) / 1e9,
+    findings = findings, peak_memory = peak_memory(sampled), bytes = bytes,
+    others_seconds = sum(sampled$beside) / 1e9,
     metrics = evidence$metrics(TRUE), counts = counts,
     costs = cost_table(evidence, known_bytes = !is.na(bytes)),
-    memory = memory_table(profile), profile = plain_profile(profile),
-    notes = character()
+    memory = memory_table(sampled), profile = profile, notes = character(),
+    package_costs = package_costs(sampled, known_bytes = !is.na(bytes))
   )
   new_result(x, "papi_explanation", notes)
 }
 
 # The `samples` of R's thread and the `marks` of its allocations, each with the
 # facts of its stack and the number of its `place`; and `metrics()` of samples.
-gather_evidence <- function(profile, installed_in) {
-  allocations <- profile$allocations
-  text <- bind_tables(list(profile$text, allocations$text))
-  text <- with_loops(table_rows(text, !duplicated(group_rows(text))))
-  timed <- stack_facts(profile$frames, text)
-  facts <- bind_tables(list(timed, stack_facts(allocations$frames, text)))
+gather_evidence <- function(sampled) {
+  profile <- sampled$profile
+  facts <- stack_facts(sampled$frames, profile, sampled$familiar)
   facts$place <- place_groups(facts)
-  facts$installed <- Reduce(`|`, lapply(paste0(installed_in, "/"), startsWith,
-                                        x = as.character(facts$object)))
-  facts$text <- trimws(source_text(list(text = text), facts$file, facts$line))
+  facts$is_own <- facts$object %in% sampled$own_libraries
+  facts$is_plain <- facts$object %in% sampled$plain_blas
+  facts$text <- trimws(source_text(profile, facts$file, facts$line))
   own <- profile$samples$thread == 1L
   samples <- table_rows(profile$samples, own)
-  samples <- cbind(table_rows(facts, samples$stack), cause = samples$cause,
-                   time = samples$time, seconds = samples$count / 1e9)
-  marks <- allocations$samples
-  marks <- cbind(table_rows(facts, nrow(timed) + marks$stack),
-                 time = marks$time, bytes = marks$weight, size = marks$size)
+  samples <- bind_columns(table_rows(facts, samples$stack), list(
+    cause = samples$cause, time = samples$time, seconds = samples$count / 1e9
+  ))
+  marks <- sampled$allocations
+  marks <- bind_columns(table_rows(facts, marks$stack), list(
+    time = marks$time, bytes = marks$count, size = marks$size
+  ))
   marks$trend <- size_trends(marks)
-  advances <- profile$advances[own, , drop = FALSE]
-  exact <- profile$run$counts$event[profile$run$counts$method %in% "counted"]
+  advances <- sampled$advances[own, , drop = FALSE]
+  exact <- sampled$run$counts$event[sampled$run$counts$method %in% "counted"]
   ways <- Filter(Negate(is.null), choose_ways(explanation_metrics, exact)$ways)
   list(
     samples = charge_growth(charge_collections(samples, marks), marks),
@@ -62,7 +64,7 @@ gather_evidence <- function(profile, installed_in) {
       metric_values(ways, list(counts = list(event = colnames(advances),
                                              count = sums)))
     },
-    text = text, beside = profile$beside / 1e9
+    text = profile$text, beside = sampled$beside / 1e9
   )
 }
 
@@ -113,18 +115,19 @@ charge_growth <- function(samples, marks) {
 }
 
 # A collection is set off by whatever allocates next once the heap is full. If
-# vectors have filled it, it is charged to the line that made most of them.
+# vectors have filled it, it is charged to the call that made most of them.
 charge_collections <- function(samples, marks, heapful = 1.6e7) {
   gc <- which(samples$gc & samples$leaf != "gc")
   collection <- cumsum(samples$gc & !previous(samples$gc))[gc]
   ends <- samples$time[gc][!duplicated(collection, fromLast = TRUE)]
   fed <- findInterval(marks$time, ends) + 1L
-  part <- group_rows(list(fed, marks$place))
+  part <- group_rows(list(fed, marks$place, marks$call))
   bytes <- sum_by(marks$bytes, part, max(0L, part))[part]
   most <- order(-bytes)
   most <- most[!duplicated(fed[most]) & bytes[most] >= heapful]
   feeder <- most[match(match(collection, unique(collection)), fed[most])]
-  moved <- which(marks$place[feeder] != samples$place[gc])
+  moved <- which(marks$place[feeder] != samples$place[gc] |
+                   marks$call[feeder] != samples$call[gc])
   for (fact in setdiff(intersect(names(samples), names(marks)),
                        c("gc", "time"))) {
     samples[[fact]][gc[moved]] <- marks[[fact]][feeder[moved]]
@@ -133,7 +136,7 @@ charge_collections <- function(samples, marks, heapful = 1.6e7) {
 }
 
 cost_keys <- c("file", "line", "text", "name", "callee", "leaf", "native",
-               "object", "cause")
+               "object", "cause", "call")
 
 # Seconds and bytes for each combination of `cost_keys`. Bytes have no cause.
 cost_table <- function(evidence, known_bytes) {
@@ -142,8 +145,12 @@ cost_table <- function(evidence, known_bytes) {
   # What R sleeps or allocates in is the same everywhere, and tells nothing.
   untelling <- rows$cause %in% c("waiting", "starved", "memory")
   rows$native[untelling] <- rows$object[untelling] <- NA
-  group <- group_rows(rows[cost_keys])
-  costs <- table_rows(rows[cost_keys], !duplicated(group))
+  summed_amounts(rows, cost_keys, known_bytes)
+}
+
+summed_amounts <- function(rows, keys, known_bytes) {
+  group <- group_rows(rows[keys])
+  costs <- table_rows(rows[keys], !duplicated(group))
   for (amount in c("seconds", "bytes")) {
     values <- as.double(replace(rows[[amount]], is.na(rows[[amount]]), 0))
     costs[[amount]] <- sum_by(values, group, nrow(costs))
@@ -152,23 +159,47 @@ cost_table <- function(evidence, known_bytes) {
   costs
 }
 
+# The same for each `call` and `cause` inside each package, as blamed_calls()
+# would find them: the package's innermost below the user's.
+package_costs <- function(sampled, known_bytes) {
+  frames <- sampled$frames
+  calls <- sampled$profile$calls
+  blamed <- last_rows(frames$stack, !is.na(calls$file)[frames$call])
+  package <- match(calls$package, setdiff(calls$package, NA))[frames$call]
+  rows <- which(!is.na(package) &
+                  seq_along(package) >= first_known(blamed, 0L)[frames$stack])
+  rows <- rows[!duplicated(group_rows(list(frames$stack[rows], package[rows])),
+                           fromLast = TRUE)]
+  samples <- sampled$profile$samples
+  marks <- sampled$allocations
+  amounts <- summed_amounts(stack_tables(list(
+    new_table(stack = samples$stack, cause = samples$cause,
+              seconds = samples$count / 1e9),
+    new_table(stack = marks$stack, bytes = marks$count)
+  ), c("stack", "cause", "seconds", "bytes")), c("stack", "cause"), known_bytes)
+  each <- rows_of_stacks(frames$stack[rows], amounts$stack)
+  amounts <- table_rows(amounts, each$at)
+  amounts$call <- frames$call[rows[each$row]]
+  summed_amounts(amounts, c("call", "cause"), known_bytes)
+}
+
+# The kernel knows the peak only if it was the highest yet.
+peak_memory <- function(sampled) {
+  peaks <- c(sampled$peak_memory, sort(sampled$resident, decreasing = TRUE))
+  c(peaks[!is.na(peaks)], NA_real_)[1L]
+}
+
 # At most `most` moments, each the fullest of its stretch.
-memory_table <- function(profile, most = 1000L) {
-  own <- profile$samples$thread == 1L
-  at <- match("bytes-allocated", colnames(profile$advances))
-  advance <- if (!is.na(at)) profile$advances[own, at]
+memory_table <- function(sampled, most = 1000L) {
+  at <- match("bytes-allocated", colnames(sampled$advances))
+  advance <- if (!is.na(at)) sampled$advances[, at]
   table <- new_table(
-    time = profile$samples$time[own], resident = profile$samples$resident[own],
+    time = sampled$profile$samples$time, resident = sampled$resident,
     allocated = if (is.na(at)) NA_real_ else
       cumsum(replace(advance, is.na(advance), 0))
   )
+  table <- table_rows(table, !is.na(table$resident))
   stretch <- ceiling(seq_len(nrow(table)) * min(1, most / nrow(table)))
   fullest <- order(stretch, -table$resident)
   table_rows(table, fullest[!duplicated(stretch[fullest])])
-}
-
-plain_profile <- function(profile) {
-  profile[c("advances", "allocations", "run", "beside")] <- NULL
-  profile$samples$resident <- NULL
-  profile
 }

@@ -4,33 +4,40 @@
 #'
 #' An explanation is a list of plain data:
 #' * `seconds`: the elapsed time;
-#' * `findings`: a data frame of up to three, by the time at stake: `code`,
+#' * `findings`: a data frame of those, by the time at stake: `code`,
 #'   `file`, `line`, `share` of the time, `evidence`, `advice`, `seconds`, and
 #'   the `name` of the function;
 #' * `verdict`: `"findings"`, `"nothing"` if nothing stands out, or
 #'   `"too_short"` to tell;
 #' * `peak_memory` and `bytes`: the most that was resident, and all that R
-#'   allocated for vectors, in bytes;
+#'   allocated for vectors, in bytes. If R had a higher peak before, the first
+#'   is the most at any sample;
 #' * `others_seconds`: the CPU time of other threads and of child processes;
 #' * `metrics` and `counts`: what the CPU's counters showed, if there are any;
 #' * `memory`: the `resident` bytes, and those `allocated` so far, over `time`;
-#' * `costs`: the table that the summaries add up;
+#' * `costs` and `package_costs`: the tables that the summaries add up;
 #' * `profile`: the [papi_profile] of elapsed time behind it all;
 #' * `notes`: see [papi.notes()].
 #'
 #' @param x,object A `papi_explanation`.
-#' @param by String: one row for each `"line"`, `"cause"` or `"function"`?
-#' @param n Whole number: the most lines to show.
+#' @param by String: one row for each `"line"`, `"call"`, `"cause"` or
+#'   `"function"`?
+#' @inheritParams papi_profile
+#' @param n Whole number: the most calls or lines to show.
 #' @param row.names,optional Not used.
 #' @param ... For `plot()`, passed to [graphics::barplot()]; else not used.
 #' @return `summary()` gives a data frame, longest first. By cause it has
 #'   `cause`, `seconds` and `share`. By line it has:
 #'   * `file`, `line` and `text`, which are `NA` where a function stands in;
-#'   * `seconds` and `share`, with all that the line calls that has no lines;
+#'   * `seconds` and `share`, with all that it calls outside your code;
 #'   * `cause`: the largest; and the seconds of each cause, under its name;
 #'   * `bytes` that it allocated;
 #'   * `name`: the function that it is in; `callee` and `native`: the R function
 #'     and the native function below it that take most of its time, if one does.
+#'
+#'   By call it has the columns that describe a call of [a
+#'   profile][papi_profile], then those from `seconds` to `bytes`, and in your
+#'   own code `callee` and `native`.
 #'
 #'   By function it has the `name` of the innermost R function, and then the
 #'   same columns from `seconds` to `bytes`.
@@ -45,7 +52,7 @@
 #'   apply(m, 1, sort)
 #' })
 #' summary(x, by = "cause")
-#' summary(x, by = "line")[c("line", "text", "seconds", "cause", "bytes")]
+#' summary(x, by = "call")[c("line", "text", "seconds", "cause", "bytes")]
 #' plot(x)
 #' @name papi_explanation
 #' @order 1
@@ -56,10 +63,13 @@ explanation_causes <- c("interpreter", "builtin", "copy", "memory", "blas",
 
 #' @rdname papi_explanation
 #' @export
-summary.papi_explanation <- function(object,
-                                     by = c("line", "cause", "function"), ...) {
-  costs <- object$costs
-  table <- switch(check_choice(by, "by", c("line", "cause", "function")),
+summary.papi_explanation <- function(object, by = "line", ..., package = NULL) {
+  by <- check_view(by, c("line", "cause", "function", "call"))
+  costs <- check_current(object)$costs
+  check_package(object$profile, by, package)
+  table <- switch(by,
+    call = if (is.null(package)) call_costs(object) else
+      inner_costs(object, package),
     cause = {
       seconds <- cause_seconds(costs, rep(1L, nrow(costs)), 1L)[1L, ]
       new_table(cause = explanation_causes, seconds = seconds,
@@ -100,30 +110,51 @@ summed_costs <- function(costs, group) {
   )
 }
 
-# Numbers the lines, and the functions that stand in for lines.
-place_groups <- function(costs) {
-  group_rows(list(costs$file, costs$line,
-                  replace(costs$name, !is.na(costs$line), NA)))
-}
-
-line_costs <- function(costs) {
-  group <- place_groups(costs)
+# The sums of each group, the function that it is in, and the `callee` and the
+# `native` function below that which have a fifth of its time.
+grouped_costs <- function(costs, group) {
   sums <- summed_costs(costs, group)
   working <- sums$seconds - sums$starved
-  # The value that has at least `least` of the time that a line works.
-  leading <- function(column, least) {
+  leading <- function(column, least, among = TRUE) {
     part <- group_rows(list(group, costs[[column]]))
-    seconds <- sum_by(costs$seconds, part, max(0L, part))[part]
+    seconds <- sum_by(costs$seconds * among, part, max(0L, part))[part]
     seconds[is.na(costs[[column]])] <- -1
     rows <- order(group, -seconds)
     rows <- rows[!duplicated(group[rows])]
     replace(costs[[column]][rows], seconds[rows] < least * working, NA)
   }
-  cbind(
-    table_rows(costs[c("file", "line", "text")], !duplicated(group)), sums,
-    name = leading("name", 0), callee = leading("callee", 0.2),
-    native = leading("native", 0.2)
-  )
+  callee <- leading("callee", 0.2)
+  below <- is.na(callee[group]) | (costs$callee == callee[group]) %in% TRUE
+  cbind(sums, name = leading("name", 0), callee = callee,
+        native = leading("native", 0.2, below))
+}
+
+line_costs <- function(costs) {
+  group <- place_groups(costs)
+  cbind(table_rows(costs[c("file", "line", "text")], !duplicated(group)),
+        grouped_costs(costs, group))
+}
+
+# Where no call is known, a line or a function stands in.
+call_costs <- function(x) {
+  group <- group_rows(list(x$costs$call, place_groups(x$costs)))
+  first <- table_rows(x$costs, !duplicated(group))
+  calls <- call_columns(x$profile$calls, first$call)
+  sums <- grouped_costs(x$costs, group)
+  none <- is.na(first$call)
+  place <- c("file", "line", "text")
+  calls[none, place] <- first[none, place]
+  calls$within[none] <- sums$name[none]
+  cbind(calls, sums[names(sums) != "name"])
+}
+
+inner_costs <- function(x, package) {
+  calls <- x$profile$calls
+  costs <- x$package_costs
+  costs <- table_rows(costs, calls$package[costs$call] %in% package)
+  sums <- summed_costs(costs, group_rows(costs["call"]))
+  sums$share <- sums$seconds / sum(x$costs$seconds)
+  cbind(call_columns(calls, unique(costs$call), package), sums)
 }
 
 #' @rdname papi_explanation
@@ -141,4 +172,218 @@ as.data.frame.papi_explanation <- function(x, row.names = NULL,
     round(sum_by(amounts, group, nrow(keys))),
     c("r", x$profile$source)[1L + timed], "sampled"
   ))
+}
+
+# Printing and plotting an explanation.
+
+# The causes that have at least `least` of the time, the largest first.
+cause_phrases <- function(seconds, least, most = Inf) {
+  shares <- sort(share_of(seconds), decreasing = TRUE)
+  shares <- utils::head(shares[shares >= least], most)
+  toString(paste(whole_percent(shares), names(shares)))
+}
+
+# The sentences at the top: time, memory, other workers and counters.
+headline_lines <- function(x) {
+  causes <- summary(x, "cause")
+  seconds <- causes$seconds
+  names(seconds) <- causes$cause
+  metrics <- x$metrics[!is.na(x$metrics)]
+  memory <- c(
+    if (!is.na(x$peak_memory)) {
+      paste(format_bytes(x$peak_memory), "at its peak")
+    },
+    if (!is.na(x$bytes)) paste(format_bytes(x$bytes), "allocated")
+  )
+  c(
+    paste0("Time: ", format_seconds(x$seconds),
+           if (sum(seconds) > 0) paste0(", ", cause_phrases(seconds, 0.015)),
+           "."),
+    if (length(memory)) paste0("Memory: ", toString(memory), "."),
+    if (isTRUE(x$others_seconds >= max(0.02, 0.02 * x$seconds))) {
+      paste("Other threads and children:", format_seconds(x$others_seconds),
+            "of CPU time, beside that.")
+    },
+    if (length(metrics)) {
+      paste0("Counters: ", toString(paste(
+        format_number(metrics, 2L), metric_labels[names(metrics)]
+      )), if (length(metrics) > 1L) " (misses per 1,000 instructions)", ".")
+    }
+  )
+}
+
+metric_labels <- c(ipc = "instructions per cycle", l3_mpki = "L3 misses",
+                   branch_mpki = "branch misses", l1d_mpki = "L1 misses")
+
+one_line <- function(text) {
+  gsub("[[:cntrl:]]", " ", replace(text, is.na(text), ""))
+}
+
+# The calls with at least 3% of the time, or a quarter of the bytes. Where a
+# line's time is spread over many, the small ones are taken together, as that
+# line.
+notable_calls <- function(x, n) {
+  costs <- x$costs
+  place <- place_groups(costs)
+  part <- group_rows(list(place, costs$call))
+  share_of_line <- function(amount) {
+    sum_by(amount, part, max(part))[part] /
+      sum_by(amount, place, max(place))[place]
+  }
+  share <- share_of_line(costs$seconds)
+  apart <- share >= 0.2 | share_of_line(costs$bytes) >= 0.5 |
+    place %in% place[which(share >= 0.5)]
+  costs$call[!apart %in% TRUE] <- NA
+  group <- group_rows(list(place, costs$call))
+  rows <- cbind(table_rows(costs[c("file", "line", "call")],
+                           !duplicated(group)),
+                grouped_costs(costs, group))
+  rows$is_rest <- is.na(rows$call) &
+    place[!duplicated(group)] %in% place[!is.na(costs$call)]
+  rows <- table_rows(rows, order(-rows$seconds))
+  notable <- rows$share >= 0.03 | rows$bytes >= max(0.25 * x$bytes, 1e7)
+  table_rows(rows, utils::head(which(notable), n))
+}
+
+# A call that does not fit ends after a whole argument, if one fits.
+brief_call <- function(call, width) {
+  if (nchar(call) <= width || !endsWith(call, ")")) {
+    return(shorten(call, width))
+  }
+  start <- substr(call, 1L, width - 4L)
+  whole <- sub("^(.*[^,]{8}, )[^,]*$", "\\1", start)
+  paste0(if (nchar(whole) > width / 2) whole else start, "...)")
+}
+
+# The part of a `line` around the `call` at that `column`, with a mark under it.
+# Nothing, if the line only assigns the call's value or pipes it on.
+marked_line <- function(line, column, call, width) {
+  before <- trimws(substr(line, 1L, column - 1L), "left")
+  rest <- substring(line, column)
+  size <- if (startsWith(rest, call)) nchar(call) else nchar(rest)
+  if (grepl("^([[:alnum:]._$]+ *(<-|=) *)?$", before) &&
+        grepl("^\\s*(%>%|[|]>|[+,])?\\s*(#.*)?$", substring(rest, size + 1L))) {
+    return(NULL)
+  }
+  room <- max(width - size - 3L, width %/% 3L)
+  if (nchar(before) > room) {
+    before <- paste0("...", substring(before, nchar(before) - room + 4L))
+  }
+  shown <- shorten(paste0(before, rest), width)
+  marked <- substr(shown, nchar(before) + 1L, nchar(before) + size)
+  c(shown, paste0(strrep(" ", nchar(before, "width")),
+                  strrep("^", nchar(marked, "width"))))
+}
+
+# Where it stands, its causes, and what runs below it if a user would know that.
+call_details <- function(row, call) {
+  known <- !is.na(row$callee) && !startsWith(row$callee, "<") &&
+    !row$callee %in% c("FUN", call$name)
+  below <- c(if (known) call_labels(row$callee),
+             if (row$blas + row$compiled > 0.2 * row$seconds) {
+               sub("[+]0x.*", "", row$native)
+             })
+  below <- below[!is.na(below)]
+  paste(collapse = "; ", c(
+    call$context[!is.na(call$context)], if (row$is_rest) "its other calls",
+    if (row$seconds > 0) {
+      cause_phrases(unlist(row[explanation_causes]), 0.1, 3L)
+    },
+    if (length(below)) paste("in", paste(below, collapse = " > "))
+  ))
+}
+
+call_table_lines <- function(x, rows) {
+  figures <- format(table_lines(list(
+    c("time", ifelse(rows$seconds > 0, format_seconds(rows$seconds), "")),
+    c("", whole_percent(rows$share)),
+    c("bytes", format_bytes(rows$bytes)),
+    c("call", shorten_apart(one_line(place_labels(rows)), 24L))
+  ), right = 1:3))
+  margin <- regexpr("call *$", figures[1L]) - 1L
+  room <- 78L - nchar(figures[1L], "width")
+  lines <- one_line(source_text(x$profile, rows$file, rows$line))
+  entries <- lapply(seq_len(nrow(rows)), function(at) {
+    call <- table_rows(x$profile$calls, rows$call[at])
+    text <- one_line(first_known(call$text, trimws(lines[at])))
+    below <- c(
+      if (!is.na(call$column)) {
+        marked_line(lines[at], call$column, text, 80L - margin)
+      },
+      shorten(one_line(call_details(table_rows(rows, at), call)), 80L - margin)
+    )
+    c(paste0(figures[at + 1L], "  ", brief_call(text, room)),
+      paste0(strrep(" ", margin), below))
+  })
+  sub(" +$", "", c(figures[1L], unlist(entries)))
+}
+
+finding_lines <- function(findings) {
+  unlist(lapply(seq_len(nrow(findings)), function(at) {
+    one <- table_rows(findings, at)
+    place <- if (!is.na(one$name)) {
+      paste(" at", shorten(one_line(place_labels(one)), 36L))
+    }
+    c("", paste0(at, ". ", one$code, place, ": ",
+                 whole_percent(one$share), " of the time"),
+      wrap_lines(c(one$evidence, paste("Try:", one$advice)), "   "))
+  }))
+}
+
+#' @rdname papi_explanation
+#' @export
+print.papi_explanation <- function(x, n = 4, ...) {
+  check_whole(n, "n")
+  rows <- if (x$verdict != "too_short") notable_calls(x, n)
+  inside <- if (x$verdict != "too_short") package_lines(x$profile)
+  notes <- note_lines(result_notes(x))
+  writeLines(c(
+    wrap_lines(headline_lines(x)),
+    if (NROW(rows)) c("", call_table_lines(x, rows)),
+    if (length(inside)) c("", inside),
+    switch(x$verdict,
+      findings = finding_lines(x$findings),
+      nothing = c("", "Nothing stands out."),
+      too_short = c("", paste("The run was too short to tell. Give it a larger",
+                              "input, or use papi.mark()."))
+    ),
+    if (length(notes)) c("", notes)
+  ))
+  invisible(x)
+}
+
+# Okabe and Ito's colours, which differ without colour vision too.
+cause_colours <- c(
+  interpreter = "#E69F00", builtin = "#56B4E9", copy = "#D55E00",
+  memory = "#CC79A7", blas = "#0072B2", compiled = "#009E73",
+  waiting = "#F0E442", starved = "#000000", unknown = "#999999"
+)
+
+#' @rdname papi_explanation
+#' @export
+plot.papi_explanation <- function(x, n = 10, ...) {
+  check_whole(n, "n")
+  lines <- summary(x, "line")
+  lines <- table_rows(lines, utils::head(which(lines$share >= 0.005), n))
+  if (nrow(lines) == 0L) {
+    stop_papi("state", "There is nothing to plot: the run was too short.")
+  }
+  parts <- t(as.matrix(lines[rev(seq_len(nrow(lines))), explanation_causes]))
+  parts <- parts[rowSums(parts) > 0, , drop = FALSE]
+  named <- rownames(parts)[rowSums(parts) >= 0.01 * sum(parts)]
+  settings <- utils::modifyList(list(
+    height = unname(parts), col = cause_colours[rownames(parts)],
+    main = paste(format_seconds(x$seconds), "by line and cause")
+  ), list(...))
+  labels <- trimws(paste(place_labels(lines), one_line(lines$text)))
+  do.call(bar_chart, c(
+    list(lines$seconds, labels, format_seconds(lines$seconds)), settings
+  ))
+  graphics::legend(
+    graphics::grconvertX(0.5, "nfc"), graphics::grconvertY(0, "nfc"), named,
+    fill = rep_len(settings$col, nrow(parts))[match(named, rownames(parts))],
+    border = NA, bty = "n", ncol = min(length(named), 5L), xjust = 0.5,
+    yjust = 0, cex = 0.8, xpd = NA
+  )
+  invisible(x)
 }

@@ -1,7 +1,7 @@
-#' Why is this slow, and on which line?
+#' Why is this slow, and in which call?
 #'
 #' Evaluates `expr` once, at its usual speed, and tells where the time and the
-#' memory went: by cause, by line, and as findings with what to try. It needs no
+#' memory went: by cause, by call, and as findings with what to try. It needs no
 #' counters and no permissions. Where the CPU's counters work, they add evidence
 #' on caches and branches.
 #'
@@ -24,7 +24,8 @@
 #' @section Findings:
 #' A finding is a measured pattern that takes at least 15% of the time and 50
 #' milliseconds. How the code is written never raises one. There are at most
-#' three, and none for a run of less than 0.1 seconds.
+#' three about the code, and none for a run of less than 0.1 seconds. `starved`
+#' is about the machine: it has no line, and comes after those.
 #'
 #' | code | the evidence |
 #' |---|---|
@@ -38,34 +39,27 @@
 #' | `garbage_collection` | the collector takes 30% of the time, and 0.25 s |
 #' | `repeated_allocation` | getting new memory dominates a line in a loop |
 #' | `reference_blas` | the time is in a BLAS that is not an optimised one |
-#' | `compiled_hot_spot` | it is in native code whose source you have |
+#' | `compiled_hot_spot` | it is in native code of your own |
 #' | `waiting`, `starved` | it is spent off the CPU |
 #' | `cache_misses`, `branch_misses` | the CPU's counters show many of those |
 #'
-#' @section Lines:
-#' Time inside a package is charged to the line of yours that called it. Where
-#' no line is known, functions stand in.
+#' @section Calls and lines:
+#' Time belongs to the innermost running call that is written in your code. In
+#' `d |> mutate(band = case_when(...))` that is `case_when(...)` while it runs,
+#' and `mutate(...)` for the rest of its work. A lazy argument, an earlier stage
+#' of a pipe and a callback are each charged to themselves. A line has the cost
+#' of the calls that begin on it. Where no call is known, functions stand in.
 #'
-#' `Rscript` and `source()` drop the lines of code by default. So `expr` runs as
-#' if all had been loaded with `options(keep.source = TRUE)`, as at the console.
-#' Until it ends, that option is on, and your functions are replaced by copies
-#' that know their lines. The lines are those of the running script and the
-#' files that it sources, or else of the deparsed function, under a name such as
-#' `<fit>`.
+#' The code is not changed, and needs no kept source. Code that is in no file
+#' goes by a name such as `<fit>`, and has the lines that R prints.
 #'
-#' Only code that looks at functions, such as a cache that hashes them, can tell
-#' the difference. `keep.source = FALSE` leaves everything as it is. Methods of
-#' S4, Reference and existing R6 objects cannot be replaced, and a note says so.
-#'
-#' A garbage collection is charged to the line whose vectors filled the heap,
+#' A garbage collection is charged to the call whose vectors filled the heap,
 #' and `c()` or `rbind()` of a growing object counts as `copy`.
 #' Times and bytes by line come from samples, a few hundred in a second. The
-#' total of bytes is exact: see `"bytes-allocated"` in [papi.events()]. To tell
-#' the peak of memory, the kernel's record of it is reset, as by [papi.stat()].
+#' total of bytes is exact: see `"bytes-allocated"` in [papi.events()].
 #'
-#' @inheritParams system.epc
+#' @inheritParams papi.profile
 #' @param ... Must be empty; the arguments after it need their full names.
-#' @param keep.source Logical: give lines to code that was loaded without them?
 #' @return A [papi_explanation]. If `expr` fails or is interrupted, the
 #'   condition goes on as usual, and `papi.last.explanation()` returns what was
 #'   learned until then.
@@ -89,31 +83,19 @@
 #' try(papi.explain(stop(length(squares(5000)))))
 #' papi.last.explanation()$seconds
 #' @export
-papi.explain <- function(expr, ..., gcFirst = FALSE, keep.source = TRUE) {
+papi.explain <- function(expr, ..., gcFirst = FALSE, keep.source = TRUE,
+                         source = "costly") {
   check_no_dots(...)
   check_flag(gcFirst, "gcFirst")
   frame <- code_frame(expr)
-  check_explainable()
-  origin <- origin_of(quote(expr), frame)
-  origin <- unquoted(origin) %||% origin
-  lent <- if (check_flag(keep.source, "keep.source")) {
-    lend_lines(origin, sys.call())
-  }
-  if (!is.null(lent)) on.exit(lent$restore())
-  session <- new_profile_session("elapsed", causes = TRUE,
-                                 plan = explanation_plan())
+  origin <- code_origin(frame, keep.source, source)
+  settings <- explanation_settings()
   if (gcFirst) collect_garbage()
-  usage <- begin_usage()
-  profile <- NULL
-  on.exit(if (is.null(profile)) keep_unfinished(session, usage), add = TRUE)
-  if (!is.null(lent$code)) {
-    origin$code <- lent$code
-    frame <- final_frame(origin)
-  }
-  profile <- run_profile(session, frame, FALSE, origin)
-  usage <- usage_since(usage)
-  if (!is.null(lent)) lent$restore()
-  keep_explanation(profile, usage)
+  session <- leniently(do.call(new_profile_session, settings))
+  sampled <- NULL
+  on.exit(if (is.null(sampled)) keep_unfinished(session$result))
+  sampled <- run_profile(session, frame, FALSE, origin)
+  keep_explanation(sampled)
 }
 
 #' @rdname papi.explain
@@ -126,34 +108,37 @@ papi.last.explanation <- function() {
 
 explaining <- new.env(parent = emptyenv())
 
-keep_explanation <- function(profile, usage) {
-  peak_memory <- usage$peak_memory # before the analysis can raise it
-  installed_in <- c(.libPaths(), R.home(), dirname(R.home()), "/usr", "/lib",
-                    "/lib64")
-  x <- new_explanation(profile, peak_memory, installed_in)
-  explaining$last <- with_notes(x, c(kept_notes(x), lineless_note(x)))
+# `sampled` is from run_profile().
+keep_explanation <- function(sampled) {
+  sampled$own_libraries <- own_libraries()
+  sampled$familiar <- familiar_names(sampled$frames)
+  explaining$last <- leniently(new_explanation(sampled))
   explaining$last
 }
 
-# Functions that take much time, have no lines, and are in no package.
-lineless_note <- function(x) {
-  costs <- table_rows(x$costs, !is.na(x$costs$callee) & !is.na(x$costs$line))
-  seconds <- rowsum(costs$seconds, costs$callee)[, 1L]
-  costly <- names(seconds)[seconds >= max(least_stake, 0.3 * x$seconds)]
-  namespaces <- lapply(loadedNamespaces(), asNamespace)
-  own <- Filter(function(name) {
-    packaged <- vapply(namespaces, exists, NA, x = bare_name(name),
-                       inherits = FALSE)
-    !startsWith(name, ".") && !is_base_function(name) && !any(packaged)
-  }, costly)
-  if (length(own) && !getOption("keep.source")) {
-    note("lineless_functions", functions = own)
-  }
+# The compiled code that was loaded into R, and is in no installed package.
+own_libraries <- function() {
+  paths <- vapply(getLoadedDLLs(), `[[`, "", "path", USE.NAMES = FALSE)
+  home <- sub("/libs/([^/]+/)?[^/]+$", "", paths)
+  paths <- paths[!file.exists(file.path(home, "Meta", "package.rds"))]
+  normalizePath(paths[file.exists(paths)])
 }
 
-keep_unfinished <- function(session, usage) {
-  if (!is.null(session$profile)) {
-    keep_explanation(session$profile, usage_since(usage))
+# The functions among `frames` that the user could call by their names.
+familiar_names <- function(frames) {
+  frames <- table_rows(frames[c("name", "package")], !is.na(frames$name))
+  frames <- table_rows(frames, !duplicated(group_rows(frames)))
+  attached <- match(paste0("package:", frames$package), search())
+  exported <- vapply(seq_along(attached), function(at) {
+    !is.na(attached[at]) && nzchar(frames$name[at]) &&
+      exists(frames$name[at], as.environment(attached[at]), inherits = FALSE)
+  }, NA)
+  frames$name[exported | is.na(frames$package)]
+}
+
+keep_unfinished <- function(sampled) {
+  if (!is.null(sampled)) {
+    keep_explanation(sampled)
     # A message could be caught in place of the error that is on its way.
     if (interactive()) {
       cat("papi.last.explanation() has what was learned up to here.\n",
@@ -162,31 +147,16 @@ keep_unfinished <- function(session, usage) {
   }
 }
 
-check_explainable <- function() {
+# The arguments of new_profile_session(). It counts the bytes, and whatever this
+# machine's counters can add.
+explanation_settings <- function() {
   if (in_simulation()) {
     stop_papi("unavailable", "Cannot explain under simulation, where time has ",
               "no meaning. Call papi.explain() outside papi.simulate(), or ",
               "use papi.profile() inside it.")
   }
-}
-
-explanation_metrics <- c("ipc", "l3_mpki", "branch_mpki", "l1d_mpki")
-
-# The bytes, and whatever this machine's counters can add.
-explanation_plan <- function() {
   metrics <- if (is_available("PAPI_TOT_INS")) explanation_metrics
-  metric_plan(as.character(metrics), new_scope(), "bytes-allocated")
-}
-
-# Explains all that runs from here to explain_end(). `amend` may correct the
-# profile's lines before they are looked at.
-explain_begin <- function(...) {
-  check_explainable()
-  explaining$usage <- begin_usage()
-  profile_begin("elapsed", causes = TRUE, plan = explanation_plan(), ...)
-}
-
-explain_end <- function(amend = identity) {
-  usage <- usage_since(explaining$usage)
-  keep_explanation(amend(profile_end()), usage)
+  list("elapsed", threads = "main", causes = TRUE, plan = metric_plan(
+    as.character(metrics), new_scope("main"), "bytes-allocated"
+  ))
 }

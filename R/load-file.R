@@ -43,7 +43,8 @@ load_lines_of <- function(text, file, dec) {
     stop_reading(file, "perf stat wrote it for people. Run it with -x, or -j.")
   }
   if (any(grepl("tma_[a-z]|bad.speculation", utils::head(lines, 10L)))) {
-    stop_reading(file, "it has perf's Topdown metrics, but no counts. Run perf ",
+    stop_reading(file,
+                 "it has perf's Topdown metrics, but no counts. Run perf ",
                  "stat without --topdown and --metric-only.")
   }
   stop_reading(file, "it is not JSON, not from perf stat -x or Rprof(), and ",

@@ -44,11 +44,11 @@ rprof_profile <- function(lines, whole, file) {
     samples$duplications <- memory$copies
   }
   ignored <- which(rest & !sampled)
+  parts <- merge_equal_stacks(list(samples = samples, frames = frames))
+  parts$text <- rprof_text(frames, file)
   assemble_profile(
-    samples = samples, frames = frames, method = "timer",
-    counts = new_counts("perf::TASK-CLOCK", NA, "Rprof", NA, NA),
+    parts, new_counts("Rprof-time", NA, "Rprof", NA, NA), "timer",
     period = if (all(periods == periods[1L])) periods[1L] else NA,
-    text = rprof_text(frames, file),
     notes = c(note("rprof_file"),
               if (length(ignored)) note("lines_ignored", lines = ignored))
   )
@@ -76,21 +76,71 @@ rprof_frames <- function(stacks, recording, sources) {
 
 # The lines of those source files that have not changed since.
 rprof_text <- function(frames, file) {
-  paths <- unique(frames$file[!is.na(frames$file)])
-  texts <- lapply(paths, function(path) {
+  text_table(frames$file, frames$line, "costly", function(path) {
     beside <- if (!startsWith(path, "/")) file.path(dirname(file), path)
     places <- c(beside, path)
-    facts <- file.info(places, extra_cols = FALSE)
-    usable <- which(!facts$isdir & facts$size > 0 & facts$size < 1e7)[1L]
-    lines <- if (isTRUE(facts$mtime[usable] <= file.mtime(file))) {
-      tryCatch(text_lines(read_text(places[usable])),
-               papi_error = function(error) NULL)
+    place <- places[is_source_file(places)][1L]
+    lines <- if (isTRUE(file.mtime(place) <= file.mtime(file))) {
+      tryCatch(text_lines(read_text(place)), papi_error = function(error) NULL)
     }
-    sampled <- frames$line[frames$file %in% path]
-    if (length(lines) >= max(sampled)) {
-      new_table(file = rep(path, length(lines)), line = seq_along(lines),
-                text = lines)
-    }
+    if (length(lines) >= max(frames$line[frames$file %in% path])) lines
   })
-  if (any(lengths(texts) > 0L)) bind_tables(texts)
+}
+
+quoted_frame <- function(name) paste0("\"", name, "\" ")
+
+# R writes `2#5 "inner" 1#9 "outer" 1#12 `: each name follows the place that its
+# function has reached. Gives `stack`, `name`, `file` and `line`, outermost
+# first, under a frame for the top level. R escapes nothing.
+parse_stacks <- function(texts, files) {
+  texts <- printable_utf8(texts)
+  pieces <- strsplit(paste0(texts, quoted_frame(top_level), recycle0 = TRUE),
+                     "\" ", fixed = TRUE)
+  distinct <- unique(as.character(unlist(pieces)))
+  broken <- distinct[!opens_name(distinct) | has_open_quote(distinct)]
+  if (length(broken)) {
+    mended <- vapply(pieces, function(one) any(one %in% broken), NA)
+    pieces[mended] <- lapply(pieces[mended], rejoin_names)
+  }
+  stack <- rep(seq_along(texts), lengths(pieces))
+  outward <- order(stack, -seq_along(stack))
+  pieces <- as.character(unlist(pieces))[outward]
+  distinct <- unique(pieces)
+  placed <- grepl("^[0-9]+#[0-9]+ ", distinct)
+  file <- line <- rep(NA_integer_, length(distinct))
+  file[placed] <- as.integer(sub("#.*", "", distinct[placed]))
+  line[placed] <- as.integer(gsub("^[0-9]+#| .*", "", distinct[placed]))
+  file[file %in% 0L] <- NA
+  line[is.na(files[file])] <- NA
+  name <- sub("^([0-9]+#[0-9]+ )?\"", "", distinct)
+  at <- match(pieces, distinct)
+  new_table(stack = stack, name = name[at], file = files[file[at]],
+            line = line[at])
+}
+
+opens_name <- function(pieces) grepl("^([0-9]+#[0-9]+ )?\"", pieces)
+
+# A piece has lost its closing mark, so a whole one has an odd number.
+has_open_quote <- function(pieces) {
+  nchar(gsub("[^\"]", "", pieces)) %% 2L == 0L
+}
+
+# A piece belongs to the one before if no name can start with it, or if the two
+# close each other's quotation.
+rejoin_names <- function(pieces) {
+  opens <- opens_name(pieces)
+  pieces <- join_pieces(pieces, opens)
+  open <- has_open_quote(pieces)
+  closes <- logical(length(pieces))
+  ends <- which(open)
+  for (pair in seq_len(length(ends) %/% 2L)) {
+    within <- (ends[2L * pair - 1L] + 1L):ends[2L * pair]
+    closes[within] <- !any(grepl("^[0-9]+#", pieces[within])) &&
+      !identical(pieces[within[1L] - 1L], pieces[ends[2L * pair]])
+  }
+  join_pieces(pieces, !closes)
+}
+
+join_pieces <- function(pieces, starts) {
+  unname(vapply(split(pieces, cumsum(starts)), paste, "", collapse = "\" "))
 }

@@ -4,11 +4,29 @@
 # Each step leads to the next version.
 upgrade_result <- function(x, version) {
   if (version < 2) x <- from_format_1(x)
+  if (version < 3) x <- from_format_2(x)
   x
 }
 
 # An .rds file has no version number.
 version_by_shape <- function(x) if (inherits(x, "papi_result")) 2L else 1L
+
+# Format 3 gave profiles their calls. A result that has them stays as it is.
+from_format_2 <- function(x) {
+  if (inherits(x, "papi_profile")) {
+    return(with_all_tables(x))
+  }
+  if (inherits(x, c("papi_script", "papi_explanation")) &&
+        !is.null(x$profile)) {
+    x$profile <- with_all_tables(x$profile)
+  }
+  if (inherits(x, "papi_explanation") && is.null(x$package_costs)) {
+    x$costs <- with_defaults(x$costs, list(call = NA_integer_))
+    x$package_costs <- new_table(call = integer(), cause = "", seconds = 0,
+                                 bytes = 0)
+  }
+  x
+}
 
 format_1_classes <- c(
   "papi_output", "papi_profile", "papi_script", "papi_diagnosis",
@@ -33,7 +51,6 @@ from_format_1 <- function(x) {
   if (inherits(x, c("papi_trace", "papi_regions", "papi_ranks"))) {
     x <- with_count_columns(x, attr(x, "counts"))
   }
-  if (inherits(x, "papi_profile")) x <- upgrade_profile(x)
   if (inherits(x, "papi_validation") && !is.null(x[["note"]])) {
     x$method <- ifelse(x$verdict == "unavailable", NA_character_, "counted")
     for (method in c("estimated", "scaled")) {

@@ -76,8 +76,9 @@ comparing_notes <- list(
            if (length(lines) > 1L) "lines " else "line ", enumerate(lines), ".")
   },
   rprof_file = function() {
-    paste("Read from Rprof(): each sample counts as its interval. Samples that",
-          "R missed, as in an interval below the kernel's tick, do not show.")
+    paste("Read from Rprof(): each sample counts as its interval, of CPU or",
+          "elapsed time; the file does not say which. Samples that R missed,",
+          "as in an interval below the kernel's tick, do not show.")
   },
   always_collected = function() {
     paste("Every run collected garbage, whose cost depends on all that is in",

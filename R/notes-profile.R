@@ -4,17 +4,16 @@
 #' |---|---|
 #' | `few_samples`, `unexplained` | the shares are not to be trusted |
 #' | `unfinished`, `displaced` | the code, or the sampling, ended early |
+#' | `recording_cut` | the later samples found no room |
+#' | `stack_unreadable` | the profile is that of `Rprof()`, by function |
 #' | `timer_sampled`, `late_signals` | a timer set off samples |
 #' | `period_raised` | the period is longer than was asked |
 #' | `deep_stacks` | some stacks are cut short |
 #' | `unwinding_failed` | some native stacks lack their outer frames |
-#' | `order_guessed` | some native frames may be under the wrong R call |
-#' | `sources_mixed` | the lines of several sources may be summed |
+#' | `sources_mixed` | equal code in several places may be summed |
 #' | `no_symbols` | a library has no names or lines |
-#' | `unplaced_waits` | the line of some waits is not known |
 #' | `children_unsampled`, `threads_by_cpu` | how the work of others is shown |
-#' | `no_lines` | the code was loaded without its source |
-#' | `lineless_functions` | these functions were loaded without theirs |
+#' | `no_lines` | no sample is in code of yours |
 NULL
 
 profile_notes <- list(
@@ -33,7 +32,15 @@ profile_notes <- list(
   },
   unfinished = function() "The code did not run to its end.",
   displaced = function() {
-    "The code called Rprof() itself, and sampling ended there."
+    "A library took the sampler's signal for itself, and sampling ended there."
+  },
+  recording_cut = function() {
+    "The later samples found no room, in memory or under `ulimit -f`."
+  },
+  stack_unreadable = function() {
+    paste("The stack of this R cannot be read, so Rprof() sampled its CPU",
+          "time: by function, without calls, lines, causes or waits. A newer",
+          "pbdPAPI may know this R.")
   },
   timer_sampled = function(period_unused) {
     paste0(
@@ -55,25 +62,17 @@ profile_notes <- list(
     )
   },
   deep_stacks = function(frame) {
-    paste0("Some stacks were too deep for R's profiler to write in full; they ",
-           "are under ", frame, ".")
+    paste0("Some stacks have more than 4,000 calls. Their outermost are left ",
+           "out, and stand as ", frame, ".")
   },
   unwinding_failed = function(share, frame) {
     paste0("For ", format_percent(share, 2L), " of the samples, the outer ",
            "native frames could not be reached, as in hand-written assembly. ",
            frame, " stands for them.")
   },
-  order_guessed = function(share) {
-    paste0("For ", format_percent(share, 2L), " of the samples, native code ",
-           "had called back into R, and the R function that called it is a ",
-           "guess.")
-  },
-  sources_mixed = function(file) {
-    paste0(
-      "R's profiler knows some code only as ", quoted(file), ", so a ",
-      "line there may stand for more than one. Define the functions before ",
-      "the profile begins, and call them by name."
-    )
+  sources_mixed = function(places) {
+    paste0("The code at ", enumerate(unique(places), most = 4L), " is written ",
+           "more than once, and has the cost of its later copies too.")
   },
   no_symbols = function(libraries) {
     paste0(
@@ -83,11 +82,6 @@ profile_notes <- list(
       "(Debian: the package's -dbgsym)."
     )
   },
-  unplaced_waits = function(share, frame) {
-    paste0(format_percent(share, 2L), " of the time was spent waiting between ",
-           "two samples, on a line that is not known. It is shown as ", frame,
-           ", in the call that both were in.")
-  },
   children_unsampled = function(share) {
     paste0("Child processes used ", format_percent(share, 2L), " of the CPU ",
            "time. They are in no sample; profile one by calling ",
@@ -96,13 +90,5 @@ profile_notes <- list(
   threads_by_cpu = function() {
     "Other threads add their CPU time to the elapsed time of R's own."
   },
-  lineless_functions = function(functions) {
-    paste0("There are no lines for ", enumerate(functions), ". If that is ",
-           "your code, use rpapi explain, or set options(keep.source = TRUE) ",
-           "and source() it.")
-  },
-  no_lines = function() {
-    paste("No lines are known. Load the code with source(file, keep.source =",
-          "TRUE) to see them.")
-  }
+  no_lines = function() "No sample is at a known line of your code."
 )

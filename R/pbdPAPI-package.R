@@ -6,7 +6,7 @@
 #' @section Start with these five:
 #' | Question | Function |
 #' |---|---|
-#' | Why is this slow, and on which line? | [papi.explain()] |
+#' | Why is this slow, and in which call? | [papi.explain()] |
 #' | Which version is better? | [papi.mark()] |
 #' | Where in R, C or Fortran does it go? | [papi.profile()] |
 #' | How often does an event happen, and per cycle? | [system.epc()] |

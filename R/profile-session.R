@@ -1,5 +1,4 @@
-# What a profile holds while it is being taken: a counter, the sampler and R's
-# profiler.
+# What a profile holds while it is being taken: a counter and the sampler.
 
 default_profile_event <- function() {
   if (is_available("PAPI_TOT_CYC")) "PAPI_TOT_CYC" else "perf::TASK-CLOCK"
@@ -53,7 +52,8 @@ sampler_settings <- function(event, period) {
   range <- period_range(event)
   first <- max(period %||% range[["first"]], range[["least"]])
   settings <- list(
-    weights = 0L, timed = is_time(event), period = first,
+    triggered = TRUE, elapsed = event == "elapsed", timed = is_time(event),
+    period = first,
     interval_ns = if (is_time(event)) first else 100003, least_gap_ns = 5e6,
     most_cost = 0.005, most_samples = 2^16, bytes = 0, least_bytes = 1024,
     bytes_gap_ns = 2e6, bytes_settled_gap_ns = 0
@@ -67,9 +67,8 @@ sampler_settings <- function(event, period) {
     settings[c("interval_ns", "most_cost", "most_samples")] <-
       list(4e6, 0.02, 2^13)
   }
-  if (event == "elapsed") settings$weights <- 1L
   if (event_trait(event, "frequency") == "bytes") {
-    settings[c("weights", "bytes")] <- list(2L, first)
+    settings[c("triggered", "bytes")] <- list(FALSE, first)
     if (!is.null(period)) {
       settings[c("least_bytes", "bytes_gap_ns")] <- list(first, 2e4)
     }
@@ -87,86 +86,128 @@ stack_settings <- function(event, native, causes, scope) {
   )
 }
 
+# Is the profile to be set off by the steps of the simulator, with callgrind's
+# own counts? See src/sampling/simulated_sampler.h.
+is_stepped <- function(event, native) {
+  if (!in_simulation() || event == "bytes-allocated") {
+    return(FALSE)
+  }
+  if (event == "elapsed") {
+    stop_papi("unavailable", "Simulated code has no true elapsed time. ",
+              "Profile it outside papi.simulate().")
+  }
+  models <- as.integer(Sys.getenv("PBDPAPI_SIMULATION_MODELS"))
+  by_address <- bitwAnd(models, model_bits[["addresses"]]) > 0L
+  if (!by_address && native) {
+    stop_papi(
+      "unavailable", "This simulation does not count each instruction apart, ",
+      "which native frames need. Leave out the `events` of papi.simulate()."
+    )
+  }
+  by_address
+}
+
+profiling <- new.env(parent = emptyenv())
+
+# A sampler whose owner is gone was left behind by an interrupt.
+require_free_sampler <- function() {
+  owner <- profiling$owner
+  is_live <- identical(owner, globalenv()) ||
+    any(vapply(sys.frames(), identical, NA, owner))
+  if (is_live && .Call(C_profile_is_open)) {
+    stop_papi("state", "A profile or an explanation is being taken already. ",
+              "Let that one end first.")
+  }
+  .Call(C_profile_close)
+}
+
+# Where R's stack cannot be read, Rprof() can still sample CPU time.
+require_rprof <- function(event, native) {
+  if (native || !is_time(event) || in_simulation()) {
+    stop_papi("unavailable", "The stack of this R cannot be read, so only CPU ",
+              "time can be profiled, by function. Leave out `event` and ",
+              "`native`, or update pbdPAPI.")
+  }
+  if (.Call(C_profile_rprof_is_running)) {
+    stop_papi("state", "This profile needs Rprof(), which is running. Stop it ",
+              "with Rprof(NULL) first.")
+  }
+}
+
 # With `causes`, which is for "elapsed", each sample gets a cause, the innermost
 # native frames, and the advance of the events of `plan`.
 new_profile_session <- function(event = NULL, period = NULL, native = FALSE,
-                                threads = "main", causes = FALSE, plan = NULL) {
-  event <- check_profile_event(event %||% default_profile_event())
+                                threads = "all", causes = FALSE, plan = NULL) {
+  if (!is.null(event)) event <- check_profile_event(event)
   if (!is.null(period)) check_whole(period, "period", 1, 2^48)
   native <- check_flag(native, "native")
   scope <- new_scope(threads)
-  stepped <- is_stepped(event, native, scope$all_threads)
-  if (.Call(C_profile_is_taken)) {
-    stop_papi(
-      "state", "R's profiler is already in use, by papi.profile() or Rprof(). ",
-      "Let that profile end first; Rprof(NULL) stops Rprof()."
-    )
-  }
+  require_free_sampler()
+  readable <- stack_is_readable()
+  event <- event %||% if (readable) default_profile_event() else
+    "perf::TASK-CLOCK"
+  stepped <- is_stepped(event, native)
+  if (!readable) require_rprof(event, native)
   if (native) require_native_stacks()
   plan <- plan %||% if (event == "elapsed") {
-    strict_plan("perf::TASK-CLOCK", new_scope())
+    strict_plan("perf::TASK-CLOCK", new_scope("main"))
   } else {
     strict_plan(event, scope)
   }
   settings <- c(sampler_settings(event, period),
                 stack_settings(event, native, causes, scope))
-  # As for allocations, the sampler then sets no trigger.
-  if (stepped) settings[c("weights", "all_threads")] <- list(2L, FALSE)
+  if (stepped) settings$triggered <- FALSE
+  if (in_simulation()) settings$all_threads <- FALSE
   if (causes && "bytes-allocated" %in% plan$event) {
     settings[c("bytes", "bytes_settled_gap_ns")] <- list(32768, 8e6)
   }
   list2env(parent = emptyenv(), list(
     event = event, asked = period, native = native, causes = causes,
     all_threads = scope$all_threads, settings = settings, pid = Sys.getpid(),
-    directory = getwd(), stepped = stepped, set = open_plan(plan)
+    stepped = stepped, rprof = if (!readable) tempfile("Rprof", tempdir(TRUE)),
+    usage = if (causes) begin_usage(), folder = getwd(), set = open_plan(plan)
   ))
 }
 
-# Memory profiling makes R begin each sample with a mark, even an empty one.
-# The interval never elapses, but R 4.2 dies of one of a second or more.
-start_rprof <- function(path) {
-  tryCatch(
-    utils::Rprof(
-      path, interval = 0.9, memory.profiling = TRUE, gc.profiling = TRUE,
-      line.profiling = TRUE, numfiles = 2000L, bufsize = 200000L
-    ),
-    error = function(error) {
-      stop_papi("unavailable", "R's profiler did not start: ",
-                conditionMessage(error))
-    }
-  )
-}
-
-start_sampling <- function(session) {
-  path <- checked(.Call(C_profile_open, session$set, session$settings),
-                  session$event)
-  start_rprof(path)
-  session$has_rprof <- TRUE
-  checked(.Call(C_profile_start), session$event)
+# `owner` is the frame that will end the profile, or the workspace if R will.
+start_sampling <- function(session, owner) {
+  profiling$owner <- owner
+  if (is.null(session$rprof)) {
+    checked(.Call(C_profile_open, session$set, session$settings), session$event)
+    checked(.Call(C_profile_start), session$event)
+  } else {
+    utils::Rprof(session$rprof, interval = 0.01, gc.profiling = TRUE)
+  }
+  session$sampling <- TRUE
   if (session$stepped) {
     checked(.Call(C_simulate_start_sampling, session$set), session$event)
   }
   session$started <- TRUE
 }
 
-# R warns of stacks that were too deep to write; the profile shows them.
 stop_sampling <- function(session) {
-  if (isTRUE(session$has_rprof)) {
-    session$has_rprof <- FALSE
-    if (session$stepped && is_still_open(session$set)) {
-      session$steps <- .Call(C_simulate_stop_sampling)
-    }
-    displaced <- is_still_open(session$set) && .Call(C_profile_stop)
-    if (!displaced) suppressWarnings(utils::Rprof(NULL))
+  if (!isTRUE(session$sampling)) {
+    return()
   }
+  session$sampling <- FALSE
+  if (!is.null(session$rprof)) {
+    utils::Rprof(NULL)
+  } else if (is_still_open(session$set)) {
+    session$lost <- session$stepped && !.Call(C_simulate_stop_sampling)
+    .Call(C_profile_stop)
+  }
+  # Before the analysis can raise it.
+  if (session$causes) session$peak <- usage_since(session$usage)$peak_memory
 }
 
 # Closing the set closes the sampler too.
 release_session <- function(session) {
-  session$started <- FALSE
-  stop_sampling(session)
-  restore_source_names(session)
-  if (is_still_open(session$set)) .Call(C_set_close, session$set)
+  suspendInterrupts({
+    session$started <- FALSE
+    stop_sampling(session)
+    if (session$pid == Sys.getpid()) unlink(session$rprof)
+    if (is_still_open(session$set)) .Call(C_set_close, session$set)
+  })
 }
 
 # dyn.unload() closes every set, and clears the library's routines unless it has

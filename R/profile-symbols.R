@@ -36,12 +36,28 @@ tidy_paths <- function(paths) {
   tidy[match(paths, distinct)]
 }
 
-# The next two ask about the objects that the open sampler has met.
+# Optimised libraries export one of these beside the routines of the BLAS.
+blas_marks <- c("openblas_get_config", "gotoblas", "bli_info_get_version_str",
+                "MKL_Get_Version", "ATL_buildinfo", "armplinfo", "ivessl")
 
-# The table `natives` of stacks-causes.R.
-describe_natives <- function(natives, paths) {
-  natives <- as_table(natives)
-  natives$owner <- frame_owners(natives, paths)
+# The objects that the open sampler has met: the `path`, `descriptor` and
+# `owner` of each, and whether it is a `plain` BLAS by what it exports.
+sampled_objects <- function() {
+  objects <- as_table(.Call(C_symbols_objects))
+  exports <- vapply(objects$path, function(path) {
+    found <- .Call(C_symbols_defined, path, c("dgemm_", "dgetrf_", blas_marks))
+    c(blas = found[1L], lapack = found[2L], marked = any(found[-(1:2)]))
+  }, logical(3L))
+  objects$path <- printable_utf8(objects$path)
+  objects$owner <- replace(object_owners(objects$path), colSums(exports) > 0,
+                           "blas")
+  objects$plain <- exports[1L, ] & !exports[3L, ]
+  objects
+}
+
+# The table `natives` of stacks-native.R.
+describe_natives <- function(natives, objects) {
+  natives$owner <- frame_owners(natives, objects$owner)
   natives$exported <- rep_len(NA_character_, nrow(natives))
   for (rows in split(seq_along(natives$object), natives$object)) {
     starts <- unique(natives$start[rows])
@@ -79,30 +95,4 @@ native_places <- function(natives, objects) {
     object = integer(), address = integer(), name = character(),
     file = character(), line = integer()
   )), places))
-}
-
-# The list `callers` of join_stacks(), for the R functions of these names.
-native_callers <- function(names, users_functions) {
-  packages <- setdiff(loadedNamespaces(), "pbdPAPI")
-  namespaces <- lapply(packages, asNamespace)
-  routines <- lapply(bare_name(names), function(name) {
-    found <- users_functions[names(users_functions) == name]
-    if (length(found) == 0L && nzchar(name)) {
-      found <- lapply(namespaces, held_function, name = name)
-    }
-    closures <- Filter(function(one) typeof(one) == "closure", found)
-    unlist(lapply(closures, function(one) {
-      words <- c(all.names(body(one)), "")
-      words[previous(words == ".Call")]
-    }))
-  })
-  names(routines) <- names
-  Filter(length, routines)
-}
-
-held_function <- function(name, namespace) {
-  if (exists(name, namespace, inherits = FALSE) &&
-        !bindingIsActive(name, namespace)) {
-    get0(name, namespace, "function", inherits = FALSE)
-  }
 }

@@ -1,16 +1,12 @@
-#' Find the lines and functions that cause an event
+#' Find the calls, lines and functions that cause an event
 #'
-#' Evaluates `expr` once and samples R's call stack, with source lines, every
-#' `period` events. Each sample is weighted by how far the counter has advanced
-#' since the one before, so the results are in events, not in samples.
+#' Evaluates `expr` once and samples R's call stack every `period` events. Each
+#' sample is weighted by how far the counter has advanced since the one before,
+#' so the results are in events, not in samples. It is charged to the innermost
+#' running call in your code, whether or not that was loaded with its source.
 #'
-#' [Profiles and traces][pbdPAPI-profiling] tells how samples are taken, how to
-#' read native frames, and all the limits.
-#'
-#' @section Lines:
-#' Only code that was parsed with `options(keep.source = TRUE)` has lines. That
-#' is the default at the console, but not under `Rscript`, where
-#' `source(file, keep.source = TRUE)` or [papi.script()] does it.
+#' [Profiles and traces][pbdPAPI-profiling] tells how samples are taken and
+#' placed, how to read native frames, and all the limits.
 #'
 #' @section Native code:
 #' With `native = TRUE`, the frames of C, C++ and Fortran code stand among R's,
@@ -22,9 +18,8 @@
 #' file, a connection or a child. No wait is interrupted.
 #'
 #' @section Limits:
-#' The stacks come from R's own profiler, so neither [Rprof()] nor a second
-#' profile can run at the same time. Child processes are not sampled, and
-#' context switches and migrations cannot be profiled.
+#' One profile runs at a time. Child processes are not sampled, and context
+#' switches and migrations cannot be profiled.
 #'
 #' @inheritParams system.epc
 #' @param event String: the [name of an event][papi.events], or `"elapsed"`.
@@ -35,24 +30,25 @@
 #'   costly. One that would swamp R is raised, with a message.
 #' @param ... Not used: later arguments need their full names.
 #' @param native Flag: show the frames of compiled code too?
-#' @param threads `"main"`, or `"all"` to sample other threads too, such as
-#'   those of OpenMP or a BLAS, under the R call that was running.
+#' @param threads `"all"` samples other threads too, such as those of OpenMP or
+#'   a BLAS, under the R call that was running. `"main"` samples only R's.
+#' @param keep.source Flag: may source files be read? If not, code has the text
+#'   that R keeps with it, or else the text that R prints.
+#' @param source String: the code that the result holds. `"costly"` is the lines
+#'   that cost something, with the first lines of their functions and loops.
+#'   `"all"` is the whole of their files.
 #' @return A [papi_profile]. If `expr` fails or is interrupted, the condition
 #'   goes on as usual, and `papi.last.profile()` returns what was sampled until
 #'   then.
 #' @seealso [papi.explain()] for the causes of a line's time, [papi.report()]
 #'   for a web page, and [papi.trace()] for counts over time.
 #' @examples
-#' script <- tempfile(fileext = ".R")
-#' writeLines(c(
-#'   "large <- function() numeric(3e7)",
-#'   "small <- function() numeric(1e7)"
-#' ), script)
-#' source(script, local = TRUE, keep.source = TRUE)
+#' large <- function() numeric(3e7)
+#' small <- function() numeric(1e7)
 #'
 #' p <- papi.profile(c(length(large()), length(small())), "page-faults")
 #' p
-#' summary(p)
+#' summary(p, by = "call")
 #' plot(p)
 #'
 #' summary(papi.profile(c(Sys.sleep(0.2), length(large())), "elapsed"))
@@ -61,14 +57,15 @@
 #' papi.last.profile()
 #' @export
 papi.profile <- function(expr, event = NULL, period = NULL, ...,
-                         native = FALSE, threads = "main", gcFirst = TRUE,
-                         events = NULL) {
+                         native = FALSE, threads = "all", gcFirst = TRUE,
+                         events = NULL, keep.source = TRUE, source = "costly") {
   check_no_dots(...)
   event <- either_argument(event, events, "event", "events")
   check_flag(gcFirst, "gcFirst")
   frame <- code_frame(expr)
-  session <- new_profile_session(event, period, native, threads)
-  profile <- run_profile(session, frame, gcFirst)
+  origin <- code_origin(frame, keep.source, source)
+  session <- leniently(new_profile_session(event, period, native, threads))
+  profile <- run_profile(session, frame, gcFirst, origin)$profile
   raised <- notes_with(kept_notes(profile), "period_raised")
   if (length(raised)) inform_papi(note_texts(raised))
   profile
@@ -82,18 +79,26 @@ papi.last.profile <- function() {
   )
 }
 
-profiling <- new.env(parent = emptyenv())
+# What place_sites() needs to know of the code in a verb's `frame`.
+code_origin <- function(frame, keep.source = TRUE, source = "costly") {
+  c(origin_of(quote(expr), frame)[c("code", "env")],
+    list(read = check_flag(keep.source, "keep.source"),
+         source = check_source(source)))
+}
 
-# After an error or an interrupt, `session$profile` has what was sampled.
-run_profile <- function(session, frame, gcFirst,
-                        origin = origin_of(quote(expr), frame)) {
-  session
+# Gives what profile_from_recording() does. After an error or an interrupt,
+# `session$result` has the same of what was sampled.
+run_profile <- function(session, frame, gcFirst, origin = code_origin(frame)) {
+  session$origin <- origin
   run <- NULL
   on.exit(if (is.null(run)) abandon_profile(session))
-  claim_sources(session, origin)
   if (gcFirst) collect_garbage()
-  start_sampling(session)
+  start_sampling(session, environment())
   run <- with_own_call(measure(session$set, frame, FALSE, FALSE))
+  # The code was quoted, or is in a variable.
+  if (is.language(frame$expr)) {
+    session$origin$code <- as_one_call(frame$expr)
+  }
   finish_profile(session, run)
 }
 
@@ -114,22 +119,24 @@ abandon_profile <- function(session) {
 }
 
 # Profiles all that runs from here to profile_end(), which may be called from
-# any frame, or from a finalizer as R quits, and gives the profile. The
-# arguments are those of new_profile_session().
+# any frame, or from a finalizer as R quits. The arguments are those of
+# new_profile_session().
 profile_begin <- function(...) {
   session <- new_profile_session(...)
   started <- FALSE
   on.exit(if (!started) release_session(session))
-  start_sampling(session)
+  start_sampling(session, globalenv())
   profiling$session <- session
+  profile_statement(1L)
   started <- is.null(checked(.Call(C_set_start, session$set), session$event))
   invisible()
 }
 
-# The present, as the `time` of a sample tells it.
-profile_clock <- function() .Call(C_profile_clock)
+# Equal statements of a script are told apart by their numbers.
+profile_statement <- function(number) .Call(C_profile_statement, number)
 
-profile_end <- function() {
+# `script` is for place_sites(). It is evaluated once sampling has ended.
+profile_end <- function(script = NULL, source = "costly") {
   session <- profiling$session
   value <- .Call(C_set_stop, session$set)
   if (is_failure(value)) {
@@ -137,6 +144,7 @@ profile_end <- function() {
   }
   profiling$session <- NULL
   stop_sampling(session)
+  session$origin <- list(script = script, read = TRUE, source = source)
   finish_profile(session, stopped_run(session$set, value))
 }
 
@@ -146,10 +154,13 @@ finish_profile <- function(session, run, complete = TRUE) {
   if (session$pid != Sys.getpid()) {
     stop_papi("state", "This is a forked child. The profile is its parent's.")
   }
-  recording <- take_recording()
-  if (session$stepped) {
-    recording <- stepped_recording(recording, session$steps)
-  }
-  session$profile <- profile_from_recording(recording, session, run, complete)
-  profiling$last <- session$profile
+  session$origin$folders <- unique(c(session$folder, getwd()))
+  result <- leniently(if (is.null(session$rprof)) {
+    profile_from_recording(take_recording(session), session, run, complete)
+  } else {
+    profile_from_rprof(session, run, complete)
+  })
+  session$result <- c(result, list(run = run, peak_memory = session$peak))
+  profiling$last <- session$result$profile
+  session$result
 }

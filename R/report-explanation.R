@@ -12,7 +12,8 @@ findings_html <- function(x, listing) {
   code <- trimws(source_text(x$profile, findings$file, findings$line))
   title <- paste0(
     text_html(sub("blas", "BLAS", chartr("_", " ", findings$code))),
-    " at ", place_links(listing, findings), ": ",
+    ifelse(is.na(findings$name), "",
+           paste(" at", place_links(listing, findings))), ": ",
     format_amount(1e9 * findings$seconds, "ns"), ", ",
     one_decimal_percent(findings$share), " of the time"
   )
@@ -50,69 +51,6 @@ causes_html <- function(x) {
     Cause = swatch_html(causes$cause),
     "R was" = text_html(cause_meanings[causes$cause])
   ), c(" " = "bars long", Cause = "words", "R was" = "words wraps"))
-}
-
-swatch_html <- function(causes) {
-  paste0(element("span", "", class = paste("swatch fill", causes)),
-         text_html(causes))
-}
-
-# The columns of `lines` that hold the time of a cause.
-line_causes <- function(lines) {
-  Filter(function(cause) any(lines[[cause]] > 0), explanation_causes)
-}
-
-cause_key_html <- function(lines) {
-  element("p", class = "key",
-          joined_html(element("span", swatch_html(line_causes(lines)))))
-}
-
-cause_segments <- function(lines, scale) {
-  Reduce(paste0, lapply(line_causes(lines), function(cause) {
-    share <- one_decimal_percent(lines[[cause]] / lines$self)
-    segment_html(lines[[cause]] / scale, cause, paste(cause, share))
-  }), character(nrow(lines)))
-}
-
-# The lines to which the explanation charges the time are `listed`. The other
-# lines of their files only call them. In other files, such as those of C, a
-# line has the time in which it was the innermost.
-explained_lines <- function(x, sampled) {
-  charged <- summary(x, by = "line")
-  causes <- explanation_causes
-  charged[causes] <- 1e9 * charged[causes]
-  charged$self <- 1e9 * charged$seconds
-  charged$listed <- rep(TRUE, nrow(charged))
-  at <- match_rows(charged[c("file", "line")], sampled[c("file", "line")])
-  charged$total_share <- sampled$total_share[at]
-  # The profile has garbage collections where they ran, not where they are
-  # charged, so its figure is shown only for lines that call others.
-  calling <- !is.na(charged$line) & charged$total_share > charged$share + 0.02
-  charged$total_share[!calling %in% TRUE] <- NA
-
-  others <- table_rows(sampled, setdiff(which(sampled$listed), at))
-  others$listed[] <- FALSE
-  inner <- !others$file %in% charged$file
-  others[causes] <- innermost_causes(x$profile, others, causes, inner)
-  others$self <- others$self * inner
-  others$share <- others$share * inner
-  others$cause <- causes[max.col(as.matrix(others[causes]), "first")]
-  lines <- stack_tables(list(charged, others))
-  callee <- call_labels(lines$callee)
-  lines$below <- vapply(seq_along(callee), function(at) {
-    paste(stats::na.omit(c(callee[at], lines$native[at])), collapse = " > ")
-  }, "")
-  lines
-}
-
-innermost_causes <- function(profile, lines, causes, wanted) {
-  places <- innermost(labelled_frames(profile, "line"))
-  row <- match_rows(places[c("file", "line")], lines[c("file", "line")])
-  row <- row[profile$samples$stack]
-  lapply(causes, function(cause) {
-    kept <- !is.na(row) & profile$samples$cause %in% cause
-    wanted * sum_by(profile$samples$count[kept], row[kept], nrow(lines))
-  })
 }
 
 # A chart for each thing that is known of memory: its `title`, and `points` of

@@ -1,7 +1,7 @@
 #' Write a profile or an explanation as a web page
 #'
 #' Writes one HTML file that needs no network, so it can be copied from a
-#' cluster or sent to a colleague. It holds the source code that was profiled.
+#' cluster or sent to a colleague. It holds the code that cost something.
 #'
 #' The page has the lines that cost most, the source with a bar on each line, a
 #' flame graph with zoom and search, and tables of functions, libraries and
@@ -34,6 +34,7 @@
 #'   existing file is replaced.
 #' @param open Flag: show the page in the viewer or the browser? By default it
 #'   is shown at the console, and not in a script or a knitr document.
+#' @inheritParams papi.save
 #' @return The path of the file, invisibly.
 #' @seealso [papi.profvis()] and [papi.write.profile()] for other tools.
 #' @examples
@@ -43,8 +44,8 @@
 #'   file.size(file)
 #' }
 #' @export
-papi.report <- function(x, file = NULL, open = NULL) {
-  subject <- report_subject(if (!missing(x)) x)
+papi.report <- function(x, file = NULL, open = NULL, source = "costly") {
+  subject <- report_subject(with_source(if (!missing(x)) x, source))
   file <- check_string(file %||% tempfile("report", tempdir(TRUE), ".html"),
                        "file")
   open <- check_flag(open %||% at_console(), "open")
@@ -76,7 +77,6 @@ report_subject <- function(x) {
   if (!inherits(x, "papi_profile")) {
     stop_argument("x", "a profile, an explanation or a profiled script", x)
   }
-  x <- upgrade_profile(x)
   list(title = "Profile", sentences = profile_sentences(x),
        notes = result_notes(x), profile = x)
 }

@@ -29,8 +29,7 @@ stored_note_texts <- function(x) {
 
 # The notes that a result was made with. A program may have changed the texts.
 kept_notes <- function(x) {
-  # The views of a profile call upgrade_profile().
-  if (!inherits(x, "papi_profile")) check_current(x)
+  check_current(x)
   texts <- stored_note_texts(x)
   known <- attr(x, "note_data")
   at <- match(texts, note_texts(known))
@@ -80,8 +79,10 @@ is_result <- function(x) {
 
 # readRDS(), load() and source() may give a result in an earlier shape.
 check_current <- function(x) {
-  if (!inherits(x, c("papi_result", "papi_eventset", "condition")) &&
-        any(grepl("^papi_|^(cache|flops)bench$", oldClass(x)))) {
+  profile <- if (inherits(x, "papi_explanation")) x$profile else x
+  if ((inherits(profile, "papi_profile") && is.null(profile[["calls"]])) ||
+        (!inherits(x, c("papi_result", "papi_eventset", "condition")) &&
+           any(grepl("^papi_|^(cache|flops)bench$", oldClass(x))))) {
     stop_papi("argument", "This result is from an earlier version of pbdPAPI. ",
               "papi.load() upgrades it: give that its .rds file, which ",
               "saveRDS() writes.")

@@ -1,6 +1,6 @@
 # Writing results to files.
 
-format_version <- 2L
+format_version <- 3L
 
 #' Save and load results
 #'
@@ -24,6 +24,8 @@ format_version <- 2L
 #' @param file String: a path. For `papi.save()` it ends in `.json` or `.csv`.
 #'   `papi.load()` goes by the content, and merges a folder that has one file
 #'   for each rank.
+#' @param source String: a profile or an explanation holds only the `"costly"`
+#'   code. `"all"` adds the rest of each of its files that is here, unchanged.
 #' @param dec `NULL`, `"."` or `","`: the decimal mark of a CSV file. It is
 #'   needed only if the file leaves open what `1,234` means.
 #' @param machine Flag: add the attribute `saved_on`, a list that describes the
@@ -45,7 +47,7 @@ format_version <- 2L
 #' }
 #' @order 1
 #' @export
-papi.save <- function(x, file) {
+papi.save <- function(x, file, source = "costly") {
   if (missing(x) || missing(file)) {
     stop_papi("argument", "Give papi.save() a result and a file name.")
   }
@@ -56,7 +58,7 @@ papi.save <- function(x, file) {
   check_current(x)
   if (!is_result(x)) stop_argument("x", "a result or a data frame", x)
   lines <- switch(tolower(tools::file_ext(check_string(file, "file"))),
-    json = result_json(x),
+    json = result_json(with_source(x, source)),
     csv = csv_lines(flat_table(x) %||% stop_papi(
       "argument", "This result has no table. Save it as .json."
     )),

@@ -71,35 +71,51 @@ close_spare_connections <- function(wanted = 8L) {
 result_of_watch <- function(watch, last) {
   usage <- usage_since(watch$usage)
   used <- script_clocks(watch) - watch$began
+  if (watch$profiled) stop_sampling(profiling$session)
   make_room()
-  delayedAssign("course", script_course(watch, last)) # once sampling has ended
-  amend <- function(profile) {
-    force(profile)
-    place_profile(profile, course$statements, watch$script, watch$lines)
+  course <- script_course(watch, last)
+  sampled <- if (watch$profiled) {
+    profile_end(script_text(watch, course$places), watch$source_kept)
   }
   if (watch$explained) {
-    explanation <- explain_end(amend)
+    explanation <- keep_explanation(sampled)
     return(with_notes(explanation, c(
-      kept_notes(explanation), course$notes, ending_note(course),
+      kept_notes(explanation), course$notes, ending_note(course, watch),
       if (isTRUE(watch$had_workers)) note("workers_left_out")
     )))
   }
-  profile <- if (watch$profiled) amend(profile_end())
   regions <- papi.regions()
   total <- script_total(watch, last, used, usage)
   statements <- statement_table(watch, course$steps, course$places)
   if (watch$source_kept != "all") statements <- with_costly_code(statements)
+  if (nzchar(watch$document)) statements <- table_rows(statements, 0L)
   notes <- c(gap_notes(statements), course$notes,
              script_workers_note(watch, total),
              if (watch$profiled) note("includes_profiling"))
-  run <- new_script(watch$script, course$status, total, statements, regions,
-                    profile, notes, watch$place)
+  file <- if (nzchar(watch$document)) watch$document else watch$script
+  run <- new_script(file, course$status, total, statements, regions,
+                    sampled$profile, notes, watch$place)
   run$args <- commandArgs(trailingOnly = TRUE)
   run
 }
 
-# The `steps` that R took and their `places`, the same as `statements` for
-# place_profile(), and the exit `status` if it is known.
+# The script for place_sites(). Its code is the lines of the statements that R
+# ran, without the data or the errors that may stand between and after them.
+script_text <- function(watch, places) {
+  if (nzchar(watch$document)) {
+    return(NULL)
+  }
+  lines <- code <- as.vector(watch$lines)
+  if (is.null(parse_or_null(lines))) {
+    ran <- table_rows(places, !is.na(places$last))
+    ran <- sequence(ran$last - ran$line + 1L, ran$line)
+    code[!seq_along(code) %in% ran] <- ""
+  }
+  list(file = watch$script, path = watch$path, lines = lines, code = code,
+       starts = places$line)
+}
+
+# The `steps` that R took, their `places`, and the exit `status` if it is known.
 script_course <- function(watch, last) {
   steps <- recorded_steps(watch, last)
   followed <- "pbdPAPI" %in% getTaskCallbackNames()
@@ -107,21 +123,18 @@ script_course <- function(watch, last) {
   places <- place_steps(steps, watch$lines)
   ended <- followed && length(watch$lines) > 0L && nrow(places) < length(steps)
   steps <- steps[seq_len(nrow(places))]
-  times <- vapply(steps, function(step) step$time %||% Inf, 0)
-  # What ran after the last of them has no line.
-  rest <- if (!followed || length(steps) == 0L) NA_integer_
   list(
     steps = steps, places = places,
-    statements = new_table(line = c(places$line, rest), time = c(times, Inf)),
     status = watch$status %||% if (ended) 0L else NA_integer_,
     notes = if (!followed) note("statements_unfollowed")
   )
 }
 
-ending_note <- function(course) {
+ending_note <- function(course, watch) {
   if (isTRUE(course$status != 0L)) {
+    lines <- if (!nzchar(watch$document)) course$places$line
     note("script_failed", status = course$status,
-         line = utils::tail(c(NA, course$places$line), 1L))
+         line = utils::tail(c(NA, lines), 1L))
   }
 }
 

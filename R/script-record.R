@@ -9,17 +9,14 @@ record_steps <- function(watch) {
   watch$record <- function(reading, ...) {
     if (n == length(steps)) length(steps) <<- 2L * n + 64L
     n <<- n + 1L
-    steps[[n]] <<- list(
-      reading = reading, time = if (watch$profiled) profile_clock(),
-      resumes = !is.null(getOption("error")), ...
-    )
+    steps[[n]] <<- list(reading = reading,
+                        resumes = !is.null(getOption("error")), ...)
+    if (watch$profiled) profile_statement(n + 1L)
     watch$failing <- NULL
     watch$had_workers <- isTRUE(watch$had_workers) || has_workers()
-    n
   }
   watch$prolong <- function() {
     steps[[n]]$reading <<- .Call(C_set_read, watch$set)
-    if (watch$profiled) steps[[n]]$time <<- profile_clock()
   }
   addTaskCallback(function(code, ...) statement_ended(watch, code),
                   name = "pbdPAPI")
@@ -34,10 +31,9 @@ record_steps <- function(watch) {
 
 statement_ended <- function(watch, code) {
   reading <- .Call(C_set_read, watch$set)
-  number <- watch$record(reading, code = code)
+  watch$record(reading, code = code)
   watch$status <- NULL
   .Call(C_script_reserve)
-  if (watch$profiled) name_srcfile(statement_source(code), number)
   TRUE
 }
 
@@ -48,11 +44,9 @@ hear_failure <- function(watch, is_error) {
     return()
   }
   if (is.null(getOption("error"))) watch$status <- 1L
-  srcfile <- attr(attr(sys.call(1L), "srcref"), "srcfile")
   failed <- function() {
     reading <- .Call(C_set_read, watch$set)
-    number <- watch$record(reading, failed = TRUE)
-    if (watch$profiled) name_srcfile(srcfile, number)
+    watch$record(reading, failed = TRUE)
   }
   outermost <- sys.frame(1L)
   if (sys.nframe() == 2L || identical(sys.function(1L), .handleSimpleError)) {

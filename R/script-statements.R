@@ -7,7 +7,8 @@
 # The last may be `ending = TRUE`: the statement that R quit in, if any.
 # That step is `exhausted` if R had read all of the script and heard no quit().
 # Gives a row for each statement: its `line` and `code`, and whether statements
-# were `skipped` before it without a sign.
+# were `skipped` before it without a sign. Where not all of the script is code,
+# it also has its `last` line.
 place_steps <- function(steps, lines) {
   # The parser counts columns in characters only if it is told the encoding.
   valid <- l10n_info()[["UTF-8"]] & validUTF8(lines)
@@ -20,8 +21,11 @@ place_steps <- function(steps, lines) {
   for (at in which(is.na(code))) {
     if (is_done(steps[[at]])) code[at] <- deparse(steps[[at]]$code, nlines = 1L)
   }
+  last <- vapply(places, function(place) {
+    if (isTRUE(place$parses)) as.integer(place$after$line) else NA_integer_
+  }, 0L)
   new_table(line = field("line", NA_integer_), code = shorten(code, 200L),
-            skipped = field("skipped", FALSE))
+            skipped = field("skipped", FALSE), last = last)
 }
 
 is_done <- function(step) is.null(step$failed) && is.null(step$ending)

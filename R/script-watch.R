@@ -5,7 +5,7 @@
 setting_names <- c("command", "script", "events", "sampled", "source", "output",
                    "result", "simulate", "package", "user_profile", "parent",
                    "repeats", "fail_above", "native", "threads", "run",
-                   "source_kept")
+                   "source_kept", "document")
 setting_variables <- vapply(setting_names, function(name) {
   paste0("RPAPI_", chartr("a-z", "A-Z", name))
 }, "")
@@ -93,6 +93,11 @@ prepare_watch <- function(settings) {
     watch$events <- NULL
   }
   watch$lines <- script_lines(settings$script)
+  watch$path <- normalizePath(settings$script, mustWork = FALSE)
+  if (nzchar(settings$document)) {
+    need_package("knitr", "Running a document")
+    Sys.setenv(PBDPAPI_DOCUMENT = settings$document)
+  }
   if (!is.null(settings$source)) options(pbdPAPI.source = settings$source)
   if (watch$profiled && length(watch$lines) == 0L) {
     stop_papi("file", "Cannot ", settings$command, " ", quoted(settings$script),
@@ -186,9 +191,7 @@ script_plan <- function(watch) {
 begin_watch <- function(watch) {
   assign(".pbdPAPI_watch", watch, .AutoloadEnv)
   setHook(packageEvent("pbdPAPI", "onUnload"), load_all_functions)
-  # Called by its name, it can be left out of a profile.
   reg.finalizer(watch, function(watch) end_watch(watch), onexit = TRUE)
-  if (watch$profiled) keep_script_lines()
   # Finer than proc.time(), and it sees children that are still running.
   if (!in_simulation()) {
     watch$clock <- papi.start(new_eventset(cpu_clock_plan()))
@@ -196,17 +199,16 @@ begin_watch <- function(watch) {
   script_clocks(watch)
   # Loading these later would be counted, and so would collecting the garbage
   # of all this set-up.
-  list(statement_ended, has_workers, statement_source, name_srcfile,
-       profile_clock, end_watch, usage_since, result_of_watch)
-  list(lift_limits, hear_failure)
+  list(statement_ended, has_workers, profile_statement, end_watch, usage_since,
+       result_of_watch, lift_limits, hear_failure, stop_sampling)
   gc(FALSE, full = FALSE)
   .Call(C_script_reserve)
   watch$usage <- begin_usage()
   if (watch$explained) {
-    explain_begin()
+    do.call(profile_begin, explanation_settings())
   } else if (watch$profiled) {
     profile_begin(watch$sampled, native = nzchar(watch$native),
-                  threads = if (watch$threads == "all") "all" else "main")
+                  threads = if (watch$threads == "main") "main" else "all")
   }
   checked(.Call(C_set_start, watch$set), .Call(C_set_plan, watch$set)$event)
   if (isTRUE(watch$lends)) .Call(C_regions_use, watch$set)

@@ -14,19 +14,17 @@
 #' shares the CPU's few counters with its own measurements, and the few ways in
 #' which a run differs from one by `Rscript`.
 #'
-#' With a profile, the script runs with `options(keep.source = TRUE)`, so that
-#' it and the files that it sources have lines.
-#'
-#' @param file String: the path of an R script.
+#' @param file String: the path of an R script, or of a document for knitr
+#'   (`.Rmd`, `.qmd` or `.Rnw`), which has no statements.
 #' @param args Character vector: its `commandArgs(trailingOnly = TRUE)`.
 #' @param events Character vector of [event names][papi.events]. By default
 #'   those of the environment variable `PAPI_EVENTS`, or else of [papi.stat()].
 #' @param ... For `papi.script()`, must be empty. For `plot()`, passed to
 #'   [graphics::barplot()], or to the [plot of a profile][papi_profile].
-#' @param profile `TRUE`, or the name of an event: also take a line profile, as
+#' @param profile `TRUE`, or the name of an event: also take a profile, as
 #'   [papi.profile()] does.
-#' @param native,threads For the profile, as in [papi.profile()]. Either implies
-#'   `profile = TRUE`. The counts are always those of all threads.
+#' @param native,threads For the profile, as in [papi.profile()]. `TRUE` and
+#'   `"all"` imply `profile = TRUE`. The counts are always those of all threads.
 #' @param simulate Flag: count on the processor of [papi.simulate()]?
 #' @param stdout,stderr Where the script's output goes: `""` for where that of
 #'   this R goes, `FALSE` for nowhere, or the path of a file.
@@ -68,7 +66,7 @@
 papi.script <- function(file, args = character(), events = NULL, ...,
                         profile = FALSE, simulate = FALSE, stdout = "",
                         stderr = "", repeats = 1L, native = FALSE,
-                        threads = "main", source = c("costly", "all")) {
+                        threads = NULL, source = c("costly", "all")) {
   check_no_dots(...)
   if (missing(file)) stop_papi("argument", "Give papi.script() a file name.")
   if (is.numeric(args) && !anyNA(args)) args <- exact_numbers(args)
@@ -94,9 +92,11 @@ papi.script <- function(file, args = character(), events = NULL, ...,
 
 profile_settings <- function(profile, native, threads) {
   native <- check_flag(native, "native")
-  threads <- check_choice(threads, "threads", c("main", "all"))
+  if (!is.null(threads)) {
+    threads <- check_choice(threads, "threads", c("main", "all"))
+  }
   profiled <- is_string(profile) || check_flag(profile, "profile") || native ||
-    threads == "all"
+    identical(threads, "all")
   list(command = if (profiled) "profile" else "stat",
        sampled = if (is_string(profile)) check_some_events(profile, "profile"),
        native = if (native) "yes", threads = threads)
@@ -157,6 +157,10 @@ launch_script <- function(settings, args, stdout = "", stderr = "") {
     on.exit(unlink(scratch, recursive = TRUE))
     start <- simulation_command(scratch, script_models(events, lines, profiled))
   }
+  if (is_document(settings$script)) {
+    settings$document <- settings$script
+    settings$script <- system.file("rpapi", "knit.R", package = "pbdPAPI")
+  }
   settings$parent <- Sys.getpid()
   settings$run <- basename(tempfile(""))
   settings$package <- getNamespaceInfo("pbdPAPI", "path")
@@ -168,7 +172,9 @@ launch_script <- function(settings, args, stdout = "", stderr = "") {
   )
   # R refuses a byte-order mark. It reads the last file that it is given, and
   # commandArgs() keeps the --file.
-  copy <- if (attr(lines, "bom")) tempfile("script", tempdir(TRUE), ".R")
+  copy <- if (attr(lines, "bom") && is.null(settings$document)) {
+    tempfile("script", tempdir(TRUE), ".R")
+  }
   if (!is.null(copy)) write_text(lines, copy)
   on.exit(unlink(copy), add = TRUE)
   words <- c(

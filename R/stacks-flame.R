@@ -39,7 +39,7 @@ node_sums <- function(counts, node) {
 
 flame_frames <- function(x, lines) {
   if (lines) {
-    frames <- upgrade_profile(x)$frames
+    frames <- x$frames
     frames$label <- function_labels(frames)
     frames$label[is.na(frames$label)] <- ""
   } else {

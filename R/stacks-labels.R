@@ -8,7 +8,7 @@ r_code <- "<R code>"
 # The frames that have a function, a line or an object, as their `label`. Every
 # stack keeps at least one.
 labelled_frames <- function(x, by, headers = FALSE) {
-  frames <- upgrade_profile(x)$frames
+  frames <- x$frames
   if (by == "line" && !headers) frames <- without_header_lines(frames)
   frames$label <- frame_labels(frames, by)
   if (!anyNA(frames$label)) {
@@ -71,6 +71,17 @@ line_labels <- function(places, shortened = file_labels) {
   replace(labels, is.na(places$line), NA)
 }
 
+# Of rows with `file`, `line` and the `name` of a function that stands in.
+place_labels <- function(rows) {
+  ifelse(is.na(rows$line), call_labels(rows$name), line_labels(rows, path_ends))
+}
+
+call_labels <- function(name) {
+  plain <- make.names(name) == name | grepl("::|[$]", name)
+  ifelse(startsWith(name, "<"), name,
+         ifelse(plain, paste0(name, "()"), paste0("`", name, "`")))
+}
+
 object_labels <- function(frames) {
   labels <- file_labels(frames$object)
   labels[is.na(labels)] <- "<unknown library>"
@@ -113,6 +124,10 @@ path_ends <- function(path) {
 source_text <- function(x, file, line) {
   wanted <- list(as.character(file), line)
   x$text$text[match_rows(wanted, x$text[c("file", "line")])]
+}
+
+whole_percent <- function(share) {
+  ifelse(share < 0.005, "<1%", sprintf("%.0f%%", 100 * share))
 }
 
 one_decimal_percent <- function(share) {

@@ -3,13 +3,27 @@
 
 top_level <- "<top level>"
 
-# `counts` is the one row of the event's total, which may be NA. Stacks may have
-# any numbers, and further columns of `samples` and `frames` are kept.
-assemble_profile <- function(samples, frames, counts, method, text = NULL,
-                             period = NA, complete = TRUE, threads = NULL,
-                             notes = NULL) {
+too_deep <- "<deep stack>"
+
+# The calls that frames are running. One in a package has no file, and is known
+# by the `key` of its function and its `node` there.
+no_calls <- data.frame(
+  file = character(), line = integer(), column = integer(), text = character(),
+  name = character(), within = character(), context = character(),
+  loop = integer(), package = character(), key = double(), node = integer()
+)
+
+no_text <- data.frame(file = character(), line = integer(), text = character())
+
+# `parts` has the `samples` and `frames` from merge_equal_stacks(), and perhaps
+# `calls`, `text` and `threads`. Further columns are kept, but for the `looks`
+# that went into a sample. `counts` is the one row of the event's total, which
+# may be NA.
+assemble_profile <- function(parts, counts, method, period = NA,
+                             complete = TRUE, notes = NULL) {
   total <- counts$count
-  profile <- upgrade_profile(list(
+  samples <- parts$samples
+  profile <- with_all_tables(list(
     event = counts$event, source = counts$source, total = total,
     explained = if (isTRUE(total > 0)) {
       min(1, sum(samples$count) / total)
@@ -17,25 +31,27 @@ assemble_profile <- function(samples, frames, counts, method, text = NULL,
       NA_real_
     },
     method = method, period = as.double(period), complete = complete,
-    samples = samples, frames = frames,
-    text = text %||% new_table(file = character(), line = integer(),
-                               text = character()),
-    counts = counts, notes = character(), threads = threads
+    samples = samples[names(samples) != "looks"], frames = parts$frames,
+    text = parts$text %||% no_text, counts = counts, notes = character(),
+    threads = parts$threads, calls = parts$calls
   ))
-  profile <- merge_equal_stacks(profile)
-  new_result(profile, "papi_profile", c(notes, trust_notes(profile)))
+  new_result(profile, "papi_profile",
+             c(notes, trust_notes(profile, samples[["looks"]] %||% 1)))
 }
 
-# Adds what a collector may leave out and what format 1 did not have. Views call
-# it too, since a profile from readRDS() has been through no upgrade.
-upgrade_profile <- function(x) {
+# Adds what a collector may leave out.
+with_all_tables <- function(x) {
   x$samples <- with_defaults(x$samples, list(event = x$event, thread = 1L,
                                              time = NA_real_))
-  x$frames <- with_defaults(x$frames, list(kind = "r", object = NA_character_))
+  x$frames <- with_defaults(x$frames, list(
+    kind = "r", object = NA_character_, call = NA_integer_,
+    package = NA_character_
+  ))
   if (is.null(x[["threads"]])) {
     x$threads <- new_table(thread = sort(unique(c(1L, x$samples$thread))),
                            name = NA_character_)
   }
+  if (is.null(x[["calls"]])) x$calls <- no_calls
   x
 }
 
@@ -56,23 +72,20 @@ continues_sample <- function(x) {
   same(samples$time) & same(samples$thread)
 }
 
-sample_counts <- function(x) {
-  sample <- cumsum(!continues_sample(x))
-  sum_by(x$samples$count, sample, max(0L, sample))
-}
-
 has_native_frames <- function(x) "native" %in% x$frames[["kind"]]
 
 enough_samples <- 100L
 
 # Samples of unequal weight tell as much as fewer equal ones.
-trust_notes <- function(profile) {
-  count <- sample_counts(profile)
-  worth <- if (sum(count) > 0) round(sum(count)^2 / sum(count^2)) else 0
+trust_notes <- function(profile, looks) {
+  begins <- !continues_sample(profile)
+  count <- sum_by(profile$samples$count, cumsum(begins), sum(begins))
+  looks <- rep_len(looks, length(begins))[begins]
+  worth <- if (sum(count) > 0) round(sum(count)^2 / sum(count^2 / looks)) else 0
   c(
     if (worth < enough_samples) {
-      note("few_samples", samples = length(count),
-           worth = if (length(count) >= enough_samples) worth,
+      note("few_samples", samples = as.integer(sum(looks)),
+           worth = if (sum(looks) >= enough_samples) worth,
            has_period = profile$method == "overflow")
     },
     if (length(count) && isTRUE(profile$explained < 0.9)) {
@@ -108,6 +121,25 @@ frame_depths <- function(stack) sequence(rle(stack)$lengths)
 previous <- function(x, first = FALSE) c(first, x)[seq_along(x)]
 
 following <- function(x, last = FALSE) c(x, last)[-1L]
+
+first_known <- function(...) {
+  Reduce(function(known, other) {
+    unknown <- is.na(known)
+    replace(known, unknown, rep_len(other, length(known))[unknown])
+  }, list(...))
+}
+
+# Has `holds` been true ever since the latest `start`, with no `reset` between?
+leads <- function(holds, start, reset = FALSE) {
+  latest <- function(x) cummax(seq_along(x) * x)
+  latest(start) > latest(!holds | (reset & !start))
+}
+
+# The row of the innermost frame of each of `n` stacks for which that `holds`.
+last_rows <- function(stack, holds, n = max(0L, stack)) {
+  rows <- rev(which(holds))
+  rows[match(seq_len(n), stack[rows])]
+}
 
 # Numbers the nodes of the call tree: frames have the same number if they, and
 # all the frames outside them, have the same `code`. Callers come first.

@@ -1,13 +1,17 @@
-# Pure passes that make one stack of R's frames and the native ones.
-# stacks-causes.R describes the table `natives`.
+# Pure passes over native stacks: to make one stack of them and R's, and to tell
+# from them what R's thread was doing.
+#
+# They take `natives`: a row for each frame, innermost first, with its `stack`,
+# `object`, `flags`, `address`, the `start` of its function, how many of R's
+# frames are `inner` to it, the `owner` of its object (see object_owners()) and
+# the name that it is `exported` under.
 
 unwinding_failed <- "<unwinding failed>"
 
-# Leaves the native frames that are worth showing, outermost first, each with
-# its `run`. Those of R's evaluator go, and with them the helpers that it calls
-# in stacks that are `interpreting`, and all that ran already in the stack
-# `first`, where sampling began.
-fold_evaluator <- function(natives, interpreting, first = 0L) {
+# Leaves the native frames that are worth showing, outermost first. Those of R's
+# evaluator go, and with them the helpers that it calls in stacks that are
+# `interpreting`.
+fold_evaluator <- function(natives, interpreting) {
   natives$run <- frame_runs(natives)
   natives$calls_pointer <- has_flag(natives, "calls_pointer")
   natives <- table_rows(natives, order(natives$stack, -seq_along(natives$run)))
@@ -32,17 +36,7 @@ fold_evaluator <- function(natives, interpreting, first = 0L) {
     within_foreign & (calls_foreign | owner == "system"),
     (within_foreign | !run %in% run[entry]) & !stack %in% interpreting
   )
-  natives <- table_rows(natives, gap | (shown & !launching & !evaluates &
-                                          owner != "ours"))
-  table_rows(natives, !was_running(natives, first))
-}
-
-was_running <- function(natives, first) {
-  outer <- natives$stack == first & natives$run > 0L
-  depth <- frame_depths(natives$stack)
-  same <- natives$address == natives$address[outer][depth] &
-    natives$object == natives$object[outer][depth] & natives$run > 0L
-  natives$stack == first | leads(same %in% TRUE, is_outermost(natives$stack))
+  table_rows(natives, gap | (shown & !launching & !evaluates & owner != "ours"))
 }
 
 # `places` has the `object` and `address` of frames, and a row with `name`,
@@ -64,74 +58,29 @@ name_natives <- function(natives, places, paths) {
                           natives$start[!named])
   name[gap] <- unwinding_failed
   table_rows(
-    new_table(stack = natives$stack, run = natives$run, name = name,
+    new_table(stack = natives$stack, inner = natives$inner, name = name,
               file = places$file[at], line = places$line[at], object = object,
-              named = named, foreign = natives$owner %in% c("other", "base")),
+              named = named),
     named | natives$owner != "r"
   )
 }
 
-foreign_calls <- c(".Call", ".External", ".External2", ".C", ".Fortran",
-                   ".Call.graphics", ".External.graphics")
-
-# After which of the R functions `names` does each of `n` runs of native frames
-# belong, if they all called back into R? R's profiler shows a call of native
-# code, except for a .Call() in byte code: that is in one of the `callers`, and
-# best in one that is `known` to call these very routines. Gives the `depths`,
-# and whether they are `sure`.
-place_callbacks <- function(names, n, callers, known = character(), from = 1L,
-                            to = length(names)) {
-  depths <- seq_along(names)
-  shown <- names %in% foreign_calls
-  # Native code mostly calls a function by its value, not by a name.
-  score <- 4L * (names %in% known) + 2L * (names %in% c(callers, known)) +
-    following(names == "<Anonymous>")
-  score[following(shown)] <- 0L
-  score[shown] <- 8L
-  score[depths < from | depths > to] <- 0L
-  ranked <- order(-score)[seq_len(min(n, sum(score > 0L)))]
-  least <- min(score[ranked], 8L)
-  list(depths = sort(c(ranked, rep(length(names), n - length(ranked)))),
-       sure = length(ranked) == n && sum(score >= least) == n)
-}
-
-# A stack for each row of `pairs`, which names a stack `r` of `frames` and a
-# stack `native` of `natives`, or 0. A stack of a `worker` thread has no R frame
-# of its own. The first pair is where sampling began. `callers` has, by the name
-# of each R function that uses .Call(), the routines that it names. Gives the
-# `frames`, and the pairs whose order is `guessed`.
-join_stacks <- function(pairs, frames, natives, callers = list()) {
-  r_rows <- rows_of_stacks(frames$stack, pairs$r)
-  r <- table_rows(frames, r_rows$row)
-  r$stack <- r_rows$at
-  depth <- frame_depths(r$stack)
-  collecting <- r$name == "<GC>"
-  last <- tabulate(r$stack[!collecting], nrow(pairs))
-
-  native_rows <- rows_of_stacks(natives$stack, pairs$native)
-  natives <- table_rows(natives, native_rows$row)
-  natives$stack <- native_rows$at
-  after <- last[natives$stack]
-  back <- natives$run > 0L & natives$name != unwinding_failed &
-    !pairs$worker[natives$stack]
-  direct <- table_rows(natives, natives$run == 0L & natives$foreign)
-  direct <- table_rows(direct, is_outermost(direct$stack))
-  direct$caller <-
-    r$name[match(direct$stack, r$stack) + last[direct$stack] - 1L]
-  placed <-
-    place_runs(table_rows(natives, back), r, pairs, callers, last, direct)
-  after[back] <- placed$after
-  gap <- which(natives$name == unwinding_failed & !is_innermost(natives$stack))
-  after[gap] <- after[gap + 1L]
-
-  r$kind <- rep_len("r", nrow(r))
-  r$object <- rep_len(NA_character_, nrow(r))
-  r$named <- rep_len(TRUE, nrow(r))
-  natives$kind <- rep_len("native", nrow(natives))
-  joined <- bind_tables(list(r, natives))
-  rows <- order(joined$stack, c(depth, after + 0.5))
-  rows <- rows[!rows %in% which(collecting & pairs$worker[r$stack])]
-  list(frames = table_rows(joined, rows), guessed = placed$guessed)
+# A stack for each row of `pairs`, which names an `r` stack of `stacks`, a
+# `native` one of `natives` or 0, and whether it is a `worker` thread's. The
+# native frames are numbered on from R's `n` frames, of which `collector` stands
+# for a garbage collection and so comes last.
+join_stacks <- function(pairs, stacks, natives, n, collector) {
+  r <- rows_of_stacks(stacks$stack, pairs$r)
+  frame <- stacks$frame[r$row]
+  collecting <- frame %in% collector
+  native <- rows_of_stacks(natives$stack, pairs$native)
+  gap <- natives$name[native$row] == unwinding_failed & !is_innermost(native$at)
+  after <- tabulate(r$at[!collecting], nrow(pairs))[native$at] -
+    natives$inner[native$row + gap]
+  joined <- new_table(stack = c(r$at, native$at),
+                      frame = c(frame, n + native$row))
+  rows <- order(joined$stack, c(frame_depths(r$at), pmax(after, 1L) + 0.5))
+  table_rows(joined, rows[!rows %in% which(collecting & pairs$worker[r$at])])
 }
 
 # The `row`s of each of the stacks `wanted`, and `at` which of those each is.
@@ -141,38 +90,6 @@ rows_of_stacks <- function(stack, wanted) {
   counts[is.na(first)] <- 0L
   list(row = rep(first, counts) + sequence(counts) - 1L,
        at = rep(seq_along(wanted), counts))
-}
-
-# `direct` has the routines that the innermost R frame, their `caller`, is in.
-place_runs <- function(natives, r, pairs, callers, last, direct) {
-  starts <- is_outermost(natives$stack) | natives$run != previous(natives$run)
-  stacks <- unique(natives$stack)
-  routines <- split(natives$name[starts], natives$stack[starts])
-  cases <- new_table(r = pairs$r[stacks], busy = stacks %in% direct$stack,
-                     routines = match(routines, routines))
-  case <- group_rows(cases)
-  first_row <- match(stacks, r$stack)
-  outer <- r$name[r$stack == 1L]
-  placed <- lapply(match(unique(case), case), function(at) {
-    names <- r$name[first_row[at] + seq_len(last[stacks[at]]) - 1L]
-    shared <- sum(cumprod((names[seq_along(outer)] == outer) %in% TRUE))
-    known <- known_callers(routines[[at]], callers, direct)
-    place_callbacks(names, length(routines[[at]]), names(callers), known,
-                    shared + 1L, length(names) - cases$busy[at])
-  })[case]
-  depths <- as.integer(unlist(lapply(placed, `[[`, "depths")))
-  list(after = depths[cumsum(starts)],
-       guessed = stacks[!vapply(placed, `[[`, NA, "sure")])
-}
-
-# The R functions that were sampled right above one of the `routines`, or that
-# name it, perhaps with a prefix such as "C_".
-known_callers <- function(routines, callers, direct) {
-  naming <- vapply(callers, function(words) {
-    any(outer(words, routines, endsWith))
-  }, NA)
-  setdiff(c(names(callers)[naming], direct$caller[direct$name %in% routines]),
-          c("<Anonymous>", "FUN"))
 }
 
 # Another thread cannot ask for R's stack, so each of its samples at `times`
@@ -203,4 +120,105 @@ plain_function_name <- function(names) {
   names[typed] <- sub("^(?:(?:[^<> ]++|(<(?:[^<>]++|(?1))*>))+ )+", "",
                       names[typed], perl = TRUE)
   names
+}
+
+# Whose code an object is: the "system"'s, a "blas", that of R's "dispatch", of
+# the rest of "base" R, or "other".
+object_owners <- function(paths) {
+  name <- tolower(basename(paths))
+  package <- sub("^.*/([^/]+)/libs/[^/]+$", "\\1", paths)
+  owner <- rep("other", length(paths))
+  owner[package %in% c("stats", "utils", "tools", "graphics", "grDevices",
+                       "grid", "splines", "parallel", "tcltk") |
+          basename(dirname(paths)) == "modules" &
+            grepl("^(lapack|internet|r_x11|r_de)[.]so$", name)] <- "base"
+  owner[name %in% c("libr.so", "r")] <- "base"
+  owner[package == "methods"] <- "dispatch"
+  owner[grepl("^lib.*(blas|lapack|blis|flame|mkl_|armpl|libsci|sci_)", name) |
+          grepl("^lib[st]?atlas", name)] <- "blas"
+  owner[grepl(paste0("^(\\[vdso|ld-|lib(c|m|mvec|pthread|dl|rt|gcc_s|",
+                     "stdc[+][+])[-.])"), name)] <- "system"
+  owner
+}
+
+# The `owners` of frames, which may also be in "r" itself, "ours" or a "gap".
+frame_owners <- function(natives, owners) {
+  owner <- owners[natives$object]
+  owner[has_flag(natives, "in_r")] <- "r"
+  owner[has_flag(natives, "ours")] <- "ours"
+  owner[has_flag(natives, "gap")] <- "gap"
+  owner
+}
+
+# The evaluator's frames cut a stack into runs. Run 0 is the innermost, and each
+# ends with such a frame, except for the outermost.
+frame_runs <- function(natives) {
+  passed <- cumsum(previous(has_flag(natives, "evaluates")))
+  passed - passed[match(natives$stack, natives$stack)]
+}
+
+copying_functions <- c(
+  "Rf_duplicate", "Rf_shallow_duplicate", "Rf_copyVector", "Rf_xlengthgets",
+  "Rf_lengthgets", "R_duplicate_attr", "R_shallow_duplicate_attr"
+)
+
+allocating_functions <- paste0(
+  "^(Rf_alloc(Vector3?|Matrix|Array)|R_alloc|R_gc|R_chk_(calloc|realloc|free)|",
+  "(__libc_)?(malloc|calloc|realloc|c?free|memalign)|posix_memalign|",
+  "operator (new|delete).*)$"
+)
+
+# The cause of each of `n` stacks. `landmarks` has the starts of the functions
+# of R that are `copying`, and of those that work on `vectors` although the
+# evaluator calls them by name. It calls all other primitives through a pointer,
+# and its own helpers by name.
+stack_causes <- function(natives, n, landmarks) {
+  natives <- table_rows(natives, frame_runs(natives) == 0L)
+  stacks <- seq_len(n)
+  stack <- natives$stack
+  owner <- natives$owner
+  has <- function(rows) stacks %in% stack[rows]
+  is_landmark <- function(starts) owner == "r" & natives$start %in% starts
+  evaluates <- has_flag(natives, "evaluates")
+  by_pointer <- following(has_flag(natives, "calls_pointer")) &
+    !is_innermost(stack)
+  called_by_evaluator <- following(evaluates) & !is_innermost(stack)
+  # R enters a package through a pointer, and the libraries that it is linked
+  # with by name. A thread of a package has no evaluator.
+  entry <- last_rows(stack, owner %in% c("other", "base", "dispatch"), n)
+  entered <- owner[entry]
+  entered[!by_pointer[entry] & has(owner == "r")] <- NA
+  distinct <- unique(natives$exported)
+  allocates <- natives$exported %in%
+    distinct[grepl(allocating_functions, distinct)]
+
+  cause <- rep("unknown", n)
+  cause[has(evaluates)] <- "interpreter"
+  cause[has(called_by_evaluator & owner != "ours" &
+              (by_pointer | is_landmark(landmarks$vectors)))] <- "builtin"
+  cause[entered %in% "dispatch"] <- "interpreter"
+  cause[entered %in% "base"] <- "builtin"
+  cause[entered %in% "other"] <- "compiled"
+  cause[has(owner == "blas")] <- "blas"
+  cause[has(allocates)] <- "memory"
+  cause[has(is_landmark(landmarks$copying) |
+              natives$exported %in% copying_functions)] <- "copy"
+  cause
+}
+
+# Gives each part of a sample's time a row of its own, with its `cause` and the
+# `sample` that it came from. `running` is the cause of each sample's time on
+# the CPU. Touching the new pages of a copy is a part of copying.
+split_by_cause <- function(samples, running) {
+  parts <- rbind(samples$count, samples$faulting, samples$starved,
+                 samples$waiting)
+  causes <- rbind(running, ifelse(running == "copy", "copy", "memory"),
+                  rep_len("starved", length(running)),
+                  rep_len("waiting", length(running)))
+  alike <- causes[1L, ] == causes[2L, ]
+  parts[1L, alike] <- parts[1L, alike] + parts[2L, alike]
+  parts[2L, alike] <- 0
+  kept <- which(parts > 0)
+  new_table(sample = col(parts)[kept], count = parts[kept],
+            cause = causes[kept])
 }

@@ -1,120 +1,87 @@
-# Passes: pure functions from the frames of a profile to fewer or plainer ones.
-
-# Leaves the user's frames. Stack 1 must be the one at which sampling began, and
-# `truncated` names the stacks that lack their outer frames.
-users_frames <- function(frames, truncated = integer()) {
-  native <- (frames[["kind"]] %||% character(nrow(frames))) == "native"
-  roles <- frame_roles(table_rows(frames, !native), truncated)
-  # A native frame is judged by the R frame that called it.
-  roles <- table_rows(roles, cumsum(!native))
-  frames <- blank_frames(
-    frames,
-    nameless = ifelse(native, roles$own_natives, roles$hidden),
-    placeless = ifelse(native, roles$own_natives,
-                       roles$own_place | is_own_file(frames$file))
-  )
-  drop_blank_frames(mark_truncated(frames, truncated))
-}
+# Passes: pure functions from the samples and frames of a profile to fewer or
+# plainer ones.
 
 # The functions in which verbs evaluate the user's code.
-window_functions <- c("measured_code", "run_turns")
-
-# For each R frame: is it `hidden`, and are the line that it has reached and the
-# native code that it calls none of the user's? A hidden frame may be at a line
-# of the user's, since code that is passed to a function runs in its frame.
-frame_roles <- function(frames, truncated) {
-  name <- sub("^pbdPAPI:::?", "", frames$name, perl = TRUE)
-  root <- is_outermost(frames$stack)
-  outer <- is_outer(name, frames$stack, truncated)
-  launcher <- is_launcher(name, frames$stack, outer)
-  working <- is_own_work(name, root, outer)
-  window <- name %in% window_functions
-  evaluating <- window | name == "papi.region"
-  windowed <- frames$stack %in% frames$stack[window & launcher]
-  hidden <- outer | launcher | (working & name != "<GC>")
-  own <- working | (hidden & name %in% names(topenv()))
-  new_table(
-    hidden = hidden,
-    own_place = following(outer & !root) | (launcher & windowed & !window),
-    own_natives = following((outer | launcher) & !root) | (own & !evaluating)
-  )
-}
-
-# The frames that were there already when sampling began.
-is_outer <- function(name, stack, truncated) {
-  root <- is_outermost(stack)
-  agrees <- name == name[stack == 1L][frame_depths(stack)]
-  root | (!stack %in% truncated & leads(agrees %in% TRUE, root))
-}
-
-# What starts the code, down to the window. Below that, a function may share its
-# name with one of the package's. So it may in a stack that R itself began,
-# which has nothing in common with the first.
-is_launcher <- function(name, stack, outer) {
-  root <- is_outermost(stack)
-  entered <- is_called_by(window_functions, name, root)
-  known <- outer | name %in% c(names(topenv()), window_functions, "eval",
-                               "withVisible", "withCallingHandlers")
-  leading <- leads(known & !entered, root)
-  launched <- (outer & !root) | name %in% window_functions
-  leading & (root | stack %in% stack[leading & launched])
-}
+window_functions <- c("measured_code", "run_turns", "papi.region")
 
 # The user's code never runs below these; what does is many frames deep.
 compiler_entries <- paste0(
   "compiler:::", c("tryCmpfun", "tryCompile", "checkCompilerOptions")
 )
 
-# What R calls, each through a small wrapper, while a script is watched.
-script_hooks <- c("statement_ended", "hear_failure", "end_watch")
-
-# Those, the inside of R's compiler, and that of a verb that the code calls,
-# down to where the verb runs code of the user's.
-is_own_work <- function(name, root, outer) {
-  verb <- name %in% getNamespaceExports(topenv()) & !outer
-  region <- verb & name == "papi.region"
-  hook <- name %in% script_hooks & !outer
-  begins <- (verb & !region) | is_called_by(compiler_entries, name, root) |
-    name == "enter_otherwise" | hook | (following(hook) & !root)
-  entered <- is_called_by(window_functions, name, root)
-  region | leads(verb | !entered, begins, root)
+# What is to be seen of each `frame` of `stacks`: is it `named`, and is it
+# `placed` at its call? Stack 1 is the one at which sampling began. `frames` has
+# their `kind`, `name` and `package`, and whose call each `runs`: the "user"'s,
+# "ours" or another's.
+#
+# Hidden are the frames that were there at the start, and this package's with
+# all that they call until they reach code of the user's. A hidden frame may be
+# at a call of the user's, since an argument runs in the frame that needs it.
+users_frames <- function(stacks, frames) {
+  in_r <- frames$kind[stacks$frame] != "native"
+  frame <- stacks$frame[in_r]
+  stack <- stacks$stack[in_r]
+  of <- function(values) values[frame]
+  root <- is_outermost(stack)
+  start <- frame[stack == 1L][frame_depths(stack)]
+  outer <- leads((frame == start) %in% TRUE, root)
+  name <- match(frames$name, frames$name)
+  was_running <- (root & of(frames$kind) == "top") |
+    (!root & previous(outer) & (of(name) == name[start]) %in% TRUE)
+  ours <- frames$package %in% "pbdPAPI"
+  hands_over <- frames$runs == "user" |
+    (ours & bare_name(frames$name) %in% window_functions)
+  is_users <- frames$kind == "function" & is.na(frames$package)
+  working <- leads(of(ours) | !(of(is_users) | previous(of(hands_over))),
+                   of(ours), root)
+  compiling <- leads(rep_len(TRUE, length(frame)),
+                     previous(of(frames$name %in% compiler_entries)) & !root,
+                     root)
+  collecting <- of(frames$kind == "collector")
+  named <- !was_running & ((!working & !compiling) | collecting)
+  # What R calls after a statement of a script is no part of that statement.
+  is_hook <- root & following(of(ours & frames$name == "<Anonymous>") & !root)
+  placed <- !outer & !compiling & !is_hook & of(frames$runs != "ours") &
+    (!working | of(hands_over))
+  # A native frame is judged by the R frame that called it.
+  calls_shown <- placed | (collecting & !working)
+  caller <- cumsum(in_r)
+  list(named = ifelse(in_r, named[caller], calls_shown[caller]),
+       placed = ifelse(in_r, placed[caller], calls_shown[caller]))
 }
 
-is_called_by <- function(callers, name, root) {
-  previous(name %in% callers) & !root
-}
+bare_name <- function(names) sub("^.*(::|[$])", "", names)
 
-# Has `holds` been true ever since the latest `start`, with no `reset` between?
-leads <- function(holds, start, reset = FALSE) {
-  latest <- function(x) cummax(seq_along(x) * x)
-  latest(start) > latest(!holds | (reset & !start))
-}
-
-# The package has lines of its own only if it was installed with its source.
-is_own_file <- function(file) {
-  distinct <- unique(file[!is.na(file)])
-  file %in% distinct[dirname(distinct) %in% utils::getSrcDirectory(is_own_file)]
-}
-
-blank_frames <- function(frames, nameless, placeless) {
-  frames$name[nameless] <- NA
-  frames$file[placeless] <- NA
-  frames$line[placeless] <- NA
-  frames
-}
-
-mark_truncated <- function(frames, truncated) {
-  cut <- is_outermost(frames$stack) & frames$stack %in% truncated
-  frames$name[cut] <- too_deep
-  frames
-}
-
-# A stack with nothing left to show is the top level.
-drop_blank_frames <- function(frames) {
-  shown <- !is.na(frames$name) | !is.na(frames$line)
-  empty <- is_outermost(frames$stack) & !frames$stack %in% frames$stack[shown]
-  frames$name[empty] <- top_level
-  table_rows(frames, shown | empty)
+# Each sample of R's running thread tells how long that has been `waiting` since
+# the one before. This moves that time to the samples that saw it asleep then. A
+# wait too short to be seen goes to the nearest one that was, since short waits
+# are seen in proportion to their length; a long one has no place.
+share_waits <- function(samples, longest_unseen = 2e7) {
+  ledger <- which(samples$kind %in% c("running", "rest") & samples$thread == 1L)
+  asleep <- which(samples$kind == "asleep")
+  bounds <- c(-Inf, samples$time[ledger])
+  waited <- samples$waiting[ledger]
+  ends <- samples$time[asleep]
+  starts <- ends - samples$size[asleep]
+  first <- findInterval(starts, bounds)
+  counts <- pmax(pmin(findInterval(ends, bounds), length(ledger)) - first + 1L,
+                 0L)
+  seen <- rep(seq_along(asleep), counts)
+  stretch <- sequence(counts, first)
+  overlap <- pmin(ends[seen], bounds[stretch + 1L]) -
+    pmax(starts[seen], bounds[stretch]) + 1e-9
+  cover <- sum_by(overlap, stretch, length(ledger))
+  unseen <- which(cover == 0 & waited <= longest_unseen & length(asleep) > 0L)
+  nearest <- findInterval(bounds[unseen + 1L],
+                          (ends[-length(ends)] + starts[-1L]) / 2) + 1L
+  shared <- floor(sum_by(
+    c(waited[stretch] * overlap / cover[stretch], waited[unseen]),
+    c(seen, nearest), length(asleep)
+  ))
+  samples$waiting[ledger] <- 0
+  samples$waiting[asleep] <- shared
+  samples$waiting[samples$kind == "rest"] <- sum(waited) - sum(shared)
+  samples
 }
 
 # Where the system, a compiler, R and installed packages keep their headers.
@@ -135,5 +102,7 @@ without_header_lines <- function(frames) {
   }
   used <- leads(frames$kind == "native", native & !header,
                 is_outermost(frames$stack))
-  blank_frames(frames, nameless = FALSE, placeless = header & used)
+  frames$file[header & used] <- NA
+  frames$line[header & used] <- NA
+  frames
 }

@@ -76,26 +76,54 @@ line_rows <- function(x, n) {
   hot_rows(lines, "line", n, event_units(x$event), lines$text)
 }
 
+call_rows <- function(x, n) {
+  calls <- summary(x, "call")
+  calls$name <- first_known(line_labels(calls, path_ends), calls$name)
+  hot_rows(calls, "call", n, event_units(x$event), calls$text)
+}
+
+# Says how to look inside a package that has most of the events. It is the first
+# that the user's call enters, but for base R's loops and a pipe.
+package_lines <- function(x, least = 0.5) {
+  frames <- x$frames
+  blamed <- last_rows(frames$stack, !is.na(x$calls$file[frames$call]))
+  package <- x$calls$package[frames$call]
+  below <- which(seq_along(package) > first_known(blamed, 0L)[frames$stack] &
+                   !package %in% c(NA, "base", "compiler", "magrittr"))
+  below <- below[!duplicated(frames$stack[below])]
+  shares <- rowsum(stack_counts(x)[frames$stack[below]], package[below])[, 1L] /
+    sum(x$samples$count)
+  most <- shares[which.max(shares)]
+  if (isTRUE(most >= least)) {
+    c(sprintf("%s is inside %s. To look there:", whole_percent(most),
+              names(most)),
+      sprintf("  summary(x, by = \"call\", package = %s)", quoted(names(most))))
+  }
+}
+
 #' @rdname papi_profile
 #' @export
 print.papi_profile <- function(x, n = 10, ...) {
   check_whole(n, "n")
-  profile <- upgrade_profile(x)
   unit <- event_units(x$event)
-  functions <- summary(profile, "function")
+  functions <- summary(x, "function")
   native <- has_native_frames(x)
+  has_calls <- !all(is.na(x$calls$file))
   collecting <- functions$self_share[functions$name == "<GC>"]
   functions$name <- brief_names(functions$name)
   notes <- note_lines(result_notes(x))
+  inside <- package_lines(x)
   writeLines(c(
-    wrap_lines(profile_sentences(profile)),
-    if (!all(is.na(x$frames$line))) line_rows(profile, n),
+    wrap_lines(profile_sentences(x)),
+    if (has_calls) call_rows(x, n),
+    if (!all(is.na(x$frames$line)) && (native || !has_calls)) line_rows(x, n),
     hot_rows(functions, "function", n, unit, path_ends(functions$object)),
-    if (native) hot_rows(summary(profile, "object"), "object", min(n, 5), unit),
-    if (any(profile$samples$thread != 1L)) {
-      hot_rows(summary(profile, "thread"), "thread", n, unit)
+    if (native) hot_rows(summary(x, "object"), "object", min(n, 5), unit),
+    if (any(x$samples$thread != 1L)) {
+      hot_rows(summary(x, "thread"), "thread", n, unit)
     },
-    if (length(collecting) || length(notes)) "",
+    if (length(collecting) || length(notes) || length(inside)) "",
+    inside,
     if (length(collecting)) {
       paste0("Garbage collection (<GC>) has ", one_decimal_percent(collecting),
              " of the samples' events.")
@@ -109,5 +137,8 @@ print.papi_profile <- function(x, n = 10, ...) {
 result_notes.papi_profile <- function(x) {
   lineless <- nrow(x$samples) > 0L && all(is.na(x$frames$line))
   notes <- kept_notes(x)
-  c(notes, if (lineless && !"no_lines" %in% note_codes(notes)) note("no_lines"))
+  said <- any(c("no_lines", "stack_unreadable") %in% note_codes(notes))
+  c(notes, if (lineless && !said) {
+    note("no_lines")
+  })
 }

@@ -14,23 +14,28 @@
 #'   `thread` (1 is R's), and its `time` in seconds since the start, if known;
 #' * `frames`: each `stack`, outermost frame first, as the `name` of a function
 #'   and the `file` and `line` that it has reached. Its `kind` is `"r"` or
-#'   `"native"`, and a native frame's `object` is the path of its library;
+#'   `"native"`, and a native frame's `object` is the path of its library. An R
+#'   frame has its function's `package`, and the row of the `call` it is at;
+#' * `calls`: the table of those calls, which `summary()` adds up;
 #' * `threads`: the `name` of each `thread`;
-#' * `text`: the `file`, `line` and `text` of the sources;
+#' * `text`: the `file`, `line` and `text` of the code that cost something;
 #' * `counts`: `total` as a [table of counts][papi_output];
 #' * `notes`: what to know before trusting it.
 #'
 #' Besides functions, a stack may hold `<GC>` (garbage collection),
-#' `<top level>` (code outside any function) and `<deep stack>` (frames that R's
-#' profiler had no room for). The frames of this package are left out, and so
+#' `<top level>` (code outside any function) and `<deep stack>` (the outermost
+#' of over 4,000 frames). The frames of this package are left out, and so
 #' are those below R's calls of its byte-code compiler (`compiler:::tryCmpfun`).
 #'
 #' Native functions that share a name, with each other or with an R function,
 #' are shown with their library or file, as in `step (solver.c)`.
 #'
 #' @param x,object A `papi_profile`.
-#' @param by String: one row for each `"function"`, `"line"`, `"object"` (a
-#'   library, or `<R code>`) or `"thread"`?
+#' @param by String: one row for each `"function"`, `"call"`, `"line"`,
+#'   `"object"` (a library, or `<R code>`) or `"thread"`?
+#' @param package String, with `by = "call"`: list the calls in the R code of
+#'   this package instead of yours. Their lines are those of each function as R
+#'   prints it, and are `NA` unless that function is installed here, unchanged.
 #' @param thread Whole numbers: the threads to show, by default all.
 #' @param headers Flag: list the lines in the headers of libraries, such as the
 #'   C++ standard library and Rcpp? By default their events go to the native
@@ -49,6 +54,12 @@
 #'   * for lines, their `file`, `line` and `text`; for objects, and for
 #'     functions if any is native, their `kind` and `object`; for threads, the
 #'     number of the `thread`.
+#'
+#'   By call it has `self` to `total_share`, after the `file`, `line`, `column`
+#'   and `text` of the call, the `name` of its function as written (such as
+#'   `case_when`, `[<-` or `%*%`), and the function, chunk or Shiny output that
+#'   it stands `within`. `self` is the events in which it was the innermost
+#'   running call of your code. Those of no call are in a row `<no source>`.
 #'
 #'   `as.data.frame()` has a row for each distinct stack: `stack` (its functions
 #'   joined by `;`), the innermost function's `name`, the innermost `file` and
@@ -73,7 +84,21 @@ check_profile <- function(x) {
   if (!inherits(x, "papi_profile")) {
     stop_argument("x", "a profile from papi.profile()", x)
   }
-  upgrade_profile(x)
+  check_current(x)
+}
+
+# A result with all of its files, as far as they are here and unchanged.
+with_source <- function(x, source) {
+  if (check_source(source) == "costly") {
+    return(x)
+  }
+  if (inherits(x, "papi_profile")) {
+    x$text <- whole_text(x$text)
+  } else if (inherits(x, c("papi_explanation", "papi_script")) &&
+               !is.null(x$profile)) {
+    x$profile$text <- whole_text(x$profile$text)
+  }
+  x
 }
 
 stack_counts <- function(x) {
@@ -83,7 +108,7 @@ stack_counts <- function(x) {
 innermost <- function(frames) table_rows(frames, is_innermost(frames$stack))
 
 of_threads <- function(x, thread) {
-  x <- upgrade_profile(x)
+  check_current(x)
   if (is.null(thread)) {
     return(x)
   }
@@ -98,14 +123,16 @@ of_threads <- function(x, thread) {
 #' @rdname papi_profile
 #' @export
 summary.papi_profile <- function(object,
-                                 by = c("function", "line", "object", "thread"),
-                                 ..., thread = NULL, headers = FALSE) {
-  if (identical(by, c("function", "line"))) by <- "function"
-  by <- check_choice(by, "by", c("function", "line", "object", "thread"))
+                                 by = "function", ..., thread = NULL,
+                                 headers = FALSE, package = NULL) {
+  by <- check_view(by, c("function", "line", "object", "thread", "call"))
+  check_package(object, by, package)
   x <- of_threads(object, thread)
   headers <- check_flag(headers, "headers")
   table <- if (by == "thread") {
     thread_summary(x)
+  } else if (by == "call") {
+    call_summary(x, package)
   } else {
     frame_summary(x, by, headers)
   }
@@ -141,6 +168,76 @@ frame_summary <- function(x, by, headers) {
   )
 }
 
+# Of several views, as match.arg() would take them, the first.
+check_view <- function(by, views) {
+  check_choice(if (is.character(by) && all(by %in% views)) by[1L] else by, "by",
+               views)
+}
+
+check_package <- function(profile, by, package) {
+  if (is.null(package)) {
+    return()
+  }
+  if (by != "call") {
+    stop_papi("argument", "`package` goes with `by = \"call\"`.")
+  }
+  met <- sort(setdiff(profile$calls$package, NA))
+  if (!check_string(package, "package") %in% met) {
+    stop_papi(
+      "argument", "No sample is in the R code of ", quoted(package), ". ",
+      if (length(met)) paste0("Choose from ", enumerate(met, "or", 20L), ".")
+    )
+  }
+}
+
+# For each stack, the innermost call that is the user's, or else the `package`'s
+# unless that has called the user's code back.
+blamed_calls <- function(x, package = NULL) {
+  frames <- x$frames
+  is_users <- !is.na(x$calls$file)
+  wanted <- if (is.null(package)) is_users else x$calls$package %in% package
+  call <- frames$call[last_rows(frames$stack, (is_users | wanted)[frames$call])]
+  replace(call, !wanted[call] %in% TRUE, NA)
+}
+
+# The columns that describe those rows of a profile's calls. A row that is NA
+# has the events of no call.
+call_columns <- function(calls, rows, package = NULL) {
+  calls <- table_rows(calls, rows)
+  printed <- which(!is.na(calls$key))
+  calls$text[printed] <- paste0(calls$name[printed], "(...)", recycle0 = TRUE)
+  places <- if (length(printed)) {
+    printed_places(package, calls$key[printed], calls$node[printed])
+  }
+  for (name in setdiff(names(places), "at")) {
+    calls[[name]][printed[places$at]] <- places[[name]]
+  }
+  calls$name[is.na(rows)] <- no_source
+  calls[c("file", "line", "column", "text", "name", "within")]
+}
+
+call_summary <- function(x, package) {
+  counts <- stack_counts(x)
+  blamed <- blamed_calls(x, package)
+  wanted <- which(if (is.null(package)) !is.na(x$calls$file) else
+    x$calls$package %in% package)
+  running <- table_rows(x$frames[c("stack", "call")], x$frames$call %in% wanted)
+  if (is.null(package)) {
+    running <- bind_tables(list(running, new_table(stack = which(is.na(blamed)),
+                                                   call = NA_integer_)))
+  }
+  running <- table_rows(running, !duplicated(group_rows(running)))
+  rows <- unique(running$call)
+  self <- which(blamed %in% rows)
+  columns <- call_columns(x$calls, rows, package)
+  costs <- summary_table(
+    x, columns$name,
+    sum_by(counts[self], match(blamed[self], rows), length(rows)),
+    sum_by(counts[running$stack], match(running$call, rows), length(rows)), NULL
+  )
+  bind_columns(columns, costs[-1L])
+}
+
 thread_summary <- function(x) {
   thread <- sort(unique(x$samples$thread))
   counts <- sum_by(x$samples$count, match(x$samples$thread, thread),
@@ -169,5 +266,11 @@ as.data.frame.papi_profile <- function(x, row.names = NULL, optional = FALSE,
   )
   origin <- c("kind", "object")
   if (has_native_frames(x)) table[origin] <- last[origin]
+  # Stacks may differ only in their calls.
+  amounts <- c("samples", "count")
+  group <- group_rows(table[setdiff(names(table), amounts)])
+  sums <- lapply(table[amounts], sum_by, group, max(0L, group))
+  table <- table_rows(table, !duplicated(group))
+  table[amounts] <- list(as.integer(sums$samples), sums$count)
   table
 }

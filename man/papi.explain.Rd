@@ -3,9 +3,9 @@
 \name{papi.explain}
 \alias{papi.explain}
 \alias{papi.last.explanation}
-\title{Why is this slow, and on which line?}
+\title{Why is this slow, and in which call?}
 \usage{
-papi.explain(expr, ..., gcFirst = FALSE, keep.source = TRUE)
+papi.explain(expr, ..., gcFirst = FALSE, keep.source = TRUE, source = "costly")
 
 papi.last.explanation()
 }
@@ -19,7 +19,12 @@ returns is not. If missing, the measurement is empty.}
 
 \item{gcFirst}{Logical: collect garbage before measuring?}
 
-\item{keep.source}{Logical: give lines to code that was loaded without them?}
+\item{keep.source}{Flag: may source files be read? If not, code has the text
+that R keeps with it, or else the text that R prints.}
+
+\item{source}{String: the code that the result holds. \code{"costly"} is the lines
+that cost something, with the first lines of their functions and loops.
+\code{"all"} is the whole of their files.}
 }
 \value{
 A \link{papi_explanation}. If \code{expr} fails or is interrupted, the
@@ -28,7 +33,7 @@ learned until then.
 }
 \description{
 Evaluates \code{expr} once, at its usual speed, and tells where the time and the
-memory went: by cause, by line, and as findings with what to try. It needs no
+memory went: by cause, by call, and as findings with what to try. It needs no
 counters and no permissions. Where the CPU's counters work, they add evidence
 on caches and branches.
 }
@@ -53,7 +58,8 @@ time. The work of other threads and of child processes is shown beside them.\tab
 
 A finding is a measured pattern that takes at least 15\% of the time and 50
 milliseconds. How the code is written never raises one. There are at most
-three, and none for a run of less than 0.1 seconds.\tabular{ll}{
+three about the code, and none for a run of less than 0.1 seconds. \code{starved}
+is about the machine: it has no line, and comes after those.\tabular{ll}{
    code \tab the evidence \cr
    \code{scalar_loop} \tab the interpreter dominates a line in a loop or an apply \cr
    \code{recursion} \tab it dominates a function that calls itself \cr
@@ -65,33 +71,27 @@ three, and none for a run of less than 0.1 seconds.\tabular{ll}{
    \code{garbage_collection} \tab the collector takes 30\% of the time, and 0.25 s \cr
    \code{repeated_allocation} \tab getting new memory dominates a line in a loop \cr
    \code{reference_blas} \tab the time is in a BLAS that is not an optimised one \cr
-   \code{compiled_hot_spot} \tab it is in native code whose source you have \cr
+   \code{compiled_hot_spot} \tab it is in native code of your own \cr
    \code{waiting}, \code{starved} \tab it is spent off the CPU \cr
    \code{cache_misses}, \code{branch_misses} \tab the CPU's counters show many of those \cr
 }
 }
 
-\section{Lines}{
+\section{Calls and lines}{
 
-Time inside a package is charged to the line of yours that called it. Where
-no line is known, functions stand in.
+Time belongs to the innermost running call that is written in your code. In
+\code{d |> mutate(band = case_when(...))} that is \code{case_when(...)} while it runs,
+and \code{mutate(...)} for the rest of its work. A lazy argument, an earlier stage
+of a pipe and a callback are each charged to themselves. A line has the cost
+of the calls that begin on it. Where no call is known, functions stand in.
 
-\code{Rscript} and \code{source()} drop the lines of code by default. So \code{expr} runs as
-if all had been loaded with \code{options(keep.source = TRUE)}, as at the console.
-Until it ends, that option is on, and your functions are replaced by copies
-that know their lines. The lines are those of the running script and the
-files that it sources, or else of the deparsed function, under a name such as
-\verb{<fit>}.
+The code is not changed, and needs no kept source. Code that is in no file
+goes by a name such as \verb{<fit>}, and has the lines that R prints.
 
-Only code that looks at functions, such as a cache that hashes them, can tell
-the difference. \code{keep.source = FALSE} leaves everything as it is. Methods of
-S4, Reference and existing R6 objects cannot be replaced, and a note says so.
-
-A garbage collection is charged to the line whose vectors filled the heap,
+A garbage collection is charged to the call whose vectors filled the heap,
 and \code{c()} or \code{rbind()} of a growing object counts as \code{copy}.
 Times and bytes by line come from samples, a few hundred in a second. The
-total of bytes is exact: see \code{"bytes-allocated"} in \code{\link[=papi.events]{papi.events()}}. To tell
-the peak of memory, the kernel's record of it is reset, as by \code{\link[=papi.stat]{papi.stat()}}.
+total of bytes is exact: see \code{"bytes-allocated"} in \code{\link[=papi.events]{papi.events()}}.
 }
 
 \examples{

@@ -82,17 +82,16 @@ such as \verb{[scaled]} and \verb{[simulated]} stay.
    code \tab says that \cr
    \code{few_samples}, \code{unexplained} \tab the shares are not to be trusted \cr
    \code{unfinished}, \code{displaced} \tab the code, or the sampling, ended early \cr
+   \code{recording_cut} \tab the later samples found no room \cr
+   \code{stack_unreadable} \tab the profile is that of \code{Rprof()}, by function \cr
    \code{timer_sampled}, \code{late_signals} \tab a timer set off samples \cr
    \code{period_raised} \tab the period is longer than was asked \cr
    \code{deep_stacks} \tab some stacks are cut short \cr
    \code{unwinding_failed} \tab some native stacks lack their outer frames \cr
-   \code{order_guessed} \tab some native frames may be under the wrong R call \cr
-   \code{sources_mixed} \tab the lines of several sources may be summed \cr
+   \code{sources_mixed} \tab equal code in several places may be summed \cr
    \code{no_symbols} \tab a library has no names or lines \cr
-   \code{unplaced_waits} \tab the line of some waits is not known \cr
    \code{children_unsampled}, \code{threads_by_cpu} \tab how the work of others is shown \cr
-   \code{no_lines} \tab the code was loaded without its source \cr
-   \code{lineless_functions} \tab these functions were loaded without theirs \cr
+   \code{no_lines} \tab no sample is in code of yours \cr
 }
 }
 

@@ -3,7 +3,7 @@
 \name{papi.profile}
 \alias{papi.profile}
 \alias{papi.last.profile}
-\title{Find the lines and functions that cause an event}
+\title{Find the calls, lines and functions that cause an event}
 \usage{
 papi.profile(
   expr,
@@ -11,9 +11,11 @@ papi.profile(
   period = NULL,
   ...,
   native = FALSE,
-  threads = "main",
+  threads = "all",
   gcFirst = TRUE,
-  events = NULL
+  events = NULL,
+  keep.source = TRUE,
+  source = "costly"
 )
 
 papi.last.profile()
@@ -35,12 +37,19 @@ costly. One that would swamp R is raised, with a message.}
 
 \item{native}{Flag: show the frames of compiled code too?}
 
-\item{threads}{\code{"main"}, or \code{"all"} to sample other threads too, such as
-those of OpenMP or a BLAS, under the R call that was running.}
+\item{threads}{\code{"all"} samples other threads too, such as those of OpenMP or
+a BLAS, under the R call that was running. \code{"main"} samples only R's.}
 
 \item{gcFirst}{Logical: collect garbage before measuring?}
 
 \item{events}{Another name for \code{event}.}
+
+\item{keep.source}{Flag: may source files be read? If not, code has the text
+that R keeps with it, or else the text that R prints.}
+
+\item{source}{String: the code that the result holds. \code{"costly"} is the lines
+that cost something, with the first lines of their functions and loops.
+\code{"all"} is the whole of their files.}
 }
 \value{
 A \link{papi_profile}. If \code{expr} fails or is interrupted, the condition
@@ -48,21 +57,15 @@ goes on as usual, and \code{papi.last.profile()} returns what was sampled until
 then.
 }
 \description{
-Evaluates \code{expr} once and samples R's call stack, with source lines, every
-\code{period} events. Each sample is weighted by how far the counter has advanced
-since the one before, so the results are in events, not in samples.
+Evaluates \code{expr} once and samples R's call stack every \code{period} events. Each
+sample is weighted by how far the counter has advanced since the one before,
+so the results are in events, not in samples. It is charged to the innermost
+running call in your code, whether or not that was loaded with its source.
 }
 \details{
-\link[=pbdPAPI-profiling]{Profiles and traces} tells how samples are taken, how to
-read native frames, and all the limits.
+\link[=pbdPAPI-profiling]{Profiles and traces} tells how samples are taken and
+placed, how to read native frames, and all the limits.
 }
-\section{Lines}{
-
-Only code that was parsed with \code{options(keep.source = TRUE)} has lines. That
-is the default at the console, but not under \code{Rscript}, where
-\code{source(file, keep.source = TRUE)} or \code{\link[=papi.script]{papi.script()}} does it.
-}
-
 \section{Native code}{
 
 With \code{native = TRUE}, the frames of C, C++ and Fortran code stand among R's,
@@ -78,22 +81,17 @@ file, a connection or a child. No wait is interrupted.
 
 \section{Limits}{
 
-The stacks come from R's own profiler, so neither \code{\link[=Rprof]{Rprof()}} nor a second
-profile can run at the same time. Child processes are not sampled, and
-context switches and migrations cannot be profiled.
+One profile runs at a time. Child processes are not sampled, and context
+switches and migrations cannot be profiled.
 }
 
 \examples{
-script <- tempfile(fileext = ".R")
-writeLines(c(
-  "large <- function() numeric(3e7)",
-  "small <- function() numeric(1e7)"
-), script)
-source(script, local = TRUE, keep.source = TRUE)
+large <- function() numeric(3e7)
+small <- function() numeric(1e7)
 
 p <- papi.profile(c(length(large()), length(small())), "page-faults")
 p
-summary(p)
+summary(p, by = "call")
 plot(p)
 
 summary(papi.profile(c(Sys.sleep(0.2), length(large())), "elapsed"))

@@ -4,7 +4,7 @@
 \alias{papi.report}
 \title{Write a profile or an explanation as a web page}
 \usage{
-papi.report(x, file = NULL, open = NULL)
+papi.report(x, file = NULL, open = NULL, source = "costly")
 }
 \arguments{
 \item{x}{A \link{papi_profile}, a \link{papi_explanation}, or a result of
@@ -15,13 +15,16 @@ existing file is replaced.}
 
 \item{open}{Flag: show the page in the viewer or the browser? By default it
 is shown at the console, and not in a script or a knitr document.}
+
+\item{source}{String: a profile or an explanation holds only the \code{"costly"}
+code. \code{"all"} adds the rest of each of its files that is here, unchanged.}
 }
 \value{
 The path of the file, invisibly.
 }
 \description{
 Writes one HTML file that needs no network, so it can be copied from a
-cluster or sent to a colleague. It holds the source code that was profiled.
+cluster or sent to a colleague. It holds the code that cost something.
 }
 \details{
 The page has the lines that cost most, the source with a bar on each line, a

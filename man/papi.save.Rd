@@ -5,7 +5,7 @@
 \alias{papi.load}
 \title{Save and load results}
 \usage{
-papi.save(x, file)
+papi.save(x, file, source = "costly")
 
 papi.load(file, dec = NULL, machine = FALSE)
 }
@@ -15,6 +15,9 @@ papi.load(file, dec = NULL, machine = FALSE)
 \item{file}{String: a path. For \code{papi.save()} it ends in \code{.json} or \code{.csv}.
 \code{papi.load()} goes by the content, and merges a folder that has one file
 for each rank.}
+
+\item{source}{String: a profile or an explanation holds only the \code{"costly"}
+code. \code{"all"} adds the rest of each of its files that is here, unchanged.}
 
 \item{dec}{\code{NULL}, \code{"."} or \code{","}: the decimal mark of a CSV file. It is
 needed only if the file leaves open what \verb{1,234} means.}

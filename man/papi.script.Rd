@@ -18,7 +18,7 @@ papi.script(
   stderr = "",
   repeats = 1L,
   native = FALSE,
-  threads = "main",
+  threads = NULL,
   source = c("costly", "all")
 )
 
@@ -29,7 +29,8 @@ papi.script(
 \method{as.data.frame}{papi_script}(x, row.names = NULL, optional = FALSE, ...)
 }
 \arguments{
-\item{file}{String: the path of an R script.}
+\item{file}{String: the path of an R script, or of a document for knitr
+(\code{.Rmd}, \code{.qmd} or \code{.Rnw}), which has no statements.}
 
 \item{args}{Character vector: its \code{commandArgs(trailingOnly = TRUE)}.}
 
@@ -39,7 +40,7 @@ those of the environment variable \code{PAPI_EVENTS}, or else of \code{\link[=pa
 \item{...}{For \code{papi.script()}, must be empty. For \code{plot()}, passed to
 \code{\link[graphics:barplot]{graphics::barplot()}}, or to the \link[=papi_profile]{plot of a profile}.}
 
-\item{profile}{\code{TRUE}, or the name of an event: also take a line profile, as
+\item{profile}{\code{TRUE}, or the name of an event: also take a profile, as
 \code{\link[=papi.profile]{papi.profile()}} does.}
 
 \item{simulate}{Flag: count on the processor of \code{\link[=papi.simulate]{papi.simulate()}}?}
@@ -50,8 +51,8 @@ this R goes, \code{FALSE} for nowhere, or the path of a file.}
 \item{repeats}{Whole number: how often to run the script. A run that fails is
 the last, and is returned alone.}
 
-\item{native, threads}{For the profile, as in \code{\link[=papi.profile]{papi.profile()}}. Either implies
-\code{profile = TRUE}. The counts are always those of all threads.}
+\item{native, threads}{For the profile, as in \code{\link[=papi.profile]{papi.profile()}}. \code{TRUE} and
+\code{"all"} imply \code{profile = TRUE}. The counts are always those of all threads.}
 
 \item{source}{String: keep only the code that cost something (\code{"costly"}), or
 \code{"all"} of it? A script may hold keys, and a result may be passed on. The
@@ -99,9 +100,6 @@ same from a shell: see \code{rpapi --help}.
 \link[=pbdPAPI-scripts]{Regions and scripts} describes that command, how a script
 shares the CPU's few counters with its own measurements, and the few ways in
 which a run differs from one by \code{Rscript}.
-
-With a profile, the script runs with \code{options(keep.source = TRUE)}, so that
-it and the files that it sources have lines.
 }
 \examples{
 script <- tempfile(fileext = ".R")

@@ -15,10 +15,11 @@
 
 \method{summary}{papi_profile}(
   object,
-  by = c("function", "line", "object", "thread"),
+  by = "function",
   ...,
   thread = NULL,
-  headers = FALSE
+  headers = FALSE,
+  package = NULL
 )
 
 \method{as.data.frame}{papi_profile}(x, row.names = NULL, optional = FALSE, ...)
@@ -34,12 +35,16 @@
 
 \item{n}{Whole number: the most rows to print.}
 
-\item{by}{String: one row for each \code{"function"}, \code{"line"}, \code{"object"} (a
-library, or \verb{<R code>}) or \code{"thread"}?}
+\item{by}{String: one row for each \code{"function"}, \code{"call"}, \code{"line"},
+\code{"object"} (a library, or \verb{<R code>}) or \code{"thread"}?}
 
 \item{headers}{Flag: list the lines in the headers of libraries, such as the
 C++ standard library and Rcpp? By default their events go to the native
 line that uses them.}
+
+\item{package}{String, with \code{by = "call"}: list the calls in the R code of
+this package instead of yours. Their lines are those of each function as R
+prints it, and are \code{NA} unless that function is installed here, unchanged.}
 
 \item{row.names, optional}{Not used.}
 }
@@ -56,6 +61,12 @@ the functions it calls that have no source;
 functions if any is native, their \code{kind} and \code{object}; for threads, the
 number of the \code{thread}.
 }
+
+By call it has \code{self} to \code{total_share}, after the \code{file}, \code{line}, \code{column}
+and \code{text} of the call, the \code{name} of its function as written (such as
+\code{case_when}, \verb{[<-} or \code{\%*\%}), and the function, chunk or Shiny output that
+it stands \code{within}. \code{self} is the events in which it was the innermost
+running call of your code. Those of no call are in a row \verb{<no source>}.
 
 \code{as.data.frame()} has a row for each distinct stack: \code{stack} (its functions
 joined by \verb{;}), the innermost function's \code{name}, the innermost \code{file} and
@@ -84,16 +95,18 @@ came after the last sample, or from sampling itself;
 \code{thread} (1 is R's), and its \code{time} in seconds since the start, if known;
 \item \code{frames}: each \code{stack}, outermost frame first, as the \code{name} of a function
 and the \code{file} and \code{line} that it has reached. Its \code{kind} is \code{"r"} or
-\code{"native"}, and a native frame's \code{object} is the path of its library;
+\code{"native"}, and a native frame's \code{object} is the path of its library. An R
+frame has its function's \code{package}, and the row of the \code{call} it is at;
+\item \code{calls}: the table of those calls, which \code{summary()} adds up;
 \item \code{threads}: the \code{name} of each \code{thread};
-\item \code{text}: the \code{file}, \code{line} and \code{text} of the sources;
+\item \code{text}: the \code{file}, \code{line} and \code{text} of the code that cost something;
 \item \code{counts}: \code{total} as a \link[=papi_output]{table of counts};
 \item \code{notes}: what to know before trusting it.
 }
 
 Besides functions, a stack may hold \verb{<GC>} (garbage collection),
-\verb{<top level>} (code outside any function) and \verb{<deep stack>} (frames that R's
-profiler had no room for). The frames of this package are left out, and so
+\verb{<top level>} (code outside any function) and \verb{<deep stack>} (the outermost
+of over 4,000 frames). The frames of this package are left out, and so
 are those below R's calls of its byte-code compiler (\code{compiler:::tryCmpfun}).
 
 Native functions that share a name, with each other or with an R function,

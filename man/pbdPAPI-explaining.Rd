@@ -20,23 +20,32 @@ changed. For two scripts, \verb{rpapi compare before.R after.R} gives the gain w
 }
 
 \code{papi.report(x, "report.html")} or \verb{rpapi explain -o report.html script.R} writes a page that has
-the whole source, a flame graph and memory over time, and needs no network.
+the costly code, a flame graph and memory over time, and needs no network.
 }
 
 \section{Reading the printout}{
 The first two lines split the elapsed time by cause, and give the memory used. Then come the costliest
-lines of code. Under each stand its own causes and the functions in which it spends its time. For
-example, \verb{in solve() > dtrsm_} names an R function and the native function below it. The findings
-come last, each with its evidence and what to try.
+calls as you wrote them: a stage of a pipe, an argument of \code{mutate()}, one of two calls on a line. A
+call is marked in its line if that holds others too. Under it stand its own causes and what it spends
+its time in. For example, \verb{in solve() > dtrsm_} names an R function and the native function below
+it. The findings come last, each with its evidence and what to try.
 
-If there is no finding, look at the cause that takes most of the costliest line's time:
+\if{html}{\out{<div class="sourceCode r">}}\preformatted{summary(x, by = "call")                     # all of your calls
+summary(x, by = "call", package = "mgcv")   # the calls inside an installed package
+}\if{html}{\out{</div>}}
+
+\verb{rpapi explain report.Rmd} and \code{papi.explain(rmarkdown::render("report.Rmd"))} give the document's own
+lines and the names of its chunks. In a Shiny app, the output or the reactive is named.
+\link[=pbdPAPI-profiling]{Profiles and traces} says how calls are found.
+
+If there is no finding, look at the cause that takes most of the costliest call's time:
 \itemize{
 \item \code{builtin} or \code{blas}: R's compiled code is doing what was asked, so ask for less. Call it less often,
 on less data, or by a cheaper method.
 \item \code{compiled}: a package's native code is at work. \code{papi.profile(expr, native = TRUE)} shows its
 functions and lines: see \link[=pbdPAPI-profiling]{Profiles and traces}.
-\item \code{interpreter}, inside a package: that package's R code is the cost. \code{summary(x, by = "function")}
-shows which function.
+\item \code{interpreter}, inside a package: that package's R code is the cost. The printout says how to
+look there.
 \item \code{memory}: large results are being made. Make fewer intermediate objects.
 \item \code{waiting}, while child processes are busy: workers are doing the work. Explain the code of one
 worker.
@@ -66,8 +75,8 @@ the kernel's accounts give the time spent waiting, starved of a CPU, or in page 
 one second has fewer than 200 samples, so small shares are rough.
 \item In a long run the samples are taken further apart, so memory stays bounded.
 \item Every allocation of a vector is counted, and a hundred or more a second are recorded with their
-line and size. A growing object is recognised by sizes that rise over time.
-\item The source text is consulted for two things only: to rule out a finding about loops where there
+call and size. A growing object is recognised by sizes that rise over time.
+\item The source is consulted for two things only: to rule out a finding about loops where there
 is no loop, and to word the advice.
 }
 }
@@ -77,11 +86,9 @@ is no loop, and to word the advice.
 \item Bytes are those of R's vectors of more than 128 bytes. Smaller objects show as the cause \code{memory}
 and in the peak.
 \item The C code of R's own packages, such as stats, counts as \code{builtin}.
-\item Other threads and child processes are given as one sum of CPU time. To see their lines, use
-\code{papi.profile(threads = "all")}: see \link[=pbdPAPI-profiling]{Profiles and traces}.
-\item R's profiler sees a statement without braces as one line. So a loop whose body has no braces is
-charged to the line on which the loop begins.
-\item It uses R's profiler, so it cannot run inside \code{Rprof()}, profvis or \code{papi.profile()}.
+\item Other threads and child processes are given as one sum of CPU time. \code{papi.profile()} has the
+calls of threads: see \link[=pbdPAPI-profiling]{Profiles and traces}.
+\item A finding is about a line, or about the lines of one loop.
 }
 }
 

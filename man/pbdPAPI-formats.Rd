@@ -20,11 +20,11 @@ file is written under a temporary name and then renamed, so a failure leaves the
 A result's tidy table is \code{as.data.frame(x)}. Reading JSON needs jsonlite; writing needs no package.
 Reading a file that is not in UTF-8 needs stringi. Files over 1 GB are refused.
 }
-\section{JSON, format version 2}{
+\section{JSON, format version 3}{
 One object, in UTF-8:
 \itemize{
 \item \code{format} is \code{"pbdPAPI"}.
-\item \code{version} is \code{2}. A reader refuses a version newer than its own.
+\item \code{version} is \code{3}. A reader refuses a version newer than its own.
 \item \code{kind} is the first class of the result, such as \code{"papi_mark"}.
 \item \code{saved_on} describes the process that saved it: \code{host}, \code{cpu}, \code{arch}, \code{os}, the versions of \code{R},
 \code{pbdPAPI} and \code{PAPI}, and the \code{time} in UTC. \code{papi.load(file, machine = TRUE)} attaches it.
@@ -76,7 +76,8 @@ Only \code{papi.load()} upgrades a stored result. It tells the version of an \co
 shape. To upgrade a result that came from \code{load()} or \code{source()}, pass it through \code{saveRDS()}.
 
 A result of version 1 gains the class \code{papi_result}, and its tables get the columns that they lacked.
-Its notes get their codes, but no \code{values}, because version 1 kept only their texts.
+Its notes get their codes, but no \code{values}, because version 1 kept only their texts. A profile or an
+explanation of version 1 or 2 gains an empty table of calls, and keeps all the source that it held.
 }
 
 \section{CSV}{
@@ -158,10 +159,10 @@ Only files of software events have been \link[=pbdPAPI-verification]{tried with 
 \code{papi.load("Rprof.out")} gives a \link[=pbdPAPI-profiling]{profile} for \code{summary()}, \code{plot()} and every other
 view. Lines, \verb{<GC>} frames and appended recordings are read where the file has them.
 \itemize{
-\item Each sample counts as its interval of \code{perf::TASK-CLOCK}. The file has no total, so the share that
-the samples explain is \code{NA}. It also does not say if \code{Rprof(event = "elapsed")} took it.
+\item The file does not say whether its clock was CPU time or elapsed time, so the event is \code{Rprof-time}.
+Each sample counts as its interval. There is no total, so the share that they explain is \code{NA}.
 \item With \code{memory.profiling = TRUE}, the samples have \code{heap} (bytes in use) and \code{duplications}.
-\item The text of lines is read from the source files if they are no newer than the profile. They are
+\item The text of the sampled lines is read from the source files if they are no newer than the profile. They are
 looked for beside it, and then in the working directory.
 }
 }

@@ -12,7 +12,7 @@ cache misses, branches, floating-point operations, page faults and bytes.
 \section{Start with these five}{
 \tabular{ll}{
    Question \tab Function \cr
-   Why is this slow, and on which line? \tab \code{\link[=papi.explain]{papi.explain()}} \cr
+   Why is this slow, and in which call? \tab \code{\link[=papi.explain]{papi.explain()}} \cr
    Which version is better? \tab \code{\link[=papi.mark]{papi.mark()}} \cr
    Where in R, C or Fortran does it go? \tab \code{\link[=papi.profile]{papi.profile()}} \cr
    How often does an event happen, and per cycle? \tab \code{\link[=system.epc]{system.epc()}} \cr

@@ -4,13 +4,12 @@
 \alias{pbdPAPI-profiling}
 \title{Profiles and traces}
 \description{
-\code{papi.profile()} tells which lines of R, C, C++ or Fortran cause an event, and \code{papi.trace()} when it
+\code{papi.profile()} tells which calls of R and lines of C, C++ or Fortran cause an event, and \code{papi.trace()} when it
 happens. If you only want to know why code is slow, start with \link[=pbdPAPI-explaining]{an explanation}.
 
-\if{html}{\out{<div class="sourceCode r">}}\preformatted{source("model.R", keep.source = TRUE)   # lines need kept source
-p <- papi.profile(fit(data), "PAPI_L1_DCM")
-p                                       # hot lines, with their text
-summary(p, by = "line")
+\if{html}{\out{<div class="sourceCode r">}}\preformatted{p <- papi.profile(fit(data), "PAPI_L1_DCM")
+p                                       # the costliest calls and functions
+summary(p, by = "call")
 plot(p)                                 # flame graph
 papi.report(p, "fit.html")              # a page with the source and the graph
 papi.profvis(p)
@@ -22,8 +21,33 @@ plot(papi.trace(fit(data), c("page-faults", "task-clock"), interval = 0.01))
 After an error or an interrupt, \code{papi.last.profile()} has what was sampled. \code{papi.compare()} shows
 which lines changed between two profiles, and \verb{rpapi profile} profiles \link[=pbdPAPI-scripts]{a whole script}.
 }
+\section{Calls}{
+A sample belongs to the innermost running call that is written in your code. That is all code but
+that of installed packages, so a package under \code{load_all()} is yours. Nothing is swapped, traced or
+compiled to find it, and no option is set: the running call is read from R's memory, and matched to
+your source afterwards. The source is, in this order:
+\enumerate{
+\item the text that R keeps with \code{keep.source = TRUE}, as at the console;
+\item the running script, and the files that \code{source()} or knitr was reading;
+\item for a function that is in none of those, the files that this code names beside a \code{source()}, and
+the R files beside those and in the working directory;
+\item the function as R prints it, under a name such as \verb{<fit>}.
+}
+
+Only code that is the same in every part is matched. If a statement stands twice and nothing tells
+which one ran, the first has the cost of both, and a note says so. \code{keep.source = FALSE} reads no file.
+
+A result holds only the lines that cost something, with the first lines of their functions and loops.
+\code{source = "all"} in \code{papi.profile()}, \code{papi.explain()}, \code{papi.save()} or \code{papi.report()} adds the rest
+of those files. Values that \code{do.call()} put into a call are never kept.
+
+The reader depends on R's private layout, which it knows for R 4.2 to 4.6. It tests itself before its
+first use. If that fails, as it may on a later R, \code{Rprof()} gives a profile of CPU time by function,
+and a note says so.
+}
+
 \section{Native code}{
-\if{html}{\out{<div class="sourceCode r">}}\preformatted{p <- papi.profile(fit(data), native = TRUE, threads = "all")
+\if{html}{\out{<div class="sourceCode r">}}\preformatted{p <- papi.profile(fit(data), native = TRUE)
 summary(p, by = "line")                 # lines of C, C++ and Fortran among R's
 summary(p, by = "object")               # by library
 }\if{html}{\out{</div>}}
@@ -49,35 +73,24 @@ file open, so names are those of the code that ran, and a saved profile holds th
 Stacks are unwound in the signal handler, by the package's own reader of \code{.eh_frame}. It takes no
 lock, allocates nothing, and reads through the kernel whatever may not be mapped, so a wrong table
 cannot crash R.
-
-R's profiler does not show a \code{.Call()} in byte code. So when native code calls back into R, it is not
-recorded which R function entered it. The native frames are then put under the R function whose code
-names the routine, or which other samples show calling it. If several could be meant, a note gives the
-share of samples whose order is a guess.
 }
 
 \section{Threads and children}{
-\code{threads = "all"} also samples the threads of OpenMP, a BLAS or a package, including those that
-start meanwhile. Each of their samples is put under the R call that was running at about that time.
+A profile also samples the threads of OpenMP, a BLAS or a package, including those that start
+meanwhile, unless \code{threads = "main"}. Each of their samples is put under the R call that was running at about that time.
 \code{summary(p, by = "thread")} sums by thread. Child processes, such as those of \code{mclapply()}, are not
 sampled: a note gives their share of the CPU time.
 }
 
 \section{Elapsed time}{
 \code{papi.profile(expr, "elapsed")} also counts the time in which R sleeps, waits or has no CPU. It
-needs no permission. A signal would cut a wait short, so none is sent. Instead, while the profile
-runs, the loaded libraries' calls of the C library's waiting functions (\code{select}, \code{read}, \code{waitpid}
-and some 70 more) pass through the sampler, which takes the stack as such a call returns.
-
-A wait that goes another way, such as for a mutex or at an OpenMP barrier, has its full time too.
-Its line is not known, so it is shown as \verb{<unplaced wait>}, under the calls that were on the stack both
-before and after it.
-With \code{threads = "all"}, other threads add their CPU time.
+needs no permission. A signal would cut a wait short, so none is sent. Instead, a thread of the
+sampler's looks at R's every 4 ms, and reads its stack if it is asleep, whatever it waits for. The
+kernel's accounts give the time asleep, and those looks share it out. Other threads add their CPU time.
 }
 
 \section{How samples are taken}{
-R's own profiler writes the stacks, and each is weighted by how far the counter advanced since
-the one before. \code{p$total} is counted; \code{p$explained} is the share of it that the samples cover.
+Each stack is weighted by how far the counter advanced since the one before. \code{p$total} is counted; \code{p$explained} is the share of it that the samples cover.
 
 \code{p$method} says what set off the samples:
 \itemize{
@@ -88,8 +101,8 @@ presets.
 }
 
 The timer separates stretches of code that last longer than its interval. Lines that alternate
-faster share their events in proportion to their time. Where the kernel may not be sampled, as
-for an ordinary user at \code{perf_event_paranoid} 2, the interval is at least a kernel tick (1 to 10 ms).
+faster share their events in proportion to their time. Time in the kernel, and all time where perf is not
+permitted, is sampled at most once in a kernel tick (1 to 10 ms). No signal comes within a system call.
 
 The automatic period starts short: 8 ms of CPU time, or 16 million cycles. It doubles after each 100
 samples that came less than 5 ms apart or took over 0.5\% of the time. For code that runs under
@@ -116,22 +129,18 @@ cache misses, and with \code{native = TRUE} exact counts for native functions an
 
 \section{Limits}{
 \itemize{
-\item Profiles need Linux. Waits are placed, and new threads found, only with glibc on x86-64 and arm64.
-\item With \code{threads = "all"}, the event must be CPU time, page faults, or one that can overflow. A
-thread that blocks \code{SIGURG} is not sampled.
-\item After a profile of elapsed time or of all threads, the package's library stays in memory until R
-ends. Restart R to load a newly installed version.
-\item Sources that share a name, such as knitr's chunks or two files \code{utils.R}, are told apart by the
-functions that the code names or that were sampled. Those that are parsed and dropped within the
-run cannot be: their lines have no text and are summed, and a note says so.
-\item \code{Rprof()} cannot run at the same time. A running \code{Rprof(event = "elapsed")} cannot be detected, and
-the profile ends it.
-\item The sampler uses the signal \code{SIGURG}, and restores its handler afterwards.
+\item Profiles need Linux. New threads are found only with glibc on x86-64 and arm64.
+\item Other threads are sampled for CPU time, page faults, and events that can overflow. For other events,
+their counts go to the call that R's thread is running.
+\item After a profile of all threads, the package's library stays in memory until R ends. Restart R to
+load a newly installed version.
+\item The sampler uses \code{SIGSTKFLT}, or \code{SIGPWR} if that is taken. A thread that blocks it is not sampled.
+\item In code that R has not compiled, two calls of one primitive in equal places, as in
+\code{if (a) exp(x) else exp(y)}, count as the first.
 \item Overflow on a hardware event takes two counters.
 \item Events of a socket or a device can be traced, but not profiled. Nor can context switches and
 migrations: they happen as R waits, so samples would blame the code that runs next.
-\item Stacks of more than about 10,000 characters are shown under \verb{<deep stack>}. A stack has at most
-191 native frames.
+\item A stack has at most 4,095 frames of R, under \verb{<deep stack>}, and 191 native ones.
 \item A trace cannot run under simulation.
 }
 }

@@ -54,12 +54,15 @@ the file works too, but starts an extra R to find the package.
 are those of \code{PAPI_EVENTS}, or else those of \code{papi.stat()}. \verb{-r N} runs it N times, and gives each
 total's median and 95\% interval.
 \item \verb{rpapi profile SCRIPT} adds to that a \link[=pbdPAPI-profiling]{profile} of the one event that \code{-e} names.
-\verb{-e elapsed} includes waiting, \code{--native} adds the frames of C, C++ and Fortran, and \code{--threads}
-samples all threads.
+\verb{-e elapsed} includes waiting, \code{--native} adds the frames of C, C++ and Fortran, and
+\code{--threads=main} leaves out other threads.
 \item \verb{rpapi compare BEFORE AFTER} shows what changed between two scripts or saved results.
 \item \verb{rpapi list}, \verb{rpapi diagnose} and \verb{rpapi validate} tell what \link[=pbdPAPI-counters]{this machine can count}, as
 \code{papi.events()}, \code{papi.diagnose()} and \code{papi.validate()} do. \code{validate} exits with 1 if a check fails.
 }
+
+A SCRIPT that ends in \code{.Rmd}, \code{.qmd} or \code{.Rnw} is run by knitr, with the \code{params} of its header. Its
+output and figures are not kept, and an error in a chunk ends it.
 
 \verb{-o FILE} also saves the result as \code{.json} or \code{.csv}, for \code{papi.load()}. For \code{explain} and \code{profile},
 \verb{-o FILE.html} writes the page of \code{papi.report()}. \verb{-o DIR} saves
@@ -176,9 +179,6 @@ passes the status on but cannot show it in its report.
 \item The package takes some 30 MB of what \code{ulimit -v} allows, and a few descriptors, which no program
 inherits.
 \item If the script unloads the package, its C library stays loaded.
-\item Under \code{explain} and \code{profile}, \code{options(keep.source)} is \code{TRUE}, as at the console. That gives the
-script and the files that it sources their lines, and a function prints as it was written.
-\code{compiler::compile()} is traced, so that a loop at the top level keeps its lines.
 \item With a byte-order mark, which \code{Rscript} refuses, R reads a copy without it, and \code{commandArgs()} has
 an extra \code{-f} before \code{--args}.
 \item Statements have no line numbers if the script is read from a pipe.

@@ -113,11 +113,9 @@ limits remain:
 \item Lines that take fewer than a few hundred jumps each, such as the statements of a scalar loop, share the
 events of an instruction that both run by how often they run it.
 \item A line that evicts the cache is not charged for the misses that the next line then has.
-\item While its profiler is on, R keeps a frame for each call of a builtin such as \code{sum()}. That work is
-counted, and adds about 2\% to the cache misses of a loop of short calls.
 \item A native function that no sample met still has its exact count, but its callers are not known. It
 stands under the R calls that all samples in its library have in common.
-\item With \code{threads = "all"}, other threads show their innermost native function and line, under the R call
+\item Other threads show their innermost native function and line, under the R call
 that was running.
 \item \code{period} is not used, and \code{"elapsed"} is refused.
 }

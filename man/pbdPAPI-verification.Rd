@@ -90,9 +90,11 @@ simulation on arm64.
 \section{Profiles and explanations}{
 On x86-64 these are tested with CPU time, elapsed time, page faults and the stand-in PMU.
 \itemize{
-\item \strong{Checked:} that work in a known ratio is found on its lines in C, C++ and Fortran; that waits have
-their full time; that each kind of work gets its cause; and that planted mistakes are found on
-their lines. \verb{bench/run explain} scores \code{papi.explain()} on a larger set of model-labelled programs.
+\item \strong{Checked:} that work in a known ratio is found at its calls in 19 forms of R code, and on its lines
+in C, C++ and Fortran; that waits have their full time; that each kind of work gets its cause; and
+that Go, the JVM and Python run unharmed.
+\item \strong{The reader of R's stack} agrees with \code{sys.calls()} on random programs, compiled and not, on R 4.2
+to 4.6 (\code{tools/check-reader}) and on the emulated arm64. It is fuzzed under the sanitizers.
 \item \strong{Not checked:} sampling by a physical counter, and the findings \code{cache_misses} and
 \code{branch_misses} on real misses.
 }

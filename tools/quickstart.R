@@ -7,19 +7,18 @@ show <- function(code) {
   print(eval(code, globalenv()))
 }
 
-standardise <- function(days) {
-  result <- NULL
-  for (day in seq_len(nrow(days))) {
-    scores <- (days[day, ] - median(days[day, ])) / mad(days[day, ])
-    result <- rbind(result, scores)
-  }
-  result
-}
-
 set.seed(1L)
-days <- matrix(rnorm(2000L * 200L), 2000L)
-cat("\nstandardise() scores each row of days, a 2000 x 200 matrix.\n")
-show(quote(papi.explain(standardise(days))))
+visits <- data.frame(patient = sample(3000L, 30000L, TRUE),
+                     bp = rnorm(30000L, 130, 15))
+cat("\nvisits has 30,000 readings of 3,000 patients.\n")
+cat("\n> papi.explain(visits |> subset(...) |> transform(...) |> ...)\n")
+print(papi.explain(
+  visits |>
+    subset(bp > 100) |>
+    transform(spread = ave(bp, patient, FUN = function(x) IQR(x))) |>
+    transform(band = cut(bp, c(0, 125, 150, Inf))) |>
+    aggregate(spread ~ patient + band, data = _, FUN = median)
+))
 
 m <- matrix(runif(1e6), 1000L)
 cat("\nm is a 1000 x 1000 matrix of random numbers.\n")

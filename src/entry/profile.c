@@ -3,15 +3,24 @@
 
 #include "entry/handle.h"
 #include "entry/r_values.h"
+#include "entry/records.h"
 #include "entry/symbols.h"
-#include "sampling/r_stacks.h"
 #include "sampling/sampled_threads.h"
 #include "sampling/stack_sampler.h"
+#include "sampling/stacks.h"
+
+#include <sys/time.h>
 
 static handle *sampled;
 
-static SEXP profile_is_taken(void) {
-  return Rf_ScalarLogical(sampler_is_taken());
+static SEXP profile_is_open(void) {
+  return Rf_ScalarLogical(sampler_is_open());
+}
+
+static SEXP profile_rprof_is_running(void) {
+  struct itimerval timer;
+  return Rf_ScalarLogical(getitimer(ITIMER_PROF, &timer) == 0 &&
+                          timerisset(&timer.it_interval));
 }
 
 static double setting(SEXP settings, const char *name) {
@@ -26,7 +35,6 @@ static void close_sampler(void *unused) {
   sampler_close();
 }
 
-/* Gives the path that Rprof() is to write to. */
 static SEXP profile_open(SEXP pointer, SEXP settings) {
   handle *const self = handle_get(pointer);
   if (self == NULL || counter_set_size(self->set) == 0)
@@ -35,7 +43,9 @@ static SEXP profile_open(SEXP pointer, SEXP settings) {
   SEXP evaluators = list_element(settings, "evaluators");
   const size_t most_samples = (size_t)setting(settings, "most_samples");
   const sampler_spec spec = {
-      .weights = (weighting)setting(settings, "weights"),
+      .weights = setting(settings, "triggered") == 0 ? WITHOUT_TRIGGER
+                 : setting(settings, "elapsed") != 0 ? BY_ELAPSED_TIME
+                                                     : BY_COUNTER,
       .event = CHAR(STRING_ELT(self->events, 0)),
       .from = find_source(CHAR(STRING_ELT(from, 0))),
       .timed = setting(settings, "timed") != 0,
@@ -60,38 +70,16 @@ static SEXP profile_open(SEXP pointer, SEXP settings) {
                     .whole_stack = setting(settings, "whole_stack") != 0}};
   close_sampler(NULL);
   failure why;
-  const char *const path = sampler_open(self->set, &spec, &why);
-  if (path == NULL)
+  if (sampler_open(self->set, &spec, &why) != STATUS_OK)
     return failure_value(&why);
   sampled = self;
   self->release_watcher = close_sampler;
-  return Rf_mkString(path);
+  return R_NilValue;
 }
 
 static SEXP profile_start(void) {
   failure why;
   return sampler_start(&why) == STATUS_OK ? R_NilValue : failure_value(&why);
-}
-
-static SEXP sample_matrix(const sampler_report *report) {
-  SEXP samples = Rf_allocMatrix(REALSXP, (int)report->n, (int)report->width);
-  double *const cells = REAL(samples);
-  for (size_t row = 0; row < report->n; row++)
-    for (size_t column = 0; column < report->width; column++)
-      cells[column * report->n + row] =
-          na_if_nan(report->samples[row * report->width + column]);
-  return samples;
-}
-
-static SEXP interned_texts(const intern_table *table) {
-  SEXP texts = PROTECT(Rf_allocVector(STRSXP, intern_count(table)));
-  for (int i = 0; i < LENGTH(texts); i++) {
-    size_t size;
-    const char *const text = interned(table, i + 1, &size);
-    SET_STRING_ELT(texts, i, Rf_mkCharLen(text, (int)size));
-  }
-  UNPROTECT(1);
-  return texts;
 }
 
 static SEXP thread_names(void) {
@@ -102,27 +90,26 @@ static SEXP thread_names(void) {
   return names;
 }
 
-/* Stops taking samples. R's profiler is to be stopped next, unless this says
- * that the code has taken it over. */
 static SEXP profile_stop(void) {
   sampler_stop();
-  return Rf_ScalarLogical(sampler_findings().displaced);
+  return R_NilValue;
 }
 
+/* NULL if no sampler is open, as in a forked child. */
 static SEXP profile_recording(void) {
+  if (!sampler_is_open())
+    return R_NilValue;
   const sampler_report report = sampler_findings();
-  const char *names[] = {"samples", "texts",       "files",        "natives",
-                         "threads", "overflow",    "displaced",    "unwound",
-                         "late",    "period",      "pooled",       "elapsed",
-                         "own_cpu", "threads_cpu", "children_cpu", ""};
+  const char *names[] = {"records",      "threads", "overflow", "displaced",
+                         "unwound",      "cut",     "late",     "period",
+                         "pooled",       "elapsed", "own_cpu",  "threads_cpu",
+                         "children_cpu", ""};
   SEXP value = PROTECT(Rf_mkNamed(VECSXP, names));
   int at = 0;
-  SET_VECTOR_ELT(value, at++, sample_matrix(&report));
-  SET_VECTOR_ELT(value, at++, interned_texts(r_stacks_texts()));
-  SET_VECTOR_ELT(value, at++, interned_texts(r_stacks_files()));
-  SET_VECTOR_ELT(value, at++, native_frames_value(report.native_stacks));
+  SET_VECTOR_ELT(value, at++, records_value(stacks_recording()));
   SET_VECTOR_ELT(value, at++, thread_names());
-  const bool flags[] = {report.on_overflow, report.displaced, report.unwound};
+  const bool flags[] = {report.on_overflow, report.displaced, report.unwound,
+                        recording_is_cut(stacks_recording())};
   for (size_t i = 0; i < sizeof flags / sizeof *flags; i++)
     SET_VECTOR_ELT(value, at++, Rf_ScalarLogical(flags[i]));
   const double figures[] = {(double)report.n_late, (double)report.period,
@@ -135,9 +122,9 @@ static SEXP profile_recording(void) {
   return value;
 }
 
-static SEXP profile_clock(void) {
-  return Rf_ScalarReal(
-      1e-9 * (double)(clock_ns(CLOCK_MONOTONIC) - sampler_findings().start_ns));
+static SEXP profile_statement(SEXP number) {
+  sampler_set_statement(Rf_asInteger(number));
+  return R_NilValue;
 }
 
 static SEXP profile_close(void) {
@@ -165,9 +152,15 @@ static SEXP watched_counts(SEXP pointer) {
 }
 
 const R_CallMethodDef profile_routines[] = {
-    ROUTINE(profile_is_taken, 0),  ROUTINE(profile_open, 2),
-    ROUTINE(profile_start, 0),     ROUTINE(profile_stop, 0),
-    ROUTINE(profile_recording, 0), ROUTINE(profile_close, 0),
-    ROUTINE(profile_clock, 0),     ROUTINE(watched_counts, 1),
-    ROUTINE(watched_is_open, 1),   END_OF_ROUTINES,
+    ROUTINE(profile_is_open, 0),
+    ROUTINE(profile_rprof_is_running, 0),
+    ROUTINE(profile_open, 2),
+    ROUTINE(profile_start, 0),
+    ROUTINE(profile_stop, 0),
+    ROUTINE(profile_recording, 0),
+    ROUTINE(profile_close, 0),
+    ROUTINE(profile_statement, 1),
+    ROUTINE(watched_counts, 1),
+    ROUTINE(watched_is_open, 1),
+    END_OF_ROUTINES,
 };

@@ -147,30 +147,11 @@ static SEXP simulate_start_sampling(SEXP pointer) {
              : failure_value(&why);
 }
 
-/* Stops, and gives the columns of the `rows`, and their `natives`. There are no
- * rows if memory ran out. */
+/* FALSE if memory ran out. */
 static SEXP simulate_stop_sampling(void) {
-  simulated_sampler_stop();
-  const simulated_findings found = simulated_sampler_findings();
-  const char *names[] = {"rows", "natives", ""};
-  const char *columns[] = {"thread", "r", "native", "time", "count", ""};
-  SEXP value = PROTECT(Rf_mkNamed(VECSXP, names));
-  SEXP rows = SET_VECTOR_ELT(value, 0, Rf_mkNamed(VECSXP, columns));
-  for (int i = 0; i < LENGTH(rows); i++)
-    SET_VECTOR_ELT(
-        rows, i,
-        Rf_allocVector(i < 3 ? INTSXP : REALSXP, (R_xlen_t)found.n_rows));
-  for (size_t i = 0; i < found.n_rows; i++) {
-    INTEGER(VECTOR_ELT(rows, 0))[i] = found.rows[i].thread;
-    INTEGER(VECTOR_ELT(rows, 1))[i] = found.rows[i].r;
-    INTEGER(VECTOR_ELT(rows, 2))[i] = found.rows[i].native;
-    REAL(VECTOR_ELT(rows, 3))[i] = found.rows[i].time;
-    REAL(VECTOR_ELT(rows, 4))[i] = found.rows[i].count;
-  }
-  SET_VECTOR_ELT(value, 1, native_frames_value(found.native_stacks));
+  const bool is_whole = simulated_sampler_stop();
   simulated_sampler_close();
-  UNPROTECT(1);
-  return value;
+  return Rf_ScalarLogical(is_whole);
 }
 
 static void on_death_of_parent(int signal_number) {

@@ -7,36 +7,11 @@
 #include "symbols/names.h"
 #include "symbols/unwind.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
 
 const void *r_code_address(void) {
   return (const void *)(uintptr_t)Rf_eval; // NOLINT(performance-no-int-to-ptr)
-}
-
-SEXP native_frames_value(const intern_table *stacks) {
-  R_xlen_t n = 0;
-  size_t size;
-  for (int stack = 1; stack <= intern_count(stacks); stack++) {
-    (void)interned(stacks, stack, &size);
-    n += (R_xlen_t)(size / sizeof(native_frame));
-  }
-  const char *names[] = {"stack", "object", "flags", "address", "start", ""};
-  SEXP value = PROTECT(Rf_mkNamed(VECSXP, names));
-  int *columns[5];
-  for (int i = 0; i < 5; i++)
-    columns[i] = INTEGER(SET_VECTOR_ELT(value, i, Rf_allocVector(INTSXP, n)));
-  for (int stack = 1; stack <= intern_count(stacks); stack++) {
-    const native_frame *const frames = interned(stacks, stack, &size);
-    for (size_t i = 0; i < size / sizeof *frames; i++) {
-      *columns[0]++ = stack;
-      *columns[1]++ = (int)frames[i].object + 1;
-      *columns[2]++ = (int)frames[i].flags;
-      *columns[3]++ = (int)(frames[i].address & INT32_MAX);
-      *columns[4]++ = (int)(frames[i].function & INT32_MAX);
-    }
-  }
-  UNPROTECT(1);
-  return value;
 }
 
 static SEXP text_or_na(const char *text) {
@@ -71,6 +46,27 @@ static SEXP symbols_exported(SEXP object, SEXP addresses) {
   }
   UNPROTECT(1);
   return names;
+}
+
+/* Which of these names does the loaded file at `path` itself export? */
+static SEXP symbols_defined(SEXP path, SEXP names) {
+  void *const library =
+      dlopen(CHAR(STRING_ELT(path, 0)), RTLD_LAZY | RTLD_NOLOAD);
+  SEXP found = Rf_allocVector(LGLSXP, XLENGTH(names));
+  for (R_xlen_t i = 0; i < XLENGTH(names); i++) {
+    const void *const symbol =
+        library == NULL ? NULL : dlsym(library, CHAR(STRING_ELT(names, i)));
+    Dl_info home;
+    void *const its = symbol != NULL && dladdr(symbol, &home) != 0
+                          ? dlopen(home.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
+                          : NULL;
+    LOGICAL(found)[i] = its != NULL && its == library;
+    if (its != NULL)
+      (void)dlclose(its);
+  }
+  if (library != NULL)
+    (void)dlclose(library);
+  return found;
 }
 
 static SEXP symbols_available(void) {
@@ -119,23 +115,28 @@ static SEXP symbols_name(SEXP path, SEXP addresses, SEXP lines) {
 
 /* Probes: R code that is run to see which of R's native functions it goes
  * through, since most have no names. See R/profile-landmarks.R. */
-enum { PROBE_BYTES = 40000, PROBE_ROOM = 1 << 20 };
-static intern_table *probed;
+enum { PROBE_BYTES = 40000, MOST_PROBED = 1 << 13 };
+static struct {
+  int n, starts[MOST_PROBED];
+  int allocating; /* the function that called the allocator last */
+} * probed;
 static import_hook probe_hook;
 
-/* Keeps the frames as far as symbols_probe(). */
+/* Keeps R's frames as far as symbols_probe(). */
 static SEXP symbols_mark(void) {
   native_frame frames[MOST_NATIVE_FRAMES];
-  const int n = probed == NULL ? 0 : unwind(NULL, frames);
+  const int n = probed == NULL ? 0 : unwind(&(walk_start){0}, frames);
   int first = 0;
-  while (first < n && !(frames[first].flags & FRAME_IN_R))
+  while (first < n && !(frames[first].flags & NATIVE_in_r))
     first++;
   int end = first;
-  while (end < n && !(frames[end].flags & FRAME_IS_OURS))
+  while (end < n && !(frames[end].flags & NATIVE_ours))
     end++;
-  if (end < n)
-    (void)intern(probed, frames + first,
-                 (size_t)(end - first) * sizeof *frames);
+  for (int i = first; end < n && i < end && probed->n < MOST_PROBED; i++)
+    if (frames[i].flags & NATIVE_in_r)
+      probed->starts[probed->n++] = (int)frames[i].function;
+  if (end < n && first + 1 < end)
+    probed->allocating = (int)frames[first + 1].function;
   return R_NilValue;
 }
 
@@ -148,10 +149,15 @@ static void *marking_malloc(size_t bytes) {
 static SEXP run_probes(void *calls) {
   SEXP found = PROTECT(Rf_allocVector(VECSXP, XLENGTH((SEXP)calls)));
   for (R_xlen_t i = 0; i < XLENGTH(found); i++) {
-    intern_close(probed);
-    probed = intern_open(PROBE_ROOM);
+    probed->n = 0;
+    probed->allocating = NA_INTEGER;
     Rf_eval(VECTOR_ELT((SEXP)calls, i), R_BaseEnv);
-    SET_VECTOR_ELT(found, i, native_frames_value(probed));
+    const char *names[] = {"starts", "allocating", ""};
+    SEXP one = SET_VECTOR_ELT(found, i, Rf_mkNamed(VECSXP, names));
+    SEXP starts = SET_VECTOR_ELT(one, 0, Rf_allocVector(INTSXP, probed->n));
+    for (int at = 0; at < LENGTH(starts); at++)
+      INTEGER(starts)[at] = probed->starts[at];
+    SET_VECTOR_ELT(one, 1, Rf_ScalarInteger(probed->allocating));
   }
   UNPROTECT(1);
   return found;
@@ -161,17 +167,19 @@ static void end_probes(void *unused) {
   (void)unused;
   if (probe_hook.slot != NULL)
     (void)import_hook_point(&probe_hook, probe_hook.original);
-  intern_close(probed);
   probed = NULL;
   unwind_close();
 }
 
-/* For each call, the stacks at its marks and its large allocations.
- * NULL if native stacks cannot be read here. No sampler may be open. */
+/* For each call, the `starts` of R's functions at its marks and its large
+ * allocations, and the one that was `allocating` last. NULL if native stacks
+ * cannot be read here. No sampler may be open. */
 static SEXP symbols_probe(SEXP calls) {
   const unwind_spec spec = {.r_code = r_code_address(), .whole_stack = true};
+  void *const room = R_alloc(1, sizeof *probed);
   if (!unwind_open(&spec))
     return R_NilValue;
+  probed = room;
   probe_hook.slot = NULL;
   if (import_hook_find(&probe_hook, "Rf_allocVector3", "malloc"))
     (void)import_hook_point(&probe_hook, (uintptr_t)marking_malloc);
@@ -179,11 +187,8 @@ static SEXP symbols_probe(SEXP calls) {
 }
 
 const R_CallMethodDef symbols_routines[] = {
-    ROUTINE(symbols_objects, 0),
-    ROUTINE(symbols_exported, 2),
-    ROUTINE(symbols_available, 0),
-    ROUTINE(symbols_name, 3),
-    ROUTINE(symbols_mark, 0),
-    ROUTINE(symbols_probe, 1),
-    END_OF_ROUTINES,
+    ROUTINE(symbols_objects, 0), ROUTINE(symbols_exported, 2),
+    ROUTINE(symbols_defined, 2), ROUTINE(symbols_available, 0),
+    ROUTINE(symbols_name, 3),    ROUTINE(symbols_mark, 0),
+    ROUTINE(symbols_probe, 1),   END_OF_ROUTINES,
 };

@@ -101,7 +101,6 @@ bool import_hook_point(const import_hook *hook, uintptr_t function) {
 typedef struct {
   uintptr_t only;
   const redirection *wanted;
-  int n;
 } sweep;
 
 static bool holds(const struct dl_phdr_info *info, uintptr_t address) {
@@ -120,6 +119,32 @@ static bool binds_function(const Elf64_Rela *relocation) {
 #else
   return type == R_AARCH64_JUMP_SLOT || type == R_AARCH64_GLOB_DAT;
 #endif
+}
+
+/* What an import will lead to once it is bound. A library may ask for an older
+ * version of a function, which takes other arguments. */
+static uintptr_t future_target(const struct link_map *library, size_t symbol,
+                               const char *name) {
+  const char *const names = (const char *)dynamic_value(library, DT_STRTAB);
+  const Elf64_Half *const versions =
+      (const Elf64_Half *)dynamic_value(library, DT_VERSYM);
+  const uintptr_t needs = dynamic_value(library, DT_VERNEED);
+  if (versions == NULL || needs == 0)
+    return (uintptr_t)dlsym(RTLD_DEFAULT, name);
+  /* The linker makes the first of these two an address, and not the second. */
+  for (uintptr_t at = library->l_addr + needs;;) {
+    const Elf64_Verneed *const file = (const Elf64_Verneed *)at;
+    uintptr_t each = at + file->vn_aux;
+    for (int i = 0; i < file->vn_cnt; i++) {
+      const Elf64_Vernaux *const version = (const Elf64_Vernaux *)each;
+      if (version->vna_other == (versions[symbol] & 0x7fff))
+        return (uintptr_t)dlvsym(RTLD_DEFAULT, name, names + version->vna_name);
+      each += version->vna_next;
+    }
+    if (file->vn_next == 0)
+      return (uintptr_t)dlsym(RTLD_DEFAULT, name);
+    at += file->vn_next;
+  }
 }
 
 /* Until its first call, an import leads back into its own library. */
@@ -141,14 +166,15 @@ static void sweep_table(const sweep *self, struct dl_phdr_info *info,
     import_hook hook = {.slot = (uintptr_t *)(library->l_addr + one->r_offset)};
     const uintptr_t target = *hook.slot;
     const bool unbound = holds(info, target);
-    for (int i = 0; i < self->n; i++) {
-      if ((target != self->wanted[i].from && !unbound) ||
-          strcmp(names + symbol->st_name, self->wanted[i].name) != 0)
-        continue;
-      search protection = {library, &hook};
-      (void)find_protection(info, sizeof *info, &protection);
-      (void)import_hook_point(&hook, self->wanted[i].to);
-    }
+    const redirection *const wanted = self->wanted;
+    if ((target != wanted->from && !unbound) ||
+        strcmp(names + symbol->st_name, wanted->name) != 0 ||
+        (unbound && future_target(library, ELF64_R_SYM(one->r_info),
+                                  wanted->name) != wanted->from))
+      continue;
+    search protection = {library, &hook};
+    (void)find_protection(info, sizeof *info, &protection);
+    (void)import_hook_point(&hook, wanted->to);
   }
 }
 
@@ -169,8 +195,8 @@ static int sweep_library(struct dl_phdr_info *info, size_t size, void *data) {
   return 0;
 }
 
-void imports_redirect(uintptr_t only, const redirection *wanted, int n) {
-  sweep self = {only, wanted, n};
+void imports_redirect(uintptr_t only, const redirection *wanted) {
+  sweep self = {only, wanted};
   (void)dl_iterate_phdr(sweep_library, &self);
 }
 
@@ -183,10 +209,9 @@ void pin_own_code(void) {
 
 #else
 
-void imports_redirect(uintptr_t only, const redirection *wanted, int n) {
+void imports_redirect(uintptr_t only, const redirection *wanted) {
   (void)only;
   (void)wanted;
-  (void)n;
 }
 
 void pin_own_code(void) {}

@@ -29,7 +29,7 @@ typedef struct {
 /* Points the imports that lead to `from` at `to`: in the library that holds the
  * address `only`, or if that is 0, in all but this one. A library that defines
  * the function itself, or whose import leads elsewhere, is left alone. */
-void imports_redirect(uintptr_t only, const redirection *wanted, int n);
+void imports_redirect(uintptr_t only, const redirection *wanted);
 
 /* Keeps this library in memory for good, since a thread may be inside one of
  * its functions when R unloads it. */

@@ -7,11 +7,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* False if this system offers no way. */
+/* False if this system offers no way. Each opening needs a closing. */
 bool safe_read_open(void);
 void safe_read_close(void);
 
 bool safe_read(uint64_t address, void *copy, size_t size);
+
+/* Where the calling thread's stack may lie. */
+void own_stack(uint64_t *start, uint64_t *end);
 
 /* Saves system calls where reads lie close together. Begin with `held` and
  * `failed` false. */

@@ -8,8 +8,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #ifndef sigev_notify_thread_id
@@ -20,10 +22,64 @@ static const char *const TASK_CLOCK = "perf::TASK-CLOCK";
 static const int64_t NS_PER_SECOND = 1000000000;
 static const int64_t BACKSTOP_NS = 10000000;
 
+static struct {
+  int number; /* 0 while there is none */
+  void (*handler)(int, siginfo_t *, void *);
+} claimed;
+
+void fill_with_signals(sigset_t *signals) {
+  (void)sigfillset(signals);
+  (void)sigdelset(signals, SIGSEGV);
+}
+
+/* The kernel never sends the first to a program, and seldom the second. Unlike
+ * the real-time signals, they cannot pile up while they are blocked. */
+status trigger_claim_signal(void (*handler)(int, siginfo_t *, void *),
+                            failure *why) {
+  static const int unused[] = {SIGSTKFLT, SIGPWR};
+  struct sigaction action = {.sa_sigaction = handler,
+                             .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+  fill_with_signals(&action.sa_mask);
+  for (size_t i = 0; i < sizeof unused / sizeof *unused; i++) {
+    struct sigaction now;
+    if (sigaction(unused[i], NULL, &now) == 0 && now.sa_handler == SIG_DFL &&
+        sigaction(unused[i], &action, NULL) == 0) {
+      claimed.number = unused[i];
+      claimed.handler = handler;
+      return STATUS_OK;
+    }
+  }
+  return fail(why, STATUS_UNAVAILABLE, NO_EVENT,
+              "samples need SIGSTKFLT or SIGPWR, and a library uses both");
+}
+
+int trigger_signal(void) {
+  return claimed.number;
+}
+
+bool trigger_signal_is_lost(void) {
+  struct sigaction now;
+  return sigaction(claimed.number, NULL, &now) == 0 &&
+         now.sa_sigaction != claimed.handler;
+}
+
+/* To ignore a signal discards it where it is pending. */
+void trigger_release_signal(void) {
+  if (claimed.number != 0 && !trigger_signal_is_lost()) {
+    (void)signal(claimed.number, SIG_IGN);
+    (void)signal(claimed.number, SIG_DFL);
+  }
+  claimed.number = 0;
+}
+
 static bool is_clock(const struct perf_event_attr *attr) {
   return attr->type == PERF_TYPE_SOFTWARE &&
          (attr->config == PERF_COUNT_SW_TASK_CLOCK ||
           attr->config == PERF_COUNT_SW_CPU_CLOCK);
+}
+
+bool trigger_is_timed(const trigger *self) {
+  return self->fd < 0 || is_clock(&self->attr);
 }
 
 /* A context switch would signal the thread just as it goes to sleep. */
@@ -41,7 +97,7 @@ static int open_attr(trigger *self, pid_t thread) {
   const int fd = generic_event_open(&self->attr, thread, -1);
   const struct f_owner_ex owner = {F_OWNER_TID, thread};
   if (fd < 0 || (fcntl(fd, F_SETOWN_EX, &owner) == 0 &&
-                 fcntl(fd, F_SETSIG, TRIGGER_SIGNAL) == 0 &&
+                 fcntl(fd, F_SETSIG, claimed.number) == 0 &&
                  fcntl(fd, F_SETFL, O_ASYNC) == 0))
     return fd;
   close(fd);
@@ -53,9 +109,7 @@ static int open_signalling(trigger *self, const char *event, bool from_papi,
   if (!describe(event, from_papi, &self->attr))
     return -1;
   self->attr.sample_period = (uint64_t)period;
-  /* The clocks count time in the kernel, so they must fire there too. */
-  if (is_clock(&self->attr))
-    self->attr.exclude_kernel = 0;
+  self->attr.exclude_kernel = 1;
   return open_attr(self, calling_thread());
 }
 
@@ -64,11 +118,28 @@ clockid_t thread_clock(pid_t thread) {
   return (clockid_t)(~(unsigned)thread << 3 | 6U);
 }
 
+/* Newer kernels look at a thread's timers as it returns to user mode. Older
+ * ones do so in the tick itself, so there only user mode may advance them. */
+static clockid_t timer_clock(pid_t thread) {
+#ifdef __x86_64__
+  static const long FIRST_SAFE = 5010;
+#else
+  static const long FIRST_SAFE = 5016;
+#endif
+  enum { TO_USER_CLOCK = 3 };
+  struct utsname system = {0};
+  (void)uname(&system);
+  char *rest = NULL;
+  const long major = strtol(system.release, &rest, 10);
+  const long version = 1000 * major + strtol(rest + (*rest == '.'), NULL, 10);
+  return thread_clock(thread) ^ (version >= FIRST_SAFE ? 0 : TO_USER_CLOCK);
+}
+
 static bool open_timer(trigger *self, pid_t thread) {
   struct sigevent notice = {.sigev_notify = SIGEV_THREAD_ID,
-                            .sigev_signo = TRIGGER_SIGNAL};
+                            .sigev_signo = claimed.number};
   notice.sigev_notify_thread_id = thread;
-  return timer_create(thread_clock(thread), &notice, &self->timer) == 0;
+  return timer_create(timer_clock(thread), &notice, &self->timer) == 0;
 }
 
 /* The kernel looks at a CPU-time timer once a tick, of up to 10 ms. */
@@ -123,17 +194,16 @@ static void set_timer(const trigger *self, int64_t ns) {
 }
 
 void trigger_start(trigger *self) {
-  if (self->on_overflow || self->fd < 0)
-    set_timer(self, self->on_overflow ? BACKSTOP_NS : self->period);
+  set_timer(self, trigger_is_timed(self) ? self->period : BACKSTOP_NS);
   if (self->fd >= 0)
     (void)ioctl(self->fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
 void trigger_set_period(trigger *self, int64_t period) {
-  if (self->fd < 0)
-    set_timer(self, period);
-  else if (ioctl(self->fd, PERF_EVENT_IOC_PERIOD, &period) != 0)
+  if (self->fd >= 0 && ioctl(self->fd, PERF_EVENT_IOC_PERIOD, &period) != 0)
     return;
+  if (trigger_is_timed(self))
+    set_timer(self, period);
   self->period = period;
 }
 

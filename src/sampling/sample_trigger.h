@@ -2,8 +2,8 @@
  *
  * The trigger is a counter of its own, apart from the one that is reported. So
  * nested measurements may swap PAPI's event sets under it, and the kernel may
- * throttle it, without harm to the counts. No trigger fires while the thread
- * sleeps, since the signal would cut the sleep short. */
+ * throttle it, without harm to the counts. No trigger fires within a system
+ * call, since the signal could cut it short. */
 #ifndef PBDPAPI_SAMPLE_TRIGGER_H
 #define PBDPAPI_SAMPLE_TRIGGER_H
 
@@ -15,14 +15,26 @@
 #include <signal.h>
 #include <time.h>
 
-/* Ignored by default, so a late one is harmless, and never queued. */
-enum { TRIGGER_SIGNAL = SIGURG };
+/* Has `handler` answer a signal that nobody else in this process uses, on the
+ * thread's other stack if it has one, as Go's threads must. */
+status trigger_claim_signal(void (*handler)(int, siginfo_t *, void *),
+                            failure *why);
+int trigger_signal(void);
+/* Has a library put a handler of its own there since? */
+bool trigger_signal_is_lost(void);
+/* Once no trigger is open. */
+void trigger_release_signal(void);
+
+/* All but the signal of a fault. R's handler of an interrupt may jump, and
+ * never come back to what it interrupted. */
+void fill_with_signals(sigset_t *signals);
 
 typedef struct {
   bool on_overflow; /* `period` is in events; otherwise in ns of CPU time */
   int64_t period;
-  int fd;        /* the overflowing event or a fine clock, or -1 */
-  timer_t timer; /* ticks in any case, as overflow signals may fail to come */
+  int fd; /* the overflowing event or a fine clock, or -1 */
+  timer_t
+      timer; /* ticks in any case: `fd` is silent in the kernel, or may fail */
   struct perf_event_attr attr; /* of `fd` */
 } trigger;
 
@@ -34,6 +46,8 @@ status trigger_open(trigger *self, const char *event, const source *from,
                     int64_t period, int64_t interval_ns, failure *why);
 /* Opens one like `model` for any thread of this process. */
 bool trigger_copy(trigger *self, const trigger *model, pid_t thread);
+/* Does it fire by CPU time, rather than by another event? */
+bool trigger_is_timed(const trigger *self);
 void trigger_start(trigger *self);
 /* Safe in a signal handler. */
 void trigger_set_period(trigger *self, int64_t period);

@@ -90,7 +90,8 @@ static void follow(pid_t id, const char *name) {
     memcpy(self->names[self->n_numbers - 1], name, THREAD_NAME_SIZE);
     place->number = self->n_numbers;
     place->pace = (signal_pace){0};
-    place->last_end_ns = place->last_stack = 0;
+    place->last_end_ns = 0;
+    place->last_stack = 0;
     place->id = id;
     place->last_count = count_of(place);
     trigger_start(&place->trigger);
@@ -98,11 +99,11 @@ static void follow(pid_t id, const char *name) {
   (void)pthread_mutex_unlock(&self->mutex);
 }
 
-void threads_follow_all(void) {
+void threads_follow_all(pid_t but) {
   int n = 0;
   thread_info *const all = list_threads(&n);
   for (int i = 0; all != NULL && i < n; i++)
-    if (all[i].process == getpid())
+    if (all[i].process == getpid() && all[i].id != but)
       follow(all[i].id, all[i].name);
   free(all);
 }

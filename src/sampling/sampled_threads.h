@@ -14,7 +14,7 @@ typedef struct {
   signal_pace pace;
   int64_t last_end_ns; /* of its latest sample, in CPU time */
   double last_count;
-  int last_stack; /* native */
+  double last_stack; /* native */
 } sampled_thread;
 
 /* Takes over the trigger of R's thread, which is the calling one. `timed` says
@@ -28,7 +28,7 @@ void threads_stop(bool inherited);
 void threads_close(void);
 
 /* Start to sample the threads that are not yet, or the calling one. */
-void threads_follow_all(void);
+void threads_follow_all(pid_t but);
 void threads_follow_own(void);
 /* With signals blocked, on a thread that ends. */
 void threads_forget(sampled_thread *own);

@@ -4,8 +4,6 @@
 
 #ifdef CAN_SIMULATE
 
-#include "sampling/r_stacks.h"
-
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -145,6 +143,19 @@ static void share_instruction(sharing *job, int site,
   }
 }
 
+static int common_stack(intern_table *stacks, int first, int second) {
+  if (first == 0 || second == 0 || first == second)
+    return second;
+  size_t sizes[2];
+  const double *const one = interned(stacks, first, &sizes[0]);
+  const double *const other = interned(stacks, second, &sizes[1]);
+  const size_t most = sizes[sizes[1] < sizes[0]] / sizeof *one;
+  size_t n = 0;
+  while (n < most && one[n] == other[n])
+    n++;
+  return intern(stacks, one, (n > 0 ? n : 1) * sizeof *one);
+}
+
 /* Of a function that was never sampled, all that is known is the calls that
  * the samples in its library have in common. */
 static place_sample common_to(const sharing *job, uint32_t object) {
@@ -154,7 +165,7 @@ static place_sample common_to(const sharing *job, uint32_t object) {
   place_sample common = *job->sorted[first];
   for (int at = first; at < job->n && job->sorted[at]->place.object == object;
        at++)
-    common.r = r_stacks_common(common.r, job->sorted[at]->r, "");
+    common.r = common_stack(job->given->r_stacks, common.r, job->sorted[at]->r);
   return common;
 }
 
@@ -222,8 +233,7 @@ profile_row *share_costs(const simulated_costs *costs, size_t *n) {
                  .sample_counts = calloc(most, sizeof(double))};
   job.failed = !job.sorted || !job.site_counts || !job.sample_counts;
   if (!job.failed) {
-    const place_sample *const start = &costs->samples[0];
-    add_row(&job, (profile_row){1, start->r, start->native, 0, 0});
+    add_row(&job, (profile_row){.thread = 1});
     for (size_t i = 0; i < most; i++)
       if (costs->samples[i].weight > 0)
         job.sorted[job.n++] = &costs->samples[i];

@@ -36,6 +36,7 @@ typedef struct {
   int n_samples;
   const instruction_cost *costs;
   int n_costs;
+  intern_table *r_stacks;      /* each an array of the ids of frames */
   intern_table *native_stacks; /* NULL if they are not wanted */
 } simulated_costs;
 

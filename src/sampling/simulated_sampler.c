@@ -6,10 +6,10 @@
 
 #include "platform/clocks.h"
 #include "platform/fork_guard.h"
-#include "platform/safe_read.h"
-#include "sampling/r_stacks.h"
 #include "sampling/sample_trigger.h"
+#include "sampling/simulated_costs.h"
 #include "sampling/stack_sampler.h"
+#include "sampling/stacks.h"
 #include "simulate/simulated_events.h"
 #include "simulate/stepper.h"
 #include "sources/simulated.h"
@@ -23,7 +23,7 @@
 enum { CAPACITY = 1 << 20, TABLE_ROOM = 32 << 20 };
 /* The turns from one sample to the next grow by one with so many samples, and
  * so many distinct stacks, which take R long to read. */
-enum { SAMPLE_ROUND = 8192, R_STACK_ROUND = 256, NATIVE_STACK_ROUND = 2048 };
+enum { SAMPLE_ROUND = 8192, R_STACK_ROUND = 1024, NATIVE_STACK_ROUND = 2048 };
 /* Short turns cost time, so all after these are whole ones. */
 enum { SHORT_TURNS = 100000 };
 /* A function's rate is probed at every 8th sample with one stack, and after
@@ -54,7 +54,7 @@ static struct {
   int wait_sample;      /* since the last turn ended, or 0 */
   int64_t instructions, instructions_in_short_turns;
 
-  intern_table *cost_keys, *rate_keys, *native_stacks;
+  intern_table *cost_keys, *rate_keys, *r_stacks, *native_stacks;
   instruction_cost *costs; /* by the number of their key */
   rate *rates;
   int others_sample; /* to which the work of other threads goes */
@@ -63,7 +63,6 @@ static struct {
   rate seen;
   bool probe_has_ended, probe_holds;
   int n_probes;
-  simulated_findings findings;
 } self;
 
 static native_frame place_at(uint64_t address) {
@@ -74,10 +73,10 @@ static native_frame place_at(uint64_t address) {
   const uint32_t offset = (uint32_t)(address - in->bias);
   const uint32_t function = find_frame_rule(in, address).function;
   return (native_frame){object,
-                        object == self.r_object     ? FRAME_IN_R
-                        : object == self.own_object ? FRAME_IS_OURS
+                        object == self.r_object     ? NATIVE_in_r
+                        : object == self.own_object ? NATIVE_ours
                                                     : 0,
-                        offset, function != 0 ? function : offset};
+                        offset, function != 0 ? function : offset, 0};
 }
 
 static rate *rate_of(int r, native_frame place) {
@@ -111,7 +110,7 @@ static instruction_cost *cost_of(const instruction_record *record) {
     cost->place = place_at(record->address + (uint64_t)record->object);
   else if (number != 0 && record->object != NOT_LOADED)
     cost->place = (native_frame){(uint32_t)(NOT_LOADED - 1 - record->object), 0,
-                                 (uint32_t)record->address, 0};
+                                 (uint32_t)record->address, 0, 0};
   return cost;
 }
 
@@ -171,20 +170,17 @@ static void settle_probe(void) {
   self.seen = (rate){0};
 }
 
-static int take_native_stack(const void *context) {
-  native_frame frames[MOST_NATIVE_FRAMES];
-  const int n = self.native_stacks == NULL ? 0 : unwind(context, frames);
-  return n == 0
-             ? 0
-             : intern(self.native_stacks, frames, (size_t)n * sizeof *frames);
-}
-
 static place_sample *take_sample(const step *now, int turns) {
   place_sample *const one = &self.samples[self.n_samples++];
+  native_frame frames[MOST_NATIVE_FRAMES];
+  int n = 0;
+  const r_stack r = read_own_stacks(now->context, frames, &n);
   *one = (place_sample){
       .place = place_at(now->address),
-      .r = r_stacks_take(),
-      .native = take_native_stack(now->context),
+      .r = intern(self.r_stacks, r.frames, (size_t)r.n * sizeof *r.frames),
+      .native = n == 0 ? 0
+                       : intern(self.native_stacks, frames,
+                                (size_t)n * sizeof *frames),
       .time = 1e-9 * (double)(clock_ns(CLOCK_MONOTONIC) - self.start_ns),
       .weight = turns};
   if (self.n_samples > 1)
@@ -218,7 +214,7 @@ static bool wants_probe(const place_sample *one) {
 
 static int load_of_samples(void) {
   return self.n_samples / SAMPLE_ROUND +
-         intern_count(r_stacks_texts()) / R_STACK_ROUND +
+         intern_count(self.r_stacks) / R_STACK_ROUND +
          intern_count(self.native_stacks) / NATIVE_STACK_ROUND;
 }
 
@@ -273,10 +269,11 @@ static status open_tables(bool unwound, failure *why) {
   self.rates = calloc(CAPACITY + 1, sizeof *self.rates);
   self.cost_keys = intern_open(TABLE_ROOM);
   self.rate_keys = intern_open(TABLE_ROOM);
+  self.r_stacks = intern_open(TABLE_ROOM);
   self.native_stacks = unwound ? intern_open(TABLE_ROOM) : NULL;
   if (!self.samples || !self.costs || !self.rates || !self.cost_keys ||
-      !self.rate_keys || (unwound && !self.native_stacks) ||
-      (!unwound && !(safe_read_open() && loaded_open())))
+      !self.rate_keys || !self.r_stacks || (unwound && !self.native_stacks) ||
+      (!unwound && !loaded_open()))
     return fail_out_of_memory(why);
   return STATUS_OK;
 }
@@ -308,7 +305,7 @@ status simulated_sampler_start(const counter_set *set, const char *event,
   (void)others_have_run();
   (void)take_sample(&(step){.address = stepper_entry()}, 0);
   simulated_listen(&listener);
-  stepper_start(look, counter_set_all_threads(set) ? TRIGGER_SIGNAL : 0);
+  stepper_start(look, counter_set_all_threads(set) ? trigger_signal() : 0);
   return STATUS_OK;
 }
 
@@ -357,20 +354,38 @@ static bool stop_stepping(void) {
   return !inherited;
 }
 
-void simulated_sampler_stop(void) {
+static void record_row(const profile_row *row) {
+  size_t size = 0;
+  const double *const r =
+      row->r == 0 ? NULL : interned(self.r_stacks, row->r, &size);
+  sample one = {.kind = SAMPLE_running,
+                .thread = row->thread,
+                .time = row->time,
+                .at.r = record_r_stack(r, (int)(size / sizeof *r)),
+                .count = row->count};
+  if (row->native != 0) {
+    const native_frame *const frames =
+        interned(self.native_stacks, row->native, &size);
+    one.at.native = record_native_stack(frames, (int)(size / sizeof *frames));
+  }
+  record_sample(&one, 0);
+}
+
+bool simulated_sampler_stop(void) {
   if (!stop_stepping())
-    return;
+    return true;
   simulated_rest();
   const int n_costs = intern_count(self.cost_keys) + 1;
   weigh_samples(n_costs);
-  const simulated_costs costs = {self.samples, self.n_samples, self.costs,
-                                 n_costs, self.native_stacks};
-  self.findings.rows = share_costs(&costs, &self.findings.n_rows);
-  self.findings.native_stacks = self.native_stacks;
-}
-
-simulated_findings simulated_sampler_findings(void) {
-  return self.findings;
+  const simulated_costs costs = {self.samples,  self.n_samples,
+                                 self.costs,    n_costs,
+                                 self.r_stacks, self.native_stacks};
+  size_t n = 0;
+  profile_row *const rows = share_costs(&costs, &n);
+  for (size_t i = 0; i < n; i++)
+    record_row(&rows[i]);
+  free(rows);
+  return rows != NULL;
 }
 
 void simulated_sampler_close(void) {
@@ -378,7 +393,7 @@ void simulated_sampler_close(void) {
   free(self.samples);
   free(self.costs);
   free(self.rates);
-  free((void *)self.findings.rows);
+  intern_close(self.r_stacks);
   intern_close(self.cost_keys);
   intern_close(self.rate_keys);
   intern_close(self.native_stacks);
@@ -395,10 +410,8 @@ status simulated_sampler_start(const counter_set *set, const char *event,
   return fail(why, STATUS_UNAVAILABLE, 0, "%s", callgrind_obstacle());
 }
 
-void simulated_sampler_stop(void) {}
-
-simulated_findings simulated_sampler_findings(void) {
-  return (simulated_findings){0};
+bool simulated_sampler_stop(void) {
+  return true;
 }
 
 void simulated_sampler_close(void) {}

@@ -8,20 +8,13 @@
 #define PBDPAPI_SIMULATED_SAMPLER_H
 
 #include "counters/counter_set.h"
-#include "sampling/simulated_costs.h"
-
-typedef struct {
-  const profile_row *rows; /* NULL if memory ran out */
-  size_t n_rows;
-  const intern_table *native_stacks;
-} simulated_findings;
 
 /* The stack sampler must have been started without a trigger of its own, and
  * must stay open until this one has stopped. `r_code` is an address in R. */
 status simulated_sampler_start(const counter_set *set, const char *event,
                                const void *r_code, failure *why);
-void simulated_sampler_stop(void);
-simulated_findings simulated_sampler_findings(void);
+/* Records the samples. False if memory ran out. */
+bool simulated_sampler_stop(void);
 /* May be called in any state. */
 void simulated_sampler_close(void);
 

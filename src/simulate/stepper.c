@@ -18,7 +18,6 @@
 enum { STEP_SIGNAL = SIGTRAP, IGNORED_SIGNAL = SIGFPE };
 /* A Valgrind that took signals otherwise would never let the thread move. */
 enum { MOST_STEPS_IN_PLACE = 8 };
-enum { KERNEL_ACTION_WORDS = 4, KERNEL_MASK_SIZE = 8 };
 /* Turns of unequal length keep step with no loop. */
 enum { LEAST_JUMPS = 128, JUMP_RANGE = 128 };
 
@@ -59,26 +58,12 @@ static struct {
   uint64_t steps;
   uint64_t first_address;
   bool has_moved, is_at_wait;
-  uint64_t programs_action[KERNEL_ACTION_WORDS]; /* for SIGPROF */
+  struct sigaction old_wait_action;
   struct sigaction old_action;
 } self;
 
-static void exchange_profiler_action(const uint64_t *action, uint64_t *old) {
-  (void)syscall(SYS_rt_sigaction, SIGPROF, action, old, KERNEL_MASK_SIZE);
-}
-
 static void send(int signal_number) {
   (void)syscall(SYS_tgkill, self.process, self.thread, signal_number);
-}
-
-/* The kernel has Valgrind's handlers in place of the program's. R's handler of
- * SIGPROF expects to find itself there, and installs itself again. */
-static step_plan look_at(const step *now) {
-  uint64_t valgrinds_action[KERNEL_ACTION_WORDS];
-  exchange_profiler_action(self.programs_action, valgrinds_action);
-  const step_plan plan = self.look(now);
-  exchange_profiler_action(valgrinds_action, NULL);
-  return plan;
 }
 
 /* The signal for waits stays pending in the kernel until Valgrind unblocks it
@@ -95,7 +80,7 @@ static void step_natively(void) {
     self.first_address = now.address;
   self.has_moved |= now.address != self.first_address;
   shared.jumps = LEAST_JUMPS + (hash_word(1, self.steps) >> 32) % JUMP_RANGE;
-  shared.plan = self.is_at_wait ? (step_plan){true, NULL} : look_at(&now);
+  shared.plan = self.is_at_wait ? (step_plan){true, NULL} : self.look(&now);
   if (!now.is_wait && (self.has_moved || self.steps < MOST_STEPS_IN_PLACE)) {
     send(IGNORED_SIGNAL);
     send(STEP_SIGNAL);
@@ -112,7 +97,6 @@ static void on_step(int number, siginfo_t *info, void *context) {
   (void)info;
   shared.context = context;
   shared.signal_number = number;
-  exchange_profiler_action(NULL, self.programs_action);
   callgrind_natively(step_natively);
   if (shared.plan.then != NULL)
     shared.plan.then();
@@ -135,7 +119,7 @@ void stepper_start(step_plan (*look)(const step *), int wait_signal) {
   (void)sigdelset(&action.sa_mask, SIGSEGV);
   (void)sigaction(STEP_SIGNAL, &action, NULL);
   if (wait_signal != 0)
-    (void)sigaction(wait_signal, &action, NULL);
+    (void)sigaction(wait_signal, &action, &self.old_wait_action);
   self.look = look;
   (void)raise(STEP_SIGNAL);
 }
@@ -147,6 +131,8 @@ void stepper_stop(void) {
   self.look = NULL;
   (void)signal(STEP_SIGNAL, SIG_IGN);
   (void)sigaction(IGNORED_SIGNAL, &self.old_action, NULL);
+  if (self.wait_signal != 0)
+    (void)sigaction(self.wait_signal, &self.old_wait_action, NULL);
 }
 
 uint64_t stepper_entry(void) {

@@ -23,9 +23,9 @@ typedef struct {
   void (*then)(void); /* if not NULL, is run in the simulation, uncounted */
 } step_plan;
 
-/* `look` runs on the real processor (see callgrind_host.h), where it may call
- * R's handler of SIGPROF. With a `wait_signal` other than 0, whose action the
- * caller restores, it is also called before the first wait of each turn. */
+/* `look` runs on the real processor (see callgrind_host.h). With a
+ * `wait_signal` other than 0, it is also called before the first wait of each
+ * turn. */
 void stepper_start(step_plan (*look)(const step *), int wait_signal);
 void stepper_stop(void);
 

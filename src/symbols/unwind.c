@@ -6,15 +6,12 @@
 #include "platform/safe_read.h"
 #include "symbols/frame_rules.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <ucontext.h>
 #include <unistd.h>
 
 enum { CACHE_SIZE = 1 << 13, MOST_STEPS = 1 << 15, MOST_RECENT = 8 };
-/* The kernel maps nothing else this near to the top of the first stack. */
-static const uint64_t STACK_REACH = UINT64_C(64) << 20;
 
 /* All that a walk needs to know of an address. */
 typedef union {
@@ -37,7 +34,7 @@ static struct {
   uint32_t evaluators[MOST_EVALUATORS];
   int n_evaluators;
   int r_object, own_object;
-  bool whole_stack;
+  bool reads, whole_stack;
   uint64_t stack_low, stack_high; /* of R's thread */
 } self;
 
@@ -117,20 +114,13 @@ bool follows_system_call(const void *context) {
          is_system_call(code);
 }
 
-static void find_stack(void) {
-  pthread_attr_t attributes;
-  void *low = NULL;
-  size_t size = 0;
-  if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
-    (void)pthread_attr_getstack(&attributes, &low, &size);
-    (void)pthread_attr_destroy(&attributes);
-  }
-  self.stack_high = (uintptr_t)low + size;
-  self.stack_low = self.stack_high - (size < STACK_REACH ? size : STACK_REACH);
+uint64_t signal_stack_pointer(const void *context) {
+  return signal_register(context, STACK_POINTER);
 }
 
 bool unwind_open(const unwind_spec *spec) {
   unwind_close();
+  self.reads = true;
   const bool ready = safe_read_open() && loaded_open();
   const mapping *const r =
       ready ? loaded_find_permanent((uintptr_t)spec->r_code) : NULL;
@@ -149,7 +139,7 @@ bool unwind_open(const unwind_spec *spec) {
   for (int i = 0; i < spec->n_evaluators; i++)
     self.evaluators[i] = spec->evaluators[i];
   self.whole_stack = spec->whole_stack;
-  find_stack();
+  own_stack(&self.stack_low, &self.stack_high);
   return true;
 }
 
@@ -157,21 +147,23 @@ void unwind_close(void) {
   free(self.cache);
   self.cache = NULL;
   loaded_close();
-  safe_read_close();
+  if (self.reads)
+    safe_read_close();
+  self.reads = false;
 }
 
 static site describe_site(const mapping *in, uint64_t address, bool is_call) {
   site found = {.words = {0}};
   found.rule = find_frame_rule(in, address);
-  found.flags = in->object == self.own_object ? FRAME_IS_OURS : 0;
+  found.flags = in->object == self.own_object ? NATIVE_ours : 0;
   if (in->object != self.r_object)
     return found;
-  found.flags = FRAME_IN_R;
+  found.flags = NATIVE_in_r;
   if (is_call && is_pointer_call(address + 1))
-    found.flags |= FRAME_CALLS_POINTER;
+    found.flags |= NATIVE_calls_pointer;
   for (int i = 0; i < self.n_evaluators; i++)
     if (self.evaluators[i] == found.rule.function)
-      found.flags |= FRAME_EVALUATES;
+      found.flags |= NATIVE_evaluates;
   return found;
 }
 
@@ -258,8 +250,8 @@ static bool step(walk *at, const frame_rule *rule) {
 /* Where the evaluator stood is of no interest, and would set apart stacks that
  * are alike. Likewise a recursion of R's own needs only one frame. */
 static int keep_frame(native_frame frames[], int n, native_frame one) {
-  if (one.flags & FRAME_IN_R) {
-    if (n > 0 && (frames[n - 1].flags & FRAME_EVALUATES))
+  if (one.flags & NATIVE_in_r) {
+    if (n > 0 && (frames[n - 1].flags & NATIVE_evaluates))
       return n;
     one.address = one.function;
     if (n > 0 && memcmp(&frames[n - 1], &one, sizeof one) == 0)
@@ -269,10 +261,11 @@ static int keep_frame(native_frame frames[], int n, native_frame one) {
   return n + 1;
 }
 
-static int walk_out(walk *at, native_frame frames[]) {
+static int walk_out(walk *at, const walk_start *from, native_frame frames[]) {
   const bool on_r_stack = at->sp >= self.stack_low && at->sp < self.stack_high;
   at->plain_low = on_r_stack ? at->sp : self.stack_high;
   int n = 0;
+  int outer = from->n_r_frames;
   for (int steps = 0; steps < MOST_STEPS && n < MOST_NATIVE_FRAMES - 1;
        steps++) {
     const uint64_t address = at->pc - (steps > 0);
@@ -281,28 +274,34 @@ static int walk_out(walk *at, native_frame frames[]) {
       break;
     const site here = site_at(in, address, steps > 0);
     const uint32_t offset = (uint32_t)(address - in->bias);
+    while (on_r_stack && outer > 0 && from->r_frames[outer - 1] < at->sp)
+      outer--;
+    const int inner =
+        here.flags & NATIVE_evaluates ? 0 : from->n_r_frames - outer;
     n = keep_frame(
         frames, n,
         (native_frame){(uint32_t)in->object, here.flags, offset,
-                       here.rule.function != 0 ? here.rule.function : offset});
+                       here.rule.function != 0 ? here.rule.function : offset,
+                       (uint32_t)inner});
     if (here.rule.return_address == UNDEFINED ||
-        (!self.whole_stack && (here.flags & FRAME_EVALUATES)))
+        (!self.whole_stack && (here.flags & NATIVE_evaluates)))
       return n;
     if (!step(at, &here.rule))
       break;
   }
-  frames[n] = (native_frame){.flags = FRAME_IS_GAP};
+  frames[n] = (native_frame){.flags = NATIVE_gap};
   return n + 1;
 }
 
-__attribute__((noinline)) int unwind(const void *context,
+__attribute__((noinline)) int unwind(const walk_start *from,
                                      native_frame frames[MOST_NATIVE_FRAMES]) {
   if (self.cache == NULL)
     return 0;
-  walk at = {.signal = context};
-  if (context == NULL) {
+  const void *const context = from->context;
+  walk at = {.signal = context, .pc = from->pc, .sp = from->sp};
+  if (context == NULL && from->pc == 0) {
     READ_REGISTERS(at);
-  } else {
+  } else if (context != NULL) {
     at.pc = signal_pc(context);
     at.sp = signal_register(context, STACK_POINTER);
     at.fp = signal_register(context, FRAME_POINTER);
@@ -310,7 +309,7 @@ __attribute__((noinline)) int unwind(const void *context,
     at.link = signal_register(context, RETURN_ADDRESS);
 #endif
   }
-  return walk_out(&at, frames);
+  return walk_out(&at, from, frames);
 }
 
 #else
@@ -322,9 +321,14 @@ bool unwind_open(const unwind_spec *spec) {
 
 void unwind_close(void) {}
 
-int unwind(const void *context, native_frame frames[MOST_NATIVE_FRAMES]) {
-  (void)context;
+int unwind(const walk_start *from, native_frame frames[MOST_NATIVE_FRAMES]) {
+  (void)from;
   (void)frames;
+  return 0;
+}
+
+uint64_t signal_stack_pointer(const void *context) {
+  (void)context;
   return 0;
 }
 

@@ -12,24 +12,36 @@ explanation_of <- function(spent, sizes = double(),
   parts <- do.call(rbind, strsplit(names(spent), ": ", fixed = TRUE))
   at <- rep(seq_along(spent), round(spent * 100))
   text <- new_table(file = rep("job.R", 7L), line = 1:7, text = job_lines)
-  profile <- profile_of(
-    stats::setNames(rep(1e7, length(at)), parts[at, 2L]), "elapsed",
-    method = "timer", period = 1e7, text = bind_tables(list(text, c_text)),
-    columns = list(cause = parts[at, 1L], time = seq_along(at) / 100,
-                   resident = 1e8)
+  frames <- frames_of(c(parts[, 2L], allocating))
+  in_job <- frames$file %in% "job.R"
+  frames$call <- ifelse(in_job, frames$line, NA_integer_)
+  frames$package <- ifelse(frames$name %in% names(baseenv()), "base", NA)
+  code <- sub("^ *(. <- )?", "", job_lines)
+  calls <- stack_tables(list(no_calls, new_table(
+    file = rep("job.R", 7L), line = 1:7, text = code,
+    column = nchar(job_lines) - nchar(code) + 1L, name = sub("[(].*", "", code),
+    within = "work", loop = ifelse(1:7 %in% 2:5, 2L, NA)
+  )))
+  samples <- new_table(stack = at, count = 1e7, cause = parts[at, 1L],
+                       time = seq_along(at) / 100)
+  profile <- assemble_profile(
+    list(samples = samples, frames = frames[frames$stack <= nrow(parts), ],
+         calls = calls, text = bind_tables(list(text, c_text))),
+    new_counts("elapsed", 1e7 * length(at), "perf"), "timer", 1e7
   )
   totals <- c("bytes-allocated" = sum(sizes), events)
-  profile$run <- list(counts = new_counts(names(totals), totals, "perf"))
-  profile$advances <- t(replicate(length(at), totals / length(at), "array"))
-  dim(profile$advances) <- c(length(at), length(totals))
-  colnames(profile$advances) <- names(totals)
-  profile$beside <- c(threads = 0, children = beside * 1e9)
-  profile$allocations <- list(
-    samples = new_table(time = seq_along(sizes) / length(sizes) * sum(spent),
-                        stack = 1L, weight = sizes, size = sizes),
-    frames = frames_of(allocating)
-  )
-  new_explanation(profile, 1.2e8, "/installed")
+  new_explanation(list(
+    profile = profile, frames = frames, familiar = frames$name,
+    run = list(counts = new_counts(names(totals), totals, "perf")),
+    advances = matrix(totals / length(at), length(at), length(totals), TRUE,
+                      list(NULL, names(totals))),
+    allocations = new_table(time = seq_along(sizes) / length(sizes) *
+                              sum(spent),
+                            stack = nrow(parts) + 1L, count = sizes,
+                            size = sizes),
+    resident = 1e8, peak_memory = 1.2e8, beside = c(0, beside * 1e9),
+    plain_blas = "/l/plain.so", own_libraries = "/own/mix.so"
+  ))
 }
 
 # Of a machine that others are using too, only the code's own findings.

@@ -52,13 +52,15 @@ share_in <- function(profile, frames) {
 # The names of the frames of the stack that has the most.
 heaviest_stack <- function(profile) {
   counts <- tapply(profile$samples$count, profile$samples$stack, sum)
-  profile$frames$name[profile$frames$stack == names(which.max(counts))]
+  names <- profile$frames$name[profile$frames$stack == names(which.max(counts))]
+  names[!is.na(names)]
 }
 
-# A profile as papi.explain() takes it.
+# What papi.explain() samples: the `profile`, and the evidence beside it.
 profile_causes <- function(expr, events = "perf::TASK-CLOCK") {
-  plan <- strict_plan(events, new_scope())
-  session <- new_profile_session("elapsed", causes = TRUE, plan = plan)
+  plan <- strict_plan(events, new_scope("main"))
+  session <- new_profile_session("elapsed", threads = "main", causes = TRUE,
+                                 plan = plan)
   run_profile(session, environment(), FALSE)
 }
 

@@ -18,14 +18,24 @@ frames_of <- function(stacks) {
 # One sample for each element of `counts`, which is named by its stack.
 # `columns` are further columns of the samples.
 profile_of <- function(counts, event = "perf::PAGE-FAULTS", total = sum(counts),
-                       method = "overflow", columns = list(), ...) {
+                       method = "overflow", columns = list(), text = NULL,
+                       threads = NULL, ...) {
   stacks <- unique(names(counts))
   samples <- do.call(new_table, c(
     list(stack = match(names(counts), stacks), count = as.double(counts)),
     columns
   ))
-  assemble_profile(samples, frames_of(stacks), new_counts(event, total, "perf"),
-                   method, ...)
+  parts <- merge_equal_stacks(list(samples = samples,
+                                   frames = frames_of(stacks)))
+  assemble_profile(c(parts, list(text = text, threads = threads)),
+                   new_counts(event, total, "perf"), method, ...)
+}
+
+empty_profile <- function() {
+  one <- profile_of(c(f = 1))
+  assemble_profile(lapply(one[c("samples", "frames")], table_rows, 0L),
+                   one$counts,
+                   "timer")
 }
 
 source_of <- function(file, text, line = seq_along(text)) {
@@ -77,9 +87,11 @@ random_profile <- function(samples, stacks, deepest, functions = 200L) {
     kind = ifelse(native, "native", "r"), object = ifelse(native, "w.so", NA)
   )
   count <- as.double(sample(1000L, samples, TRUE))
-  assemble_profile(
-    new_table(stack = sample(stacks, samples, TRUE), count = count), frames,
-    new_counts("perf::PAGE-FAULTS", sum(count), "perf"), "overflow",
-    source_of("work.R", paste("line", seq_len(functions)))
-  )
+  parts <- merge_equal_stacks(list(
+    samples = new_table(stack = sample(stacks, samples, TRUE), count = count),
+    frames = frames,
+    text = source_of("work.R", paste("line", seq_len(functions)))
+  ))
+  assemble_profile(parts, new_counts("perf::PAGE-FAULTS", sum(count), "perf"),
+                   "overflow")
 }

@@ -93,10 +93,14 @@ test_that("native code is a finding only where the user can act on it", {
   calling <- function(cause, native) {
     stats::setNames(1, paste0(cause, ": work job.R:6; f; ", native))
   }
-  expect_identical(found_in(calling("blas", "dgemm_ @/l/blas/libblas.so.3")),
+  expect_identical(found_in(calling("blas", "dgemm_ @/l/plain.so")),
                    "reference_blas")
-  expect_length(found_in(calling("blas", "dgemm_ @/l/openblas/libblas.so.3")),
+  expect_length(found_in(calling("blas", "dgemm_ @/l/libblas.so.3")), 0L)
+  expect_length(found_in(calling("blas",
+                                 "dgemm_ @/l/plain.so; k @/l/plain.so")),
                 0L)
+  expect_identical(found_in(calling("compiled", "mix @/own/mix.so")),
+                   "compiled_hot_spot")
   packaged <- calling("compiled", "mix /s/mix.c:4 @/installed/p/libs/p.so")
   expect_length(found_in(packaged), 0L)
   source <- new_table(file = "/s/mix.c", line = 4L, text = "x /= 3;")
@@ -111,7 +115,9 @@ test_that("waiting for busy workers is no finding, and starving is", {
   expect_identical(found_in(waiting), "waiting")
   expect_length(found_in(waiting, beside = 1.9), 0L)
   crowded <- c("starved: work job.R:3" = 9, "interpreter: work job.R:3" = 1)
-  expect_identical(found_in(crowded), c("starved", "scalar_loop"))
+  findings <- explanation_of(crowded)$findings
+  expect_identical(findings$code, c("scalar_loop", "starved"))
+  expect_identical(findings$line, c(3L, NA))
 })
 
 test_that("counters add caches and branches", {
@@ -123,6 +129,29 @@ test_that("counters add caches and branches", {
                    "cache_misses")
   expect_length(counted(PAPI_TOT_CYC = 4e8, PAPI_L3_TCM = 1e7), 0L)
   expect_identical(counted(PAPI_BR_MSP = 3e7), "branch_misses")
+})
+
+test_that("an explanation of too few samples says so", {
+  expect_note(explanation_of(c("builtin: work job.R:6" = 0.3)), "few_samples")
+  expect_length(codes_of(explanation_of(c("builtin: work job.R:6" = 1))), 0L)
+})
+
+test_that("what is said to run below a call ran there together", {
+  x <- explanation_of(c("blas: work job.R:6; dgemm_ @/l/libblas.so.3" = 0.4,
+                        "builtin: work job.R:6; mad" = 0.6))
+  expect_identical(unlist(summary(x)[c("callee", "native")]),
+                   c(callee = "mad", native = NA))
+})
+
+test_that("a call is marked in its line, wherever it stands", {
+  line <- paste0("  total <- ", strrep("a + ", 30L), "slow(x, y) + 1")
+  marked <- marked_line(line, 132L, "slow(x, y)", 50L)
+  span <- regexpr("\\^+", marked[2L])
+  expect_identical(regmatches(marked[1L], span), "slow(x, y)")
+  expect_lte(nchar(marked[1L]), 50L)
+  expect_null(marked_line("  y <- slow(x) %>%", 8L, "slow(x)", 50L))
+  expect_identical(brief_call("case_when(bp > 150 ~ 1, bp > 125 ~ 2)", 30L),
+                   "case_when(bp > 150 ~ 1, ...)")
 })
 
 test_that("what takes little time gets no finding, however it is written", {
@@ -138,7 +167,7 @@ mixed_explanation <- function() {
   explanation_of(c(
     "builtin: work job.R:3; c" = 0.8, "memory: work job.R:3; c; <GC>" = 0.2,
     "interpreter: work job.R:4" = 0.5,
-    "blas: work job.R:6; solve; dtrsm_ @/l/libblas.so.3" = 0.6,
+    "blas: work job.R:6; solve; dtrsm_ @/l/plain.so" = 0.6,
     "waiting: work job.R:7; Sys.sleep" = 0.4
   ), rising, beside = 0.1)
 }

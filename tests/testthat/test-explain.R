@@ -74,39 +74,6 @@ test_that("the code runs once, in the caller's frame, and is left as it was", {
   expect_error(papi.explain(1, "cycles"), class = "papi_error_argument")
 })
 
-test_that("with R's compiler off, a function is byte code only if it was", {
-  jit <- compiler::enableJIT(0L)
-  withr::defer(compiler::enableJIT(jit))
-  sourced(growing, keep.source = FALSE)
-  shown <- function() {
-    papi.explain(lent <- grow)
-    expect_false(is.null(attr(lent, "srcref")))
-    utils::capture.output(print(lent))
-  }
-  expect_false(any(startsWith(shown(), "<bytecode")))
-  grow <- compiler::cmpfun(grow)
-  expect_true(any(startsWith(shown(), "<bytecode")))
-})
-
-test_that("lists of functions and sourced files get lines; quoted code not", {
-  withr::local_options(keep.source = FALSE)
-  sourced(c("steps <- list(grow =", sub("grow <- ", "", growing), ")",
-            "template <- function() quote({", "  a + 1", "})"), FALSE)
-  x <- papi.explain({
-    made <- template()
-    steps$grow(20000L)
-  })
-  expect_identical(summary(x)$text[1L], "v <- c(v, i/2)")
-  expect_true(identical(made, template(), ignore.srcref = FALSE))
-  expect_null(attr(steps$grow, "srcref"))
-
-  file <- withr::local_tempfile(lines = c(growing, "grow(20000L)"))
-  expect_guilty(papi.explain(source(file, local = TRUE)), "growing_object", 4L)
-  expect_false(getOption("keep.source"))
-  papi.explain(seen <- attributes(template), keep.source = FALSE)
-  expect_null(seen)
-})
-
 test_that("a burst of allocations is not charged to the lines after it", {
   sourced(c("job <- function() {", "  for (i in 1:14000) v <- numeric(i)",
             "  a <- numeric(36e4)", "  b <- numeric(36e4)", "  NULL", "}"))
@@ -122,8 +89,7 @@ test_that("an error or an interrupt keeps what was learned", {
     stop("halfway")
   }), "halfway")
   expect_note(papi.last.explanation(), "unfinished")
-  expect_identical(summary(papi.last.explanation())$text[1L], "v <- c(v, i/2)")
-  expect_null(attr(grow, "srcref"))
+  expect_identical(summary(papi.last.explanation(), "call")$name[1L], "c")
 
   tryCatch(papi.explain({
     Sys.sleep(0.2)
@@ -131,36 +97,6 @@ test_that("an error or an interrupt keeps what was learned", {
     Sys.sleep(20)
   }), interrupt = identity)
   expect_identical(own_findings(papi.last.explanation())$code, "waiting")
-})
-
-test_that("lines appear in a script, at the console and in a knitr chunk", {
-  skip_if_not_installed("knitr")
-  saved <- withr::local_tempfile()
-  job <- c(growing, "x <- pbdPAPI::papi.explain(grow(20000))",
-           sprintf("saveRDS(summary(x)[1, ], %s)", deparse(saved)))
-  script <- withr::local_tempfile(lines = job)
-  top_line <- function(command, args, ...) {
-    unlink(saved)
-    system2(command, args, stdout = FALSE, ...)
-    readRDS(saved)
-  }
-  top <- top_line(rscript_path(), script)
-  expect_identical(top[c("file", "line")],
-                   data.frame(file = normalizePath(script), line = 4L))
-  library <- withr::local_tempfile(lines = growing)
-  main <- withr::local_tempfile(lines = c(deparse(call("source", library)),
-                                          job[-seq_along(growing)]))
-  expect_identical(top_line(rscript_path(), main)[c("file", "line")],
-                   data.frame(file = normalizePath(library), line = 4L))
-  top <- top_line(file.path(R.home("bin"), "R"),
-                  c("--interactive", "--no-save"), stdin = script)
-  expect_identical(top$text, "v <- c(v, i / 2)")
-  page <- withr::local_tempfile(lines = c("```{r}", job, "```"),
-                                fileext = ".Rmd")
-  knit <- sprintf("knitr::knit(%s, tempfile(), quiet = TRUE)", deparse(page))
-  top <- top_line(rscript_path(), c("-e", shQuote(knit)))
-  # evaluate 1.0 drops a chunk's source, so the line is as R prints it.
-  expect_identical(str2lang(top$text), quote(v <- c(v, i / 2)))
 })
 
 explained_in <- function(env) {

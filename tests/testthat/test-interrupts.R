@@ -7,7 +7,8 @@ rounds <- as.integer(Sys.getenv("PBDPAPI_INTERRUPTS", "20"))
 after_interrupts <- function(calls, rounds, env = character(), setup = NULL,
                              check = NULL) {
   vars <- list(calls = calls, rounds = rounds, setup = setup, check = check)
-  in_fresh_r(env = env, vars = vars, timeout = 120 + 5 * rounds, { # nolint: object_usage_linter.
+  in_fresh_r(env = env, vars = vars, timeout = 120 + 5 * rounds,
+             { # nolint: object_usage_linter.
     eval(setup, globalenv())
     state <- function() {
       gc(FALSE)

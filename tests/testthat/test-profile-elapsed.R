@@ -16,41 +16,36 @@ test_that("each kind of wait has its full time, and none is cut short", {
     parallel::mccollect(parallel::mcparallel(Sys.sleep(0.15)))
   }
   often <- function() for (i in 1:150) Sys.sleep(0.001)
-  calls <- c("asleep", "child", "reader", "forked", "often", "in_c")
-  noisy("a loaded machine wakes a sleeper late", {
-    took <- double()
-    timed <- function(call) {
-      start <- Sys.time()
-      value <- call
-      took <<- c(took, as.double(Sys.time()) - as.double(start))
-      value
-    }
-    p <- papi.profile(event = "elapsed", gcFirst = FALSE, {
-      timed(asleep())
-      spin(0.02)
-      timed(child())
-      read <- timed(reader())
-      timed(forked())
-      timed(often())
-      cut_short <- timed(in_c(50L))
-    })
-    expect_identical(list(read, cut_short), list("done", 0L))
-    expect_gte(min(took), 0.15)
-    expect_near(seconds_in(p, calls), took, 0.03)
-    expect_identical(p$explained, 1)
-    expect_identical(c(p$event, p$source), c("elapsed", "os"))
+  barrier <- native_function("c_wait_at_barrier")
+  locked <- native_function("c_wait_for_mutex")
+  calls <- c("asleep", "child", "reader", "forked", "often", "in_c", "barrier",
+             "locked")
+  starved <- starved_seconds()
+  took <- double()
+  timed <- function(call) {
+    start <- Sys.time()
+    value <- call
+    took <<- c(took, as.double(Sys.time()) - as.double(start))
+    value
+  }
+  p <- papi.profile(event = "elapsed", gcFirst = FALSE, threads = "main", {
+    timed(asleep())
+    spin(0.02)
+    timed(child())
+    read <- timed(reader())
+    timed(forked())
+    timed(often())
+    cut_short <- timed(in_c(50L))
+    timed(barrier(150L))
+    timed(locked(150L))
   })
-})
-
-test_that("a wait that no hook sees is not blamed on the line that follows", {
-  unseen <- native_function("c_wait_unseen")
-  next_step <- compiler::cmpfun(function() spin(0.03))
-  both <- compiler::cmpfun(function() c(spin(0.03), unseen(300L), next_step()))
-  p <- papi.profile(both(), "elapsed", gcFirst = FALSE)
-  expect_gte(seconds_in(p, "both"), 0.3)
-  expect_near(seconds_in(p, unplaced_wait), 0.3, 0.05)
-  expect_lt(seconds_in(p, "next_step"), 0.25)
-  expect_note(p, "unplaced_waits")
+  expect_identical(list(read, cut_short), list("done", 0L))
+  expect_gte(min(took), 0.15)
+  # On a busy machine, time without a CPU goes to the next sample, and the
+  # watcher comes late by as much.
+  expect_near(seconds_in(p, calls), took, 0.04 + starved_seconds() - starved)
+  expect_identical(p$explained, 1)
+  expect_identical(c(p$event, p$source), c("elapsed", "os"))
 })
 
 test_that("a sleep that is interrupted keeps its time and its place", {
@@ -95,19 +90,18 @@ test_that("each kind of work gets its cause, and the causes add up", {
     memory = function() gc(FALSE)
   ), compiler::cmpfun)
   repeatedly <- compiler::cmpfun(function(f) {
-    end <- proc.time()[[1L]] + 0.12
+    end <- proc.time()[[1L]] + 0.25
     while (proc.time()[[1L]] < end) for (i in 1:2) f()
   })
   for (at in seq_along(work)) {
-    noisy("samples are random", {
-      p <- profile_causes(repeatedly(work[[at]]))
-      expect_identical(sum(p$samples$count), p$total)
-      # Collections fall where they may, and a loaded machine starves R.
-      aside <- setdiff(c("starved", "memory"), names(work)[at])
-      samples <- p$samples[!p$samples$cause %in% aside, ]
-      shares <- tapply(samples$count, samples$cause, sum) / sum(samples$count)
-      expect_gt(shares[names(work)[at]], 0.7)
-    })
+    p <- profile_causes(repeatedly(work[[at]]))$profile
+    expect_identical(sum(p$samples$count), p$total)
+    # Collections fall where they may, and a loaded machine starves R.
+    aside <- setdiff(c("starved", "memory"), names(work)[at])
+    samples <- p$samples[!p$samples$cause %in% aside, ]
+    shares <- tapply(samples$count, samples$cause, sum) / sum(samples$count)
+    # Each cause has 85% or more, so 25 samples give under half once in 50,000.
+    expect_gt(shares[names(work)[at]], 0.5)
   }
 })
 
@@ -120,7 +114,7 @@ test_that("enlarging a vector is copying, although R's function has no name", {
     }
   })
   y <- numeric(2e5)
-  samples <- profile_causes(grow())$samples
+  samples <- profile_causes(grow())$profile$samples
   times <- tapply(samples$count, samples$cause, sum)
   expect_gt(times[["copy"]],
             sum(times[c("builtin", "interpreter")], na.rm = TRUE))
@@ -131,11 +125,11 @@ test_that("time without a CPU is told from sleep", {
   withr::defer(parallel::mcaffinity(cpu))
   parallel::mcaffinity(cpu[1L])
   rival <- parallel::mcparallel(spin(0.4))
-  samples <- profile_causes(spin(0.2))$samples
+  samples <- profile_causes(spin(0.2))$profile$samples
   parallel::mccollect(rival)
   expect_gt(sum(samples$count[samples$cause == "starved"]), 0.1e9)
   expect_lt(sum(samples$count[samples$cause == "waiting"]), 0.02e9)
-  samples <- profile_causes(Sys.sleep(0.2))$samples
+  samples <- profile_causes(Sys.sleep(0.2))$profile$samples
   expect_near(sum(samples$count[samples$cause == "waiting"]), 0.2e9, 0.02e9)
 })
 
@@ -143,16 +137,18 @@ test_that("causes need no perf, and samples carry events and memory", {
   found <- in_fresh_r(env = standin(errno = 1L), {
     package <- asNamespace("pbdPAPI")
     events <- c("perf::PAGE-FAULTS", "bytes-allocated")
-    plan <- package$strict_plan(events, package$new_scope())
-    package$profile_begin("elapsed", causes = TRUE, plan = plan)
+    plan <- package$strict_plan(events, package$new_scope("main"))
+    package$profile_begin("elapsed", threads = "main", causes = TRUE,
+                          plan = plan)
     spin(0.02)
     touch_pages(20000L)
     held <- rep(1, 1e7)
     spin(0.05)
     p <- package$profile_end()
     list(advances = colSums(p$advances),
-         growth = diff(range(p$samples$resident)),
-         faulting = with(p$samples, sum(count[cause == "memory"]) / sum(count)))
+         growth = diff(range(p$resident, na.rm = TRUE)),
+         faulting = with(p$profile$samples, sum(count[cause == "memory"]) /
+                           sum(count)))
   })
   expect_near(found$advances[["bytes-allocated"]], 8e7, 1e6)
   expect_gte(found$advances[["perf::PAGE-FAULTS"]], 20000)
@@ -164,12 +160,13 @@ test_that("allocations have their stacks, in a table that stays small", {
   large <- compiler::cmpfun(function() numeric(5e6))
   small <- compiler::cmpfun(function() for (i in 1:2e5) numeric(69))
   p <- profile_causes(c(length(large()), small()), "bytes-allocated")
-  samples <- p$allocations$samples
-  caller <- with(p$allocations$frames, name[match(samples$stack, stack)])
-  expect_identical(sum(samples$weight), p$run$counts$count)
-  expect_identical(samples$weight[caller == "large"], 4e7 + 48)
-  expect_near(sum(samples$weight[caller == "small"]), 2e5 * 600, 1e7)
-  expect_lt(nrow(samples), 200 + 1000 * p$total / 1e9)
+  samples <- p$allocations
+  caller <- with(p$frames[!is.na(p$frames$name), ],
+                 name[match(samples$stack, stack)])
+  expect_identical(sum(samples$count), p$run$counts$count)
+  expect_identical(samples$count[caller == "large"], 4e7 + 48)
+  expect_near(sum(samples$count[caller == "small"]), 2e5 * 600, 1e7)
+  expect_lt(nrow(samples), 200 + 1000 * p$profile$total / 1e9)
 
   p <- papi.profile(c(length(large()), small()), "bytes-allocated",
                     gcFirst = FALSE)
@@ -181,7 +178,7 @@ test_that("a long run doubles its period, so that its samples stay few", {
   session$settings$most_samples <- 8
   frame <- promise_frame(quote(for (i in 1:40) c(spin(0.01), Sys.sleep(0.005))),
                          environment())
-  p <- run_profile(session, frame, FALSE)
+  p <- run_profile(session, frame, FALSE)$profile
   expect_lt(nrow(p$samples), 60L)
   expect_gt(p$period, 3e7)
   expect_identical(p$explained, 1)

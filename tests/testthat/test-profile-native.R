@@ -1,17 +1,18 @@
-expect_three_to_one <- function(code, file, names, ...) {
+expect_three_to_one <- function(code, file, names) {
   code <- substitute(code)
   caller <- parent.frame()
-  noisy("samples are random", {
+  # The loops run one after the other, so a sample or two may go astray. Their
+  # speeds differ from moment to moment, which the median of five evens out.
+  shares <- vapply(1:5, function(run) {
     p <- papi.profile(eval(code, caller), "task-clock", 1e6, native = TRUE,
-                      gcFirst = FALSE, ...)
-    heavy <- share_at(p, "heavy loop", file)
-    light <- share_at(p, "light loop", file)
-    expect_near(heavy / light, 3, 0.3)
-    expect_gt(heavy + light, 0.9)
+                      gcFirst = FALSE)
+    loops <- c(share_at(p, "heavy loop", file), share_at(p, "light loop", file))
     table <- summary(p)
-    expect_near(table$total_share[match(names, table$name)],
-                c(heavy, light), 0.02)
-  })
+    expect_near(table$total_share[match(names, table$name)], loops, 0.02)
+    c(loops[1L] / loops[2L], sum(loops))
+  }, double(2L))
+  expect_near(stats::median(shares[1L, ]), 3, 0.3)
+  expect_gt(stats::median(shares[2L, ]), 0.9)
 }
 
 test_that("work of 3 to 1 is found on its lines, in three languages", {
@@ -33,23 +34,21 @@ test_that("threads are sampled under the R call that they work for", {
   skip_without_libdw()
   skip_without_perf()
   in_threads <- native_function("c_threads")
-  expect_three_to_one(in_threads(3e7), "native_c.c", c("heavy", "light"),
-                      threads = "all")
+  expect_three_to_one(in_threads(3e7), "native_c.c", c("heavy", "light"))
   in_openmp <- native_function("cpp_openmp", "native_cpp.cpp")
   in_openmp(1) # its pool exists from here on
   for (source in setdiff(working_sources(), "papi")) {
     withr::local_options(pbdPAPI.source = source)
-    noisy("samples are random", {
-      p <- papi.profile(c(in_threads(2e7), spin(0.05), in_openmp(6e7)),
-                        "task-clock", 4e6, threads = "all", gcFirst = FALSE)
-      expect_identical(unique(p$frames$kind), "r")
-      expect_gt(p$explained, 0.9)
-      others <- p$samples[p$samples$thread > 1L, ]
-      calls <- p$frames$name[match(others$stack, p$frames$stack)]
-      expect_length(unique(others$thread[calls == "in_threads"]), 2L)
-      expect_gt(sum(others$count[calls == "in_openmp"]), 0.2 * p$total)
-      expect_lt(sum(others$count[calls == "spin"]), 0.05 * p$total)
-    })
+    p <- papi.profile(c(in_threads(2e7), spin(0.05), in_openmp(6e7)),
+                      "task-clock", 4e6, threads = "all", gcFirst = FALSE)
+    expect_identical(unique(p$frames$kind), "r")
+    expect_gt(p$explained, 0.9)
+    others <- p$samples[p$samples$thread > 1L, ]
+    calls <- with(p$frames[!is.na(p$frames$name), ],
+                  name[match(others$stack, stack)])
+    expect_length(unique(others$thread[calls == "in_threads"]), 2L)
+    expect_gt(sum(others$count[calls == "in_openmp"]), 0.2 * p$total)
+    expect_lt(sum(others$count[calls == "spin"]), 0.05 * p$total)
   }
 })
 
@@ -78,14 +77,13 @@ test_that("R and native frames stand in their true order", {
   p <- papi.profile(outer(), native = TRUE, gcFirst = FALSE)
   back <- c("through_c", "c_call_back", "call_function", "<Anonymous>")
   expect_identical(
-    setdiff(heaviest_stack(p), ".Call"),
+    unique(heaviest_stack(p)),
     unique(c("outer", back, "middle", "inlining", "c_inlined", "inlined"))
   )
   expect_identical(sum(heaviest_stack(p) == "call_function"), 2L)
   expect_gt(share_at(p, "inlined call", "native_c.c"), 0.8)
   expect_gt(share_at(p, "inlined loop", "native_c.c"), 0.8)
   expect_match(summary(p, "line")$text[1L], "inlined loop")
-  expect_false("order_guessed" %in% codes_of(p))
 
   loss <- function(x) c(inlining(1e6), sum((x - 3)^2))
   p <- papi.profile(optim(c(1, 1), loss), native = TRUE, gcFirst = FALSE)

@@ -41,12 +41,8 @@ test_that("an error keeps the partial profile, and everything is restored", {
   expect_near(p$total * share_of(p, "big"), 30000, 1000)
   expect_identical(list(handlers(), open_descriptors()), before)
 
-  file <- withr::local_tempfile()
-  Rprof(file, interval = 0.01)
-  expect_error(papi.profile(stop("ran")), class = "papi_error_state")
-  burn()
-  Rprof(NULL)
-  expect_true("\"burn\"" %in% rownames(summaryRprof(file)$by.total))
+  expect_error(papi.profile(papi.profile(stop("ran"))),
+               class = "papi_error_state")
 })
 
 test_that("nested measurements, forks and deep recursion do no harm", {
@@ -79,7 +75,7 @@ test_that("profiles are written for other tools", {
   skip_without_perf()
   profile_begin("page-faults")
   all_three()
-  p <- profile_end()
+  p <- profile_end()$profile
   file <- withr::local_tempfile(fileext = ".folded")
   folded <- readLines(papi.write.profile(p, file))
   line <- grep("all_three;big;touch_pages", folded, value = TRUE)
@@ -123,25 +119,26 @@ test_that("a timer's period is the one at which samples came", {
 
 test_that("source text is printed as it was written", {
   skip_without_perf()
-  code <- c("touch <- function() {", "  c(\"\\n\", touch_pages(5000L))", "}")
+  code <- c("touch <- function() {", "  touch_pages(5000L + nchar(\"\\n\"))",
+            "}")
   source(withr::local_tempfile(lines = code), TRUE, keep.source = TRUE)
   p <- papi.profile(touch(), "page-faults", gcFirst = FALSE)
-  expect_output(print(p), "c(\"\\n\", touch", fixed = TRUE)
+  expect_output(print(p), "nchar(\"\\n\"))", fixed = TRUE)
 })
 
-test_that("code that takes R's profiler over ends the sampling, with a note", {
-  skip_without_perf()
+test_that("Rprof() and a profile run side by side", {
   file <- withr::local_tempfile()
   withr::defer(Rprof(NULL))
-  p <- papi.profile(c(big(), Rprof(file), small()), "page-faults", 100)
-  expect_match(p$notes, "called Rprof", all = FALSE)
-  expect_near(p$explained, 0.75, 0.03)
-})
-
-test_that("code that stops R's profiler ends the sampling too", {
-  p <- papi.profile(c(spin(0.05), Rprof(NULL), spin(0.2)), "elapsed")
-  expect_note(p, "displaced")
-  expect_lt(p$explained, 0.7)
+  Rprof(file, interval = 0.01)
+  p <- papi.profile(burn(), "task-clock", gcFirst = FALSE)
+  later <- function() spin(0.1)
+  later()
+  Rprof(NULL)
+  expect_gt(share_of(p, "burn"), 0.9)
+  expect_true(all(c("\"burn\"", "\"later\"") %in%
+                    rownames(summaryRprof(file)$by.total)))
+  p <- papi.profile(c(Rprof(file), spin(0.05), Rprof(NULL), burn()), "elapsed")
+  expect_identical(p$explained, 1)
 })
 
 test_that("functions typed at the console are told apart, and left as found", {

@@ -127,15 +127,14 @@ hostile <- c(
 
 test_that("code and names stay text", {
   n <- length(hostile)
-  p <- assemble_profile(
-    new_table(stack = seq_len(n), count = 1, thread = seq_len(n) + 1L),
-    new_table(stack = seq_len(n), name = hostile, file = hostile, line = 1L,
-              kind = "native", object = hostile),
-    new_counts(hostile[3L], n, hostile[1L]), "timer",
-    source_of(hostile[1L], c(hostile, "bad \xff\001")),
-    threads = new_table(thread = seq_len(n) + 1L, name = hostile),
-    notes = text_notes(hostile)
-  )
+  p <- assemble_profile(list(
+    samples = new_table(stack = seq_len(n), count = 1, thread = 1:n + 1L),
+    frames = new_table(stack = seq_len(n), name = hostile, file = hostile,
+                       line = 1L, kind = "native", object = hostile),
+    text = source_of(hostile[1L], c(hostile, "bad \xff\001")),
+    threads = new_table(thread = seq_len(n) + 1L, name = hostile)
+  ), new_counts(hostile[3L], n, hostile[1L]), "timer",
+  notes = text_notes(hostile))
   page <- shown(new_script("<i>.R", profile = p))
   expect_identical(page_each(page, "#functions td.code"), brief_names(hostile))
   expect_identical(page_each(page, "#source summary code"), hostile)
@@ -158,8 +157,7 @@ test_that("profiles of no samples, or of one, make a page", {
   page <- shown(one)
   expect_equal(box_widths(page), c(all = 100, f = 100))
   expect_length(page_troubles(page), 0L)
-  page <- shown(assemble_profile(table_rows(one$samples, 0L), one$frames,
-                                 one$counts, "timer"))
+  page <- shown(empty_profile())
   expect_match(page_each(page, ".note"), "Too few samples")
   expect_length(page_troubles(page), 0L)
 })

@@ -151,6 +151,8 @@ format_fixtures <- function(version) {
   stats::setNames(files, sub("[.]json$", "", basename(files)))
 }
 
+stored_object <- function(file) decode_node(jsonlite::read_json(file)$object)
+
 test_that("files of format 1 open whole, as results of today", {
   files <- format_fixtures(1L)
   expect_true(all(names(results_of_every_kind()) %in% names(files)))
@@ -172,8 +174,30 @@ test_that("files of format 1 open whole, as results of today", {
   expect_identical(papi.notes(papi.load(files[["stat"]]))$code, "not_counted")
 })
 
-test_that("files of format 2 are read, and written again as they are", {
+test_that("files of format 2 open whole, and their profiles have no calls", {
+  holds <- function(new, old) {
+    if (!is.list(old) || is.null(names(old))) {
+      return(identical(new, old))
+    }
+    all(mapply(holds, unclass(new)[names(old)], unclass(old)))
+  }
   files <- format_fixtures(2L)
+  for (file in files) {
+    x <- papi.load(file)
+    expect_true(holds(x, stored_object(file)))
+    expect_output(print(x))
+    expect_identical(through(x), x)
+  }
+  for (file in files[c("explanation", "profile")]) {
+    expect_identical(unique(summary(papi.load(file), "call")$name),
+                     "<no source>")
+    expect_error(summary(stored_object(file)), "papi.load",
+                 class = "papi_error_argument")
+  }
+})
+
+test_that("files of format 3 are read, and written again as they are", {
+  files <- format_fixtures(3L)
   expect_identical(setdiff(names(format_fixtures(1L)), names(files)),
                    character())
   for (file in files) {
@@ -186,6 +210,7 @@ test_that("files of format 2 are read, and written again as they are", {
   }
   explanation <- papi.load(files[["explanation"]])
   expect_identical(explanation$findings$code, c("growing_object", "waiting"))
+  expect_identical(summary(explanation, "call")$text, c("first(i)", "last(x)"))
   expect_identical(summary(papi.load(files[["profile"]]))$self, c(30, 10))
 })
 
@@ -195,10 +220,8 @@ through_rds <- function(x, ...) {
   papi.load(file)
 }
 
-stored_object <- function(file) decode_node(jsonlite::read_json(file)$object)
-
 test_that("an .rds of any format opens as its JSON does", {
-  for (file in c(format_fixtures(1L), format_fixtures(2L))) {
+  for (file in unlist(lapply(1:3, format_fixtures))) {
     expect_identical(through_rds(stored_object(file)), papi.load(file))
   }
 })

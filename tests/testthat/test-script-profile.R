@@ -1,19 +1,3 @@
-test_that("samples are put on the lines of the statement that was running", {
-  stacks <- c("<top level>", "f S1:2", "- NOW:2; f S1:1", "- NOW:9; g o.R:4",
-              "f S1:2")
-  frames <- frames_of(stacks)
-  frames$file <- c(NOW = "", S1 = statement_name(1L), o.R = "o.R")[frames$file]
-  placed <- place_stacks(
-    list(samples = new_table(stack = c(1:5, 2L), time = c(2, 2, 3, 3, 4, NA)),
-         frames = frames),
-    new_table(line = c(3L, 7L, 10L, 14L), time = 1:4), "s.R"
-  )
-  expect_equal(placed$frames, frames_of(c(
-    "- s.R:7", "- s.R:7; f s.R:4", "- s.R:11; f s.R:3", "- s.R:10; -; g o.R:4",
-    "- s.R:14; f s.R:4", "f s.R:4"
-  )))
-})
-
 test_that("a profiled or explained script runs as under Rscript", {
   file <- local_script(
     "1 + 1", ".Last.value", "x <- scan(stdin(), quiet = TRUE)", "1 2", "3", "",

@@ -19,7 +19,10 @@ local_simulated_lines <- function(frame = parent.frame()) {
 source_lines <- function(..., frame = parent.frame()) {
   file <- file.path(withr::local_tempdir(.local_envir = frame), "lines.R")
   writeLines(c(...), file)
-  source(file, local = frame, keep.source = TRUE)
+  # In the simulation, what the tests define is in the package's namespace.
+  defined <- new.env(parent = globalenv())
+  source(file, local = defined, keep.source = TRUE)
+  list2env(as.list(defined), frame)
 }
 
 counts_by <- function(profile, by, column = "self") {
@@ -37,9 +40,10 @@ test_that("native functions and lines have exact counts, on every thread", {
     "}"
   )
   found <- papi.simulate(events = "PAPI_TOT_INS", list(
-    main = papi.profile(loops(), "PAPI_TOT_INS", native = TRUE),
-    all = papi.profile(loops(), "PAPI_TOT_INS", native = TRUE, threads = "all"),
-    plain = system.event(loops(), "PAPI_TOT_INS")[[1L]]
+    main = papi.profile(loops(), "PAPI_TOT_INS", native = TRUE,
+                        threads = "main"),
+    all = papi.profile(loops(), "PAPI_TOT_INS", native = TRUE),
+    plain = system.event(loops(), "PAPI_TOT_INS", threads = "main")[[1L]]
   ))
   p <- found$main
   expect_identical(p$source, "simulated")

@@ -37,33 +37,28 @@ test_that("the frames inside the evaluator's decide the cause", {
                    names(stacks))
 })
 
-test_that("the evaluator, its launchers and what ran before are folded away", {
+test_that("the evaluator and its launchers are folded away", {
   natives <- natives_of(
-    "start@ours E* R_tryEval ide@other E* main@other",
-    "REAL f@other do_dotcode* E* R_tryEval ide@other E* main@other",
-    "helper E g@base vmmin* h@base do_External* E* ide@other E* main@other",
+    "start@ours E* main@other",
+    "REAL f@other do_dotcode* E* main@other",
+    "helper E g@base vmmin* h@base do_External* E* main@other",
     "f@other run@ours start_thread@system",
     "f@other cut@gap"
   )
-  folded <- fold_evaluator(natives, interpreting = 3L, first = 1L)
+  folded <- fold_evaluator(natives, interpreting = 3L)
   expect_identical(unname(split(folded$exported, folded$stack)), list(
     c("f", "REAL"), c("h", "vmmin", "g"), "f", c("cut", "f")
   ))
 })
 
-test_that("native code that calls back stands under the call that entered it", {
-  place <- function(names, n = 1L, ...) {
-    unlist(place_callbacks(strsplit(names, " ")[[1L]], n, "wrapper", ...),
-           use.names = FALSE)
-  }
-  expect_identical(place("optim .External2 <Anonymous> fn"), c(2L, 1L))
-  expect_identical(place("f wrapper g h"), c(2L, 1L))
-  expect_identical(place("wrapper f wrapper <Anonymous> g"), c(3L, 1L))
-  expect_identical(place("wrapper .Call f wrapper g", 2L), c(2L, 4L, 1L))
-  expect_identical(place("wrapper f wrapper g", from = 2L), c(3L, 1L))
-  expect_identical(place("wrapper f wrapper g"), c(1L, 0L))
-  expect_identical(place("wrapper f g h", known = "g"), c(3L, 1L))
-  expect_identical(place("f g"), c(2L, 0L))
+test_that("a native frame stands outside the R frames that it has called", {
+  joined <- join_stacks(
+    new_table(r = 1L, native = 1L, worker = FALSE),
+    new_table(stack = rep(1L, 4L), frame = 1:4),
+    new_table(stack = rep(1L, 3L), name = c(unwinding_failed, "optim", "exp"),
+              inner = c(0L, 1L, 0L)), 4L, collector = 4L
+  )
+  expect_identical(joined$frame, c(1L, 2L, 5L, 6L, 3L, 7L, 4L))
 })
 
 test_that("a worker's sample takes the stack of the call that it serves", {

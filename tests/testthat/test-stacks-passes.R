@@ -1,75 +1,67 @@
-# The stacks that are left of `...`, when sampling began at "start".
-users_stacks <- function(..., truncated = integer(), start = "start") {
-  stacks <- paste0("<top level>; ", c(start, ...))
-  frames <- users_frames(frames_of(stacks), truncated + 1L)
-  texts <- trimws(paste(ifelse(is.na(frames$name), "-", frames$name),
-                        ifelse(is.na(frames$line), "", frames$line)))
-  joined_stacks(texts, frames$stack, "; ")[-1L]
+# What is seen of the stacks `...`, when sampling began at `start`. A frame is a
+# name and whose call it runs: "f:user". Names tell whose function it is.
+seen_of <- function(..., start = "top:user main:user papi.profile:ours") {
+  words <- strsplit(c(start, ...), " ")
+  distinct <- unique(unlist(words))
+  name <- sub(":[a-z0-9]*$", "", distinct)
+  ours <- name %in% c("papi.profile", "papi.stat", window_functions,
+                      "<Anonymous>")
+  kinds <- c(top = "top", cut = "cut", "<GC>" = "collector", C = "native")
+  frames <- new_table(
+    name = name, kind = first_known(kinds[name], "function"),
+    runs = gsub("^.*:|[0-9]", "", distinct),
+    package = ifelse(ours, "pbdPAPI", ifelse(grepl("ply$|:::", name), "base",
+                                             NA))
+  )
+  stacks <- new_table(stack = rep(seq_along(words), lengths(words)),
+                      frame = match(unlist(words), distinct))
+  seen <- users_frames(stacks, frames)
+  texts <- paste0(ifelse(seen$named, name[stacks$frame], ""),
+                  ifelse(seen$placed & frames$runs[stacks$frame] == "user", "@",
+                         ""))
+  trimws(gsub(" +", " ", joined_stacks(texts, stacks$stack, " ")))[-1L]
 }
+
+within_verb <- function(...) paste("top:user main:user papi.profile:ours2",
+                                   c(...))
 
 test_that("frames that were there before sampling are hidden", {
   expect_identical(
-    users_stacks("main a.R:1; papi.profile a.R:9; measured_code; f a.R:3",
-                 "main a.R:1; papi.profile; measured_code a.R:7; main a.R:2",
-                 "main a.R:1; papi.profile; measure",
-                 start = "main a.R:1; papi.profile; start_sampling"),
-    c("f 3", "- 7; main 2", "<top level>")
-  )
-})
-
-test_that("a function may share its name with one of the package's", {
-  expect_identical(
-    users_stacks("withVisible; measured_code; measure; eval",
-                 "measured_code; papi.region; measure; f"),
-    c("measure; eval", "measure; f")
+    seen_of(within_verb("measured_code:user f:user", "lapply:other",
+                        "measured_code:user main:user2")),
+    c("@ f@", "", "@ main@")
   )
 })
 
 test_that("the insides of verbs and of the compiler are hidden", {
-  expect_identical(
-    users_stacks(
-      "measured_code; f; papi.region; enter_otherwise; lapply",
-      "measured_code; f; compiler:::tryCmpfun; tryCatch; <GC>",
-      "measured_code; f; pbdPAPI::papi.stat; lapply",
-      "measured_code; f; papi.stat; lapply; measured_code; g",
-      "withCallingHandlers; measured_code; papi.mark; lapply; run_turns; g"
-    ),
-    c("f", "f; compiler:::tryCmpfun; <GC>", "f", "f; g", "g")
-  )
+  expect_identical(seen_of(within_verb(paste("measured_code:user f:user", c(
+    "papi.stat:ours lapply:other C:other",
+    "papi.stat:ours lapply:other measured_code:other sapply:other C:other",
+    "papi.stat:ours lapply:other run_turns:ours g:user",
+    "compiler:::tryCmpfun:other lapply:other <GC>:other"
+  )))), paste("@ f@", c("", "sapply C", "g@", "compiler:::tryCmpfun <GC>")) |>
+    trimws())
 })
 
 test_that("of stacks that R itself began, only the package's hooks go", {
   expect_identical(
-    users_stacks("eval; measure; note", "<Anonymous>; statement_ended; paste",
-                 "f; stop; failing; hear_failure; paste", "papi.stat; lapply"),
-    c("eval; measure; note", "<top level>", "f; stop", "<top level>")
+    seen_of("top:user2 measure:user", "top:user2 <Anonymous>:ours lapply:other",
+            "top:user2 papi.stat:ours", "cut:other f:user"),
+    c("@ measure@", "", "@", "cut f@")
   )
 })
 
-test_that("the end of one stack has no bearing on the next", {
-  expect_identical(
-    users_stacks("measured_code; f; compiler:::tryCmpfun", "g", "measured_code",
-                 "start; measure"),
-    c("f; compiler:::tryCmpfun", "g", "<top level>", "<top level>")
+test_that("time asleep goes to the stacks that were seen asleep in it", {
+  samples <- new_table(
+    kind = c("asleep", "asleep", "running", "asleep", "running", "running",
+             "rest"),
+    time = c(0.3, 0.4, 0.41, 0.5, 0.51, 0.52, 2), thread = 1L,
+    size = c(0.3, 0.1, 0, 0.004, 0, 0, 0), waiting = c(0, 0, 4e8, 0, 3e6, 2e6,
+                                                       1e9)
   )
-})
-
-test_that("a stack without its outer frames is marked, and keeps the rest", {
-  expect_identical(users_stacks("f; f", truncated = 1L, start = "f; start"),
-                   "<deep stack>; f; f")
-})
-
-test_that("native frames stay where the user's code called them", {
-  expect_identical(
-    users_stacks(
-      "main @R; start; boot @x.so; measured_code; work w.c:4 @w.so; f",
-      "start; measured_code; f; papi.stat; read @libc.so",
-      "start; measured_code; f; papi.region; measure @w.so",
-      "start; measured_code; f; papi.stat; go @x.so; measured_code; work @w.so",
-      "start; measure; ioctl @libc.so"
-    ),
-    c("work 4; f", "f", "f; measure", "f; work", "<top level>")
-  )
+  shared <- share_waits(samples)$waiting
+  expect_identical(sum(shared), sum(samples$waiting))
+  expect_near(shared, c(3e8, 1e8, 0, 5e6, 0, 0, 1e9), 10)
 })
 
 test_that("equal stacks are merged, and further columns pass through", {
@@ -78,7 +70,10 @@ test_that("equal stacks are merged, and further columns pass through", {
   frames$inlined <- frames$kind == "native"
   samples <- new_table(stack = c(9L, 7L, 8L, 50L), count = 1:4 + 0,
                        cause = letters[1:4])
-  p <- assemble_profile(samples, frames, new_counts("x", 10, "perf"), "timer")
+  p <- assemble_profile(
+    merge_equal_stacks(list(samples = samples, frames = frames)),
+    new_counts("x", 10, "perf"), "timer"
+  )
   expect_identical(p$samples$stack, c(1L, 2L, 3L, 2L))
   expect_identical(p$samples$cause, letters[1:4])
   expect_named(p$samples,

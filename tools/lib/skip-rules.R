@@ -88,6 +88,10 @@ could_run <- list(
   "Capstone" = function(name) has_header("capstone/capstone.h"),
   "[Vv]algrind|^built without simulation$" = function(name) can_simulate(),
   "^no (callgrind_annotate|chromium|mpirun|pandoc)$" = has_command,
+  "^no (go|javac|/usr/bin/python3-config)$" = has_command,
+  "^under the sanitizers$" = function(name) {
+    !grepl("libasan", Sys.getenv("LD_PRELOAD"), fixed = TRUE)
+  },
   "^[{]?([[:alnum:].]+)[}]? (?:cannot be loaded|is not installed)" =
     function(name) {
       nzchar(system.file(package = name)) || should_be_installed(name)

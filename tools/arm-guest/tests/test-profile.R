@@ -33,7 +33,7 @@ test_that("cycles land on lines of C, also below a call back into R", {
   report("native profile, light loop, per 10,000", 1e4 * shares[2L])
   expect_lt(max(abs(shares - c(0.75, 0.25))), 0.02)
   stack <- p$frames$stack[match("heavy", p$frames$name)]
-  frames <- p$frames[p$frames$stack == stack, ]
+  frames <- p$frames[p$frames$stack == stack & !is.na(p$frames$name), ]
   expect_identical(frames$name, c("through_c", "c_call_back", "call_function",
                                   "<Anonymous>", "work", "c_work", "heavy"))
   expect_identical(basename(frames$file[7L]), "native_c.c")
@@ -42,7 +42,7 @@ test_that("cycles land on lines of C, also below a call back into R", {
 test_that("threads have their cycles, and wrong tables do no harm", {
   in_threads <- in_native("c_threads")
   p <- papi.profile(in_threads(3e7), period = 2e6, native = TRUE,
-                    threads = "all", gcFirst = FALSE)
+                    gcFirst = FALSE)
   expect_lt(max(abs(shares_of(p, c("heavy", "light")) - c(0.75, 0.25))), 0.03)
   expect_gt(shares_of(p, "in_threads"), 0.95)
   astray <- in_native("c_astray")
@@ -55,8 +55,10 @@ test_that("elapsed time has its waits and its causes", {
   wait <- in_native("c_wait")
   package <- asNamespace("pbdPAPI")
   largest <- function(expr) {
-    session <- package$new_profile_session("elapsed", causes = TRUE)
-    samples <- package$run_profile(session, environment(), FALSE)$samples
+    session <- package$new_profile_session("elapsed", threads = "main",
+                                           causes = TRUE)
+    samples <- package$run_profile(session, environment(),
+                                   FALSE)$profile$samples
     names(which.max(tapply(samples$count, samples$cause, sum)))
   }
   x <- rep(1.5, 1e5)
@@ -70,4 +72,8 @@ test_that("elapsed time has its waits and its causes", {
   ), compiler::cmpfun)
   expect_identical(unname(vapply(work, function(f) largest(f()), "")),
                    names(work))
+})
+
+test_that("the reader agrees with sys.calls(), and finds each call's line", {
+  expect_identical(misread_programs(8L, seed = 3L), list())
 })

@@ -1,0 +1,282 @@
+# The calls in R code, and where in its text each was written.
+#
+# A "source" is a list of the name of its `file`, its `lines`, and its `code`:
+# the same lines without what is not R. It may have the `path` that it was read
+# from, and the `chunk` of each line.
+
+# See reader_calls() in src/entry/reader.c.
+calls_in <- function(code) as_table(.Call(C_reader_calls, as.vector(code)))
+
+parse_or_null <- function(lines) {
+  tryCatch(suppressWarnings(parse(text = lines, keep.source = FALSE)),
+           error = function(error) NULL)
+}
+
+# With the `parsed` code. NULL if it has none.
+new_source <- function(file, lines, code = lines, ...) {
+  parsed <- parse_or_null(code)
+  if (length(parsed)) {
+    list(file = file, lines = lines, code = code, parsed = parsed, ...)
+  }
+}
+
+# Code as R prints it, with all the digits that it takes to be the same code.
+printed_source <- function(file, code) {
+  for (digits in list(NULL, "digits17")) {
+    lines <- deparse(code, 70L, control = c("keepInteger", "keepNA", digits))
+    source <- new_source(file, lines)
+    if (identical(calls_in(source$parsed %||% list())$key[1L],
+                  calls_in(list(code))$key[1L])) {
+      return(source)
+    }
+  }
+}
+
+# calls_in() for all of `sources`, each with the number of its `source`.
+source_calls <- function(sources) {
+  parsed <- lapply(sources, `[[`, "parsed")
+  calls <- calls_in(do.call(c, c(list(expression()), unname(parsed))))
+  calls$source <- rep(seq_along(parsed), lengths(parsed))[calls$piece]
+  calls$piece <- sequence(lengths(parsed))[calls$piece]
+  calls
+}
+
+# The same with the `line`, `column`, `last_line` and `last_column` of each, the
+# line at which its expression `starts`, and the `row` of its line in the
+# attribute `lines`. A stage of a pipe begins at its function.
+located_calls <- function(sources) {
+  calls <- source_calls(sources)
+  lines <- lapply(sources, `[[`, "lines")
+  code <- unlist(lapply(sources, `[[`, "code"), use.names = FALSE)
+  written <- written_calls(code)
+  written <- table_rows(written, same_calls(calls, written))
+  before <- c(0L, cumsum(lengths(lines)))[calls$source]
+  calls <- bind_columns(calls, list(
+    row = written$line, line = written$line - before, column = written$column,
+    last_line = written$last_line - before, last_column = written$last_column,
+    starts = written$starts - before
+  ))
+  structure(calls, lines = printable_utf8(unlist(lines, use.names = FALSE)))
+}
+
+# With one column for each character.
+parser_tokens <- function(code) {
+  code <- chartr("\t", " ", gsub("[^\001-\177]", "x", printable_utf8(code)))
+  if (!isTRUE(getOption("keep.parse.data"))) {
+    old <- options(keep.parse.data = TRUE)
+    on.exit(options(old))
+  }
+  parsed <- suppressWarnings(parse(text = code, keep.source = TRUE))
+  tokens <- as.list(utils::getParseData(parsed, includeText = NA))
+  tokens$parent <- match(tokens$parent, tokens$id)
+  tokens
+}
+
+# The calls of the text, each with its `parent` and its `order` among that
+# one's parts, as the parser leaves them: `a -> b` is `b <- a`, and `x |> f()`
+# is `f(x)`.
+written_calls <- function(code) {
+  tokens <- parser_tokens(code)
+  n <- length(tokens$id)
+  parent <- tokens$parent
+  order <- as.double(seq_len(n))
+  is_part <- !is.na(parent) & tokens$token != "COMMENT"
+  is_call <- tabulate(parent[is_part], n) > 1L &
+    !tokens$token %in% c("forcond", "exprlist")
+  parts <- function(of) which(is_part & parent %in% of)
+  first_part <- function(of) parts(of)[match(of, parent[parts(of)])]
+  last_part <- function(of) rev(parts(of))[match(of, rev(parent[parts(of)]))]
+  order[first_part(parent[tokens$token == "RIGHT_ASSIGN"])] <- Inf
+  begins <- seq_len(n)
+  chains <- parent[tokens$token == "SPECIAL" & tokens$text %in% pipe_operators]
+  bare <- chains[!is_call[last_part(chains)]]
+  begins[bare] <- last_part(bare)
+
+  pipes <- parent[tokens$token == "PIPE"]
+  inputs <- first_part(pipes)
+  stages <- last_part(pipes)
+  slots <- which(tokens$token == "'('")[match(stages, parent[tokens$token ==
+                                                               "'('"])]
+  for (slot in which(tokens$token == "PLACEHOLDER")) {
+    within <- slot
+    while (!within %in% stages) within <- parent[within]
+    slots[stages == within] <- slot
+  }
+  parent[inputs] <- parent[slots]
+  order[inputs] <- slots
+  is_call[stages] <- FALSE
+  begins[pipes] <- stages
+  while (length(skipped <- which(!is_call[parent]))) {
+    parent[skipped] <- parent[parent[skipped]]
+  }
+  kept <- which(is_call)
+  new_table(parent = match(parent[kept], kept), order = order[kept],
+            line = tokens$line1[begins[kept]],
+            column = tokens$col1[begins[kept]], last_line = tokens$line2[kept],
+            last_column = tokens$col2[kept], starts = tokens$line1[kept])
+}
+
+pipe_operators <- c("%>%", "%T>%", "%<>%", "%$%", "%!>%")
+
+# The row of `written` for each of `calls`, level by level. Below a call whose
+# parts differ in number, it is NA.
+same_calls <- function(calls, written) {
+  parts_of <- function(parent, order) {
+    rows <- order(parent, order, na.last = FALSE)
+    counts <- tabulate(replace(parent, is.na(parent), 0L) + 1L,
+                       length(parent) + 1L)
+    list(rows = rows, counts = counts, firsts = cumsum(counts) - counts + 1L)
+  }
+  ours <- parts_of(calls$parent, seq_along(calls$parent))
+  theirs <- parts_of(written$parent, written$order)
+  found <- rep(NA_integer_, nrow(calls))
+  level <- other <- 1L
+  while (length(level)) {
+    counts <- ours$counts[level] * (ours$counts[level] == theirs$counts[other])
+    level <- ours$rows[sequence(counts, ours$firsts[level])]
+    found[level] <- theirs$rows[sequence(counts, theirs$firsts[other])]
+    other <- found[level] + 1L
+    level <- level + 1L
+  }
+  found
+}
+
+assignments <- c("<-", "=", "<<-")
+loops <- c("for", "while", "repeat")
+
+# The text of a line that precedes each of those `rows` of located_calls().
+text_before <- function(calls, rows) {
+  lines <- attr(calls, "lines")
+  before <- substr(lines[calls$row[rows]], 1L, calls$column[rows] - 1L)
+  ifelse(grepl("\\S", before), before, c("", lines)[calls$row[rows]])
+}
+
+# What a function, or a reactive of Shiny, is called where it is defined, or NA.
+defined_names <- function(calls, rows) {
+  parent <- calls$parent[rows]
+  within <- calls$name[parent]
+  before <- text_before(calls, rows)
+  pattern <- "^.*?([[:alnum:]._$@]+|`[^`]+`)\\s*(<<?-|=)\\s*$"
+  named <- grepl(pattern, before, perl = TRUE) &
+    (within %in% c(assignments, "list") | grepl("[$]methods$", within))
+  names <- gsub("`", "", sub(pattern, "\\1", before, perl = TRUE))
+  names[!named] <- NA
+  method <- which(within %in% c("setMethod", "setGeneric"))
+  names[method] <- sub("^[^\"']*[\"']([^\"']*).*", "\\1",
+                       attr(calls, "lines")[calls$row[parent[method]]])
+  names
+}
+
+is_reactive <- function(name) {
+  grepl("^(shiny::)?(render[A-Z]|reactive$|eventReactive$|observe(Event)?$)",
+        name)
+}
+
+# For those `rows` of located_calls(): the function that each stands `within`,
+# its Shiny `context`, the first line of the outermost `loop` around it, and as
+# an attribute the rows of all the `headers` of those.
+surroundings <- function(calls, rows) {
+  within <- context <- rep(NA_character_, length(rows))
+  loop <- rep(NA_integer_, length(rows))
+  headers <- integer()
+  at <- rows
+  while (!all(is.na(at))) {
+    name <- calls$name[at]
+    reactive <- is_reactive(name)
+    defines <- which((reactive | name %in% "function") & at != rows)
+    label <- defined_names(calls, at[defines])
+    label <- first_known(label, ifelse(reactive[defines], name[defines], NA))
+    within[defines] <- first_known(within[defines], label)
+    context[defines] <- first_known(context[defines],
+                                    ifelse(reactive[defines], label, NA))
+    loop[name %in% loops] <- calls$line[at[name %in% loops]]
+    headers <- union(headers, at[c(defines, which(name %in% loops))])
+    at <- calls$parent[at]
+  }
+  structure(new_table(within = within, context = context, loop = loop),
+            headers = headers)
+}
+
+longest_call <- 200L
+
+# The `name` and `text` of those `rows` of located_calls(), and the number of
+# `lines` that the text is from. Only a call that is `whole` and has no block
+# in it is given beyond its first line.
+call_words <- function(calls, rows, whole = TRUE) {
+  lines <- attr(calls, "lines")
+  one <- table_rows(calls, rows)
+  more <- one$last_line - one$line
+  blocks <- c(0L, cumsum(calls$name %in% "{"))
+  shown <- ifelse(whole & blocks[rows + one$size] == blocks[rows] & more < 12L,
+                  more, 0L)
+  text <- substr(lines[one$row], one$column,
+                 ifelse(more == 0L, one$last_column, 1e6L))
+  for (at in which(shown > 0L)) {
+    rest <- lines[one$row[at] + seq_len(more[at])]
+    rest[more[at]] <- substr(rest[more[at]], 1L, one$last_column[at])
+    text[at] <- paste(without_comments(c(text[at], rest)), collapse = " ")
+  }
+  cut <- more > shown
+  text[cut] <- paste(without_comments(text[cut]), "...")
+  name <- first_known(one$name, "<Anonymous>")
+  first <- pmin(rows + 1L, nrow(calls))
+  replaces <- name %in% assignments & one$size > 1L &
+    calls$position[first] == 1L
+  name[replaces] <- paste0(calls$name[first[replaces]], "<-")
+  bare <- name %in% pipe_operators & make.names(text) == text
+  name[bare] <- text[bare]
+  new_table(name = printable_utf8(name), text = shorten(text, longest_call),
+            lines = shown + 1L)
+}
+
+without_comments <- function(lines) {
+  trimws(sub("^((?:[^#\"'`]|([\"'`])(?:\\\\.|(?!\\2).)*+\\2)*+)#.*", "\\1",
+             lines, perl = TRUE))
+}
+
+# The `line`, `column` and `text` of calls of a loaded package, in its functions
+# as R prints them, and the function that each stands `within`. A function is
+# found by its key, so one that has changed since is not.
+printed_places <- function(package, keys, nodes) {
+  functions <- package_functions(package)
+  roots <- calls_in(functions)
+  roots <- table_rows(roots, is.na(roots$parent))
+  functions <- functions[roots$piece[match(unique(keys), roots$key, 0L)]]
+  sources <- Filter(length, Map(printed_source, names(functions), functions))
+  if (length(sources) == 0L) {
+    return(NULL)
+  }
+  calls <- located_calls(sources)
+  roots <- which(is.na(calls$parent))
+  rows <- roots[match(keys, calls$key[roots])] + nodes
+  known <- which(!is.na(calls$line[rows]))
+  rows <- rows[known]
+  new_table(at = known, line = calls$line[rows], column = calls$column[rows],
+            text = call_words(calls, rows)$text,
+            within = names(sources)[calls$source[rows]])
+}
+
+# Those of its namespace, and the methods in its tables and its classes.
+package_functions <- function(package) {
+  within <- function(value, name, depth) {
+    if (typeof(value) == "closure") {
+      attributes(value) <- NULL
+      return(structure(list(value), names = name))
+    }
+    if (typeof(value) == "environment" && depth < 2L) {
+      names <- names(as.environment(value))
+      value <- mget(names[!vapply(names, bindingIsActive, NA, value)], value)
+    } else if (typeof(value) != "list" || is.object(value) || depth > 2L) {
+      return(list())
+    }
+    labels <- paste0(sub("^[.]__T__(.*):.*", "\\1", name),
+                     if (depth > 0L) "$", names(value))
+    do.call(c, unname(Map(within, value, rep_len(labels, length(value)),
+                          depth + 1L)))
+  }
+  if (!requireNamespace(package, quietly = TRUE)) {
+    return(list())
+  }
+  functions <- within(asNamespace(package), "", 0L)
+  functions[order(grepl("$", names(functions), fixed = TRUE))]
+}

@@ -1,0 +1,294 @@
+# Places the calls of a recording in the user's source, by matching the code
+# that ran to the code that was written. Nothing is placed by its name alone.
+#
+# `code` has the tables `units`, `nodes`, `paths`, `kept` and `tokens` of a
+# recording. `origin` says what else is known: the `folders` of relative paths,
+# the measured `code` and its `env`, whether files may be `read`, which `source`
+# text to keep, and under rpapi the `script` with the line of each statement.
+
+# `sites` has the row of a `unit` and the number of a `node` in it. Gives their
+# `calls`, the row of that for `each` site, the `text` of the lines to keep, and
+# the rows of `calls` that may stand for more than one place, as `mixed`.
+place_sites <- function(sites, code, origin) {
+  units <- code$units
+  nodes <- table_rows(code$nodes, code$nodes$unit %in% sites$unit)
+  nodes <- with_roles(nodes, units)
+  sources <- gather_sources(nodes, code, origin)
+  met <- source_calls(sources)
+  sources <- sources[unique(met$source[met$key %in% nodes$key])]
+  if (length(sources) == 0L) {
+    return(list(calls = no_calls, each = rep(NA_integer_, nrow(sites)),
+                text = no_text))
+  }
+  calls <- located_calls(sources)
+  anchors <- match_anchors(nodes, units, calls, sources, origin)
+  node <- match(sites$unit, nodes$unit) + sites$node
+  node[which(nodes$unit[node] != sites$unit)] <- NA
+  anchor <- findInterval(node, anchors$node)
+  anchor[which(anchor == 0L | node >= c(0L, anchors$end)[anchor + 1L])] <- NA
+  row <- anchors$row[anchor] + node - anchors$node[anchor]
+  row[is.na(calls$line[row])] <- NA
+  rows <- sort(unique(row))
+  placed <- describe_calls(calls, rows, sources, origin$source)
+  placed$each <- match(row, rows)
+  placed$calls$package <- units$package[sites$unit[match(rows, row)]]
+  placed$mixed <- unique(placed$each[which(anchors$is_mixed[anchor])])
+  placed
+}
+
+# A function's last part is its body.
+with_roles <- function(nodes, units) {
+  row <- seq_len(nrow(nodes))
+  root <- match(nodes$unit, nodes$unit)
+  is_function <- units$kind[nodes$unit] == "function"
+  ends <- row + nodes$size == root + nodes$size[root]
+  nodes$is_root <- row == root
+  nodes$is_whole <- nodes$is_root
+  bodies <- which(is_function & ends & !nodes$is_root)
+  nodes$is_whole[bodies[!duplicated(nodes$unit[bodies])]] <- TRUE
+  nodes$is_most <- 2 * nodes$size > nodes$size[root]
+  nodes$is_function <- is_function
+  nodes
+}
+
+# The best come first.
+gather_sources <- function(nodes, code, origin) {
+  units <- table_rows(code$units, unique(nodes$unit))
+  kept <- kept_sources(units, code$kept, origin)
+  in_file <- vapply(kept, function(one) !is.null(one$path), NA)
+  sources <- Filter(length, c(list(script_source(origin$script)),
+                              kept[in_file]))
+  folders <- origin$folders
+  read_more <- function(paths) {
+    paths <- setdiff(paths, unlist(lapply(sources, `[[`, "path")))
+    folders <<- union(folders, dirname(paths))
+    sources <<- c(sources, Filter(length, lapply(paths, file_source)))
+    length(paths) > 0L
+  }
+  sourceless <- function() {
+    keys <- source_calls(c(sources, kept[!in_file]))$key
+    found <- nodes$unit[nodes$is_whole & nodes$key %in% keys]
+    table_rows(code$units, setdiff(nodes$unit[nodes$is_function], found))
+  }
+  measured <- if (is.call(origin$code) &&
+                    !.Call(C_reader_holds_values, list(origin$code))) {
+    printed_source("<expr>", origin$code)
+  }
+  if (origin$read) {
+    script <- find_files(running_script(), folders)
+    ours <- startsWith(script, normalizePath(system.file(package = "pbdPAPI")))
+    read_more(c(script[!ours], find_files(code$paths, folders)))
+    # A file may name another from its own folder.
+    read_more(find_files(code$paths, folders))
+  }
+  left <- sourceless()
+  while (origin$read && any(left$key %in% code$tokens$id) && read_more(
+    sourced_files(left$name, unlist(lapply(c(sources, list(measured)), `[[`,
+                                           "code")),
+                  folders, list(origin$env %||% globalenv(), globalenv()))
+  )) {
+    left <- sourceless()
+  }
+  Filter(length, c(sources, kept[!in_file],
+                   printed_functions(left, code$tokens), list(measured)))
+}
+
+script_source <- function(script) {
+  if (!is.null(script)) {
+    new_source(script$file, script$lines, script$code,
+               path = script$path)
+  }
+}
+
+# What R keeps with code that was parsed with keep.source = TRUE.
+kept_sources <- function(units, kept, origin) {
+  units <- table_rows(units, !is.na(units$file) & (units$lines > 0 |
+                                                     units$line > 0))
+  units <- table_rows(units, is.na(units$package) | is_path(units$file))
+  units <- table_rows(units, !duplicated(group_rows(units[c("file", "directory",
+                                                            "lines")])))
+  texts <- split(kept$text, match(kept$id, units$lines))
+  Filter(length, lapply(seq_len(nrow(units)), function(at) {
+    file <- units$file[at]
+    path <- if (is_path(file)) {
+      c(find_files(file, c(units$directory[at], origin$folders)), file)[1L]
+    }
+    lines <- texts[[as.character(match(units$lines[at], units$lines))]]
+    lines <- if (length(lines)) {
+      unlist(strsplit(paste0(lines, "\n"), "\r?\n", useBytes = TRUE))
+    } else if (origin$read && !is.null(path)) {
+      source_lines(path)
+    }
+    if (is.null(path) && !is.na(units$name[at])) {
+      file <- paste0("<", units$name[at], ">")
+    }
+    new_source(if (nzchar(file)) file else "<console>", as.character(lines),
+               path = path, kept = units$lines[at])
+  }))
+}
+
+printed_functions <- function(units, tokens) {
+  units <- table_rows(units, is.na(units$package) & units$key %in% tokens$id &
+                        !duplicated(group_rows(units[c("key", "name")])))
+  rows <- split(seq_along(tokens$id), match(tokens$id, units$key))
+  rows <- rows[as.character(match(units$key, units$key))]
+  unname(Map(function(name, rows) {
+    source <- printed_source(paste0("<", name, ">"),
+                             rebuilt_code(table_rows(tokens, rows)))
+    if (!is.null(source)) source$name <- name
+    source
+  }, first_known(units$name, "function"), rows))
+}
+
+# Tokens come in postfix order.
+rebuilt_code <- function(tokens) {
+  parts <- vector("list", nrow(tokens))
+  names <- character(nrow(tokens))
+  n <- 0L
+  for (at in seq_len(nrow(tokens))) {
+    value <- tokens$value[at]
+    text <- tokens$text[at]
+    token <- tokens$token[at]
+    if (token == "name") {
+      names[n] <- text
+      next
+    }
+    taken <- if (token %in% c("call", "pairlist")) n - value + seq_len(value)
+    inner <- parts[taken]
+    if (any(nzchar(names[taken]))) names(inner) <- names[taken]
+    n <- n - length(taken) + 1L
+    names[n] <- ""
+    parts[n] <- switch(token,
+      symbol = if (nzchar(text)) list(as.name(text)) else list(substitute()),
+      string = list(text), null = list(NULL), double = list(value),
+      logical = list(if (value > -2^31) value != 0 else NA),
+      integer = list(if (value > -2^31) as.integer(value) else NA_integer_),
+      call = list(as.call(inner)), pairlist = list(as.pairlist(inner))
+    )
+  }
+  parts[[1L]]
+}
+
+# The largest parts of the units that are found in `calls`: the `node` and `end`
+# of each, its `row` there, and whether that `is_mixed` with an equal one.
+#
+# A unit's root and a function's body may be anywhere. Other parts must be most
+# of their unit, or a statement of their own, as when a package wraps a file.
+match_anchors <- function(nodes, units, calls, sources, origin) {
+  is_top <- is.na(calls$parent)
+  typed <- nodes$is_function &
+    nodes$unit %in% nodes$unit[nodes$is_whole & nodes$key %in% calls$key]
+  node <- which(nodes$key %in% calls$key & (nodes$is_whole | (
+    !typed & (nodes$is_most | nodes$key %in% calls$key[is_top])
+  )))
+  unit <- table_rows(units, nodes$unit[node])
+  found <- best_matches(table_rows(nodes, node), unit, calls, sources, origin)
+  # A statement that stands twice gives way to the measured code within it.
+  files <- vapply(sources, `[[`, "", "file")[calls$source[found$row]]
+  yields <- found$is_mixed & nodes$unit[node] %in%
+    nodes$unit[node][files == "<expr>"]
+  anchors <- table_rows(bind_columns(found, list(
+    node = node, end = node + nodes$size[node]
+  )), !yields)
+  table_rows(anchors, anchors$node >= previous(cummax(anchors$end), 0L))
+}
+
+# Among equal code, the best is that for which most else is right too.
+best_matches <- function(nodes, unit, calls, sources, origin) {
+  field <- function(name, absent) {
+    vapply(sources, function(one) one[[name]] %||% absent, absent)
+  }
+  rows <- which(calls$key %in% nodes$key)
+  written <- table_rows(calls, rows)
+  written$name <- first_known(field("name", NA_character_)[written$source],
+                              defined_names(calls, rows))
+  chunks <- lapply(sources, function(one) {
+    one$chunk %||% rep(NA, length(one$lines))
+  })
+  written$chunk <- unlist(chunks)[written$row]
+  written$is_top <- is.na(written$parent)
+
+  files <- unique(unit$file)
+  paths <- vapply(files, function(file) {
+    find_files(file, union(origin$folders, dirname(field("path", "."))))[1L]
+  }, "")[match(unit$file, files)]
+  kept <- field("kept", NA_real_)
+  source <- match(replace(unit$lines, unit$lines == 0, NA), kept,
+                  incomparables = NA)
+  source[is.na(field("path", NA_character_)[source])] <- NA
+  source <- first_known(source, match(paths, field("path", NA_character_),
+                                      incomparables = NA))
+  numbered <- is.na(unit$file) & unit$statement > 0
+  source[numbered] <- match(origin$script$file, field("file", ""))[1L]
+  source[!nodes$is_root & !nodes$is_function & is.na(source)] <-
+    match("<expr>", field("file", ""))
+  ran <- list(
+    key = nodes$key, source = source, piece = unit$statement,
+    starts = ifelse(numbered, c(NA, origin$script$starts)[unit$statement + 1],
+                    unit$line),
+    chunk = unit$chunk, name = bare_name(unit$name),
+    is_top = unit$kind == "statement"
+  )
+  found <- new_table(row = rep(NA_integer_, nrow(nodes)), is_mixed = FALSE)
+  for (hints in list(c("source", "starts"), c("source", "piece", "is_top"),
+                     c("chunk", "is_top"), "name", c("source", "is_top"),
+                     "source", "is_top", NULL)) {
+    keys <- c("key", hints)
+    open <- which(is.na(found$row) & stats::complete.cases(ran[keys]))
+    at <- match_rows(lapply(ran[keys], `[`, open), written[keys])
+    equal <- group_rows(written[c(keys, "source")])
+    found$row[open] <- rows[at]
+    found$is_mixed[open] <- tabulate(equal)[equal[at]] > 1L & !"name" %in% hints
+  }
+  found
+}
+
+# The `calls` for those `rows` of located_calls(), and the `text` to keep.
+describe_calls <- function(calls, rows, sources, kept) {
+  one <- table_rows(calls, rows)
+  words <- call_words(calls, rows, following(rows, Inf) >= rows + one$size)
+  around <- surroundings(calls, rows)
+  used <- unique(one$source)
+  files <- character(length(sources))
+  files[used] <- distinct_files(sources[used])
+  chunk <- unlist(lapply(sources, function(source) {
+    source$chunk %||% rep(NA_character_, length(source$lines))
+  }))[one$row]
+  printed <- vapply(sources, function(one) one$name %||% NA_character_, "")
+  headers <- attr(around, "headers")
+  lines <- structure(lapply(sources[used], `[[`, "lines"), names = files[used])
+  lines <- list2env(lines)
+  list(
+    calls = new_table(
+      file = files[one$source], line = one$line, column = one$column,
+      text = words$text, name = words$name,
+      within = first_known(around$within, printed[one$source], chunk,
+                           top_level),
+      context = first_known(around$context,
+                            ifelse(is.na(chunk), NA, paste("chunk", chunk))),
+      loop = around$loop, package = NA_character_, key = NA_real_,
+      node = NA_integer_
+    ),
+    text = text_table(
+      files[c(rep(one$source, words$lines), calls$source[headers])],
+      c(sequence(words$lines, one$line), calls$line[headers]), kept,
+      function(file) lines[[file]]
+    )
+  )
+}
+
+# Files of one name get their whole paths. Versions of one file differ by a
+# "./", which leads to the same place.
+distinct_files <- function(sources) {
+  files <- printable_utf8(vapply(sources, `[[`, "", "file"))
+  clash <- files %in% files[duplicated(files)] & is_path(files)
+  files[clash] <- vapply(sources[clash], `[[`, "", "path")
+  texts <- !is_path(files)
+  files[texts] <- paste0("<", make.unique(gsub("^<|>$", "", files[texts])), ">",
+                         recycle0 = TRUE)
+  while (any(again <- duplicated(files))) {
+    files[again] <- file.path(dirname(files[again]), ".",
+                              basename(files[again]))
+  }
+  files
+}

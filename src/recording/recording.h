@@ -1,0 +1,77 @@
+/* An append-only file of typed records, which is valid after each of them.
+ *
+ * A record is two 32-bit words, its type and its size in bytes, and then that
+ * many bytes, padded to a multiple of 8. But for the text of a TEXT, all fields
+ * are doubles. Whatever others refer to is known by a hash of its content, so
+ * writers share no table, and a record that is repeated does no harm. */
+#ifndef PBDPAPI_RECORDING_H
+#define PBDPAPI_RECORDING_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Each list gives both the members of a type and the names that R reads. A
+ * record has its `fields`, and then any number of its `items`. */
+// clang-format off
+#define RECORD_TYPES(X)                                                        \
+  /* id; then its bytes */                                                     \
+  X(text, "id", "")                                                            \
+  /* A path that source() or knitr was reading */                              \
+  X(path, "id", "")                                                            \
+  /* Some of the lines that a srcfile keeps */                                 \
+  X(lines, "id first", "text")                                                 \
+  /* A function, a statement or other code, with its calls in preorder */      \
+  X(unit, "id kind key package name file directory lines line statement chunk",\
+    "key size")                                                                \
+  /* The tokens of a function without source, in postfix order */              \
+  X(code, "id", "token value")                                                 \
+  /* A running function, and the `node` of a `unit` that it has reached */     \
+  X(frame, "id kind name package unit node call", "")                          \
+  /* Outermost first */                                                        \
+  X(stack, "id", "frame")                                                      \
+  /* Innermost first; see native_frame */                                      \
+  X(native, "id first", "object flags address start inner")                    \
+  /* See sampling/stacks.h. The items belong to the events of the set */       \
+  X(sample, "kind thread time stack native count size faulting waiting "       \
+    "starved resident", "advance")
+// clang-format on
+
+#define RECORD_MEMBER(name, fields, items) RECORD_##name,
+typedef enum { RECORD_TYPES(RECORD_MEMBER) N_RECORD_TYPES } record_type;
+
+/* A hash of 53 bits, which a double holds exactly. 0 stands for none. */
+typedef uint64_t record_id;
+
+static inline record_id as_record_id(uint64_t hash) {
+  return hash >> 11 | 1;
+}
+
+typedef struct recording recording;
+
+/* The file has no name, lives in memory, and goes when it is closed. NULL, with
+ * errno set, on failure. */
+recording *recording_open(void);
+void recording_close(recording *self);
+
+/* The next four are safe in a signal handler, on any thread. With no recording
+ * they only give ids. */
+
+/* Is this id still to be recorded? It may be said to be more than once. */
+bool recording_lacks(recording *self, record_type type, record_id id);
+void record(recording *self, record_type type, const double *fields, size_t n);
+/* For a type whose only field is its id. Gives 0 for no items. */
+record_id record_items(recording *self, record_type type, const double *items,
+                       size_t n);
+record_id record_text(recording *self, const char *text, size_t size);
+
+/* Was a record refused, for want of memory or by a limit on file sizes? */
+bool recording_is_cut(const recording *self);
+
+typedef void record_visitor(record_type type, const void *bytes, size_t size,
+                            void *data);
+
+/* Visits the whole records so far, in order. False if they cannot be read. */
+bool recording_visit(const recording *self, record_visitor *visit, void *data);
+
+#endif

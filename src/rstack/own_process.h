@@ -1,0 +1,26 @@
+/* Describes the R that this library is loaded into. Some of its variables are
+ * not exported, and are found in its data by the values that they must have. */
+#ifndef PBDPAPI_RSTACK_OWN_PROCESS_H
+#define PBDPAPI_RSTACK_OWN_PROCESS_H
+
+#include "rstack/objects.h"
+
+/* The search has three steps, each on R's thread with safe_read_open(), and
+ * each gives false if it has failed. First, a .Call() from the byte code of a
+ * function that was called by a promise. */
+bool own_process_search(bool contexts_keep_pc);
+/* Then one from within that, in code that is not compiled. */
+bool own_process_search_uncompiled(void);
+/* Last, where R does not tell whether it is collecting garbage: `collect` must
+ * have R free the vector at `garbage`. */
+bool own_process_search_collector(void (*collect)(void), const void *garbage);
+
+/* NULL until the first two have succeeded. */
+const r_process *own_process(void);
+bool own_process_is_collecting(void);
+
+/* R's thread may say where its stack pointer is before it reads, which lets
+ * most reads do without the kernel. Any other thread gives 0. */
+void own_process_begin(r_address stack_pointer);
+
+#endif

@@ -1,0 +1,159 @@
+#include "sampling/watcher.h"
+
+#ifdef __linux__
+
+#include "platform/clocks.h"
+#include "platform/hash.h"
+#include "platform/process_tree.h"
+#include "sampling/sample_trigger.h"
+#include "sampling/stacks.h"
+
+#include <fcntl.h>
+#include <linux/futex.h>
+#include <math.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The thread-local data of all libraries comes out of a thread's stack. */
+enum { STACK_SIZE = 1 << 19, LOOKS_PER_RECORD = 24, LONGEST_ROUND = 7 };
+static const int64_t FIRST_GAP_NS = 4000000;
+
+static struct {
+  atomic_bool is_running;
+  _Atomic int must_stop;
+  _Atomic pid_t id;
+  pthread_t thread;
+  clockid_t r_clock;
+  int system_call; /* the file that tells where R's thread is blocked, or -1 */
+  int64_t start_ns, most_samples, n_samples, cpu_ns;
+  int64_t r_cpu_ns; /* at the latest look */
+  sample sleep;     /* that has not been recorded yet, if it has a size */
+  int n_looks;      /* that went into it */
+} self;
+
+/* A thread's CPU clock moves as soon as it runs at all. */
+static bool stood_still(void) {
+  return clock_ns(self.r_clock) == self.r_cpu_ns;
+}
+
+/* The file reads "running", or else ends in the stack pointer and the pc. */
+static bool is_asleep(uint64_t *pc, uint64_t *sp) {
+  char text[256];
+  const ssize_t size = pread(self.system_call, text, sizeof text - 1, 0);
+  text[size > 0 ? size : 0] = '\0';
+  for (char *word = text; (word = strchr(word, ' ')) != NULL;) {
+    *sp = *pc;
+    *pc = strtoull(word + 1, &word, 16);
+  }
+  return text[0] != 'r';
+}
+
+static void record_sleep(void) {
+  if (self.n_looks > 0) {
+    self.sleep.count = self.n_looks;
+    record_sample(&self.sleep, 0);
+    self.n_samples++;
+  }
+  self.sleep.size = 0;
+  self.n_looks = 0;
+}
+
+static void look(int64_t now_ns, int64_t span_ns) {
+  if (self.sleep.at.r == 0 || !stood_still()) {
+    uint64_t pc = 0;
+    uint64_t sp = 0;
+    self.r_cpu_ns = clock_ns(self.r_clock);
+    const stacks at = stood_still() && is_asleep(&pc, &sp)
+                          ? take_sleeping_stacks(pc, sp, stood_still)
+                          : (stacks){0};
+    if (at.r != self.sleep.at.r || at.native != self.sleep.at.native)
+      record_sleep();
+    self.sleep.at = at;
+    if (at.r == 0)
+      return;
+  }
+  self.sleep.time = 1e-9 * (double)(now_ns - self.start_ns);
+  self.sleep.size += 1e-9 * (double)span_ns;
+  if (++self.n_looks == LOOKS_PER_RECORD)
+    record_sleep();
+}
+
+/* Uneven gaps keep step with no loop. */
+static void rest(int64_t seed) {
+  const int64_t round = self.n_samples / self.most_samples;
+  const int64_t mean_ns = FIRST_GAP_NS
+                          << (round < LONGEST_ROUND ? round : LONGEST_ROUND);
+  const struct timespec gap = {
+      0, mean_ns / 2 +
+             (int64_t)(hash_word(1, (uint64_t)seed) % (uint64_t)mean_ns)};
+  (void)syscall(SYS_futex, &self.must_stop, FUTEX_WAIT_PRIVATE, 0, &gap);
+}
+
+static void *watch(void *unused) {
+  self.id = calling_thread();
+  (void)prctl(PR_SET_NAME, "pbdPAPI");
+  int64_t last_ns = clock_ns(CLOCK_MONOTONIC);
+  for (rest(last_ns); !self.must_stop; rest(last_ns)) {
+    const int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+    look(now_ns, now_ns - last_ns);
+    last_ns = now_ns;
+  }
+  record_sleep();
+  self.cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+  return unused;
+}
+
+bool watcher_start(pid_t r_thread, int64_t start_ns, int64_t most_samples) {
+  if (atomic_exchange(&self.is_running, true))
+    return true;
+  char path[64];
+  (void)snprintf(path, sizeof path, "/proc/self/task/%d/syscall", r_thread);
+  self.system_call = open(path, O_RDONLY | O_CLOEXEC);
+  self.r_clock = thread_clock(r_thread);
+  self.start_ns = start_ns;
+  self.most_samples = most_samples;
+  self.sleep = (sample){.kind = SAMPLE_asleep, .thread = 1, .resident = NAN};
+  /* It must take none of the program's signals. */
+  sigset_t all;
+  sigset_t before;
+  pthread_attr_t attributes;
+  (void)sigfillset(&all);
+  (void)pthread_attr_init(&attributes);
+  (void)pthread_attr_setstacksize(&attributes, STACK_SIZE);
+  (void)pthread_sigmask(SIG_SETMASK, &all, &before);
+  const bool started =
+      pthread_create(&self.thread, &attributes, watch, NULL) == 0 ||
+      pthread_create(&self.thread, NULL, watch, NULL) == 0;
+  (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
+  (void)pthread_attr_destroy(&attributes);
+  if (!started)
+    (void)watcher_stop(true);
+  return started;
+}
+
+pid_t watcher_thread(void) {
+  while (self.is_running && self.id == 0)
+    (void)sched_yield();
+  return self.id;
+}
+
+int64_t watcher_stop(bool inherited) {
+  if (!self.is_running)
+    return 0;
+  self.must_stop = true;
+  if (!inherited) {
+    (void)syscall(SYS_futex, &self.must_stop, FUTEX_WAKE_PRIVATE, 1);
+    (void)pthread_join(self.thread, NULL);
+  }
+  if (self.system_call >= 0)
+    close(self.system_call);
+  const int64_t cpu_ns = self.cpu_ns;
+  memset(&self, 0, sizeof self);
+  return cpu_ns;
+}
+
+#endif

@@ -1,0 +1,22 @@
+/* A thread that looks in on R's, and records where it finds it asleep.
+ *
+ * A signal would cut a wait short. But the stack of a sleeping thread stands
+ * still, so another can read it, whatever the wait is for. */
+#ifndef PBDPAPI_WATCHER_H
+#define PBDPAPI_WATCHER_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Samples count their time from `start_ns`. Looks come further apart after
+ * every `most_samples`. Does nothing if it is running; false if it cannot. */
+bool watcher_start(pid_t r_thread, int64_t start_ns, int64_t most_samples);
+
+/* Its thread, or 0. */
+pid_t watcher_thread(void);
+
+/* Gives the CPU time that it took. A forked child has only its file. */
+int64_t watcher_stop(bool inherited);
+
+#endif

@@ -1,0 +1,212 @@
+# The measured program behaves as it does alone.
+
+test_that("samples outlive the temporary folder, and a child that quits", {
+  skip_without_perf()
+  shares <- in_fresh_r({
+    first <- function() touch_pages(6000L)
+    second <- function() touch_pages(2000L)
+    p <- papi.profile(event = "page-faults", period = 20, {
+      first()
+      parallel::mccollect(parallel::mcparallel(quit("no")))
+      unlink(tempdir(), recursive = TRUE)
+      second()
+    })
+    with(summary(p), total[match(c("first", "second"), name)])
+  })
+  expect_near(shares, c(6000, 2000), 200)
+})
+
+test_that("unloading the package never crashes a measurement, or R after it", {
+  endings <- in_fresh_r({
+    path <- getLoadedDLLs()[["pbdPAPI"]][["path"]]
+    ending <- function(verb, unload, ...) {
+      library(pbdPAPI)
+      result <- tryCatch(error = identity, get(verb)({
+        unload()
+        Sys.sleep(0.03)
+        spin(0.03)
+        touch_in_new_thread(10L)
+      }, ..., gcFirst = FALSE))
+      unloadNamespace("pbdPAPI")
+      gc()
+      parallel::mccollect(parallel::mcparallel(1))
+      class(result)[1L]
+    }
+    gently <- function() unloadNamespace("pbdPAPI")
+    by_force <- function() {
+      library.dynam.unload("pbdPAPI", dirname(dirname(path)))
+    }
+    suppressWarnings(vapply(list(by_force, gently), function(unload) {
+      c(ending("papi.trace", unload, "task-clock"),
+        ending("papi.profile", unload, "task-clock"),
+        ending("papi.profile", unload, "elapsed", threads = "all"))
+    }, character(3L)))
+  })
+  expect_identical(c(endings), c(rep("papi_error_state", 3L), "papi_trace",
+                                 "papi_profile", "papi_profile"))
+})
+
+test_that("unloading by pkgload, or again and again, ends in good order", {
+  skip_if_not_installed("pkgload")
+  endings <- in_fresh_r({
+    ending <- function(code) {
+      library(pbdPAPI)
+      class(tryCatch(code, error = identity))[1L]
+    }
+    c(ending(papi.trace(pkgload::unload("pbdPAPI"), gcFirst = FALSE)),
+      ending(papi.profile(pkgload::unload("pbdPAPI"), gcFirst = FALSE)),
+      ending(papi.mark(unloadNamespace("pbdPAPI"), iterations = 2L)))
+  })
+  expect_identical(endings, c("papi_error_state", "papi_error_state",
+                              "papi_mark"))
+})
+
+test_that("nothing of the user's is swapped, forced or dispatched on", {
+  seen <- in_fresh_r({
+    touched <- character()
+    delayedAssign("lazy", touched <- c(touched, "promise"))
+    makeActiveBinding("active", function() touched <<- c(touched, "binding"),
+                      globalenv())
+    length.trap <- names.trap <- function(x) touched <<- c(touched, "method")
+    trap <- structure(list(function() 1), class = "trap")
+    fit <- lm(mpg ~ wt, mtcars)
+    plain <- function(x) if (x) c(lazy, active, trap) else Sys.sleep(0.05)
+    state <- function() list(serialize(plain, NULL), options())
+    before <- state()
+    x <- papi.explain({
+      inside <- state()
+      summary(fit)
+      plain(FALSE)
+    })
+    list(touched, identical(before, inside))
+  })
+  expect_identical(seen, list(character(), TRUE))
+})
+
+test_that("code of hundreds of terms is placed", {
+  long <- eval(str2lang(paste("function(x)", strrep("x + ", 400L),
+                              "length(Sys.sleep(0.15))")))
+  expect_identical(summary(papi.explain(long(1)), "call")$name[1L], "Sys.sleep")
+})
+
+test_that("no period makes a wait fail, and fflush(NULL) ends", {
+  polling <- native_function("c_poll")
+  for (event in c("task-clock", "elapsed")) {
+    suppressMessages(papi.profile(failed <- polling(300L), event, 2e4))
+    expect_identical(failed, 0L)
+  }
+})
+
+test_that("the signals of a library that loads meanwhile stay its own", {
+  found <- in_fresh_r(vars = list(library = native_library("native_c.c")), {
+    p <- papi.profile(event = "task-clock", {
+      dyn.load(library)
+      .Call("c_take_signals", 0L)
+      spin(0.2)
+    })
+    list(p$explained, .Call("c_take_signals", 1L), papi.notes(p)$code)
+  })
+  expect_gt(found[[1L]], 0.8)
+  expect_identical(found[[2L]], 3L)
+  expect_false("displaced" %in% found[[3L]])
+})
+
+# A runtime that is loaded during a profile, and works on threads of its own.
+expect_runtime_survives <- function(library, env = character()) {
+  found <- in_fresh_r(env = env, vars = list(library = library), {
+    p <- suppressMessages(papi.profile(event = "task-clock", period = 5e5, {
+      dyn.load(library, local = FALSE)
+      first <- .C("work", 0L)[[1L]]
+    }))
+    papi.explain(second <- .C("work", 0L)[[1L]])
+    c(first, second, .C("work", 0L)[[1L]], p$explained > 0.7)
+  })
+  expect_identical(found, c(42L, 42L, 42L, 1L))
+}
+
+test_that("Go, the JVM and Python run as they do alone", {
+  skip_if(grepl("libasan", Sys.getenv("LD_PRELOAD")), "under the sanitizers")
+  for (command in c("go", "javac", "/usr/bin/python3-config")) {
+    if (!nzchar(Sys.which(command))) skip(paste("no", command))
+  }
+  folder <- withr::local_tempdir()
+  file.copy(list.files(test_path("fixtures", "runtimes"), full.names = TRUE),
+            folder)
+  withr::with_dir(folder, expect_identical(system("sh build.sh"), 0L))
+  expect_runtime_survives(file.path(folder, "go.so"))
+  expect_runtime_survives(file.path(folder, "java.so"), c(CLASSPATH = folder))
+  expect_runtime_survives(file.path(folder, "python.so"))
+})
+
+test_that("children hold no descriptor or signal of the sampler's", {
+  held <- function() {
+    c(system("ls /proc/self/fd", intern = TRUE),
+      parallel::mccollect(parallel::mcparallel(c(
+        grep("memfd|schedstat|syscall", Sys.readlink(dir("/proc/self/fd",
+                                                         full.names = TRUE))),
+        grep("^SigCgt", readLines("/proc/self/status"), value = TRUE)
+      )))[[1L]])
+  }
+  papi.explain(NULL)
+  before <- held()
+  papi.explain(inside <- held())
+  expect_identical(inside, before)
+})
+
+test_that("a profile in a forked worker has only its own code", {
+  in_worker <- function() {
+    parallel::mccollect(parallel::mcparallel(
+      summary(papi.profile(spin(0.1), "task-clock", gcFirst = FALSE))$name
+    ))[[1L]]
+  }
+  papi.explain(names <- in_worker())
+  expect_identical(setdiff(names, c("<GC>", top_level)), "spin")
+})
+
+test_that("after an interrupt at any moment, the next profile works", {
+  failures <- in_fresh_r({
+    set.seed(1L)
+    vapply(runif(60L, 0, 0.04), function(delay) {
+      tryCatch(interrupt = identity, {
+        system(sprintf("(sleep %f; kill -INT %d) &", delay, Sys.getpid()))
+        repeat papi.explain(NULL)
+      })
+      inherits(try(papi.profile(NULL, gcFirst = FALSE)), "try-error")
+    }, NA)
+  })
+  expect_false(any(failures))
+})
+
+test_that("strict options raise nothing, and the sampler reserves little", {
+  found <- in_fresh_r({
+    size <- function() {
+      status <- readLines("/proc/self/status")
+      as.numeric(gsub("\\D", "", grep("VmSize", status, value = TRUE)))
+    }
+    before <- size()
+    options(check.bounds = TRUE, warn = 2, warnPartialMatchDollar = TRUE,
+            warnPartialMatchArgs = TRUE, warnPartialMatchAttr = TRUE)
+    x <- papi.explain({
+      reserved <- size() - before
+      for (i in 1:20) sort(runif(1e5))
+      Sys.sleep(0.1)
+    })
+    p <- papi.profile(spin(0.1),
+                      native = asNamespace("pbdPAPI")$can_name_addresses())
+    capture.output(x, p, summary(x, "call", package = "base"), as.data.frame(p))
+    reserved
+  })
+  expect_lt(found, 1e5)
+})
+
+test_that("the peak of memory is not that of the analysis", {
+  found <- in_fresh_r({
+    down <- function(n) if (n == 0) spin(0.001) else down(n - 1)
+    x <- papi.explain({
+      for (n in 1:300) down(n)
+      peak <- grep("VmHWM", readLines("/proc/self/status"), value = TRUE)
+    })
+    x$peak_memory / (1024 * as.numeric(gsub("\\D", "", peak)))
+  })
+  expect_near(found, 1, 0.02)
+})
