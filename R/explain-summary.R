@@ -245,14 +245,15 @@ notable_calls <- function(x, n) {
   table_rows(rows, utils::head(which(notable), n))
 }
 
-# A call that does not fit ends after a whole argument, if one fits.
+# A call that does not fit ends after the last of its arguments that does.
 brief_call <- function(call, width) {
-  if (nchar(call) <= width || !endsWith(call, ")")) {
-    return(shorten(call, width))
-  }
-  start <- substr(call, 1L, width - 4L)
-  whole <- sub("^(.*[^,]{8}, )[^,]*$", "\\1", start)
-  paste0(if (nchar(whole) > width / 2) whole else start, "...)")
+  ends <- gregexpr(", ", substr(call, 1L, width - 4L), fixed = TRUE)[[1L]]
+  briefs <- paste0(substring(call, 1L, rev(ends[ends > width / 2]) + 1L),
+                   "...)",
+                   recycle0 = TRUE)
+  briefs <- Filter(function(brief) !is.null(parse_or_null(brief)), briefs)
+  if (nchar(call) > width && length(briefs)) briefs[1L] else shorten(call,
+                                                                     width)
 }
 
 # The part of a `line` around the `call` at that `column`, with a mark under it.

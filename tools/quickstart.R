@@ -8,16 +8,16 @@ show <- function(code) {
 }
 
 set.seed(1L)
-visits <- data.frame(patient = sample(3000L, 30000L, TRUE),
-                     bp = rnorm(30000L, 130, 15))
-cat("\nvisits has 30,000 readings of 3,000 patients.\n")
+visits <- data.frame(patient = sample(8000L, 80000L, TRUE),
+                     bp = rnorm(80000L, 130, 15))
+cat("\nvisits has 80,000 readings of 8,000 patients.\n")
 cat("\n> papi.explain(visits |> subset(...) |> transform(...) |> ...)\n")
 print(papi.explain(
   visits |>
     subset(bp > 100) |>
-    transform(spread = ave(bp, patient, FUN = function(x) IQR(x))) |>
+    transform(spread = ave(bp, patient, FUN = IQR)) |>
     transform(band = cut(bp, c(0, 125, 150, Inf))) |>
-    aggregate(spread ~ patient + band, data = _, FUN = median)
+    aggregate(spread ~ band, data = _, FUN = median)
 ))
 
 m <- matrix(runif(1e6), 1000L)
