@@ -248,9 +248,9 @@ notable_calls <- function(x, n) {
 # A call that does not fit ends after the last of its arguments that does.
 brief_call <- function(call, width) {
   ends <- gregexpr(", ", substr(call, 1L, width - 4L), fixed = TRUE)[[1L]]
-  briefs <- paste0(substring(call, 1L, rev(ends[ends > width / 2]) + 1L),
-                   "...)",
-                   recycle0 = TRUE)
+  briefs <- vapply(rev(ends[ends > width / 2]), function(end) {
+    paste0(substr(call, 1L, end), " ...)")
+  }, "")
   briefs <- Filter(function(brief) !is.null(parse_or_null(brief)), briefs)
   if (nchar(call) > width && length(briefs)) briefs[1L] else shorten(call,
                                                                      width)

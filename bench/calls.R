@@ -54,14 +54,14 @@ if (wanted("forms")) {
 work <- "for (i in seq_len(turns)) i"
 sizes <- list(
   functions = c(
-    sprintf("writeLines(paste0('f', 1:n, ' <- function() %s'), 'all.R')", work),
+    sprintf("writeLines(paste0('f', 1:n, ' <- function() %s + ', 1:n), 'all.R')", work),
     "source('all.R')",
     "job <- function() for (at in 1:n) get(paste0('f', at))()"
   ),
   files = c(
     "dir.create(folder <- tempfile())",
     "files <- file.path(folder, paste0(1:n, '.R'))",
-    sprintf("Map(writeLines, paste0('f', 1:n, ' <- function() %s'), files)",
+    sprintf("Map(writeLines, paste0('f', 1:n, ' <- function() %s + ', 1:n), files)",
             work),
     "for (file in files) source(file)",
     "job <- function() for (at in 1:n) get(paste0('f', at))()"

@@ -284,7 +284,8 @@ static void find_primitives(placer *self, int at, r_address env,
 }
 
 /* The call within `outer` that ends the longest chain of those builtins. With
- * `directly`, nothing but builtins may lie between the two. */
+ * `directly`, nothing but builtins may lie between the two. Where several do
+ * equally well, all that is known is the call around them. */
 static int find_builtin(placer *self, int outer, const primitives *running,
                         bool directly) {
   const call_node *const nodes = nodes_of(self);
@@ -304,10 +305,12 @@ static int find_builtin(placer *self, int outer, const primitives *running,
       position = nodes[node].position;
       node = nodes[node].parent;
     }
-    if (node != i && score > most && (!directly || node <= outer)) {
-      best = i;
-      most = score;
-    }
+    if (node == i || score < most || (directly && node > outer))
+      continue;
+    best = score > most ? i : best;
+    most = score;
+    while (!node_holds(nodes, best, i))
+      best = nodes[best].parent;
   }
   return best;
 }

@@ -5,9 +5,8 @@
 #include "platform/import_hook.h"
 
 #include <dlfcn.h>
-#include <errno.h>
 #include <pthread.h>
-#include <stdlib.h>
+#include <stdatomic.h>
 
 static const thread_listener *listener;
 static uintptr_t r_address;
@@ -16,7 +15,11 @@ static bool installed;
 typedef struct {
   void *(*routine)(void *);
   void *argument;
+  atomic_bool is_taken;
 } thread_start;
+
+/* To free memory would give each new thread a heap of 64 MB. */
+static thread_start starts[256];
 
 static void end_thread(void *unused) {
   (void)unused;
@@ -24,26 +27,30 @@ static void end_thread(void *unused) {
 }
 
 static void *run_thread(void *given) {
-  const thread_start start = *(thread_start *)given;
-  free(given);
+  thread_start *const start = given;
+  void *(*const routine)(void *) = start->routine;
+  void *const argument = start->argument;
+  start->is_taken = false;
   listener->thread_begins();
   void *volatile value;
   pthread_cleanup_push(end_thread, NULL);
-  value = start.routine(start.argument);
+  value = routine(argument);
   pthread_cleanup_pop(1);
   return value;
 }
 
 static int hooked_create(pthread_t *thread, const pthread_attr_t *attributes,
                          void *(*routine)(void *), void *argument) {
-  thread_start *const start = malloc(sizeof *start);
-  if (start == NULL)
-    return EAGAIN;
-  *start = (thread_start){routine, argument};
+  thread_start *start = starts;
+  while (atomic_exchange(&start->is_taken, true))
+    if (++start == starts + sizeof starts / sizeof *starts)
+      return pthread_create(thread, attributes, routine, argument);
+  start->routine = routine;
+  start->argument = argument;
   listener->thread_is_made();
   const int error = pthread_create(thread, attributes, run_thread, start);
   if (error != 0)
-    free(start);
+    start->is_taken = false;
   return error;
 }
 

@@ -152,6 +152,7 @@ test_that("a call is marked in its line, wherever it stands", {
   expect_null(marked_line("  y <- slow(x) %>%", 8L, "slow(x)", 50L))
   expect_identical(brief_call("case_when(bp > 150 ~ 1, bp > 125 ~ 2)", 30L),
                    "case_when(bp > 150 ~ 1, ...)")
+  expect_identical(brief_call("f(x)", 30L), "f(x)")
 })
 
 test_that("what takes little time gets no finding, however it is written", {

@@ -317,3 +317,11 @@ test_that("hundreds of functions and deep stacks lose nothing", {
   p <- papi.profile(down(150L, function() touch_pages(2000L)), "page-faults")
   expect_identical(sum(heaviest_stack(p) == "down"), 151L)
 })
+
+test_that("primitives that cannot be told apart count as the call around", {
+  x <- stats::runif(2e6)
+  code <- quote(c(digamma(1), digamma(x), if (FALSE) gamma(1) else gamma(x)))
+  calls <- summary(papi.profile(code, "task-clock"), "call")
+  expect_setequal(calls$name[1:2], c("digamma", "if"))
+  expect_identical(calls$text[calls$name == "digamma"], "digamma(x)")
+})

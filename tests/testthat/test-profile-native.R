@@ -202,3 +202,30 @@ test_that("native = TRUE is checked first, and says what is missing", {
                  class = "papi_error_unavailable")
   }
 })
+
+test_that("the threads of a library that is bound lazily are followed", {
+  path <- file.path(withr::local_tempdir(), "lazy.so")
+  file.copy(native_library("native_c.c"), path)
+  routine <- getNativeSymbolInfo("c_threads", dyn.load(path, now = FALSE))
+  withr::defer(dyn.unload(path))
+  p <- papi.profile(.Call(routine, 2e7), "task-clock", gcFirst = FALSE)
+  expect_gt(with(p$samples, sum(count[thread > 1L]) / sum(count)), 0.8)
+})
+
+test_that("a BLAS is told by what it exports and does, not by its path", {
+  optimised <- skip_without_openblas()
+  plain <- Sys.glob("/usr/lib/*/blas/libblas.so.3")[1L]
+  codes_under <- function(library, folder) {
+    copy <- file.path(withr::local_tempdir(), folder, "libblas.so.3")
+    dir.create(dirname(copy))
+    file.copy(library, copy)
+    preload <- trimws(paste(Sys.getenv("LD_PRELOAD"), copy))
+    in_fresh_r(env = c(LD_PRELOAD = preload, OPENBLAS_NUM_THREADS = "1"), {
+      m <- matrix(runif(9e4), 300L)
+      end <- proc.time()[[1L]] + 0.3
+      papi.explain(while (proc.time()[[1L]] < end) m %*% m)$findings$code
+    })
+  }
+  expect_true("reference_blas" %in% codes_under(plain, "openblas"))
+  expect_false("reference_blas" %in% codes_under(optimised, "blas"))
+})
