@@ -170,6 +170,7 @@ stop_both <- function(name, other_name) {
 }
 
 need_package <- function(package, purpose) {
+  local_lenience()
   if (!requireNamespace(package, quietly = TRUE)) {
     stop_papi(
       "unavailable", purpose, " needs the package ", package,

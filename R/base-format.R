@@ -9,13 +9,25 @@ plain_options <- list(
   scipen = 0L, digits = 7L
 )
 
-# Under options(check.bounds = TRUE), R warns of any assignment by names.
-leniently <- function(code) {
-  if (isTRUE(getOption("check.bounds"))) {
-    with_options(list(check.bounds = FALSE), code)
-  } else {
-    code
+# Until its caller returns, sets aside the options under which sound code warns,
+# even R's own, or writes 2 as 2e+00. No code of the user's may run meanwhile,
+# and a later on.exit() of the caller must add to this one.
+local_lenience <- function(frame = parent.frame()) {
+  strict <- c(.Options$check.bounds, .Options$warnPartialMatchArgs,
+              .Options$warnPartialMatchAttr, .Options$warnPartialMatchDollar,
+              .Options$scipen < 0)
+  if (any(strict)) {
+    old <- options(plain_options[!names(plain_options) %in% chosen_for_display])
+    do.call(on.exit, list(as.call(list(options, old)), add = TRUE),
+            envir = frame)
   }
+}
+
+chosen_for_display <- c("warn", "OutDec", "digits")
+
+leniently <- function(code) {
+  local_lenience()
+  code
 }
 
 with_options <- function(values, code) {

@@ -1,6 +1,7 @@
 # The R side of exec/rpapi.
 
 cli_main <- function() {
+  options(plain_options)
   settings <- take_settings()
   status <- tryCatch(cli_run(settings, commandArgs(trailingOnly = TRUE)),
                      error = cli_refuse)

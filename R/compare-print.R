@@ -149,6 +149,7 @@ less_changed_line <- function(x, n) {
 #' @rdname papi.compare
 #' @export
 print.papi_comparison <- function(x, n = 40L, ...) {
+  local_lenience()
   if (!is_whole_comparison(x)) {
     return(NextMethod())
   }
@@ -191,6 +192,7 @@ comparison_sources <- function(x) {
 #' @rdname papi.compare
 #' @export
 plot.papi_comparison <- function(x, n = 20L, ...) {
+  local_lenience()
   if (!is_whole_comparison(x)) {
     stop_argument("x", "a result of papi.compare() with all its columns", x)
   }
@@ -199,7 +201,7 @@ plot.papi_comparison <- function(x, n = 20L, ...) {
   labels <- key_labels(c(comparison_places(shown), shown["event"]), 22L)
   labels <- shorten_apart(gsub("^(, )+|(, )(, )+", "\\2", labels), 46L)
   old <- graphics::par(mar = c(5.5, 4, 2, 1))
-  on.exit(graphics::par(old))
+  on.exit(graphics::par(old), add = TRUE)
   size <- make_room_for_labels(labels)
   percent <- ifelse(is.finite(shown$change), 100 * shown$change, 0)
   colours <- ifelse(percent > 0, "firebrick", "steelblue")

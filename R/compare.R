@@ -58,6 +58,8 @@ papi.compare <- function(before, after, by = NULL) {
   if (missing(before) || missing(after)) {
     stop_papi("argument", "Give papi.compare() two results, or their files.")
   }
+  list(before, after) # they may be measurements yet to be taken
+  local_lenience()
   compare_results(before, after, by)
 }
 

@@ -63,7 +63,7 @@ explain_trouble <- function(run) {
       note("core_types")
     }
   )
-  run["trouble"] <- list(NULL)
+  run[names(run) == "trouble"] <- list(NULL)
   run
 }
 
@@ -126,6 +126,7 @@ uncounted_notes <- function(events, reasons) {
 # Completes a table whose rows are parts of the counts in `whole`. The share of
 # a scaled part is not known.
 with_count_columns <- function(table, whole = NULL) {
+  local_lenience()
   at <- match(table[["event"]], whole$event)
   exact <- table[["method"]] %in% c("counted", "estimated")
   columns <- list(share = ifelse(exact, 1, NA_real_),

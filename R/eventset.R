@@ -275,6 +275,7 @@ as.data.frame.papi_eventset <- function(x, row.names = NULL, optional = FALSE,
 #' @rdname papi.eventset
 #' @export
 print.papi_eventset <- function(x, ...) {
+  local_lenience()
   plan <- plan_of(x)
   state <- sub("inherited", "running in the parent process",
                .Call(C_set_state, x))

@@ -35,6 +35,7 @@ read_baseline <- function(file) {
 # Warns if other code used this baseline in the same run of the tests, which is
 # told by its reporter.
 claim_baseline <- function(file, label) {
+  local_lenience()
   run <- testthat::get_reporter()
   if (is.null(run) || !identical(run, baseline_claims$run)) {
     baseline_claims$run <- run

@@ -95,6 +95,7 @@ system.ncounters <- function() {
 #' papi.components()[c("component", "enabled")]
 #' @export
 papi.events <- function(pattern = NULL, ..., available = NULL, masks = TRUE) {
+  local_lenience()
   check_no_dots(...)
   if (!is.null(available)) available <- check_flag(available, "available")
   natives <- native_events(check_flag(masks, "masks"))
@@ -137,6 +138,7 @@ matches <- function(pattern, text) {
 #' @rdname papi.events
 #' @export
 papi.components <- function() {
+  local_lenience()
   all <- components()
   enabled <- !nzchar(all$reason)
   new_table(
@@ -163,6 +165,7 @@ papi.components <- function() {
 #' hw.info()
 #' @export
 hw.info <- function() {
+  local_lenience()
   new_result(
     c(cpu_identity(cpuinfo()), list(clockrate = reference_hz() / 1e6),
       as.list(cpu_topology()),
@@ -174,6 +177,7 @@ hw.info <- function() {
 #' @rdname hw.info
 #' @export
 print.papi_hardware <- function(x, ...) {
+  local_lenience()
   fields <- vapply(x[names(x) != "caches"], function(value) paste(value), "")
   fields[["clockrate"]] <- paste(format_number(x$clockrate), "MHz")
   caches <- x$caches
@@ -218,6 +222,7 @@ as.data.frame.papi_hardware <- function(x, row.names = NULL, optional = FALSE,
 #' papi.diagnose()
 #' @export
 papi.diagnose <- function() {
+  local_lenience()
   facts <- counter_facts()
   common <- resolve_events(c(
     "PAPI_TOT_INS", "PAPI_TOT_CYC", "PAPI_BR_MSP", "PAPI_L1_DCM", "PAPI_FP_OPS",
@@ -244,6 +249,7 @@ papi.diagnose <- function() {
 #' @rdname papi.diagnose
 #' @export
 print.papi_diagnosis <- function(x, ...) {
+  local_lenience()
   or <- function(value, otherwise) if (is.na(value)) otherwise else value
   events <- x$events
   problems <- Map(function(problem, fix) {

@@ -340,6 +340,7 @@ without_idle <- function(table) {
 
 #' @export
 print.papi_perf_stat <- function(x, ...) {
+  local_lenience()
   print(plain_table(x), ...)
   writeLines(note_lines(result_notes(x)))
   invisible(x)

@@ -3,6 +3,7 @@
 #' @rdname papi.save
 #' @export
 papi.load <- function(file, dec = NULL, machine = FALSE) {
+  local_lenience()
   if (missing(file)) stop_papi("argument", "Give papi.load() a file name.")
   file <- path.expand(check_string(file, "file"))
   if (!is.null(dec)) dec <- check_choice(dec, "dec", c(".", ","))

@@ -4,7 +4,10 @@ remembered <- new.env(parent = emptyenv())
 
 # For facts that cannot change while R runs.
 remember <- function(name, value) {
-  if (is.null(remembered[[name]])) remembered[[name]] <- value
+  if (is.null(remembered[[name]])) {
+    local_lenience()
+    remembered[[name]] <- value
+  }
   remembered[[name]]
 }
 

@@ -59,6 +59,7 @@ group_medians <- function(values, group) {
 #' @rdname summary.papi_mark
 #' @export
 plot.papi_mark <- function(x, measures = NULL, ...) {
+  local_lenience()
   values <- mark_values(x, if (is.null(measures)) "real_time" else times)
   known <- unique(values$measure[!is.na(values$value)])
   if (is.character(measures)) {
@@ -78,7 +79,7 @@ plot.papi_mark <- function(x, measures = NULL, ...) {
   values$group <- group_rows(values[setdiff(keys, along)])
   old <- graphics::par(mfrow = grDevices::n2mfrow(length(measures)), las = 1L,
                        mar = c(4, 6, 2, 2), cex.main = 1)
-  on.exit(graphics::par(old))
+  on.exit(graphics::par(old), add = TRUE)
   for (measure in measures) {
     part <- table_rows(values, values$measure == measure & !is.na(values$value))
     if (measure %in% times) {
@@ -143,6 +144,7 @@ format_measure <- function(values, measure) {
 #' @rdname summary.papi_mark
 #' @export
 print.papi_mark <- function(x, ...) {
+  local_lenience()
   keys <- attr(x, "keys")
   if (nrow(x) == 0L || !has_samples(x)) {
     print(plain_table(x))
@@ -185,6 +187,7 @@ result_notes.papi_mark_summary <- function(x) verdict_notes(x[["verdict"]])
 
 #' @export
 print.papi_mark_summary <- function(x, ...) {
+  local_lenience()
   at <- match(c("measure", "median", "lower", "upper", "source"), names(x))
   if (anyNA(at) || nrow(x) == 0L || is.null(attr(x, "level"))) {
     return(NextMethod())
@@ -279,6 +282,7 @@ summary_lines <- function(part, keys, level) {
 #' @export
 summary.papi_mark <- function(object, relative = FALSE, baseline = 1L,
                               level = 0.95, ...) {
+  local_lenience()
   check_no_dots(...)
   relative <- check_flag(relative, "relative")
   if (!is_number(level) || level < 0.5 || level > 0.99) {
@@ -324,6 +328,7 @@ baseline_rows <- function(table, keys, baseline) {
 #' @export
 as.data.frame.papi_mark <- function(x, row.names = NULL, optional = FALSE, ...,
                                     samples = FALSE) {
+  local_lenience()
   table <- mark_samples(x)
   if (check_flag(samples, "samples")) {
     return(table)
@@ -354,6 +359,7 @@ as.data.frame.papi_mark <- function(x, row.names = NULL, optional = FALSE, ...,
 # The samples of one result do not describe the rows of another.
 #' @export
 rbind.papi_mark <- function(..., deparse.level = 1) {
+  local_lenience()
   do.call(rbind, lapply(list(...), function(x) {
     if (inherits(x, "papi_mark")) plain_table(x) else x
   }), quote = TRUE)

@@ -224,6 +224,7 @@ formula_text <- function(way) {
 # Pure. The result is a list of `ways` and of the `events` they need.
 choose_ways <- function(metrics, available, fit = function(events) TRUE,
                         events = character()) {
+  local_lenience()
   ways <- vector("list", length(metrics))
   names(ways) <- metrics
   for (metric in metrics) {
@@ -263,6 +264,7 @@ metric_plan <- function(metrics, scope, first = character(), together = TRUE,
 }
 
 metric_gap <- function(metric, resolved) {
+  local_lenience()
   available <- resolved$event[!is.na(resolved$source)]
   countable <- choose_ways(metric, available)$events
   lacking <- c(countable, setdiff(metric_events(metric),
@@ -336,6 +338,7 @@ excess_notes <- function(ways, run) {
 #' metrics[metrics$unit != "count", c("metric", "avail", "formula")]
 #' @export
 papi.metrics <- function() {
+  local_lenience()
   scope <- new_scope()
   resolved <- resolve_events(metric_events(names(recipes)), scope)
   available <- resolved$event[!is.na(resolved$source)]

@@ -62,6 +62,7 @@ check_fit <- function(fit) {
 #' papi.partition(c("page-faults", "task-clock", "context-switches"))
 #' @export
 papi.partition <- function(events, threads = c("all", "main")) {
+  local_lenience()
   scope <- new_scope(threads)
   if (missing(events)) check_some_events()
   resolved <- resolve_events(unique(check_events(events, repeats = TRUE)),
@@ -120,6 +121,7 @@ pair_clashes <- function(n, items, fits) {
 
 # A group that is as large as any counts as full after `patience` refusals.
 first_fit <- function(items, joins, patience = Inf) {
+  local_lenience()
   groups <- list()
   refusals <- integer(length(items))
   for (item in items) {

@@ -302,6 +302,7 @@ whole_measurement <- function(call_text) {
 # The text of the outermost call into the package that is still running with
 # none of the user's code in between.
 user_call_text <- function() {
+  local_lenience()
   # Not this function's own namespace: that is a new one after an unloading.
   package <- topenv(parent.frame())
   parents <- sys.parents()

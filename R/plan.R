@@ -59,6 +59,7 @@ strict_plan <- function(events, scope) {
 
 # Multiplexing costs exactness, so it is used only if the events need it.
 event_plan <- function(events, scope) {
+  local_lenience()
   exact <- replace(scope, "multiplex", FALSE)
   resolved <- require_resolved(resolve_events(check_some_events(events), exact))
   if (scope$multiplex && !fits(resolved, exact)) {
@@ -124,6 +125,7 @@ counters_for <- function(key, plan, recheck = FALSE) {
   if (!is.null(set) && (!recheck || still_fits(.Call(C_set_plan, set)))) {
     return(set)
   }
+  local_lenience()
   displaced <- !is.null(set)
   set <- open_plan(plan)
   crowded <- any(c(plan$run$counts$reason, plan$gaps$reason) %in%

@@ -73,6 +73,7 @@ rank_gap <- function(rank, host, reason, events = NA_character_) {
 }
 
 new_ranks <- function(parts, notes = NULL) {
+  local_lenience()
   ranks <- vapply(parts, function(part) as.integer(part$rank), 0L)
   parts <- parts[order(ranks)]
   ranks <- sort(ranks)
@@ -130,6 +131,7 @@ check_ranks <- function(x, name) {
 #' @rdname papi_ranks
 #' @export
 summary.papi_ranks <- function(object, ...) {
+  local_lenience()
   x <- check_ranks(object, "object")
   keys <- c(rank_keys(x), "event")
   # Counts of a model are not to be averaged with those of a machine.
@@ -235,6 +237,7 @@ rank_lines <- function(x, most = 20L) {
 #' @order 2
 #' @export
 print.papi_ranks <- function(x, ...) {
+  local_lenience()
   if (all(c("rank", "host", "event", "count", "source", "method", "reason") %in%
             names(x))) {
     writeLines(rank_lines(x))
@@ -246,6 +249,7 @@ print.papi_ranks <- function(x, ...) {
 
 #' @export
 print.papi_ranks_summary <- function(x, ...) {
+  local_lenience()
   figures <- c("ranks", "min", "mean", "max", "imbalance", "max_rank")
   if (nrow(x) == 0L || !all(c("event", "source", figures) %in% names(x))) {
     print(plain_table(x), ...)
@@ -274,6 +278,7 @@ rank_summary_lines <- function(rows, figures, most = 30L) {
 #' @order 2
 #' @export
 plot.papi_ranks <- function(x, event = NULL, region = NULL, ...) {
+  local_lenience()
   rows <- check_ranks(x, "x")
   ranks <- sort(unique(x$rank))
   rows <- table_rows(rows, rows$event == plotted_event(event, rows$event))

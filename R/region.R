@@ -189,6 +189,7 @@ result_notes.papi_regions <- function(x) {
 #' @rdname papi.regions
 #' @export
 print.papi_regions <- function(x, ...) {
+  local_lenience()
   if (!is_region_tree(x)) {
     print(plain_table(x), ...)
     return(invisible(x))
@@ -203,6 +204,7 @@ print.papi_regions <- function(x, ...) {
 #' @rdname papi.regions
 #' @export
 plot.papi_regions <- function(x, event = NULL, ...) {
+  local_lenience()
   if (!is_region_tree(x)) stop_argument("x", "all columns of papi.regions()", x)
   rows <- table_rows(x, x$event == plotted_event(event, x$event))
   heading <- event_heading(rows)
@@ -253,6 +255,7 @@ plot.papi_regions <- function(x, event = NULL, ...) {
 #' @order 1
 #' @export
 papi.regions <- function(reset = FALSE) {
+  local_lenience()
   books <- .Call(C_regions_report, check_flag(reset, "reset")) %||% no_books()
   nodes <- books$nodes
   nodes$path <- region_paths(nodes)
@@ -345,6 +348,7 @@ region_notes <- function(books) {
 #' @export
 as.data.frame.papi_regions <- function(x, row.names = NULL, optional = FALSE,
                                        ..., steps = FALSE) {
+  local_lenience()
   table <- plain_table(x)
   if (check_flag(steps, "steps")) {
     return(with_count_columns(step_table(table, attr(x, "steps"))))

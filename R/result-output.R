@@ -259,6 +259,7 @@ result_notes.papi_output <- function(x) {
 #' @order 2
 #' @export
 print.papi_output <- function(x, digits = 5, ...) {
+  local_lenience()
   check_whole(digits, "digits", 1, 22)
   rows <- output_rows(x, digits)
   lines <- table_lines(rows, right = 2L)
@@ -292,6 +293,7 @@ ratios_title <- function(x, rows) {
 #' @order 2
 #' @export
 plot.papi_output <- function(x, ...) {
+  local_lenience()
   rows <- output_rows(x, 3L)
   counts <- attr(x, "counts")
   counted <- attr(x, "events")[!is.na(attr(x, "events"))]

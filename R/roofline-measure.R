@@ -180,6 +180,7 @@ simulated_traffic <- function(origin, timing, counters, setup, cache) {
         simulate_code(code, origin$env, events, levels)
       }),
       error = function(error) {
+        local_lenience()
         reasons[events] <<- simulation_failure(error)
         NULL
       }
@@ -230,7 +231,7 @@ cold_timing <- function(origin, displace) {
   runs <- list()
   deadline <- .Call(C_roofline_now) + 0.6
   while (length(runs) < 3L || .Call(C_roofline_now) < deadline) {
-    runs[[length(runs) + 1L]] <- keeping_seed(cold_run(origin, displace))
+    runs <- c(runs, list(keeping_seed(cold_run(origin, displace))))
   }
   runs <- bind_tables(runs)
   best <- table_rows(runs, which.min(runs$real))

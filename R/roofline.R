@@ -165,6 +165,7 @@ new_roofline <- function(labels, timings, counts, ceilings) {
 #' @rdname papi.roofline
 #' @export
 plot.papi_roofline <- function(x, ...) {
+  local_lenience()
   shown <- if (is_whole_roofline(x)) which(x$intensity > 0)
   if (length(shown) == 0L) {
     stop_papi("state", "There is nothing to plot. It takes all the columns of ",
@@ -177,7 +178,7 @@ plot.papi_roofline <- function(x, ...) {
   xlim <- range(points$intensity / 3, points$intensity * 3, ridges / 10,
                 ridges * 10)
   old <- graphics::par(mar = c(5.5, 5.5, 2.5, 1), las = 1L)
-  on.exit(graphics::par(old))
+  on.exit(graphics::par(old), add = TRUE)
   do.call(graphics::plot.default, utils::modifyList(list(
     x = points$intensity, y = rate, type = "n", log = "xy", xlim = xlim,
     ylim = with_headroom(range(rate / 2, rate, tops$peak / 1e9,
@@ -259,6 +260,7 @@ is_whole_roofline <- function(x) {
 #' @export
 as.data.frame.papi_roofline <- function(x, row.names = NULL, optional = FALSE,
                                         ...) {
+  local_lenience()
   table <- plain_table(x)
   if (!all(roofline_columns %in% names(x))) {
     return(table)
@@ -309,6 +311,7 @@ roofline_sources <- function(x) {
 
 #' @export
 print.papi_roofline <- function(x, ...) {
+  local_lenience()
   if (!is_whole_roofline(x)) {
     print(plain_table(x))
     return(invisible(x))

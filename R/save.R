@@ -51,6 +51,8 @@ papi.save <- function(x, file, source = "costly") {
   if (missing(x) || missing(file)) {
     stop_papi("argument", "Give papi.save() a result and a file name.")
   }
+  force(x)
+  local_lenience()
   if (inherits(x, "papi_eventset")) {
     stop_papi("argument", "An event set holds open counters, which cannot be ",
               "saved. Save its counts: papi.save(as.data.frame(set), file).")
@@ -118,16 +120,18 @@ papiexport <- function(..., file = NULL) {
   }
   labels <- code_labels(written)
   named <- nzchar(names(written) %||% character(length(written)))
-  objects <- list()
+  objects <- vector("list", length(written))
   for (at in seq_along(written)) {
     origin <- origin_of(as.name(paste0("..", at)), environment())
     is_name <- is.symbol(origin$code) || (is_string(origin$code) && !named[at])
     if (is_name && !named[at]) labels[at] <- as.character(origin$code)
-    objects[labels[at]] <- list(
+    objects[at] <- list(
       if (is_name) find_object(as.character(origin$code), origin$env) else
         ...elt(at)
     )
   }
+  names(objects) <- labels
+  objects <- objects[!duplicated(labels, fromLast = TRUE)]
   if (any(vapply(objects, inherits, NA, "papi_eventset"))) {
     stop_papi("argument", "An event set cannot be written. Export ",
               "as.data.frame(set) instead.")

@@ -69,9 +69,10 @@ script_heading <- function(x) {
 #' @rdname papi.script
 #' @export
 print.papi_script <- function(x, ...) {
+  local_lenience()
   notes <- note_lines(result_notes(x))
   old <- options(pbdPAPI.notes = FALSE) # the parts share their notes
-  on.exit(options(old))
+  on.exit(options(old), add = TRUE)
   writeLines(c(script_heading(x), ""))
   if (!is.null(x$intervals)) writeLines(interval_lines(x$intervals))
   if (!is.null(x$total)) writeLines(stat_lines(x$total, 3L))
@@ -101,6 +102,7 @@ result_notes.papi_script <- function(x) {
 #' @rdname papi.script
 #' @export
 plot.papi_script <- function(x, event = NULL, ...) {
+  local_lenience()
   if (is.null(event) && !is.null(x$profile)) {
     plot(x$profile, ...)
     return(invisible(x))
@@ -128,6 +130,7 @@ new_script <- function(file, status = NA_integer_, total = NULL,
 #' @export
 as.data.frame.papi_script <- function(x, row.names = NULL, optional = FALSE,
                                       ...) {
+  local_lenience()
   if (!is.null(x$runs)) {
     return(x$runs)
   }

@@ -13,6 +13,7 @@ setting_variables <- vapply(setting_names, function(name) {
 # What the launcher asks for, as strings. They are taken out of the environment,
 # so that an R which the script starts is an ordinary one.
 take_settings <- function() {
+  local_lenience()
   settings <- lapply(setting_variables, Sys.getenv)
   Sys.unsetenv(setting_variables)
   for (name in c("events", "sampled", "source")) {

@@ -67,6 +67,7 @@ papi.script <- function(file, args = character(), events = NULL, ...,
                         profile = FALSE, simulate = FALSE, stdout = "",
                         stderr = "", repeats = 1L, native = FALSE,
                         threads = NULL, source = c("costly", "all")) {
+  local_lenience()
   check_no_dots(...)
   if (missing(file)) stop_papi("argument", "Give papi.script() a file name.")
   if (is.numeric(args) && !anyNA(args)) args <- exact_numbers(args)

@@ -118,7 +118,7 @@ with_byte_code <- function(binding) {
   if (typeof(binding[["value"]]) == "closure" && !isS4(binding$value) &&
     compiler::enableJIT(-1L) > 0L && !is_package_function(binding$value)) {
     binding$value <- tryCatch(
-      compiler::cmpfun(binding$value),
+      leniently(compiler::cmpfun(binding$value)),
       error = function(error) binding$value
     )
   }

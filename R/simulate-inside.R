@@ -70,7 +70,7 @@ run_job <- function(files) {
     {
       job <- readRDS(files$job)
       apply_settings(job$settings)
-      parcel <- unpack_parcel(job$parcel)[c("code", "env")]
+      parcel <- leniently(unpack_parcel(job$parcel))[c("code", "env")]
       rm(job)
       withCallingHandlers(
         withVisible(eval(parcel$code, parcel$env)),

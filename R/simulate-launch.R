@@ -110,6 +110,7 @@ cache_geometry <- function(cache) {
 }
 
 cache_level <- function(given, level) {
+  local_lenience()
   shape <- standard_cache[level, ]
   fields <- names(given)
   if (is.null(fields)) fields <- names(shape)[seq_along(given)]

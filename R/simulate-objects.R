@@ -6,6 +6,7 @@
 # the `freight` for unserialize_with(), the other environments that it holds
 # `copies` of, and whether a pointer in it is `stranded`.
 serialize_with <- function(value, known = list()) {
+  local_lenience()
   seen <- utils::hashtab("address")
   for (i in seq_along(known)) seen[[known[[i]]]] <- c("known", names(known)[i])
   # This is written after the value, by when it lists the copies.
@@ -100,6 +101,7 @@ load_library <- function(library) {
 # A repair for each of the objects that replace_objects() meets, in its order,
 # and the pointers that the repairs make anew.
 survey_objects <- function(value, copies) {
+  local_lenience()
   repairs <- list()
   remade <- list()
   # Names for one table must go on sharing its changes.

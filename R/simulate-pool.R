@@ -29,6 +29,7 @@ load_processx <- function() {
     Sys.setenv(PROCESSX_NOTIFY_OLD_SIGCHLD = "true")
     on.exit(Sys.unsetenv("PROCESSX_NOTIFY_OLD_SIGCHLD"))
   }
+  local_lenience()
   loadNamespace("processx")
 }
 

@@ -61,6 +61,7 @@ papi.simulate <- function(code, events = NULL, cache = "standard",
     )
   }
   require_simulation()
+  leniently(loadNamespace("rlang"))
   promise <- promise_of(
     if (missing(code)) rlang::enquo0(expr) else rlang::enquo0(code)
   )
@@ -115,6 +116,7 @@ simulate_code <- function(code, env, events = NULL, cache = "standard",
     return(eval(code, env))
   }
 
+  leniently(loadNamespace("rlang"))
   packed <- pack_code(code, env)
   machine <- list(cache = geometry, exactly = !is.null(events))
   machine$models <- if (machine$exactly) {

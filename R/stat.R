@@ -275,6 +275,7 @@ metric_phrases <- function(x, digits) {
 #' @rdname papi.stat
 #' @export
 print.papi_stat <- function(x, digits = 3, ...) {
+  local_lenience()
   check_whole(digits, "digits", 1, 22)
   remarks <- c(note_lines(result_notes(x)), stat_advice_lines(x))
   writeLines(c(stat_lines(x, digits), if (length(remarks)) "", remarks))

@@ -138,6 +138,7 @@ matrix_lines <- function(labels, values, digits) {
 #' @rdname cachebench
 #' @export
 print.cachebench <- function(x, digits = 5, ...) {
+  local_lenience()
   check_whole(digits, "digits", 1, 22)
   writeLines(c(
     x[["type"]],
@@ -150,11 +151,12 @@ print.cachebench <- function(x, digits = 5, ...) {
 #' @rdname cachebench
 #' @export
 plot.cachebench <- function(x, ...) {
+  local_lenience()
   samples <- unclass(x)[rownames(x[["summarystats"]])]
   shown <- colnames(samples[[1L]])[!is.na(colSums(samples[[1L]]))]
   old <- graphics::par(mfrow = c(max(length(shown), 1L), 1L), las = 1L,
                        mar = c(4, 11, 2, 2))
-  on.exit(graphics::par(old))
+  on.exit(graphics::par(old), add = TRUE)
   for (column in shown) {
     values <- rev(lapply(samples, function(one) one[, column]))
     do.call(graphics::boxplot, utils::modifyList(list(
@@ -183,6 +185,7 @@ as.data.frame.flopsbench <- as.data.frame.cachebench
 #' @rdname flopsbench
 #' @export
 print.flopsbench <- function(x, digits = 5, ...) {
+  local_lenience()
   check_whole(digits, "digits", 1, 22)
   labels <- rep(names(x), vapply(x, nrow, 0L))
   writeLines(c(
@@ -196,6 +199,7 @@ print.flopsbench <- function(x, digits = 5, ...) {
 #' @rdname flopsbench
 #' @export
 plot.flopsbench <- function(x, ...) {
+  local_lenience()
   column <- function(name) do.call(cbind, lapply(x, function(one) one[, name]))
   timed <- !all(is.na(column("mflops")))
   order <- order(x[[1L]][, "n"])

@@ -103,6 +103,7 @@ is_whole_trace <- function(x) {
 #' @rdname papi.trace
 #' @export
 print.papi_trace <- function(x, ...) {
+  local_lenience()
   rows <- plain_table(x)
   if (is_whole_trace(x)) rows[c("share", "reason")] <- NULL # notes tell those
   if (!is_whole_trace(x) || nrow(x) <= 10L) {
@@ -127,6 +128,7 @@ print.papi_trace <- function(x, ...) {
 #' @rdname papi.trace
 #' @export
 plot.papi_trace <- function(x, ...) {
+  local_lenience()
   if (!is_whole_trace(x) || nrow(x) == 0L) {
     stop_argument("x", "a trace with all of its columns and some rows", x)
   }
@@ -134,7 +136,7 @@ plot.papi_trace <- function(x, ...) {
   old <- graphics::par(mfcol = grDevices::n2mfrow(length(events)),
                        mar = c(3.2, 7, 2, 2), mgp = c(2.1, 0.7, 0),
                        cex.main = 0.9)
-  on.exit(graphics::par(old))
+  on.exit(graphics::par(old), add = TRUE)
   colour <- list(...)[["col"]] %||% "steelblue"
   for (event in events) {
     rows <- table_rows(x, x$event == event)

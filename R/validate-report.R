@@ -77,6 +77,7 @@ result_notes.papi_validation <- function(x) {
 #' @param ... For `plot()`, graphical parameters such as `main`.
 #' @export
 print.papi_validation <- function(x, ...) {
+  local_lenience()
   if (!is_whole_validation(x)) {
     return(NextMethod())
   }
@@ -98,6 +99,7 @@ print.papi_validation <- function(x, ...) {
 #' @rdname papi.validate
 #' @export
 plot.papi_validation <- function(x, ...) {
+  local_lenience()
   if (!is_whole_validation(x)) {
     stop_argument("x", "a result of papi.validate(), with all its columns", x)
   }
@@ -114,7 +116,7 @@ plot.papi_validation <- function(x, ...) {
 
   width <- max(graphics::strwidth(labels, "inches", cex = 0.75))
   old <- graphics::par(mai = c(1.05, width + 0.3, 0.6, 0.9))
-  on.exit(graphics::par(old))
+  on.exit(graphics::par(old), add = TRUE)
   do.call(graphics::plot, utils::modifyList(list(
     x = place(range(-100, 100, low, high, na.rm = TRUE)),
     y = c(0.5, nrow(x) + 0.5), type = "n", axes = FALSE, ylab = "", yaxs = "i",

@@ -74,6 +74,7 @@
 #' @order 1
 #' @export
 papi.validate <- function(events = NULL, runs = 100) {
+  local_lenience()
   if (missing(runs) && in_simulation()) runs <- 2L
   runs <- check_whole(runs, "runs", max = 1e5)
   checks <- validation_checks()

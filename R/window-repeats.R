@@ -11,7 +11,7 @@ count_origin <- function(sets, origin, gcFirst, burnin) {
   }))
   run <- runs[[1L]]
   run$counts <- bind_tables(lapply(runs, `[[`, "counts"))
-  run["threads"] <- list(NULL)
+  run$threads <- NULL
   run$notes <- c(notes_of_runs(runs), uneven_note(runs))
   run
 }
@@ -56,13 +56,14 @@ count_turns <- function(set, origins, from, to) {
     checked(.Call(C_window_claim, set, owner, burn_in_runs), plan$event)
     taken <- with_own_call(run_turns(set, turns, from, to, ask))
     .Call(C_window_release, set, owner)
-    parts[[length(parts) + 1L]] <- turn_samples(checked(taken), plan, from)
+    parts <- c(parts, list(turn_samples(checked(taken), plan, from)))
     from <- from + attr(taken, "n")
   }
   join_samples(parts)
 }
 
 turn_samples <- function(taken, plan, from) {
+  local_lenience()
   n <- attr(taken, "n")
   blank <- plan$run$counts
   turn <- rep(seq_len(n), each = nrow(blank))
@@ -121,8 +122,9 @@ with_compiled_loops <- function(origin) {
   loops <- any(c("for", "while", "repeat") %in% all.names(origin$code))
   if (loops && compiler::enableJIT(-1L) > 0L) {
     origin$reads <- names_read(origin$code)
-    origin$code <- call("(", compiler::compile(origin$code, origin$env,
-                                               list(suppressAll = TRUE)))
+    origin$code <- call("(", leniently(
+      compiler::compile(origin$code, origin$env, list(suppressAll = TRUE))
+    ))
   }
   origin
 }
@@ -362,6 +364,7 @@ frozen <- function(value, env) {
     }
   }
   image <- function() {
+    local_lenience()
     shared <<- list()
     bytes <- suppressWarnings(serialize(value, NULL, xdr = FALSE,
                                         refhook = keep))

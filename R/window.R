@@ -90,7 +90,9 @@ own_call <- function(condition) {
   functions <- lapply(seq_len(sys.nframe()), sys.function)
   at <- Position(function(f) any(vapply(verbs, identical, NA, f)), functions,
                  right = TRUE)
-  condition["call"] <- list(if (!is.na(at)) sys.call(at))
+  with_options(plain_options, {
+    condition["call"] <- list(if (!is.na(at)) sys.call(at))
+  })
   if (inherits(condition, "error")) stop(condition)
   if (inherits(condition, "warning")) {
     warning(condition)
