@@ -140,15 +140,39 @@ status block_start(block *self, thread_table threads, failure *why) {
   return STATUS_OK;
 }
 
-void block_read(const block *self, edge side) {
-  const bool closing = side == EDGE_CLOSING;
-  for (int turn = 0; turn < self->n_groups; turn++) {
-    const int group = closing ? turn : self->n_groups - 1 - turn;
-    if (self->groups[group] != NULL)
-      self->source->read(
-          self->groups[group], side,
-          row(self, closing ? self->closing : self->opening, group));
+static void read_group(const block *self, int group, edge side) {
+  if (group < self->n_groups && self->groups[group] != NULL)
+    self->source->read(
+        self->groups[group], side,
+        row(self, side == EDGE_CLOSING ? self->closing : self->opening, group));
+}
+
+void block_read_own(const block *self, edge side) {
+  read_group(self, 0, side);
+}
+
+bool block_read_others(const block *self, edge side) {
+  bool ran = false;
+  for (int group = 1; group < self->n_groups; group++) {
+    const reading *const from = row(self, self->opening, group);
+    reading *const to = row(self, self->closing, group);
+    read_group(self, group, side);
+    for (int i = 0; i < self->n; i++) {
+      if (side == EDGE_OPENING)
+        to[i] = from[i];
+      ran |= to[i].count != from[i].count ||
+             to[i].enabled_ns != from[i].enabled_ns;
+    }
   }
+  return ran;
+}
+
+void block_read(const block *self, edge side) {
+  if (side == EDGE_CLOSING)
+    block_read_own(self, side);
+  (void)block_read_others(self, side);
+  if (side == EDGE_OPENING)
+    block_read_own(self, side);
 }
 
 void block_stop(const block *self, bool keep) {

@@ -46,6 +46,11 @@ void block_close(block *self, bool inherited);
  * least of the work on the others. */
 status block_start(block *self, thread_table threads, failure *why);
 void block_read(const block *self, edge side);
+/* The two parts of that. An opening reading of the other threads is their
+ * closing one too, until the next. A closing one tells whether they have run.
+ */
+void block_read_own(const block *self, edge side);
+bool block_read_others(const block *self, edge side);
 /* Without `keep`, the closing readings stay as they are. */
 void block_stop(const block *self, bool keep);
 

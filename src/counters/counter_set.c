@@ -416,14 +416,32 @@ status counter_set_start(counter_set *set, failure *why) {
   return result;
 }
 
-void counter_set_read(counter_set *set, edge side) {
+void counter_set_read_own(counter_set *set, edge side) {
   const bool closing = side == EDGE_CLOSING;
   sources_enter();
   if (!closing && set->open)
     forget_banked(set);
   for (int b = 0; b < set->n_blocks; b++)
-    block_read(&set->blocks[closing ? b : set->n_blocks - 1 - b], side);
+    block_read_own(&set->blocks[closing ? b : set->n_blocks - 1 - b], side);
   sources_leave();
+}
+
+bool counter_set_read_others(counter_set *set, edge side) {
+  bool ran = false;
+  sources_enter();
+  for (int b = 0; b < set->n_blocks; b++)
+    ran |= block_read_others(&set->blocks[b], side);
+  sources_leave();
+  return ran;
+}
+
+void counter_set_read(counter_set *set, edge side) {
+  if (side == EDGE_CLOSING)
+    counter_set_read_own(set, side);
+  if (set->threads.n > 1 || set->borrows)
+    (void)counter_set_read_others(set, side);
+  if (side == EDGE_OPENING)
+    counter_set_read_own(set, side);
 }
 
 void counter_set_watch(counter_set *set, bool watched) {

@@ -43,6 +43,9 @@ status counter_set_start(counter_set *set, failure *why);
 /* Would a start neither open counters nor switch on those of other threads? */
 bool counter_set_starts_quickly(const counter_set *set);
 void counter_set_read(counter_set *set, edge side);
+/* The two parts of counter_set_read(): see block_read_others(). */
+void counter_set_read_own(counter_set *set, edge side);
+bool counter_set_read_others(counter_set *set, edge side);
 void counter_set_stop(counter_set *set);
 /* Stops, but keeps the closing readings that were taken last. */
 void counter_set_discard(counter_set *set);

@@ -177,7 +177,8 @@ void handle_stop_clocks(handle *self) {
 /* The clocks of the thread and of the process are read a moment apart. */
 int64_t handle_others_ns(const handle *self) {
   static const int64_t JITTER_NS = 2000;
-  return counter_set_all_threads(self->set) && self->split.others_ns > JITTER_NS
+  return self->clocks_stopped && counter_set_all_threads(self->set) &&
+                 self->split.others_ns > JITTER_NS
              ? self->split.others_ns
              : 0;
 }

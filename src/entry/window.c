@@ -72,6 +72,9 @@ static SEXP window_claim(SEXP pointer, SEXP frame, SEXP burns) {
     handle_start_split(self);
   if (self->armed && counter_set_start(self->set, &why) != STATUS_OK)
     return failure_value(&why);
+  /* Empty runs leave the other threads at this reading. */
+  if (self->burns_left > 0)
+    (void)counter_set_read_others(self->set, EDGE_OPENING);
   self->window_owner = frame;
   return R_NilValue;
 }
@@ -83,13 +86,15 @@ static SEXP window_open(SEXP pointer) {
   if (self->burns_left == 0) {
     if (counter_set_all_threads(self->set))
       handle_start_split(self);
+    if (self->armed)
+      (void)counter_set_read_others(self->set, EDGE_OPENING);
     self->real_ns = clock_ns(CLOCK_MONOTONIC);
     if (self->tells_starving)
       self->starved = starved_seconds();
     self->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
   }
   if (self->armed) {
-    counter_set_read(self->set, EDGE_OPENING);
+    counter_set_read_own(self->set, EDGE_OPENING);
     return R_NilValue;
   }
   failure why;
@@ -139,7 +144,7 @@ static SEXP window_close(SEXP pointer) {
   if (self == NULL || !counter_set_running(self->set))
     return unclaimed_failure(pointer);
   if (self->armed)
-    counter_set_read(self->set, EDGE_CLOSING);
+    counter_set_read_own(self->set, EDGE_CLOSING);
   else
     counter_set_stop(self->set);
 
@@ -152,8 +157,10 @@ static SEXP window_close(SEXP pointer) {
   if (self->tells_starving)
     self->starved = starved_seconds() - self->starved;
   handle_stop_clocks(self);
-  if (self->armed)
+  if (self->armed) {
+    (void)counter_set_read_others(self->set, EDGE_CLOSING);
     counter_set_discard(self->set);
+  }
   self->cpu_ns += handle_others_ns(self);
   self->window_owner = NULL;
   return filled_run(pointer, self);
@@ -198,13 +205,13 @@ static bool evaluate_between_readings(SEXP pointer, SEXP code, SEXP env,
   if (self == NULL || !counter_set_running(self->set))
     return false;
   const int64_t cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-  counter_set_read(self->set, EDGE_OPENING);
+  counter_set_read_own(self->set, EDGE_OPENING);
   const int64_t start_ns = clock_ns(CLOCK_MONOTONIC);
   Rf_eval(code, env);
   took->real_ns = clock_ns(CLOCK_MONOTONIC) - start_ns;
   if (get_claimed(pointer) == NULL)
     return false;
-  counter_set_read(self->set, EDGE_CLOSING);
+  counter_set_read_own(self->set, EDGE_CLOSING);
   took->cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
   return true;
 }
@@ -227,6 +234,50 @@ static durations burn_in(SEXP pointer, handle *self) {
                         least(empty.cpu_ns, took.cpu_ns)};
   }
   return empty;
+}
+
+/* Reading many threads empties the caches, which would slow short code down. So
+ * once they have been idle for a whole round, their counters are read only when
+ * their CPU time has moved, and charged to the sample that has just ended. */
+typedef struct {
+  int idle_samples;
+  int round;
+  bool open;
+  int64_t checked_ns;
+} others_watch;
+
+static const int64_t IDLE_NS = 10000;
+
+/* After so short a time, their CPU time is seldom worth asking for. */
+static bool stay_idle(const handle *self, others_watch *others,
+                      int64_t took_ns) {
+  static const int64_t SHORT_NS = 50000;
+  static const int64_t LONGEST_UNCHECKED_NS = 2000000;
+  if (!others->open || others->idle_samples < others->round ||
+      !counter_set_all_threads(self->set))
+    return false;
+  const int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+  if (took_ns < SHORT_NS && now_ns - others->checked_ns < LONGEST_UNCHECKED_NS)
+    return true;
+  others->checked_ns = now_ns;
+  return cpu_split_others().others_ns - self->split.others_ns < IDLE_NS;
+}
+
+static void open_others(SEXP pointer, handle *self, others_watch *others) {
+  handle_start_split(self);
+  (void)counter_set_read_others(self->set, EDGE_OPENING);
+  others->open = true;
+  durations unused;
+  if (counter_set_threads(self->set).n > 1)
+    (void)evaluate_between_readings(pointer, R_NilValue, R_BaseEnv, &unused);
+}
+
+static void close_others(handle *self, others_watch *others) {
+  const bool ran = counter_set_read_others(self->set, EDGE_CLOSING);
+  handle_stop_clocks(self);
+  const bool idle = !ran && handle_others_ns(self) < IDLE_NS;
+  others->idle_samples = idle ? others->idle_samples + 1 : 0;
+  others->open = false;
 }
 
 /* Asking costs microseconds, and no collection is over sooner than this. */
@@ -256,7 +307,6 @@ static double *column_of(SEXP taken, int field) {
 }
 
 static void keep_sample(SEXP taken, R_xlen_t at, handle *self, durations took) {
-  handle_stop_clocks(self);
   /* The CPU clock is read outside the counters, whose cost varies. */
   took.cpu_ns = least(took.cpu_ns, took.real_ns);
   took.cpu_ns += handle_others_ns(self);
@@ -284,21 +334,25 @@ static SEXP window_repeat(SEXP pointer, SEXP turns, SEXP from, SEXP to,
   SEXP taken = PROTECT(blank_samples(n, n_events));
   (void)has_collected(ask, INT64_MAX);
   const durations empty = burn_in(pointer, self);
+  others_watch others = {.round = LENGTH(turns)};
   int at = 0;
   for (bool sound = true; sound && at < n; at++) {
     SEXP turn = VECTOR_ELT(turns, (first + at - 1) % XLENGTH(turns));
     const int64_t before_ns = clock_ns(CLOCK_MONOTONIC);
     R_CheckUserInterrupt();
     Rf_eval(list_element(turn, "prepare"), R_BaseEnv);
-    (void)has_collected(ask, clock_ns(CLOCK_MONOTONIC) - before_ns);
+    const int64_t prepared_ns = clock_ns(CLOCK_MONOTONIC) - before_ns;
+    (void)has_collected(ask, prepared_ns);
     durations took = {0};
-    if (get_claimed(pointer) != NULL)
-      handle_start_split(self);
+    if (get_claimed(pointer) != NULL && !stay_idle(self, &others, prepared_ns))
+      open_others(pointer, self, &others);
     if (!evaluate_between_readings(pointer, list_element(turn, "code"),
                                    list_element(turn, "env"), &took)) {
       UNPROTECT(1);
       return unclaimed_failure(pointer);
     }
+    if (!stay_idle(self, &others, took.real_ns))
+      close_others(self, &others);
     keep_sample(taken, at, self,
                 (durations){beyond(took.real_ns, empty.real_ns),
                             beyond(took.cpu_ns, empty.cpu_ns)});

@@ -135,14 +135,27 @@ static int64_t count_threads(void) {
   return stat("/proc/self/task", &tasks) == 0 ? (int64_t)tasks.st_nlink - 2 : 0;
 }
 
-family_mark family_mark_now(void) {
+/* Such children end without a trace. */
+static bool ignores_children(void) {
+  struct sigaction action;
+  return sigaction(SIGCHLD, NULL, &action) != 0 ||
+         action.sa_handler == SIG_IGN || (action.sa_flags & SA_NOCLDWAIT);
+}
+
+static family_mark read_family(void) {
   usage waited;
   const bool found = look_for_children(&waited);
   return (family_mark){found, count_threads(), waited.minor_faults};
 }
 
+family_mark family_mark_now(void) {
+  family_mark mark = read_family();
+  mark.has_children = mark.has_children || ignores_children();
+  return mark;
+}
+
 bool family_is_unchanged(family_mark mark, const thread_info *threads, int n) {
-  const family_mark now = family_mark_now();
+  const family_mark now = read_family();
   bool same = !mark.has_children && !now.has_children && now.n_threads > 0 &&
               now.n_threads == mark.n_threads &&
               now.waited_faults == mark.waited_faults;

@@ -47,7 +47,7 @@ usage service_threads_usage(void);
 thread_info *list_threads(int *n);
 
 typedef struct {
-  bool has_children;
+  bool has_children; /* or might have had some unseen */
   int64_t n_threads;
   int64_t waited_faults; /* grows with each child that has ended */
 } family_mark;

@@ -213,9 +213,9 @@ status carrier_start(carrier *self, failure *why) {
   }
   if (self->witness >= 0)
     (void)ioctl(self->clock_fd, PERF_EVENT_IOC_ENABLE, 0);
-  /* The kernel's reset spares what threads and children left when they ended.
-   */
-  if (restarts && self->thread != 0)
+  /* The kernel's reset spares what threads left when they ended. After a child,
+   * no set is used again (counter_set.c). */
+  if (restarts && self->thread != 0 && !never_had_threads())
     carrier_read(self, EDGE_OPENING);
   return STATUS_OK;
 }

@@ -19,11 +19,14 @@ typedef struct {
   int fd;
   int event;
   bool leads; /* it switches itself and its group on and off */
+  reading latest;
 } counter;
 
 typedef struct {
   int n_events;
   int n;
+  bool software; /* all its events are */
+  bool at_rest;  /* and have been off since their latest readings */
   counter counters[];
 } perf_group;
 
@@ -56,7 +59,9 @@ static status add_counter(perf_group *group, const request *wanted, int index,
   }
   if (grouped && leads)
     *leader = fd;
-  group->counters[group->n++] = (counter){fd, index, leads};
+  group->counters[group->n++] =
+      (counter){.fd = fd, .event = index, .leads = leads};
+  group->software = group->software && event->type == PERF_TYPE_SOFTWARE;
   return STATUS_OK;
 }
 
@@ -92,6 +97,7 @@ static status perf_open(const request *wanted, void **opened, failure *why) {
   if (group == NULL)
     return fail_out_of_memory(why);
   group->n_events = wanted->n;
+  group->software = true;
   int leaders[MAX_CORE_TYPES] = {-1, -1, -1};
   for (int i = 0; i < wanted->n; i++) {
     const status result = add_event(group, wanted, i, leaders, why);
@@ -107,16 +113,18 @@ static status perf_open(const request *wanted, void **opened, failure *why) {
 /* The first counter of an event opens last and closes first. Its enabled time
  * then lies within that of the other types of core, so that a delay between
  * them can never look like time off the counters. */
-static const counter *in_turn(const perf_group *group, edge side, int turn) {
+static counter *in_turn(perf_group *group, edge side, int turn) {
   return &group->counters[side == EDGE_CLOSING ? turn : group->n - 1 - turn];
 }
 
 static void perf_read(void *opened, edge side, reading *out) {
-  const perf_group *const group = opened;
+  perf_group *const group = opened;
   memset(out, 0, (size_t)group->n_events * sizeof *out);
   for (int i = 0; i < group->n; i++) {
-    const counter *const one = in_turn(group, side, i);
-    const reading value = generic_event_read(one->fd);
+    counter *const one = in_turn(group, side, i);
+    if (!group->at_rest || one->latest.lost)
+      one->latest = generic_event_read(one->fd);
+    const reading value = one->latest;
     reading *const total = &out[one->event];
     total->count += value.count;
     total->running_ns += value.running_ns;
@@ -126,7 +134,7 @@ static void perf_read(void *opened, edge side, reading *out) {
   }
 }
 
-static bool switch_leaders(const perf_group *group, bool on) {
+static bool switch_leaders(perf_group *group, bool on) {
   bool switched = true;
   for (int i = 0; i < group->n; i++) {
     const counter *const one =
@@ -141,6 +149,7 @@ static bool switch_leaders(const perf_group *group, bool on) {
 
 static status perf_start(void *opened, reading *out, failure *why) {
   perf_read(opened, EDGE_OPENING, out);
+  ((perf_group *)opened)->at_rest = false;
   if (switch_leaders(opened, true))
     return STATUS_OK;
   const int error = errno;
@@ -149,8 +158,10 @@ static status perf_start(void *opened, reading *out, failure *why) {
 }
 
 static void perf_stop(void *opened, reading *out) {
-  (void)switch_leaders(opened, false);
-  perf_read(opened, EDGE_CLOSING, out);
+  perf_group *const group = opened;
+  const bool off = switch_leaders(group, false);
+  perf_read(group, EDGE_CLOSING, out);
+  group->at_rest = off && group->software;
 }
 
 const source perf_source = {.name = "perf",

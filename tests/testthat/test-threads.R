@@ -165,6 +165,21 @@ test_that("kept counters follow the threads and children that come and go", {
   }
 })
 
+test_that("papi.mark() charges a pool's work to the code that asked for it", {
+  x <- in_fresh_r({
+    pool_start(8)
+    list(
+      mixed = papi.mark(c(), pool_touch(10), touch_pages(1), check = FALSE,
+                        events = "faults", iterations = 100),
+      prepared = papi.mark(touch_pages(1), setup_each = pool_touch(10),
+                           events = "faults", iterations = 100)
+    )
+  })
+  expect_identical(x$mixed[["perf::PAGE-FAULTS"]], c(0, 80, 1))
+  samples <- as.data.frame(x$prepared, samples = TRUE)
+  expect_lt(max(samples$count), 80)
+})
+
 test_that("a source that cannot follow threads says so beside its count", {
   skip_without_papi()
   if (!"papi" %in% working_sources()) skip("PAPI does not know this CPU")
