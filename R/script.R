@@ -173,7 +173,7 @@ launch_script <- function(settings, args, stdout = "", stderr = "") {
   )
   # R refuses a byte-order mark. It reads the last file that it is given, and
   # commandArgs() keeps the --file.
-  copy <- if (attr(lines, "bom") && is.null(settings$document)) {
+  copy <- if (attr(lines, "bom") && !nzchar(settings$document %||% "")) {
     tempfile("script", tempdir(TRUE), ".R")
   }
   if (!is.null(copy)) write_text(lines, copy)
