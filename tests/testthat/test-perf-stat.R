@@ -17,14 +17,16 @@ test_that("hardware events agree with perf stat", {
   skip_without_pmu()
   skip_without_perf_tool()
   skip_without_kernels()
-  # Interrupts and the clock's speed disturb single runs. The median of 9 is
-  # within its bound unless 5 are not: 1 in 1,000 if every tenth is disturbed.
-  runs <- replicate(9L, simplify = FALSE, {
+  # Interrupts and the clock's speed disturb single runs. The median of 5 misses
+  # only if 3 do, which is once in 860 if one run in 20 is disturbed.
+  runs <- replicate(5L, simplify = FALSE, {
     perf_comparison(c("PAPI_TOT_INS", "PAPI_TOT_CYC"))
   })
   middle <- function(f) apply(vapply(runs, f, double(2L)), 1L, stats::median)
-  expect_near(middle(function(run) run$count)[1L], 4e8, 4e6)
-  expect_near(middle(function(run) run$count / run$perf), 1, c(0.02, 0.1))
+  expect_equal(middle(function(run) run$count)[1L], 4e8, tolerance = 0.01)
+  ratio <- middle(function(run) run$count / run$perf)
+  expect_equal(ratio[1L], 1, tolerance = 0.02)
+  expect_equal(ratio[2L], 1, tolerance = 0.1)
 })
 
 test_that("branches agree with perf stat, whatever this CPU takes for one", {
@@ -32,10 +34,10 @@ test_that("branches agree with perf stat, whatever this CPU takes for one", {
   skip_without_perf_tool()
   skip_without_kernels()
   withr::local_options(pbdPAPI.source = "perf")
-  runs <- bind_tables(replicate(9L, perf_comparison("PAPI_BR_INS"), FALSE))
+  runs <- bind_tables(replicate(5L, perf_comparison("PAPI_BR_INS"), FALSE))
   if (papi.avail("PAPI_BR_INS")) {
-    expect_near(stats::median(runs$count - runs$perf), 0,
-                0.02 * runs$expected[1L])
+    expect_lte(abs(stats::median(runs$count - runs$perf)),
+               0.02 * runs$expected[1L])
   } else {
     expect_true(all(is.na(runs$count) & !is.na(runs$reason)))
   }

@@ -11,7 +11,6 @@ local_project <- function(tests = character(), dependencies = character(),
   writeLines(dependencies, file.path(project, "tools", "dependencies.txt"))
   folder <- file.path(project, "tests", "testthat")
   dir.create(folder, recursive = TRUE)
-  file.copy(testthat::test_path("helper-noisy.R"), folder)
   writeLines(c("local_edition(3)", tests), file.path(folder, "test-planted.R"))
   project
 }
@@ -30,11 +29,9 @@ run_in <- function(project, command, ...) {
 
 run_planted <- function(project, ...) run_in(project, "run_tests .", ...)
 
-expect_closing <- function(run, status, retries, line) {
-  testthat::expect_identical(
-    c(run$status, utils::tail(run$lines, 2L)),
-    c(status, paste("Retries of noisy tests:", retries), line)
-  )
+expect_closing <- function(run, status, line) {
+  testthat::expect_identical(c(run$status, utils::tail(run$lines, 1L)),
+                             c(status, line))
 }
 
 # Code that is false the first `n` times, in whichever process it runs.
@@ -48,40 +45,34 @@ test_that("a test that would pass on a second run fails the run", {
   run <- run_planted(local_project(
     sprintf("test_that('flaky', {expect_true(%s)})", false_at_first(1L))
   ))
-  expect_closing(run, 1L, 0L, "0 passed, 1 failed, 0 skipped")
+  expect_closing(run, 1L, "0 passed, 1 failed, 0 skipped")
   expect_true("FAILED test-planted.R: flaky" %in% run$lines)
 })
 
-test_that("a noisy test may miss twice, and its retries are added up", {
-  project <- local_project(sprintf(
-    "test_that('jittery', {noisy('dice', expect_true(%s))})", false_at_first(2L)
-  ))
+test_that("the closing lines of several runs are added up", {
+  project <- local_project("test_that('fine', {succeed()})")
   run <- run_planted(project)
-  expect_closing(run, 0L, 2L, "1 passed, 0 failed, 0 skipped")
-  expect_identical(sum(run$lines == "RETRIED test-planted.R: jittery"), 2L)
+  expect_closing(run, 0L, "1 passed, 0 failed, 0 skipped")
   writeLines(run$lines, file.path(project, "log"))
-  expect_closing(run_in(project, "total_line log log"), 0L, 4L,
+  expect_closing(run_in(project, "total_line log log"), 0L,
                  "2 passed, 0 failed, 0 skipped")
 })
 
-test_that("a third miss, an error, a warning or an unfair skip is a failure", {
+test_that("an error, a warning or an unfair skip is a failure", {
   run <- run_planted(local_project(dependencies = c(
     "test  r:listedOne  -  -", "test  r:declinedOne  -  -"
   ), c(
-    sprintf("test_that('thrice', {noisy('dice', expect_true(%s))})",
-            false_at_first(3L)),
-    sprintf("test_that('error', {noisy('dice', stopifnot(%s)); succeed()})",
-            false_at_first(1L)),
+    "test_that('error', {stop('planted'); succeed()})",
     "test_that('warning', {warning('stray'); succeed()})",
     "test_that('empty', {})",
     "test_that('no rule', {skip('I would rather not')})",
     sprintf("test_that('%1$s', {skip_if_not_installed('%1$sOne')})",
             c("listed", "declined", "unlisted"))
   )), PBDPAPI_WITHOUT = "declinedOne")
-  expect_closing(run, 1L, 2L, "0 passed, 6 failed, 2 skipped")
+  expect_closing(run, 1L, "0 passed, 5 failed, 2 skipped")
   expect_identical(
     sub(".*: ", "", grep("^FAILED", run$lines, value = TRUE)),
-    c("thrice", "error", "warning", "empty", "no rule", "listed")
+    c("error", "warning", "empty", "no rule", "listed")
   )
 })
 

@@ -149,14 +149,12 @@ close_checks() {
   [ "$checks_failed" -eq 0 ]
 }
 
-# total_line FILE...: adds up the retries and the closing lines in the files.
+# total_line FILE...: adds up the closing lines in the files.
 total_line() {
-  awk '/^Retries of noisy tests: [0-9]+$/ { retries += $NF }
-       /^[0-9]+ passed, [0-9]+ failed, [0-9]+ skipped$/ {
+  awk '/^[0-9]+ passed, [0-9]+ failed, [0-9]+ skipped$/ {
          passed += $1; failed += $3; skipped += $5
        }
        END {
-         printf "Retries of noisy tests: %d\n", retries
          printf "%d passed, %d failed, %d skipped\n", passed, failed, skipped
        }' "$@"
 }

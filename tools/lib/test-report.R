@@ -40,10 +40,7 @@ for (reason in unique(outcomes$detail[outcomes$outcome == "skipped"])) {
 }
 
 failed <- outcomes[outcomes$outcome == "failed", ]
-retried <- outcomes[outcomes$outcome == "retried", ]
-print_tests("RETRIED", retried)
 print_tests("FAILED", failed)
-cat(sprintf("Retries of noisy tests: %d\n", nrow(retried)))
 cat(sprintf(
   "%d passed, %d failed, %d skipped\n", sum(outcomes$outcome == "passed"),
   nrow(failed), sum(outcomes$outcome == "skipped")

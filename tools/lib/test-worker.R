@@ -1,8 +1,7 @@
 # Usage: Rscript test-worker.R TESTS RESULTS FILTER
 #
 # Runs the test files that no other worker has claimed, largest first, and saves
-# one row per test in RESULTS/FILE/outcomes.rds. Every test runs once; a row for
-# each retry that a test makes itself, through noisy(), is saved beside it.
+# one row per test in RESULTS/FILE/outcomes.rds. Every test runs once.
 
 arguments <- commandArgs(trailingOnly = TRUE)
 
@@ -43,14 +42,10 @@ recorder <- R6::R6Class("recorder",
   public = list(
     tests = list(),
     current = list(),
-    running = "(outside any test)",
     add_result = function(context, test, result) {
       self$current <- c(self$current, list(result))
     },
-    start_test = function(context, test) {
-      self$end_file()
-      self$running <- test
-    },
+    start_test = function(context, test) self$end_file(),
     end_test = function(context, test) {
       ended <- list(test = test, results = self$current)
       self$tests <- c(self$tests, list(ended))
@@ -65,21 +60,9 @@ recorder <- R6::R6Class("recorder",
 run_file <- function(path, saved) {
   reporter <- recorder$new()
   started <- Sys.time()
-  retries <- NULL
-  withCallingHandlers(
-    testthat::test_file(path,
-      reporter = reporter, package = "pbdPAPI", load_package = "installed"
-    ),
-    test_retry = function(retry) {
-      retries <<- rbind(retries, data.frame(
-        test = reporter$running[1L], outcome = "retried",
-        detail = trimws(conditionMessage(retry))
-      ))
-      invokeRestart("muffleMessage")
-    }
-  )
-  outcomes <- do.call(rbind, c(lapply(reporter$tests, outcome_of),
-                               list(retries)))
+  testthat::test_file(path, reporter = reporter, package = "pbdPAPI",
+                      load_package = "installed")
+  outcomes <- do.call(rbind, lapply(reporter$tests, outcome_of))
   saveRDS(outcomes, saved)
   tally <- table(outcomes$outcome)
   cat(sprintf(
