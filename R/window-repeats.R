@@ -307,7 +307,14 @@ users_home <- function(name, env) {
 input_value <- function(input) {
   if (exists(input$name, input$home, inherits = FALSE) &&
         input$name != "..." && !bindingIsActive(input$name, input$home)) {
-    list(.Call(C_window_peek, as.name(input$name), input$home))[[1L]]
+    home <- input$home
+    # substitute() does not look into the global environment.
+    if (identical(home, globalenv())) {
+      home <- new.env(parent = emptyenv())
+      importIntoEnv(home, input$name, globalenv(), input$name)
+      on.exit(rm(list = input$name, envir = home))
+    }
+    list(held_by(as.name(input$name), home))[[1L]]
   }
 }
 

@@ -40,12 +40,6 @@ static SEXP window_run_is_plain(SEXP run, SEXP value) {
                           !Rf_isFunction(value));
 }
 
-/* A variable's value, or the code of a lazy one. R's substitute() does not look
- * into the global environment. */
-static SEXP window_peek(SEXP symbol, SEXP home) {
-  return Rf_substitute(symbol, home);
-}
-
 static SEXP window_settle(void) {
   settle_allocator();
   return R_NilValue;
@@ -372,7 +366,6 @@ static SEXP window_repeat(SEXP pointer, SEXP turns, SEXP from, SEXP to,
 const R_CallMethodDef window_routines[] = {
     ROUTINE(window_flags_are_plain, 2),
     ROUTINE(window_run_is_plain, 2),
-    ROUTINE(window_peek, 2),
     ROUTINE(window_settle, 0),
     ROUTINE(window_claim, 3),
     ROUTINE(window_open, 1),
