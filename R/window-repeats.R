@@ -307,14 +307,11 @@ users_home <- function(name, env) {
 input_value <- function(input) {
   if (exists(input$name, input$home, inherits = FALSE) &&
         input$name != "..." && !bindingIsActive(input$name, input$home)) {
-    home <- input$home
-    # substitute() does not look into the global environment.
-    if (identical(home, globalenv())) {
-      home <- new.env(parent = emptyenv())
-      importIntoEnv(home, input$name, globalenv(), input$name)
-      on.exit(rm(list = input$name, envir = home))
+    symbol <- as.name(input$name)
+    if (identical(input$home, globalenv())) {
+      return(.Call(C_window_peek, symbol))
     }
-    list(held_by(as.name(input$name), home))[[1L]]
+    list(held_by(symbol, input$home))[[1L]]
   }
 }
 

@@ -6,6 +6,7 @@
 #include "entry/routines.h"
 #include "platform/allocator.h"
 
+#include <Rversion.h>
 #include <math.h>
 
 static handle *get_claimed(SEXP pointer) {
@@ -38,6 +39,18 @@ static SEXP window_run_is_plain(SEXP run, SEXP value) {
                           !(elapsed_ns > LEAST_WAIT_NS) && type != SYMSXP &&
                           type != LANGSXP && type != EXPRSXP &&
                           !Rf_isFunction(value));
+}
+
+/* A global variable's value, or the code of a lazy one. R's substitute() does
+ * not look into that environment. */
+static SEXP window_peek(SEXP symbol) {
+#if R_VERSION >= R_Version(4, 6, 0)
+  return R_GetBindingType(symbol, R_GlobalEnv) == R_BindingTypeDelayed
+             ? R_DelayedBindingExpression(symbol, R_GlobalEnv)
+             : Rf_eval(symbol, R_GlobalEnv);
+#else
+  return Rf_substitute(symbol, R_GlobalEnv);
+#endif
 }
 
 static SEXP window_settle(void) {
@@ -366,6 +379,7 @@ static SEXP window_repeat(SEXP pointer, SEXP turns, SEXP from, SEXP to,
 const R_CallMethodDef window_routines[] = {
     ROUTINE(window_flags_are_plain, 2),
     ROUTINE(window_run_is_plain, 2),
+    ROUTINE(window_peek, 1),
     ROUTINE(window_settle, 0),
     ROUTINE(window_claim, 3),
     ROUTINE(window_open, 1),
