@@ -56,9 +56,10 @@ explain_trouble <- function(run) {
   counts$method[scaled] <- "scaled"
   counts$method[gaps] <- NA
   counts$reason[gaps] <- gap_reasons[trouble$kind[gaps]]
-  run$counts <- limit_missed(counts, trouble)
+  missed <- left_out_note(trouble, counts)
+  run$counts <- limit_noted(counts, missed)
   run$notes <- c(
-    run$notes, scaled_note(counts, scaled), left_out_note(trouble, counts),
+    run$notes, scaled_note(counts, scaled), missed,
     if (length(c(scaled, gaps)) && .Call(C_machine_is_hybrid)) {
       note("core_types")
     }
@@ -93,20 +94,26 @@ left_out_note <- function(trouble, counts = NULL) {
     if (trouble$children && "r" %in% counts$source) note("forks_only"))
 }
 
-limit_missed <- function(counts, trouble) {
+# For counts that are read without a look at the time of children.
+forks_note <- function(plan) {
+  if ("r" %in% plan$source && plan$all_threads) note("forks_only")
+}
+
+# Marks the counts that `notes` say have missed work.
+limit_noted <- function(counts, notes) {
   of_threads <- event_trait(counts$event, "per_thread")
-  if (trouble$others_share > 0 && !stay_on_thread(counts)) {
-    counts <- limit_counts(counts, of_threads, one_thread_label)
-  }
-  if (trouble$refused) {
-    counts <- limit_counts(counts, counts$source %in% c("papi", "perf"),
-                           "without some children")
-  }
-  if (trouble$children) {
-    counts <- limit_counts(counts, counts$source %in% "simulated",
-                           "without children")
-    counts <- limit_counts(counts, counts$source %in% "r",
-                           "R and new forks only")
+  limits <- list(
+    other_threads = list(of_threads & !stay_on_thread(counts),
+                         one_thread_label),
+    workers_left_out = list(of_threads, "without the workers"),
+    children_refused = list(counts$source %in% c("papi", "perf"),
+                            "without some children"),
+    children_unsimulated = list(counts$source %in% "simulated",
+                                "without children"),
+    forks_only = list(counts$source %in% "r", "R and new forks only")
+  )
+  for (limit in limits[names(limits) %in% note_codes(notes)]) {
+    counts <- limit_counts(counts, limit[[1L]], limit[[2L]])
   }
   counts
 }

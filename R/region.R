@@ -270,7 +270,9 @@ papi.regions <- function(reset = FALSE) {
   steps$step <- rep(books$steps$step, each = nrow(events))
   table <- table[c("region", "parent", "path", "depth", "calls", "seconds",
                    "event", "total", "self", "source", "method", "reason")]
-  new_result(with_count_columns(table), "papi_regions", region_notes(books),
+  notes <- region_notes(books)
+  table <- limit_noted(with_count_columns(table), notes)
+  new_result(table, "papi_regions", notes,
              steps = if (nrow(steps)) steps, n_regions = length(shown))
 }
 
@@ -331,7 +333,9 @@ region_notes <- function(books) {
   unended <- unique(books$nodes$name[books$nodes$unended > 0])
   ignored <- books$plan$ignored
   c(
-    if (length(books$nodes$name)) books$plan$run$notes,
+    if (length(books$nodes$name)) {
+      c(books$plan$run$notes, forks_note(books$plan))
+    },
     if (NROW(ignored)) uncounted_notes(ignored$event, ignored$reason),
     if (length(books$open)) note("regions_open", regions = unique(books$open)),
     if (length(unended)) note("regions_unended", regions = unended),

@@ -186,6 +186,8 @@ script_plan <- function(watch) {
   }
   watch$lends <- !chooses_region_events(watch$lines) &&
     (is.null(watch$events) || length(items) == 0L)
+  plan$run$notes <- c(plan$run$notes, forks_note(plan))
+  plan$run$counts <- limit_noted(plan$run$counts, forks_note(plan))
   plan
 }
 

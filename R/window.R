@@ -70,7 +70,7 @@ review_run <- function(set, frame, burnin, run) {
 with_workers_noted <- function(run, spent = run) {
   missed <- workers_note(spent)
   if (length(missed)) {
-    run$counts <- limit_counts(run$counts, TRUE, "without the workers")
+    run$counts <- limit_noted(run$counts, missed)
     run$notes <- c(run$notes, missed)
   }
   run

@@ -49,7 +49,9 @@ static SEXP window_peek(SEXP symbol) {
              ? R_DelayedBindingExpression(symbol, R_GlobalEnv)
              : Rf_eval(symbol, R_GlobalEnv);
 #else
-  return Rf_substitute(symbol, R_GlobalEnv);
+  /* There, only a promise is substituted. */
+  SEXP code = Rf_substitute(symbol, R_GlobalEnv);
+  return code == symbol ? Rf_eval(symbol, R_GlobalEnv) : code;
 #endif
 }
 

@@ -271,15 +271,17 @@ test_that("code that changes its input is refused, however fast it is", {
   }
 })
 
-test_that("looking at the inputs forces no lazy variable", {
-  forced <- in_fresh_r({
+test_that("global inputs are watched too, and lazy ones are not forced", {
+  found <- in_fresh_r({
     forced <- FALSE
     delayedAssign("lazy", forced <- TRUE)
     work <- function(needed) if (needed) lazy else 0
     papi.mark(work(FALSE), iterations = 1)
-    forced
+    v <- c(3, 1, 2)
+    refusal <- tryCatch(papi.mark(v <- sort(v)), error = identity)
+    list(forced = forced, changed = refusal$changed)
   })
-  expect_false(forced)
+  expect_identical(found, list(forced = FALSE, changed = "v"))
 })
 
 test_that("the work of a cluster is noted, and passes no gate", {

@@ -178,6 +178,7 @@ test_that("other threads are counted, or else pointed out", {
   local_regions(pbdPAPI.threads = "main")
   papi.region("a", touch_in_new_thread(30000L))
   expect_note(papi.regions(), "other_threads", "pbdPAPI.threads")
+  expect_printed(papi.regions(), "R's thread only]")
   local_regions(pbdPAPI.threads = NULL)
   papi.region("a", touch_in_new_thread(30000L))
   expect_near(papi.regions()$total, 30000, 300)
