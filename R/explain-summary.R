@@ -64,6 +64,7 @@ explanation_causes <- c("interpreter", "builtin", "copy", "memory", "blas",
 #' @rdname papi_explanation
 #' @export
 summary.papi_explanation <- function(object, by = "line", ..., package = NULL) {
+  local_lenience()
   by <- check_view(by, c("line", "cause", "function", "call"))
   costs <- check_current(object)$costs
   check_package(object$profile, by, package)
@@ -161,6 +162,7 @@ inner_costs <- function(x, package) {
 #' @export
 as.data.frame.papi_explanation <- function(x, row.names = NULL,
                                            optional = FALSE, ...) {
+  local_lenience()
   costs <- table_rows(x$costs, order(place_groups(x$costs)))
   keys <- costs[c("file", "line", "text", "name", "cause")]
   group <- group_rows(keys)
@@ -272,8 +274,9 @@ marked_line <- function(line, column, call, width) {
   }
   shown <- shorten(paste0(before, rest), width)
   marked <- substr(shown, nchar(before) + 1L, nchar(before) + size)
-  c(shown, paste0(strrep(" ", nchar(before, "width")),
-                  strrep("^", nchar(marked, "width"))))
+  # A locale that lacks a character prints an escape for it.
+  widths <- nchar(enc2native(c(before, marked)), "width")
+  c(shown, paste0(strrep(" ", widths[1L]), strrep("^", widths[2L])))
 }
 
 # Where it stands, its causes, and what runs below it if a user would know that.
@@ -285,13 +288,23 @@ call_details <- function(row, call) {
                sub("[+]0x.*", "", row$native)
              })
   below <- below[!is.na(below)]
-  paste(collapse = "; ", c(
+  c(
     call$context[!is.na(call$context)], if (row$is_rest) "its other calls",
     if (row$seconds > 0) {
       cause_phrases(unlist(row[explanation_causes]), 0.1, 3L)
     },
     if (length(below)) paste("in", paste(below, collapse = " > "))
-  ))
+  )
+}
+
+# On one line, or with the last of the `parts` on a line of its own.
+packed <- function(parts, width) {
+  lines <- paste(parts, collapse = "; ")
+  if (length(parts) > 1L && nchar(lines, "width") > width) {
+    lines <- c(paste(utils::head(parts, -1L), collapse = "; "),
+               utils::tail(parts, 1L))
+  }
+  shorten(lines, width)
 }
 
 call_table_lines <- function(x, rows) {
@@ -311,7 +324,7 @@ call_table_lines <- function(x, rows) {
       if (!is.na(call$column)) {
         marked_line(lines[at], call$column, text, 80L - margin)
       },
-      shorten(one_line(call_details(table_rows(rows, at), call)), 80L - margin)
+      packed(one_line(call_details(table_rows(rows, at), call)), 80L - margin)
     )
     c(paste0(figures[at + 1L], "  ", brief_call(text, room)),
       paste0(strrep(" ", margin), below))
@@ -334,6 +347,7 @@ finding_lines <- function(findings) {
 #' @rdname papi_explanation
 #' @export
 print.papi_explanation <- function(x, n = 4, ...) {
+  local_lenience()
   check_whole(n, "n")
   rows <- if (x$verdict != "too_short") notable_calls(x, n)
   inside <- if (x$verdict != "too_short") package_lines(x$profile)
@@ -363,6 +377,7 @@ cause_colours <- c(
 #' @rdname papi_explanation
 #' @export
 plot.papi_explanation <- function(x, n = 10, ...) {
+  local_lenience()
   check_whole(n, "n")
   lines <- summary(x, "line")
   lines <- table_rows(lines, utils::head(which(lines$share >= 0.005), n))

@@ -21,7 +21,10 @@ profile_notes <- list(
   few_samples = function(samples, worth, has_period) {
     paste0(
       "Too few samples to trust the shares: ", format_count(samples),
-      if (!is.null(worth)) paste0(", so uneven that they are worth ", worth),
+      if (!is.null(worth)) {
+        paste0(if (worth < samples) ", so uneven" else ", so long",
+               " that they are worth ", worth)
+      },
       ". Profile a longer run",
       if (has_period) ", or give a shorter `period`", "."
     )

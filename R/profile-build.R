@@ -101,6 +101,10 @@ weigh_samples <- function(samples, session, causes, collecting) {
   asleep <- samples$kind == "asleep"
   samples$looks <- ifelse(asleep, samples$count, 1)
   samples$count[asleep] <- 0
+  if (session$event == "bytes-allocated") {
+    # An allocation of many periods is a fact, and not the luck of a draw.
+    samples$looks <- pmax(1, samples$size / session$settings$period)
+  }
   if (session$event != "elapsed") {
     samples$count[!asleep] <- spread_advance(samples$count[!asleep])
     return(samples)

@@ -83,7 +83,7 @@ papi.last.profile <- function() {
 code_origin <- function(frame, keep.source = TRUE, source = "costly") {
   c(origin_of(quote(expr), frame)[c("code", "env")],
     list(read = check_flag(keep.source, "keep.source"),
-         source = check_source(source)))
+         source = check_source(source), statement = sys.call(1L)))
 }
 
 # Gives what profile_from_recording() does. After an error or an interrupt,

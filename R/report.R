@@ -45,7 +45,9 @@
 #' }
 #' @export
 papi.report <- function(x, file = NULL, open = NULL, source = "costly") {
-  subject <- report_subject(with_source(if (!missing(x)) x, source))
+  x <- if (!missing(x)) x
+  local_lenience()
+  subject <- report_subject(with_source(x, source))
   file <- check_string(file %||% tempfile("report", tempdir(TRUE), ".html"),
                        "file")
   open <- check_flag(open %||% at_console(), "open")

@@ -21,15 +21,28 @@ new_source <- function(file, lines, code = lines, ...) {
 }
 
 # Code as R prints it, with all the digits that it takes to be the same code.
-printed_source <- function(file, code) {
+# Its strings are `hidden` if a program may have put them there.
+printed_source <- function(file, code, hidden = FALSE) {
   for (digits in list(NULL, "digits17")) {
     lines <- deparse(code, 70L, control = c("keepInteger", "keepNA", digits))
-    source <- new_source(file, lines)
+    source <- new_source(file, if (hidden) hide_strings(lines) else lines,
+                         lines)
     if (identical(calls_in(source$parsed %||% list())$key[1L],
                   calls_in(list(code))$key[1L])) {
       return(source)
     }
   }
+}
+
+# Every character stays in its column.
+hide_strings <- function(lines) {
+  found <- gregexpr("([\"'`])(?:\\\\.|(?!\\1).)*+\\1", lines, perl = TRUE)
+  regmatches(lines, found) <- lapply(regmatches(lines, found), function(text) {
+    quote <- substr(text, 1L, 1L)
+    ifelse(quote == "`", text,
+           paste0(quote, strrep("*", nchar(text) - 2L), quote))
+  })
+  lines
 }
 
 # calls_in() for all of `sources`, each with the number of its `source`.
@@ -195,6 +208,22 @@ surroundings <- function(calls, rows) {
   }
   structure(new_table(within = within, context = context, loop = loop),
             headers = headers)
+}
+
+# The lines of located_calls(), without the strings of statements that only
+# share a line with one of those `rows`.
+without_idle_strings <- function(calls, rows) {
+  lines <- attr(calls, "lines")
+  at <- seq_len(nrow(calls))
+  held <- findInterval(at + calls$size - 1L, rows) - findInterval(at - 1L, rows)
+  is_statement <- is.na(calls$parent) | calls$name[calls$parent] %in% "{"
+  for (at in which(is_statement & held == 0L & calls$row %in% calls$row[rows] &
+                     calls$line == calls$last_line)) {
+    span <- c(calls$column[at], calls$last_column[at])
+    substr(lines[calls$row[at]], span[1L], span[2L]) <-
+      hide_strings(substr(lines[calls$row[at]], span[1L], span[2L]))
+  }
+  lines
 }
 
 longest_call <- 200L

@@ -103,11 +103,12 @@ running_script <- function() {
 most_searched_files <- 50000L
 
 # The files that may define the functions of these `names`, if source() has read
-# them without keeping their text: those that the `lines` of code name where
-# they speak of source(), and those beside them or in `folders`. `envs` may
-# hold paths in variables.
-sourced_files <- function(names, lines, folders, envs) {
-  lines <- printable_utf8(lines)
+# them without keeping their text: those that the `sources` or the command
+# line name where they speak of source(), and once these have all been
+# `tried`, those beside them or in `folders`. `envs` may hold paths.
+sourced_files <- function(names, sources, tried, folders, envs) {
+  lines <- printable_utf8(c(unlist(lapply(sources, `[[`, "code")),
+                            gsub("~+~", " ", commandArgs(), fixed = TRUE)))
   lines <- lines[grepl("source|[.][Rr][\"']", lines)]
   words <- function(pattern) {
     unique(as.character(unlist(regmatches(lines, gregexpr(pattern, lines)))))
@@ -122,6 +123,11 @@ sourced_files <- function(names, lines, folders, envs) {
   named <- find_files(c(gsub("^.|.$", "", words("\"[^\"]+\"|'[^']+'")), held),
                       folders)
   is_folder <- dir.exists(named)
+  unread <- setdiff(named[!is_folder & grepl("[.][Rr]$|/[^/.]*$", named)],
+                    tried)
+  if (length(unread)) {
+    return(unread)
+  }
   folders <- unique(c(folders, named[is_folder], dirname(named[!is_folder])))
   beside <- list.files(c(folders, file.path(folders, "R")), "[.][Rr]$",
                        full.names = TRUE)
@@ -129,8 +135,7 @@ sourced_files <- function(names, lines, folders, envs) {
     text <- printable_utf8(source_lines(path))
     any(sub("^\\s*`?([^ `<=]*).*", "\\1", text) %in% names)
   }, utils::head(setdiff(beside, named), most_searched_files))
-  named <- named[!is_folder]
-  unique(c(named[grepl("[.][Rr]$|/[^/.]*$", named)], normalizePath(beside)))
+  unique(normalizePath(beside))
 }
 
 # A table of `file`, `line` and `text` for those `lines` of `files`, or for all
@@ -158,7 +163,8 @@ whole_text <- function(text) {
   whole <- text_table(files, rep(1L, length(files)), "all")
   now <- whole$text[match_rows(text[c("file", "line")],
                                whole[c("file", "line")])]
-  changed <- unique(text$file[is.na(now) | now != text$text])
+  changed <- unique(text$file[is.na(now) | hide_strings(first_known(now, "")) !=
+                                hide_strings(text$text)])
   bind_tables(list(table_rows(whole, !whole$file %in% changed),
                    table_rows(text, text$file %in% changed)))
 }

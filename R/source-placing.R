@@ -4,7 +4,8 @@
 # `code` has the tables `units`, `nodes`, `paths`, `kept` and `tokens` of a
 # recording. `origin` says what else is known: the `folders` of relative paths,
 # the measured `code` and its `env`, whether files may be `read`, which `source`
-# text to keep, and under rpapi the `script` with the line of each statement.
+# text to keep, the top-level `statement` that is running, and under rpapi the
+# `script` with the line of each statement.
 
 # `sites` has the row of a `unit` and the number of a `node` in it. Gives their
 # `calls`, the row of that for `each` site, the `text` of the lines to keep, and
@@ -56,41 +57,61 @@ gather_sources <- function(nodes, code, origin) {
   units <- table_rows(code$units, unique(nodes$unit))
   kept <- kept_sources(units, code$kept, origin)
   in_file <- vapply(kept, function(one) !is.null(one$path), NA)
-  sources <- Filter(length, c(list(script_source(origin$script)),
-                              kept[in_file]))
-  folders <- origin$folders
-  read_more <- function(paths) {
-    paths <- setdiff(paths, unlist(lapply(sources, `[[`, "path")))
-    folders <<- union(folders, dirname(paths))
-    sources <<- c(sources, Filter(length, lapply(paths, file_source)))
-    length(paths) > 0L
-  }
-  sourceless <- function() {
-    keys <- source_calls(c(sources, kept[!in_file]))$key
-    found <- nodes$unit[nodes$is_whole & nodes$key %in% keys]
+  files <- Filter(length, c(list(script_source(origin$script)), kept[in_file]))
+  texts <- kept[!in_file]
+  measured <- measured_source(origin)
+  keys_with <- function(files) source_calls(c(files, texts))$key
+  # The functions of which none of those `parts` has one of the `keys`.
+  unmatched <- function(parts, keys) {
+    found <- nodes$unit[parts & nodes$key %in% keys]
     table_rows(code$units, setdiff(nodes$unit[nodes$is_function], found))
   }
-  measured <- if (is.call(origin$code) &&
-                    !.Call(C_reader_holds_values, list(origin$code))) {
-    printed_source("<expr>", origin$code)
-  }
   if (origin$read) {
-    script <- find_files(running_script(), folders)
-    ours <- startsWith(script, normalizePath(system.file(package = "pbdPAPI")))
-    read_more(c(script[!ours], find_files(code$paths, folders)))
-    # A file may name another from its own folder.
-    read_more(find_files(code$paths, folders))
+    files <- with_more_files(files, measured, code$paths, origin, function(all) {
+      left <- unmatched(nodes$is_root, keys_with(all))
+      left$name[left$key %in% code$tokens$id]
+    })
   }
-  left <- sourceless()
-  while (origin$read && any(left$key %in% code$tokens$id) && read_more(
-    sourced_files(left$name, unlist(lapply(c(sources, list(measured)), `[[`,
-                                           "code")),
-                  folders, list(origin$env %||% globalenv(), globalenv()))
-  )) {
-    left <- sourceless()
+  keys <- keys_with(files)
+  twins <- units$kind == "function" & units$key %in% keys[duplicated(keys)]
+  printed <- bind_tables(list(unmatched(nodes$is_whole, keys),
+                              table_rows(units, twins)))
+  Filter(length, c(files, texts, printed_functions(printed, code$tokens),
+                   list(measured)))
+}
+
+# `sources` with the script and the `paths` that were being read, and then with
+# guesses for as long as `wanted()` gives names of functions.
+with_more_files <- function(sources, measured, paths, origin, wanted) {
+  folders <- origin$folders
+  tried <- unlist(lapply(sources, `[[`, "path"))
+  read <- function(paths, is_guess = FALSE) {
+    paths <- setdiff(paths, tried)
+    tried <<- c(tried, paths)
+    folders <<- union(folders, dirname(paths))
+    more <- Filter(length, lapply(paths, file_source))
+    sources <<- c(sources, lapply(more, c, list(is_guess = is_guess)))
+    length(paths) > 0L
   }
-  Filter(length, c(sources, kept[!in_file],
-                   printed_functions(left, code$tokens), list(measured)))
+  script <- find_files(running_script(), folders)
+  ours <- startsWith(script, normalizePath(system.file(package = "pbdPAPI")))
+  read(c(script[!ours], find_files(paths, folders)))
+  read(find_files(paths, folders)) # a file may name another from its own folder
+  envs <- list(origin$env %||% globalenv(), globalenv())
+  while (length(names <- wanted(sources))) {
+    guesses <- sourced_files(names, c(sources, list(measured)), tried, folders,
+                             envs)
+    if (!read(guesses, is_guess = TRUE)) break
+  }
+  sources
+}
+
+measured_source <- function(origin) {
+  code <- origin$code
+  if (is.call(code) && !.Call(C_reader_holds_values, list(code))) {
+    typed <- calls_in(list(origin$statement))$key
+    printed_source("<expr>", code, !calls_in(list(code))$key[1L] %in% typed)
+  }
 }
 
 script_source <- function(script) {
@@ -134,7 +155,7 @@ printed_functions <- function(units, tokens) {
   rows <- rows[as.character(match(units$key, units$key))]
   unname(Map(function(name, rows) {
     source <- printed_source(paste0("<", name, ">"),
-                             rebuilt_code(table_rows(tokens, rows)))
+                             rebuilt_code(table_rows(tokens, rows)), TRUE)
     if (!is.null(source)) source$name <- name
     source
   }, first_known(units$name, "function"), rows))
@@ -230,16 +251,26 @@ best_matches <- function(nodes, unit, calls, sources, origin) {
     is_top = unit$kind == "statement"
   )
   found <- new_table(row = rep(NA_integer_, nrow(nodes)), is_mixed = FALSE)
+  # Nothing speaks for one of the files that were merely guessed.
+  written$among <- written$source * !field("is_guess", FALSE)[written$source]
   for (hints in list(c("source", "starts"), c("source", "piece", "is_top"),
                      c("chunk", "is_top"), "name", c("source", "is_top"),
                      "source", "is_top", NULL)) {
     keys <- c("key", hints)
     open <- which(is.na(found$row) & stats::complete.cases(ran[keys]))
     at <- match_rows(lapply(ran[keys], `[`, open), written[keys])
-    equal <- group_rows(written[c(keys, "source")])
+    equal <- group_rows(written[c(keys, "among")])
     found$row[open] <- rows[at]
-    found$is_mixed[open] <- tabulate(equal)[equal[at]] > 1L & !"name" %in% hints
+    found$is_mixed[open] <- tabulate(equal)[equal[at]] > 1L
   }
+  # A function that may be any of several is shown as R prints it.
+  printed <- rows[match_rows(
+    list(nodes$key, first_known(unit$name, "function")),
+    list(written$key, field("name", NA_character_)[written$source])
+  )]
+  swap <- found$is_mixed & nodes$is_root & nodes$is_function & !is.na(printed)
+  found$row[swap] <- printed[swap]
+  found$is_mixed[swap] <- FALSE
   found
 }
 
@@ -255,9 +286,18 @@ describe_calls <- function(calls, rows, sources, kept) {
     source$chunk %||% rep(NA_character_, length(source$lines))
   }))[one$row]
   printed <- vapply(sources, function(one) one$name %||% NA_character_, "")
+  chunk_words <- paste(ifelse(is.na(around$within), "chunk",
+                              "defined in chunk"),
+                       chunk)
+  chunk_words[is.na(chunk)] <- NA
   headers <- attr(around, "headers")
-  lines <- structure(lapply(sources[used], `[[`, "lines"), names = files[used])
-  lines <- list2env(lines)
+  lines <- lapply(sources, `[[`, "lines")
+  if (kept != "all") {
+    lines <- split(without_idle_strings(calls, rows),
+                   factor(rep(seq_along(lines), lengths(lines)),
+                          seq_along(lines)))
+  }
+  lines <- list2env(structure(lines[used], names = files[used]))
   list(
     calls = new_table(
       file = files[one$source], line = one$line, column = one$column,
@@ -265,7 +305,7 @@ describe_calls <- function(calls, rows, sources, kept) {
       within = first_known(around$within, printed[one$source], chunk,
                            top_level),
       context = first_known(around$context,
-                            ifelse(is.na(chunk), NA, paste("chunk", chunk))),
+                            chunk_words),
       loop = around$loop, package = NA_character_, key = NA_real_,
       node = NA_integer_
     ),

@@ -32,6 +32,7 @@
 #' @export
 papi.write.profile <- function(x, file, format = NULL) {
   x <- check_profile(x)
+  local_lenience()
   folded <- grepl("[.](folded|collapsed)$", check_string(file, "file"), TRUE)
   format <- check_choice(format %||% if (folded) "folded" else "rprof",
                          "format", c("rprof", "folded"))
@@ -103,6 +104,7 @@ rprof_lines <- function(x, slices = equal_slices(x, 1e5)) {
 #' @export
 papi.profvis <- function(x, ...) {
   x <- check_profile(x)
+  local_lenience()
   need_package("profvis", "papi.profvis()")
   # Its graph has one time line, on which threads would alternate.
   x$samples <- table_rows(x$samples, order(x$samples$thread))
@@ -112,7 +114,7 @@ papi.profvis <- function(x, ...) {
   }
   # profvis makes the widget; its reader would lose the source text kept in `x`.
   seed <- tempfile(fileext = ".out")
-  on.exit(unlink(seed))
+  on.exit(unlink(seed), add = TRUE)
   writeLines(c("sample.interval=1000", "\"f\" ", "\"f\" "), seed)
   widget <- profvis::profvis(prof_input = seed, ...)
   x$frames$name <- function_labels(x$frames)

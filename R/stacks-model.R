@@ -84,8 +84,9 @@ trust_notes <- function(profile, looks) {
   worth <- if (sum(count) > 0) round(sum(count)^2 / sum(count^2 / looks)) else 0
   c(
     if (worth < enough_samples) {
-      note("few_samples", samples = as.integer(sum(looks)),
-           worth = if (sum(looks) >= enough_samples) worth,
+      note("few_samples", samples = length(count),
+           worth = if (length(count) >= enough_samples ||
+                         worth > length(count)) worth,
            has_period = profile$method == "overflow")
     },
     if (length(count) && isTRUE(profile$explained < 0.9)) {

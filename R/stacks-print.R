@@ -104,6 +104,7 @@ package_lines <- function(x, least = 0.5) {
 #' @rdname papi_profile
 #' @export
 print.papi_profile <- function(x, n = 10, ...) {
+  local_lenience()
   check_whole(n, "n")
   unit <- event_units(x$event)
   functions <- summary(x, "function")

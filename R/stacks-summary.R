@@ -125,6 +125,7 @@ of_threads <- function(x, thread) {
 summary.papi_profile <- function(object,
                                  by = "function", ..., thread = NULL,
                                  headers = FALSE, package = NULL) {
+  local_lenience()
   by <- check_view(by, c("function", "line", "object", "thread", "call"))
   check_package(object, by, package)
   x <- of_threads(object, thread)
@@ -254,6 +255,7 @@ joined_stacks <- function(labels, stack, separator = ";") {
 #' @export
 as.data.frame.papi_profile <- function(x, row.names = NULL, optional = FALSE,
                                        ...) {
+  local_lenience()
   functions <- labelled_frames(x, "function")
   last <- innermost(functions)
   place <- innermost(labelled_frames(x, "line"))

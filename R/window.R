@@ -81,9 +81,14 @@ with_own_call <- function(code) withCallingHandlers(code, condition = own_call)
 # R names the innermost running function in what code signals by itself. If that
 # is one of ours, the error or warning gets the call that the user wrote.
 own_call <- function(condition) {
-  call <- conditionCall(condition)
-  if (is.call(call)) attr(call, "srcref") <- NULL
-  if (!any(vapply(evaluating_calls, identical, NA, call))) {
+  call <- if (is.list(condition)) .subset2(condition, "call")
+  # A loop may signal millions, so most leave at once.
+  if (!is.call(call) || !is.name(call[[1L]]) ||
+        !as.character(call[[1L]]) %in% names(evaluating_calls)) {
+    return()
+  }
+  attr(call, "srcref") <- NULL
+  if (!identical(call, evaluating_calls[[as.character(call[[1L]])]])) {
     return()
   }
   verbs <- mget(getNamespaceExports(topenv()), topenv())
@@ -101,8 +106,9 @@ own_call <- function(condition) {
 }
 
 evaluating_calls <- alist(
-  measured_code(set, frame), run_turns(set, turns, from, to, ask),
-  forced(frame), eval(each$code, shared)
+  measured_code = measured_code(set, frame),
+  run_turns = run_turns(set, turns, from, to, ask),
+  forced = forced(frame), eval = eval(each$code, shared)
 )
 
 forced <- function(frame) frame$expr

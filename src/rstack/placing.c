@@ -101,9 +101,11 @@ static int most_alike(placer *self, int at, int site, const call_node *copy) {
   return best;
 }
 
-/* A function of the user's may build a call that only looks like one that was
- * passed to it, so likeness is not followed beyond it. */
-static int find_copy(placer *self, int at, int copy, record_id package) {
+/* A call may be built that only looks like one which was written nearby. So
+ * likeness is sought in the innermost running call alone. A promise, such as an
+ * earlier stage of a pipe, may come from further out in the user's function. */
+static int find_copy(placer *self, int at, int copy, record_id package,
+                     bool is_promised) {
   const call_node *const nodes = nodes_of(self);
   int alike = NO_NODE;
   bool may_be_alike = package != ANY_PACKAGE;
@@ -119,8 +121,10 @@ static int find_copy(placer *self, int at, int copy, record_id package) {
                           : NO_NODE;
     if (equal != NO_NODE)
       return equal;
-    if (may_be_alike && alike == NO_NODE && owner == package)
+    if (may_be_alike && owner == package) {
       alike = most_alike(self, at, site, &nodes[copy]);
+      may_be_alike = is_promised && alike == NO_NODE;
+    }
     if (owner == 0 && frame->package == 0 &&
         node_holds(nodes, frame->scope, site))
       may_be_alike = false;
@@ -166,7 +170,9 @@ static int locate(placer *self, int at, const r_object *call, r_address env,
   if (copy == NO_NODE)
     return NO_NODE;
   const record_id package = env == 0 ? ANY_PACKAGE : package_of(store, env);
-  node = find_copy(self, at, copy, package);
+  node =
+      find_copy(self, at, copy, package,
+                call->address == self->snapshot.contexts[at + 1].promise_code);
   if (node == NO_NODE && package == 0)
     return keep_unit(store, copy, call, kind, 0, 0, reading_at(self, at));
   store->tree.n = copy;

@@ -90,7 +90,7 @@ test_that("strict options change no file, no table and no view", {
                   papi_error_argument = class))
   }
   shown <- function(file) capture.output(print(papi.load(file)))
-  for (file in files[!grepl("profile|explanation|papi-7", files)]) {
+  for (file in files[!grepl("papi-7", files)]) {
     plain <- list(tables(file), shown(file))
     expect_identical(info = file, list(
       withr::with_options(strict, tables(file)),

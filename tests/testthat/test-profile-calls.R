@@ -322,6 +322,76 @@ test_that("primitives that cannot be told apart count as the call around", {
   x <- stats::runif(2e6)
   code <- quote(c(digamma(1), digamma(x), if (FALSE) gamma(1) else gamma(x)))
   calls <- summary(papi.profile(code, "task-clock"), "call")
-  expect_setequal(calls$name[1:2], c("digamma", "if"))
+  expect_identical(intersect(c("digamma", "if", "gamma"), calls$name),
+                   c("digamma", "if"))
   expect_identical(calls$text[calls$name == "digamma"], "digamma(x)")
+})
+
+# The costliest call of the profile by page faults that a script ends with.
+top_call_of <- function(files) {
+  withr::local_dir(made_up_root(files))
+  in_script <- c(
+    "library(pbdPAPI)", "heavy <- function(key = '') length(numeric(1e7))",
+    files$main.R, "saveRDS(p, 'p.rds')"
+  )
+  writeLines(in_script, "main.R")
+  run_command(rscript_path(), "main.R")
+  profile <- readRDS("p.rds")
+  calls <- summary(profile, "call")
+  structure(paste0(basename(calls$file[1L]), ":", calls$line[1L], " ",
+                   calls$text[1L]), text = c(profile$text$text, calls$text))
+}
+
+test_that("a call that is built at run time is not taken for its namesake", {
+  skip_without_perf()
+  for (built in c("do.call('numeric', list(2e7))",
+                  "update(small, length = 1e7)",
+                  "eval(parse(text = 'numeric(2e7)'))")) {
+    top <- top_call_of(list(main.R = c(
+      "small <- list(call = quote(numeric(length = 2)))",
+      "p <- papi.profile(event = 'page-faults', {", "  numeric(1)",
+      paste(" ", built), "})"
+    )))
+    expect_identical(c(top), paste("main.R:6", built))
+  }
+})
+
+test_that("one of equal functions is named only on evidence", {
+  skip_without_perf()
+  skip_if_not_installed("R6")
+  go <- "go <- function() numeric(1e7)"
+  profile <- "p <- papi.profile(go(), 'page-faults')"
+  with_files <- function(reading) {
+    c(top_call_of(list(main.R = c(reading, profile), backup.R = go,
+                       model.R = c("", go))))
+  }
+  expect_identical(with_files("source('model.R')"), "model.R:2 numeric(1e7)")
+  expect_match(with_files("source(paste0('model.', 'R'))"), "^<go>:")
+  expect_match(with_files("source(if (FALSE) 'backup.R' else 'model.R')"),
+               "^<go>:")
+  expect_match(top_call_of(list(main.R = c(
+    sprintf("%s <- R6::R6Class(public = list(go = function() numeric(1e7)))",
+            c("A", "B")),
+    "b <- B$new()", "p <- papi.profile(b$go(), 'page-faults')"
+  ))), "^<b[$]go>:")
+})
+
+test_that("strings that were not written in a costly statement are hidden", {
+  skip_without_perf()
+  kept <- function(...) {
+    secret <- "key <- paste0('hun', 'ter')"
+    paste(attr(top_call_of(list(main.R = c(secret, ...))), "text"),
+          collapse = "\n")
+  }
+  for (text in list(
+    kept("p <- do.call(papi.profile, list(call('heavy', key), 'page-faults'))"),
+    kept("f <- eval(bquote(function() heavy(.(key))))",
+         "p <- papi.profile(f(), 'page-faults')"),
+    kept("f <- function() { key <- 'hunter'; heavy('shown') }",
+         "p <- papi.profile(f(), 'page-faults')")
+  )) {
+    expect_match(text, "[\"'][*]{6}[\"']")
+    expect_no_match(text, "hunter")
+  }
+  expect_match(text, "heavy('shown')", fixed = TRUE)
 })

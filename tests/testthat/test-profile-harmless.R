@@ -183,9 +183,10 @@ test_that("strict options raise nothing, and the sampler reserves little", {
       status <- readLines("/proc/self/status")
       as.numeric(gsub("\\D", "", grep("VmSize", status, value = TRUE)))
     }
+    trimws(" R reserves 64 MB for the first Perl pattern of a session ")
     before <- size()
-    options(check.bounds = TRUE, warn = 2, warnPartialMatchDollar = TRUE,
-            warnPartialMatchArgs = TRUE, warnPartialMatchAttr = TRUE)
+    old <- options(check.bounds = TRUE, warn = 2, warnPartialMatchDollar = TRUE,
+                   warnPartialMatchArgs = TRUE, warnPartialMatchAttr = TRUE)
     x <- papi.explain({
       reserved <- size() - before
       for (i in 1:20) sort(runif(1e5))
@@ -194,9 +195,10 @@ test_that("strict options raise nothing, and the sampler reserves little", {
     p <- papi.profile(spin(0.1),
                       native = asNamespace("pbdPAPI")$can_name_addresses())
     capture.output(x, p, summary(x, "call", package = "base"), as.data.frame(p))
+    options(old)
     reserved
   })
-  expect_lt(found, 1e5)
+  expect_lt(found, 5e4)
 })
 
 test_that("the peak of memory is not that of the analysis", {
