@@ -20,13 +20,12 @@ end_watch <- function(watch) {
 
 # The script has ended, and what it set or used up must not cost it its result.
 lift_limits <- function() {
-  .Call(C_script_release)
-  mem.maxVSize(Inf)
   mem.maxNSize(Inf)
+  mem.maxVSize(Inf)
   setTimeLimit()
   setSessionTimeLimit()
   options(plain_options)
-  options(expressions = 5000L)
+  options(expressions = 5000L, warning.expression = NULL)
 }
 
 # To compile a Perl pattern, R takes 64 MB of address space for good.

@@ -204,8 +204,8 @@ begin_watch <- function(watch) {
   # of all this set-up.
   list(statement_ended, has_workers, profile_statement, end_watch, usage_since,
        result_of_watch, lift_limits, hear_failure, stop_sampling)
-  gc(FALSE, full = FALSE)
   .Call(C_script_reserve)
+  gc(FALSE, full = FALSE)
   watch$usage <- begin_usage()
   if (watch$explained) {
     do.call(profile_begin, explanation_settings())

@@ -33,6 +33,8 @@ vector, with no check. No R function over these calls of PAPI can cost less.
 reveal work in other threads.
 \item An outermost region starts and stops the counters, so that nothing is left counting. PAPI's
 regions leave them running. Put a loop of short regions inside an outer one.
+\item These are the costs with one thread. With 64 idle ones, \code{system.epc(gcFirst = FALSE)} costs 0.9 ms,
+which is spent outside the times that it reports.
 \item \code{library(pbdPAPI)} costs what R takes to check, load and attach the package. None of the package's
 R code runs, and no counter is opened.
 }
@@ -41,7 +43,7 @@ R code runs, and no counter is opened.
 Instructions that \code{system.epc(NULL, "PAPI_TOT_INS")} counts on the emulated Cortex-A57, from
 \code{tools/arm-guest/test}. The window allocates no R memory.\tabular{ll}{
    before burn-in \tab after burn-in, worst of 21 \cr
-   2,352 \tab 17 \cr
+   2,857 \tab 17 \cr
 }
 
 }

@@ -34,8 +34,10 @@ the R files beside those and in the working directory;
 \item the function as R prints it, under a name such as \verb{<fit>}.
 }
 
-Only code that is the same in every part is matched. If a statement stands twice and nothing tells
-which one ran, the first has the cost of both, and a note says so. \code{keep.source = FALSE} reads no file.
+Only code that is the same in every part is matched. R keeps no position for code without its source,
+so equal statements are told apart by their number in a script, or by their chunk. Two in one chunk
+both count as the first, and a note says so. So do, without a note, equal arguments of one \code{mutate()}.
+\code{keep.source = FALSE} reads no file.
 
 A result holds only the lines that cost something, with the first lines of their functions and loops.
 \code{source = "all"} in \code{papi.profile()}, \code{papi.explain()}, \code{papi.save()} or \code{papi.report()} adds the rest
@@ -136,7 +138,7 @@ their counts go to the call that R's thread is running.
 load a newly installed version.
 \item The sampler uses \code{SIGSTKFLT}, or \code{SIGPWR} if that is taken. A thread that blocks it is not sampled.
 \item In code that R has not compiled, two calls of one primitive in equal places, as in
-\code{if (a) exp(x) else exp(y)}, count as the first.
+\code{if (a) exp(x) else exp(y)}, count as the call around them.
 \item Overflow on a hardware event takes two counters.
 \item Events of a socket or a device can be traced, but not profiled. Nor can context switches and
 migrations: they happen as R waits, so samples would blame the code that runs next.

@@ -91,7 +91,8 @@ static SEXP script_guard(SEXP command) {
 }
 
 /* Kept for the work after a script that has used up what its limits allow. */
-enum { SPARE_BYTES = 4 << 20, SPARE_DESCRIPTORS = 4 };
+enum { SPARE_BYTES = 4 << 20, SPARE_CELLS = 4000, SPARE_DESCRIPTORS = 4 };
+static SEXP spare_cells; /* a list that holds them, or NULL in their place */
 static void *spare_memory = MAP_FAILED;
 static int spare_descriptors[SPARE_DESCRIPTORS];
 static int n_spare_descriptors;
@@ -106,9 +107,31 @@ static bool is_limited(int resource) {
   return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
 }
 
+static SEXP script_release(void) {
+  if (spare_cells != NULL)
+    SET_VECTOR_ELT(spare_cells, 0, R_NilValue);
+  if (spare_memory != MAP_FAILED)
+    (void)munmap(spare_memory, SPARE_BYTES);
+  spare_memory = MAP_FAILED;
+  while (n_spare_descriptors > 0)
+    close(spare_descriptors[--n_spare_descriptors]);
+  return R_NilValue;
+}
+
+/* R runs the newest finalizer first, and needs no memory to run this one. */
+static void release_at_exit(SEXP unused) {
+  (void)unused;
+  (void)script_release();
+}
+
 static SEXP script_reserve(void) {
-  if (n_spare_descriptors > 0 || spare_memory != MAP_FAILED)
+  if (spare_cells == NULL) {
+    R_PreserveObject(spare_cells = Rf_allocVector(VECSXP, 1));
+    R_RegisterCFinalizerEx(R_GlobalEnv, release_at_exit, TRUE);
+  }
+  if (VECTOR_ELT(spare_cells, 0) != R_NilValue)
     return R_NilValue;
+  SET_VECTOR_ELT(spare_cells, 0, Rf_allocList(SPARE_CELLS));
   if (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA))
     spare_memory = map_untouched(SPARE_BYTES);
   while (n_spare_descriptors < SPARE_DESCRIPTORS) {
@@ -117,15 +140,6 @@ static SEXP script_reserve(void) {
       break;
     spare_descriptors[n_spare_descriptors++] = spare;
   }
-  return R_NilValue;
-}
-
-static SEXP script_release(void) {
-  if (spare_memory != MAP_FAILED)
-    (void)munmap(spare_memory, SPARE_BYTES);
-  spare_memory = MAP_FAILED;
-  while (n_spare_descriptors > 0)
-    close(spare_descriptors[--n_spare_descriptors]);
   return R_NilValue;
 }
 

@@ -196,6 +196,7 @@ test_that("a script that runs out of memory has its result and its status", {
   }
   expect_result_after(c("l <- list(); try(repeat l <- c(l, list(raw(2e6))))",
                         "quit(status = 7)"), 7L, "ulimit -v 600000")
+  expect_result_after(c("x <- mem.maxNSize(1e6)", cells), 1L)
   expect_result_after(sprintf("local({%s}, .AutoloadEnv)", grow), 1L,
                       "ulimit -v 600000")
 })
