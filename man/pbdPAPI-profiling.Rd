@@ -34,14 +34,18 @@ the R files beside those and in the working directory;
 \item the function as R prints it, under a name such as \verb{<fit>}.
 }
 
-Only code that is the same in every part is matched. R keeps no position for code without its source,
-so equal statements are told apart by their number in a script, or by their chunk. Two in one chunk
-both count as the first, and a note says so. So do, without a note, equal arguments of one \code{mutate()}.
+Only code that is the same in every part is matched. A call that is built at run time, as by
+\code{update()} or \code{do.call()}, counts as the written call that built it. R keeps no position for code
+without its source, so equal functions are told apart by their names, or else shown as R prints them,
+and equal statements by their number in a script, or by their chunk. Two in one chunk both count as
+the first, and a note says so. So do, without a note, equal arguments of one \code{mutate()}.
 \code{keep.source = FALSE} reads no file.
 
 A result holds only the lines that cost something, with the first lines of their functions and loops.
 \code{source = "all"} in \code{papi.profile()}, \code{papi.explain()}, \code{papi.save()} or \code{papi.report()} adds the rest
-of those files. Values that \code{do.call()} put into a call are never kept.
+of those files. Values that \code{do.call()} put into a call are never kept. Strings are shown as \code{"***"} in
+a statement that only shares a costly line, and in code as R prints it, unless you typed it there and
+then.
 
 The reader depends on R's private layout, which it knows for R 4.2 to 4.6. It tests itself before its
 first use. If that fails, as it may on a later R, \code{Rprof()} gives a profile of CPU time by function,
