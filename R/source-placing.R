@@ -67,10 +67,11 @@ gather_sources <- function(nodes, code, origin) {
     table_rows(code$units, setdiff(nodes$unit[nodes$is_function], found))
   }
   if (origin$read) {
-    files <- with_more_files(files, measured, code$paths, origin, function(all) {
-      left <- unmatched(nodes$is_root, keys_with(all))
+    wanted <- function(files) {
+      left <- unmatched(nodes$is_root, keys_with(files))
       left$name[left$key %in% code$tokens$id]
-    })
+    }
+    files <- with_more_files(files, measured, code$paths, origin, wanted)
   }
   keys <- keys_with(files)
   twins <- units$kind == "function" & units$key %in% keys[duplicated(keys)]
