@@ -52,17 +52,19 @@ if (wanted("forms")) {
 
 # Each piece of work takes 0.2 ms, and is sampled every 0.1 ms of CPU time.
 work <- "for (i in seq_len(turns)) i"
+definitions <- sprintf(
+  "definitions <- paste0('f', 1:n, ' <- function() %s + ', 1:n)", work
+)
 sizes <- list(
   functions = c(
-    sprintf("writeLines(paste0('f', 1:n, ' <- function() %s + ', 1:n), 'all.R')", work),
+    definitions, "writeLines(definitions, 'all.R')",
     "source('all.R')",
     "job <- function() for (at in 1:n) get(paste0('f', at))()"
   ),
   files = c(
     "dir.create(folder <- tempfile())",
     "files <- file.path(folder, paste0(1:n, '.R'))",
-    sprintf("Map(writeLines, paste0('f', 1:n, ' <- function() %s + ', 1:n), files)",
-            work),
+    definitions, "Map(writeLines, definitions, files)",
     "for (file in files) source(file)",
     "job <- function() for (at in 1:n) get(paste0('f', at))()"
   ),

@@ -40,7 +40,7 @@ beside_alone("papi.profile, page faults", profiled("page-faults"), 1.03)
 beside_alone("papi.profile, native", profiled(native = TRUE), 1.05)
 beside_alone("  4x the work", profiled(n = 4 * fits, native = TRUE), 1.05,
              alone(4 * fits))
-beside_alone("  on all threads", profiled(native = TRUE, threads = "all"), 1.05)
+beside_alone("  on R's thread", profiled(native = TRUE, threads = "main"), 1.05)
 beside_alone("papi.profile, elapsed", profiled("elapsed"), 1.05)
 beside_alone("Rprof", with_rprof)
 compare("10x the samples / 1x", profiled("task-clock", 2e5, fits / 2),

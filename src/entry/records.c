@@ -63,6 +63,7 @@ SEXP records_value(const recording *from) {
 /* The names of what a recording numbers, each in order from 0. */
 static SEXP records_names(void) {
   const char *const *const lists[] = {
+      /* NOLINTNEXTLINE(bugprone-suspicious-missing-comma): one long text */
       (const char *[]){RECORD_TYPES(QUOTED_FIELDS) NULL},
       (const char *[]){RECORD_TYPES(QUOTED_ITEMS) NULL},
       (const char *[]){SAMPLE_KINDS(QUOTED) NULL},

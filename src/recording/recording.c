@@ -72,7 +72,7 @@ static void append(recording *self, record_type type, const void *first,
                                 {(void *)rest, rest_size},
                                 {(void *)zeros, padding_of(head.size)}};
   const size_t size = sizeof head + head.size + padding_of(head.size);
-  if ((self->bytes += size) > self->most_bytes ||
+  if (atomic_fetch_add(&self->bytes, size) + size > self->most_bytes ||
       writev(self->file, parts, 4) != (ssize_t)size)
     self->is_cut = true;
 }

@@ -22,8 +22,9 @@ seen_of <- function(..., start = "top:user main:user papi.profile:ours") {
   trimws(gsub(" +", " ", joined_stacks(texts, stacks$stack, " ")))[-1L]
 }
 
-within_verb <- function(...) paste("top:user main:user papi.profile:ours2",
-                                   c(...))
+within_verb <- function(...) {
+  paste("top:user main:user papi.profile:ours2", c(...))
+}
 
 test_that("frames that were there before sampling are hidden", {
   expect_identical(

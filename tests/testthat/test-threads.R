@@ -93,10 +93,11 @@ test_that("system() commands and running children are counted", {
   sources <- setdiff(working_sources(), "papi")
   found <- in_fresh_r(vars = list(sources = sources), {
     cluster <- parallel::makeForkCluster(1)
-    command <- "dd if=/dev/zero of=/dev/null bs=1 count=200000 2>/dev/null"
+    # Long enough to dwarf its exit, which only the resource usage includes.
+    command <- "dd if=/dev/zero of=/dev/null bs=1 count=1000000 2>/dev/null"
     lapply(sources, function(source) {
       options(pbdPAPI.source = source)
-      ratios <- replicate(5L, {
+      ratios <- replicate(3L, {
         clock <- system.event(time <- system.time(system(command), FALSE),
                               "task-clock", FALSE)
         clock[[1]] / 1e9 / sum(time[4:5])
