@@ -3,6 +3,7 @@
 #ifdef __linux__
 
 #include "platform/process_tree.h"
+#include "sampling/sample_signal.h"
 #include "sources/generic_events.h"
 #include "sources/papi_encoding.h"
 
@@ -21,56 +22,6 @@
 static const char *const TASK_CLOCK = "perf::TASK-CLOCK";
 static const int64_t NS_PER_SECOND = 1000000000;
 static const int64_t BACKSTOP_NS = 10000000;
-
-static struct {
-  int number; /* 0 while there is none */
-  void (*handler)(int, siginfo_t *, void *);
-} claimed;
-
-void fill_with_signals(sigset_t *signals) {
-  (void)sigfillset(signals);
-  (void)sigdelset(signals, SIGSEGV);
-}
-
-/* The kernel never sends the first to a program, and seldom the second. Unlike
- * the real-time signals, they cannot pile up while they are blocked. */
-status trigger_claim_signal(void (*handler)(int, siginfo_t *, void *),
-                            failure *why) {
-  static const int unused[] = {SIGSTKFLT, SIGPWR};
-  struct sigaction action = {.sa_sigaction = handler,
-                             .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
-  fill_with_signals(&action.sa_mask);
-  for (size_t i = 0; i < sizeof unused / sizeof *unused; i++) {
-    struct sigaction now;
-    if (sigaction(unused[i], NULL, &now) == 0 && now.sa_handler == SIG_DFL &&
-        sigaction(unused[i], &action, NULL) == 0) {
-      claimed.number = unused[i];
-      claimed.handler = handler;
-      return STATUS_OK;
-    }
-  }
-  return fail(why, STATUS_UNAVAILABLE, NO_EVENT,
-              "samples need SIGSTKFLT or SIGPWR, and a library uses both");
-}
-
-int trigger_signal(void) {
-  return claimed.number;
-}
-
-bool trigger_signal_is_lost(void) {
-  struct sigaction now;
-  return sigaction(claimed.number, NULL, &now) == 0 &&
-         now.sa_sigaction != claimed.handler;
-}
-
-/* To ignore a signal discards it where it is pending. */
-void trigger_release_signal(void) {
-  if (claimed.number != 0 && !trigger_signal_is_lost()) {
-    (void)signal(claimed.number, SIG_IGN);
-    (void)signal(claimed.number, SIG_DFL);
-  }
-  claimed.number = 0;
-}
 
 static bool is_clock(const struct perf_event_attr *attr) {
   return attr->type == PERF_TYPE_SOFTWARE &&
@@ -97,7 +48,7 @@ static int open_attr(trigger *self, pid_t thread) {
   const int fd = generic_event_open(&self->attr, thread, -1);
   const struct f_owner_ex owner = {F_OWNER_TID, thread};
   if (fd < 0 || (fcntl(fd, F_SETOWN_EX, &owner) == 0 &&
-                 fcntl(fd, F_SETSIG, claimed.number) == 0 &&
+                 fcntl(fd, F_SETSIG, SAMPLE_SIGNAL) == 0 &&
                  fcntl(fd, F_SETFL, O_ASYNC) == 0))
     return fd;
   close(fd);
@@ -137,7 +88,7 @@ static clockid_t timer_clock(pid_t thread) {
 
 static bool open_timer(trigger *self, pid_t thread) {
   struct sigevent notice = {.sigev_notify = SIGEV_THREAD_ID,
-                            .sigev_signo = claimed.number};
+                            .sigev_signo = SAMPLE_SIGNAL};
   notice.sigev_notify_thread_id = thread;
   return timer_create(timer_clock(thread), &notice, &self->timer) == 0;
 }

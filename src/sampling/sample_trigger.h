@@ -15,20 +15,6 @@
 #include <signal.h>
 #include <time.h>
 
-/* Has `handler` answer a signal that nobody else in this process uses, on the
- * thread's other stack if it has one, as Go's threads must. */
-status trigger_claim_signal(void (*handler)(int, siginfo_t *, void *),
-                            failure *why);
-int trigger_signal(void);
-/* Has a library put a handler of its own there since? */
-bool trigger_signal_is_lost(void);
-/* Once no trigger is open. */
-void trigger_release_signal(void);
-
-/* All but the signal of a fault. R's handler of an interrupt may jump, and
- * never come back to what it interrupted. */
-void fill_with_signals(sigset_t *signals);
-
 typedef struct {
   bool on_overflow; /* `period` is in events; otherwise in ns of CPU time */
   int64_t period;

@@ -6,7 +6,6 @@
 
 #include "platform/clocks.h"
 #include "platform/fork_guard.h"
-#include "sampling/sample_trigger.h"
 #include "sampling/simulated_costs.h"
 #include "sampling/stack_sampler.h"
 #include "sampling/stacks.h"
@@ -16,6 +15,7 @@
 #include "symbols/frame_rules.h"
 
 #include <math.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -305,7 +305,7 @@ status simulated_sampler_start(const counter_set *set, const char *event,
   (void)others_have_run();
   (void)take_sample(&(step){.address = stepper_entry()}, 0);
   simulated_listen(&listener);
-  stepper_start(look, counter_set_all_threads(set) ? trigger_signal() : 0);
+  stepper_start(look, counter_set_all_threads(set) ? SIGSTKFLT : 0);
   return STATUS_OK;
 }
 

@@ -3,6 +3,7 @@
 #ifdef __linux__
 
 #include "platform/clocks.h"
+#include "sampling/sample_signal.h"
 #include "sampling/sampled_threads.h"
 #include "sampling/stacks.h"
 #include "sampling/thread_hooks.h"
@@ -69,18 +70,15 @@ static void uninterrupted(void (*work)(double), double argument) {
   if (!sampling)
     return;
   const int saved_errno = errno;
-  sigset_t all;
-  sigset_t before;
+  const uint64_t before = signals_block();
   int cancelling;
-  fill_with_signals(&all);
-  (void)pthread_sigmask(SIG_BLOCK, &all, &before);
   (void)pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
   if (enter()) {
     work(argument);
     leave();
   }
   (void)pthread_setcancelstate(cancelling, NULL);
-  (void)pthread_sigmask(SIG_SETMASK, &before, NULL);
+  signals_restore(before);
   errno = saved_errno;
 }
 
@@ -186,7 +184,7 @@ static void sample_thread(sampled_thread *own, const void *context,
   }
 }
 
-static void answer_trigger(sampled_thread *own, const siginfo_t *info,
+static void answer_trigger(sampled_thread *own, bool by_timer,
                            const void *context) {
   trigger *const due = &own->trigger;
   const int64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -194,7 +192,7 @@ static void answer_trigger(sampled_thread *own, const siginfo_t *info,
    * after a sample that outlasts the interval. */
   if (trigger_is_timed(due) && start_ns - own->last_end_ns < due->period / 2)
     return;
-  const bool is_backstop = !trigger_is_timed(due) && info->si_code == SI_TIMER;
+  const bool is_backstop = !trigger_is_timed(due) && by_timer;
   if (own == self.main && self.spec.weights == BY_ELAPSED_TIME)
     sample_elapsed_time(context);
   else if (self.spec.all_threads)
@@ -212,19 +210,16 @@ static void answer_trigger(sampled_thread *own, const siginfo_t *info,
 }
 
 /* A thread that is cancelled here would never leave. */
-static void on_trigger(int number, siginfo_t *info, void *context) {
-  (void)number;
-  const int saved_errno = errno;
+static void on_trigger(bool by_timer, const void *context) {
   int cancelling;
   (void)pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
   if (enter()) {
     sampled_thread *const own = on_r_thread() ? self.main : own_thread();
     if (own != NULL && counter_set_running(self.set))
-      answer_trigger(own, info, context);
+      answer_trigger(own, by_timer, context);
     leave();
   }
   (void)pthread_setcancelstate(cancelling, NULL);
-  errno = saved_errno;
 }
 
 static void sample_place(double unused) {
@@ -329,6 +324,11 @@ bool sampler_is_open(void) {
 }
 
 static status open_trigger(const sampler_spec *spec, failure *why) {
+  if (!sample_signal_claim(on_trigger))
+    return fail(why, STATUS_UNAVAILABLE, NO_EVENT,
+                "the system refused a signal to sample it with");
+  if (spec->all_threads && !sample_signal_expect_threads())
+    return fail_out_of_memory(why);
   trigger first = {0};
   if (trigger_open(&first, spec->event,
                    spec->weights == BY_COUNTER ? spec->from : NULL,
@@ -347,7 +347,7 @@ static void set_statement(double number) {
   stacks_set_statement((uint64_t)number);
 }
 
-/* A child is to hold no descriptor or signal of ours. */
+/* A child is to hold no descriptor of ours. */
 static void close_in_child(void) {
   self.is_inherited = true;
   n_inside = r_is_inside = 0;
@@ -368,7 +368,6 @@ status sampler_open(counter_set *set, const sampler_spec *spec, failure *why) {
   self.r_thread = pthread_self();
   counter_set_watch(set, true);
   if (stacks_open(spec->unwinds ? &spec->unwinding : NULL, why) != STATUS_OK ||
-      trigger_claim_signal(on_trigger, why) != STATUS_OK ||
       open_trigger(spec, why) != STATUS_OK) {
     sampler_close();
     return why->code;
@@ -433,7 +432,7 @@ static void finish_report(void) {
   report->children_ns = split.partial || self.start_split.partial ? NAN
                         : children_ns > 0                         ? children_ns
                                                                   : 0;
-  report->displaced = trigger_signal_is_lost();
+  report->displaced = sample_signal_is_lost();
   const bool by_bytes = self.spec.weights == WITHOUT_TRIGGER;
   report->on_overflow = by_bytes || self.main->trigger.on_overflow;
   report->period = by_bytes ? (int64_t)self.spec.allocations.period
@@ -466,7 +465,6 @@ void sampler_close(void) {
   if (self.set == NULL)
     return;
   sampler_stop();
-  trigger_release_signal();
   ledger_close();
   threads_close();
   stacks_close();

@@ -58,7 +58,6 @@ static struct {
   uint64_t steps;
   uint64_t first_address;
   bool has_moved, is_at_wait;
-  struct sigaction old_wait_action;
   struct sigaction old_action;
 } self;
 
@@ -119,7 +118,7 @@ void stepper_start(step_plan (*look)(const step *), int wait_signal) {
   (void)sigdelset(&action.sa_mask, SIGSEGV);
   (void)sigaction(STEP_SIGNAL, &action, NULL);
   if (wait_signal != 0)
-    (void)sigaction(wait_signal, &action, &self.old_wait_action);
+    (void)sigaction(wait_signal, &action, NULL);
   self.look = look;
   (void)raise(STEP_SIGNAL);
 }
@@ -132,7 +131,7 @@ void stepper_stop(void) {
   (void)signal(STEP_SIGNAL, SIG_IGN);
   (void)sigaction(IGNORED_SIGNAL, &self.old_action, NULL);
   if (self.wait_signal != 0)
-    (void)sigaction(self.wait_signal, &self.old_wait_action, NULL);
+    (void)signal(self.wait_signal, SIG_IGN);
 }
 
 uint64_t stepper_entry(void) {

@@ -111,6 +111,29 @@ test_that("the signals of a library that loads meanwhile stay its own", {
   expect_false("displaced" %in% found[[3L]])
 })
 
+test_that("a program cannot see the sampler's signal, or be killed by it", {
+  found <- in_fresh_r(vars = list(library = native_library("native_c.c")), {
+    dyn.load(library)
+    p <- papi.profile(seen <- .Call("c_seek_signals", 0L), "task-clock")
+    c(seen, p$explained > 0.8, nrow(p$samples) > 10L)
+  })
+  expect_identical(found, c(0L, 1L, 1L))
+})
+
+test_that("a thread that blocks signals and has little stack is sampled", {
+  skip_if(grepl("libasan", Sys.getenv("LD_PRELOAD")), "under the sanitizers")
+  found <- in_fresh_r(vars = list(library = native_library("native_c.c")), {
+    dyn.load(library)
+    cramped <- function() .Call("c_cramped_thread", 0L)
+    p <- papi.profile(event = "task-clock", {
+      failed <- cramped()
+      spin(0.4)
+    })
+    c(failed, with(summary(p), total[name == "cramped"]) / 1e9)
+  })
+  expect_near(found, c(0, 0.2), 0.04)
+})
+
 # A runtime that is loaded during a profile, and works on threads of its own.
 expect_runtime_survives <- function(library, env = character()) {
   found <- in_fresh_r(env = env, vars = list(library = library), {
