@@ -21,8 +21,8 @@ max_mark_runs <- 1e6
 #' Code that sorts in place, or fills a cache, has other work to do after its
 #' first evaluation. So it is an error if that evaluation is seen to change a
 #' variable that the code or your functions in it read, unless `setup_each` or
-#' `warm = TRUE` is given. A tally or a log that changes in every evaluation is
-#' allowed.
+#' `warm = TRUE` is given. A tally, or a log that gains one entry in every
+#' evaluation, is allowed.
 #'
 #' The note `one_off_work` says so if `setup_each` does not restore such a
 #' variable, or if the first evaluation took five times as long as later ones,

@@ -41,6 +41,7 @@ profile_from_recording <- function(recording, session, run, complete) {
   natives <- if (session$native || session$causes) {
     shown_natives(recording, causes)
   }
+  if (session$causes) allocations$looks <- allocations$size / 32768
   shown <- shown_stacks(stack_tables(list(start, samples, allocations)),
                         recording, natives, session$origin)
   timed <- seq_len(nrow(samples))
@@ -175,7 +176,11 @@ shown_stacks <- function(samples, recording, natives, origin) {
   kinds <- table_rows(kinds, stacks$frame[first])
   kinds[!seen$named[first], c("name", "package")] <- NA
   kinds[!seen$placed[first], c("file", "line", "unit", "node")] <- NA
-  placed <- place_frames(kinds, recording$code, origin)
+  looks <- rowsum(first_known(samples$looks, 0) * !duplicated(samples$row),
+                  stack)
+  placed <- place_frames(kinds, rowsum(looks[stacks$stack],
+                                       match(look, look[first]))[, 1L],
+                         recording$code, origin)
   kinds <- placed$frames
   stacks$frame <- group_rows(kinds)[match(look, look[first])]
   kinds <- table_rows(kinds, !duplicated(group_rows(kinds)))
@@ -216,9 +221,10 @@ frame_kinds <- function(frames, units, natives) {
 }
 
 # Gives the distinct `frames` the columns of a profile, with their `calls`.
-place_frames <- function(frames, code, origin) {
+place_frames <- function(frames, looks, code, origin) {
   site <- group_rows(frames[c("unit", "node")])
   sites <- table_rows(frames, !duplicated(site))
+  sites$looks <- rowsum(looks, site)[, 1L]
   is_users <- !is.na(sites$unit) & sites$runs == "user"
   placed <- place_sites(table_rows(sites, is_users), code, origin)
   call <- replace(rep(NA_integer_, nrow(sites)), is_users, placed$each)
@@ -243,7 +249,10 @@ place_frames <- function(frames, code, origin) {
   placed$text <- bind_tables(list(
     placed$text,
     text_table(frames$file[bare], frames$line[bare], origin$source,
-               function(file) origin$script$lines),
+               function(file) {
+                 lines <- printable_utf8(origin$script$lines)
+                 if (origin$source == "all") lines else hide_strings(lines)
+               }),
     if (origin$read) {
       text_table(frames$file[!in_r], frames$line[!in_r], origin$source)
     }

@@ -19,6 +19,9 @@ with_costly_code <- function(statements) {
   cheap <- !statements$statement %in% statements$statement[costly] |
     sets_constant(without_strings(statements$code))
   statements$code[cheap] <- code_stubs(statements$code[cheap])
+  # The cost of a block is not that of its heading.
+  heads <- grepl("^(if|for|while)\\b.*[{] [.]{3}$", statements$code)
+  statements$code[heads] <- hide_strings(statements$code[heads])
   statements
 }
 
@@ -94,4 +97,21 @@ with_code_of <- function(table, other) {
   twin <- match_rows(open[[1L]][keys], open[[2L]][keys])
   open[[1L]]$code <- open[[2L]]$code[twin]
   with_known_code(table, table_rows(open[[1L]], !is.na(twin)))
+}
+
+# A script's arguments, without those that look like a password or a key: by
+# their name, by their place in a URL, or by being long and meaningless.
+without_secrets <- function(args) {
+  named <- "(?i)^([^=]*(?:pass|pw|secret|token|key|auth|credential)[^=]*=).*"
+  follows <- previous(grepl(named, paste0(args, "="), perl = TRUE,
+                            useBytes = TRUE) &
+                        grepl("^-[^=]*$", args, useBytes = TRUE), FALSE)
+  args[follows & !startsWith(args, "-")] <- "***"
+  opaque <- "(^|=)(?=.*[0-9])(?=.*[A-Za-z])[\\w+-]*[A-Za-z0-9]{20}[\\w+=-]*$"
+  for (pattern in c(named, "(://[^/:@]*:)[^/]*(?=@)", opaque)) {
+    found <- grepl(pattern, args, perl = TRUE, useBytes = TRUE)
+    args[found] <- sub(pattern, "\\1***", printable_utf8(args[found]),
+                       perl = TRUE)
+  }
+  args
 }

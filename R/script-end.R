@@ -94,7 +94,7 @@ result_of_watch <- function(watch, last) {
   file <- if (nzchar(watch$document)) watch$document else watch$script
   run <- new_script(file, course$status, total, statements, regions,
                     sampled$profile, notes, watch$place)
-  run$args <- commandArgs(trailingOnly = TRUE)
+  run$args <- kept_arguments(commandArgs(trailingOnly = TRUE), watch)
   run
 }
 

@@ -116,6 +116,11 @@ plot.papi_script <- function(x, event = NULL, ...) {
   invisible(x)
 }
 
+kept_arguments <- function(args, settings) {
+  if (settings$source_kept == "all") unname(args) else
+    without_secrets(unname(args))
+}
+
 new_script <- function(file, status = NA_integer_, total = NULL,
                        statements = NULL, regions = NULL, profile = NULL,
                        notes = NULL, place = job_place()) {

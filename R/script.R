@@ -32,7 +32,8 @@
 #'   the last, and is returned alone.
 #' @param source String: keep only the code that cost something (`"costly"`), or
 #'   `"all"` of it? A script may hold keys, and a result may be passed on. The
-#'   `code` of any other statement is a stub such as `<cheap 3fa2b1>`.
+#'   `code` of any other statement is a stub such as `<cheap 3fa2b1>`, and
+#'   arguments that look like keys are kept as `***`.
 #' @param x A result of `papi.script()`.
 #' @param event String: the event to plot by statement. By default the profile
 #'   is drawn if there is one, and else the first event.
@@ -123,7 +124,7 @@ script_runner <- function(file, settings, args, stdout = "", stderr = "") {
     status <- launch_script(settings, args, stdout, stderr)
     run <- if (file.exists(result)) readRDS(result) else unmeasured_script(file)
     if (inherits(run, "error")) stop(run)
-    run[c("status", "args")] <- list(status, unname(args))
+    run[c("status", "args")] <- list(status, kept_arguments(args, settings))
     run
   }
 }

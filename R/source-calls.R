@@ -210,18 +210,35 @@ surroundings <- function(calls, rows) {
             headers = headers)
 }
 
-# The lines of located_calls(), without the strings of statements that only
-# share a line with one of those `rows`.
-without_idle_strings <- function(calls, rows) {
-  lines <- attr(calls, "lines")
+frameworks <- c("{", "(", "if", "switch", "function", loops, assignments)
+
+# The lines of located_calls() with the strings only of those `costly` rows, as
+# any other may be a key. A statement that just shares a line with one of the
+# `rows` loses its digits too.
+without_idle_values <- function(calls, rows, costly) {
+  whole <- attr(calls, "lines")
+  lines <- replace(whole, grep("[\"']", whole),
+                   hide_strings(grep("[\"']", whole, value = TRUE)))
   at <- seq_len(nrow(calls))
-  held <- findInterval(at + calls$size - 1L, rows) - findInterval(at - 1L, rows)
+  holds <- function(rows) {
+    findInterval(at + calls$size - 1L, rows) > findInterval(at - 1L, rows)
+  }
   is_statement <- is.na(calls$parent) | calls$name[calls$parent] %in% "{"
-  for (at in which(is_statement & held == 0L & calls$row %in% calls$row[rows] &
-                     calls$line == calls$last_line)) {
-    span <- c(calls$column[at], calls$last_column[at])
-    substr(lines[calls$row[at]], span[1L], span[2L]) <-
-      hide_strings(substr(lines[calls$row[at]], span[1L], span[2L]))
+  shown <- at %in% costly & !calls$name %in% frameworks
+  hidden <- (is_statement | calls$name %in% frameworks[-2L]) & !shown
+  idle <- is_statement & !holds(rows) & calls$line == calls$last_line &
+    calls$row %in% calls$row[rows]
+  outer <- cummax((at + calls$size) * shown)
+  masked <- lines
+  # Outer calls come first, and inner ones overrule them.
+  for (at in which((shown | idle | (hidden & at < outer)) &
+                     !is.na(calls$row))) {
+    span <- calls$row[at] + 0:(calls$last_line[at] - calls$line[at])
+    from <- replace(rep(1L, length(span)), 1L, calls$column[at])
+    to <- replace(rep(1e6L, length(span)), length(span), calls$last_column[at])
+    text <- substr(if (shown[at]) whole[span] else masked[span], from, to)
+    substr(lines[span], from, to) <-
+      if (idle[at]) gsub("[0-9]", "*", text) else text
   }
   lines
 }

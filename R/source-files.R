@@ -163,8 +163,9 @@ whole_text <- function(text) {
   whole <- text_table(files, rep(1L, length(files)), "all")
   now <- whole$text[match_rows(text[c("file", "line")],
                                whole[c("file", "line")])]
-  changed <- unique(text$file[is.na(now) | hide_strings(first_known(now, "")) !=
-                                hide_strings(text$text)])
+  bare <- function(lines) gsub("[0-9]", "*", hide_strings(lines))
+  changed <- unique(text$file[is.na(now) |
+                                bare(first_known(now, "")) != bare(text$text)])
   bind_tables(list(table_rows(whole, !whole$file %in% changed),
                    table_rows(text, text$file %in% changed)))
 }

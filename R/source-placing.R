@@ -7,9 +7,10 @@
 # text to keep, the top-level `statement` that is running, and under rpapi the
 # `script` with the line of each statement.
 
-# `sites` has the row of a `unit` and the number of a `node` in it. Gives their
-# `calls`, the row of that for `each` site, the `text` of the lines to keep, and
-# the rows of `calls` that may stand for more than one place, as `mixed`.
+# `sites` has the row of a `unit`, the number of a `node` in it, and the `looks`
+# that found it running. Gives their `calls`, the row of that for `each` site,
+# the `text` of the lines to keep, and the rows of `calls` that may stand for
+# more than one place, as `mixed`.
 place_sites <- function(sites, code, origin) {
   units <- code$units
   nodes <- table_rows(code$nodes, code$nodes$unit %in% sites$unit)
@@ -30,12 +31,21 @@ place_sites <- function(sites, code, origin) {
   row <- anchors$row[anchor] + node - anchors$node[anchor]
   row[is.na(calls$line[row])] <- NA
   rows <- sort(unique(row))
+  looks <- rowsum(sites$looks[!is.na(row)], row[!is.na(row)])
+  if (origin$source != "all") {
+    calls <- structure(calls, shown = without_idle_values(
+      calls, rows, rows[looks >= least_looks]
+    ))
+  }
   placed <- describe_calls(calls, rows, sources, origin$source)
   placed$each <- match(row, rows)
   placed$calls$package <- units$package[sites$unit[match(rows, row)]]
   placed$mixed <- unique(placed$each[which(anchors$is_mixed[anchor])])
   placed
 }
+
+# Any call may be sampled by chance, but not so often.
+least_looks <- 3
 
 # A function's last part is its body.
 with_roles <- function(nodes, units) {
@@ -278,8 +288,9 @@ best_matches <- function(nodes, unit, calls, sources, origin) {
 # The `calls` for those `rows` of located_calls(), and the `text` to keep.
 describe_calls <- function(calls, rows, sources, kept) {
   one <- table_rows(calls, rows)
-  words <- call_words(calls, rows, following(rows, Inf) >= rows + one$size)
   around <- surroundings(calls, rows)
+  attr(calls, "lines") <- attr(calls, "shown") %||% attr(calls, "lines")
+  words <- call_words(calls, rows, following(rows, Inf) >= rows + one$size)
   used <- unique(one$source)
   files <- character(length(sources))
   files[used] <- distinct_files(sources[used])
@@ -294,7 +305,7 @@ describe_calls <- function(calls, rows, sources, kept) {
   headers <- attr(around, "headers")
   lines <- lapply(sources, `[[`, "lines")
   if (kept != "all") {
-    lines <- split(without_idle_strings(calls, rows),
+    lines <- split(attr(calls, "lines"),
                    factor(rep(seq_along(lines), lengths(lines)),
                           seq_along(lines)))
   }

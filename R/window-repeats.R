@@ -197,10 +197,16 @@ warm_up <- function(origin, set = NULL) {
 # mere record keeping, as in a tally or a log?
 changes_between <- function(before, after) {
   paths <- intersect(names(before), names(after))
-  paths <- paths[!as.logical(Map(identical, before[paths], after[paths]))]
+  differs <- function(before, after) {
+    if (is.null(before$digest) || is.null(after$digest)) {
+      before$digest <- after$digest <- NULL
+    }
+    !identical(before, after)
+  }
+  paths <- paths[as.logical(Map(differs, before[paths], after[paths]))]
   vapply(paths, function(path) {
     sizes <- c(before[[path]]$n, after[[path]]$n)
-    sizes[2L] > sizes[1L] || all(sizes == 1L)
+    sizes[2L] == sizes[1L] + 1L || all(sizes == 1L)
   }, NA)
 }
 
@@ -279,6 +285,9 @@ follow_names <- function(code, assigned) {
     if (is.call(code[[2L]])) target <- NULL
   } else if (operator %in% c("$", "@")) {
     parts <- parts[2L]
+  } else if (operator %in% c("get", "get0", "exists") && length(parts) > 1L &&
+               is_string(parts[[2L]]) && nzchar(parts[[2L]])) {
+    parts[[2L]] <- as.name(parts[[2L]])
   }
   inside <- c(assigned, switch(operator, "function" = names(code[[2L]]),
                                "for" = as.character(target)))
@@ -321,8 +330,8 @@ glimpse_inputs <- function(inputs) {
                     inputs, paths)), recursive = FALSE)
 }
 
-# For an object and each that it holds, under its path: the length `n`, and a
-# copy of some evenly spaced parts, whatever its size.
+# For an object and some that it holds, under its path: the length `n`, and what
+# tells of the values. One that R has yet to compute has no digest.
 glimpse <- function(x, path, depth = 3L) {
   if (missing(x) || depth < 0L) {
     return(NULL)
@@ -346,6 +355,7 @@ glimpse <- function(x, path, depth = 3L) {
     n <- length(unclass(x))
     own <- list(n = n, attributes = names(attributes(x)),
                 parts = .subset(x, spaced(n, 200L)))
+    own$digest <- .Call(C_window_digest, x)
   }
   c(stats::setNames(list(own), path), unlist(inner, recursive = FALSE))
 }

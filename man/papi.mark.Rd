@@ -85,8 +85,8 @@ that collected garbage stay in the medians.
 Code that sorts in place, or fills a cache, has other work to do after its
 first evaluation. So it is an error if that evaluation is seen to change a
 variable that the code or your functions in it read, unless \code{setup_each} or
-\code{warm = TRUE} is given. A tally or a log that changes in every evaluation is
-allowed.
+\code{warm = TRUE} is given. A tally, or a log that gains one entry in every
+evaluation, is allowed.
 
 The note \code{one_off_work} says so if \code{setup_each} does not restore such a
 variable, or if the first evaluation took five times as long as later ones,

@@ -43,9 +43,9 @@ the first, and a note says so. So do, without a note, equal arguments of one \co
 
 A result holds only the lines that cost something, with the first lines of their functions and loops.
 \code{source = "all"} in \code{papi.profile()}, \code{papi.explain()}, \code{papi.save()} or \code{papi.report()} adds the rest
-of those files. Values that \code{do.call()} put into a call are never kept. Strings are shown as \code{"***"} in
-a statement that only shares a costly line, and in code as R prints it, unless you typed it there and
-then.
+of those files. Values that \code{do.call()} put into a call are never kept. A string is kept only
+within a call that three samples found running. Any other becomes a row of \code{*}: in a heading, in a cheap
+statement, and in code as R prints it, unless you typed it there and then.
 
 The reader depends on R's private layout, which it knows for R 4.2 to 4.6. It tests itself before its
 first use. If that fails, as it may on a later R, \code{Rprof()} gives a profile of CPU time by function,
@@ -108,7 +108,8 @@ presets.
 
 The timer separates stretches of code that last longer than its interval. Lines that alternate
 faster share their events in proportion to their time. Time in the kernel, and all time where perf is not
-permitted, is sampled at most once in a kernel tick (1 to 10 ms). No signal comes within a system call.
+permitted, is sampled at most once in a kernel tick (1 to 10 ms). No signal comes within a system call,
+and the signal is one that the C library lets no program block, wait for or handle.
 
 The automatic period starts short: 8 ms of CPU time, or 16 million cycles. It doubles after each 100
 samples that came less than 5 ms apart or took over 0.5\% of the time. For code that runs under
@@ -138,9 +139,8 @@ cache misses, and with \code{native = TRUE} exact counts for native functions an
 \item Profiles need Linux. New threads are found only with glibc on x86-64 and arm64.
 \item Other threads are sampled for CPU time, page faults, and events that can overflow. For other events,
 their counts go to the call that R's thread is running.
-\item After a profile of all threads, the package's library stays in memory until R ends. Restart R to
+\item After a profile, the package's library stays in memory until R ends. Restart R to
 load a newly installed version.
-\item The sampler uses \code{SIGSTKFLT}, or \code{SIGPWR} if that is taken. A thread that blocks it is not sampled.
 \item In code that R has not compiled, two calls of one primitive in equal places, as in
 \code{if (a) exp(x) else exp(y)}, count as the call around them.
 \item Overflow on a hardware event takes two counters.

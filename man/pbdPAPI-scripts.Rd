@@ -147,7 +147,8 @@ takes measurements and is refused the counters, leave them to it with \verb{-e t
 A script may hold keys, and a result may be passed on. So it keeps the code only of statements that
 cost something: 1\% of some event (less among more than 50 statements), and more than a statement that
 does nothing. Any other has its line, its counts and a stub such as \verb{<cheap 3fa2b1>}, which is made
-from the code without its strings. \code{--source=all}, or \code{source = "all"}, keeps all code.
+from the code without its strings. An argument that looks like a key, such as \code{--password=...}, is kept
+as \verb{***}. \code{--source=all}, or \code{source = "all"}, keeps all code and arguments.
 }
 
 \section{What is left running}{

@@ -5,6 +5,7 @@
 #include "entry/r_values.h"
 #include "entry/routines.h"
 #include "platform/allocator.h"
+#include "platform/hash.h"
 
 #include <Rversion.h>
 #include <math.h>
@@ -53,6 +54,21 @@ static SEXP window_peek(SEXP symbol) {
   SEXP code = Rf_substitute(symbol, R_GlobalEnv);
   return code == symbol ? Rf_eval(symbol, R_GlobalEnv) : code;
 #endif
+}
+
+/* Of an atomic vector's data, or NULL if to look would make R compute them. */
+static SEXP window_digest(SEXP vector) {
+  const void *const data = DATAPTR_OR_NULL(vector);
+  const int type = TYPEOF(vector);
+  const size_t size = type == RAWSXP                     ? 1
+                      : type == LGLSXP || type == INTSXP ? sizeof(int)
+                      : type == CPLXSXP                  ? sizeof(Rcomplex)
+                      : type == STRSXP                   ? sizeof(SEXP)
+                                                         : sizeof(double);
+  if (data == NULL)
+    return R_NilValue;
+  return Rf_ScalarReal(
+      (double)(hash_bytes(data, size * (size_t)XLENGTH(vector)) >> 11));
 }
 
 static SEXP window_settle(void) {
@@ -382,6 +398,7 @@ const R_CallMethodDef window_routines[] = {
     ROUTINE(window_flags_are_plain, 2),
     ROUTINE(window_run_is_plain, 2),
     ROUTINE(window_peek, 1),
+    ROUTINE(window_digest, 1),
     ROUTINE(window_settle, 0),
     ROUTINE(window_claim, 3),
     ROUTINE(window_open, 1),

@@ -74,8 +74,8 @@ agrees_with <- function(seen, file, lines, package) {
   read$code$paths <- file
   frames <- package$table_rows(read$frames, read$stacks$frame)
   kinds <- package$frame_kinds(frames, read$code$units, NULL)
-  placed <- package$place_frames(kinds, read$code, list(read = TRUE,
-                                                        source = "costly"))
+  placed <- package$place_frames(kinds, rep(9, nrow(kinds)), read$code,
+                                 list(read = TRUE, source = "costly"))
   calls <- package$table_rows(placed$calls, placed$frames$call)
   heads <- lapply(seen$calls, `[[`, 1L)
   named <- vapply(heads, is.symbol, NA)

@@ -241,6 +241,7 @@ test_that("code that changes its input is refused, however fast it is", {
     table <- data.table::data.table(x = c(3, 1, 2), y = 1:3)
     v <- c(3, 1, 2, 2)
     out <- numeric(4)
+    gaps <- replace(numeric(1e5), 7:8, NA)
     cache <- new.env()
     calls <- 0
     log <- NULL
@@ -257,10 +258,12 @@ test_that("code that changes its input is refused, however fast it is", {
                  data.table::setorderv(table, "y"))
   expect_identical(changed(sorts[1L]), c("table[[1]]", "table[[2]]"))
   expect_identical(changed(sorts), c("table[[1]]", "table[[2]]"))
-  for (code in alist(v <- sort(v), v <- v[-1], v <- unique(v), v[1] <- v[2])) {
+  for (code in alist(v <- sort(v), v <- v[-1], v <- unique(v), v[1] <- v[2],
+                     v <- c(v, v), assign("v", sort(get("v"))))) {
     expect_identical(changed(list(code)), "v")
   }
   expect_identical(changed(alist(remember("a"))), "cache")
+  expect_identical(changed(alist(gaps[is.na(gaps)] <- 0)), "gaps")
   harmless <- expression(
     sort(v), calls <- calls + 1, log <- c(log, "ran"), out <- sort(v),
     for (i in 1:4) out[i] <- v[i]

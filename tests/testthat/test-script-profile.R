@@ -107,3 +107,29 @@ test_that("explanations are saved as tables and pages, and are compared", {
   expect_near(moved$change, 0, 0.02)
   expect_printed(changes, "waiting .*Sys.sleep.0.4. .* only before")
 })
+
+test_that("no key is saved from a heading, a cheap line or an argument", {
+  script <- local_script(
+    "work <- function(n, key = 'in-a-default') {",
+    "  pin <- 987654; spin(n)",
+    "}",
+    "if (nzchar('in-a-condition')) {",
+    "  identity(c(work(0.2), 'in-a-costly-call'))",
+    "}"
+  )
+  file <- withr::local_tempfile(fileext = ".json")
+  for (command in c("explain", "profile")) {
+    rpapi(command, "-o", file, script, "--password=in-an-option", "--token",
+          "after-an-option", "db://me:in-a-url@host", "plain.csv")
+    saved <- paste(readLines(file), collapse = "")
+    expect_match(saved, "in-a-costly-call")
+    expect_false(grepl("in-a-def|987654|in-a-cond|an-option|in-a-url", saved))
+  }
+  expect_identical(papi.load(file)$args[c(2L, 5L)], c("--token", "plain.csv"))
+})
+
+test_that("a call that a sample met by chance keeps no string", {
+  calls <- located_calls(list(new_source("a.R", c("a('one')", "b('two')"))))
+  expect_identical(without_idle_values(calls, 1:2, 2L),
+                   c("a('***')", "b('two')"))
+})
