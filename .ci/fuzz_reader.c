@@ -70,7 +70,7 @@ SEXP fuzz_reader(SEXP seed, SEXP rounds) {
   process.read = read_damaged;
   process.memory = &memory;
   SEXP depths = Rf_allocVector(INTSXP, Rf_asInteger(rounds));
-  recording *const out = recording_open();
+  recording *const out = recording_open(NULL);
   stack_reader *const reader = reader_open(&process, out);
   for (int round = 0; round < LENGTH(depths); round++) {
     memory.odds = odds[(size_t)round % (sizeof odds / sizeof *odds)];

@@ -93,6 +93,10 @@ portable_call <- function(call) {
 
 quoted <- function(x) encodeString(x, quote = "\"")
 
+one_line <- function(text) {
+  gsub("[[:cntrl:]]", " ", replace(text, is.na(text), ""))
+}
+
 shorten <- function(x, width = 60L) {
   x <- printable_utf8(x)
   ifelse(nchar(x) > width, paste0(substr(x, 1L, width - 3L), "..."), x)

@@ -10,6 +10,9 @@ cli_main <- function() {
 
 cli_run <- function(settings, args) {
   simulate <- nzchar(settings$simulate)
+  if (settings$command %in% c("dump", "top", "killed", "live") || nzchar(settings$pid)) {
+    return(cli_running(settings))
+  }
   if (settings$command == "compare") {
     settings$command <- "stat"
     return(cli_compare(settings, args))
@@ -35,6 +38,26 @@ cli_run <- function(settings, args) {
               printed_lines(result))
   if (nzchar(settings$output)) papi.save(result, settings$output)
   as.integer(settings$command == "validate" && any(result$verdict == "fail"))
+}
+
+# An interrupt ends the watching, and is no failure.
+cli_running <- function(settings) {
+  pid <- as.double(settings$pid)
+  seconds <- as.double(settings$duration)
+  if (settings$command == "explain") {
+    target <- output_target(settings$output, list(), TRUE)
+    x <- tryCatch(papi.attach(pid, first_known(seconds, 10), source = settings$source_kept),
+                  interrupt = function(condition) papi.last.explanation())
+    return(if (cli_report(x, target, stdout())) 0L else 2L)
+  }
+  tryCatch(interrupt = identity, switch(settings$command,
+    killed = report_killed(settings$recording, settings$status),
+    live = show_live(settings$recording),
+    if (is.na(pid)) cli_write(process_list_lines()) else
+      if (settings$command == "dump") cli_write(dump_lines(pid)) else
+        show_top(pid, first_known(seconds, Inf))
+  ))
+  0L
 }
 
 cli_script <- function(settings, file, args) {

@@ -40,16 +40,7 @@
 papi.cluster <- function(cl, expr, events = NULL, ...,
                          threads = c("all", "main")) {
   check_no_dots(...)
-  if (!missing(cl) && inherits(cl, c("future", "FutureStrategyList"))) {
-    cl <- plan_workers(cl)
-  }
-  if (missing(cl) || !inherits(cl, "cluster") || length(cl) == 0L) {
-    wanted <- "a cluster from parallel::makeCluster() or future::plan()"
-    stop_argument("cl", wanted, if (!missing(cl)) cl)
-  }
-  if (anyDuplicated(unclass(cl))) {
-    stop_papi("argument", "`cl` has a worker twice. Give each worker once.")
-  }
+  cl <- check_cluster(if (!missing(cl)) cl, "cl")
   if (!is.null(events)) events <- check_some_events(events)
   request <- list(id = basename(tempfile("cluster")), events = events,
                   scope = new_scope(threads),
@@ -64,7 +55,7 @@ papi.cluster <- function(cl, expr, events = NULL, ...,
   for (at in seq_along(cl)) {
     # An interrupt may come after the worker has started, and before it says so.
     workers <- c(workers, list(list(host = NA_character_)))
-    workers[[at]] <- start_worker_count(cl, at, request)
+    workers[[at]] <- ask_or_stop(cl, at, "worker_begin", request)
   }
   withCallingHandlers(frame$expr, error = function(error) {
     if (length(attr(collect(), "lost"))) stop_lost_workers(counts, error)
@@ -73,50 +64,6 @@ papi.cluster <- function(cl, expr, events = NULL, ...,
   if (length(lost)) warn_papi(lost_workers_text(lost))
   attr(counts, "lost") <- NULL
   counts
-}
-
-# The cluster behind the plan of future that is in force. A future knows it,
-# either itself or through its backend, as the version of that package has it.
-plan_workers <- function(plan) {
-  need_package("future", "papi.cluster() of a plan")
-  if (is.list(plan)) plan <- plan[[1L]]
-  kind <- function(x) setdiff(class(x), c("FutureStrategy", "tweaked"))[1L]
-  if (kind(plan) != kind(future::plan())) {
-    stop_papi(
-      "argument", "`cl` is a ", kind(plan), " plan, but a ",
-      kind(future::plan()), " one is in force. Set the plan first, then call ",
-      "papi.cluster(future::plan(), expr): setting one returns the one before."
-    )
-  }
-  probe <- future::future(NULL, globals = FALSE)
-  workers <- probe$backend$workers %||% probe$workers
-  future::value(probe)
-  if (!inherits(workers, "cluster")) {
-    stop_papi(
-      "argument", "The ", kind(plan), " plan has no cluster of workers. ",
-      "papi.stat(expr) counts futures that run in this R or in its children."
-    )
-  }
-  workers
-}
-
-start_worker_count <- function(cl, at, request) {
-  reply <- ask_worker(cl[at], "worker_begin", request)
-  if (is.null(reply)) {
-    stop_papi("state", "Worker ", at, " does not answer: it has died, or the ",
-              "cluster was stopped. Make a new cluster.")
-  }
-  if (inherits(reply, "papi_error")) {
-    # A simulation on the master would not reach the worker.
-    cause <- reply$problem %||% reply$message
-    reply$message <- paste0("On worker ", at, ": ", cause)
-    stop(reply)
-  }
-  if (inherits(reply, "error")) {
-    stop_papi("unavailable", "Worker ", at, " cannot count: ",
-              conditionMessage(reply), ". Install pbdPAPI on its machine.")
-  }
-  reply
 }
 
 collect_workers <- function(cl, workers, request) {
@@ -152,33 +99,6 @@ stop_lost_workers <- function(counts, error) {
     paste(rank_lines(counts, 8L), collapse = "\n"),
     data = list(counts = counts, parent = error)
   )
-}
-
-# The value or error of one of the worker_ functions below; NULL from a dead
-# worker. Code or a question that was cut short leaves unread results, which are
-# skipped.
-ask_worker <- function(node, verb, request) {
-  tag <- tempfile(verb)
-  serve <- function(verb, request, tag, library) {
-    value <- tryCatch(
-      loadNamespace("pbdPAPI", c(.libPaths(), library))[[verb]](request),
-      error = identity
-    )
-    structure(list(value), pbdPAPI = tag)
-  }
-  environment(serve) <- baseenv()
-  library <- dirname(getNamespaceInfo("pbdPAPI", "path"))
-  reply <- tryCatch(
-    parallel::clusterCall(node, serve, verb, request, tag, library)[[1L]],
-    error = function(error) NULL
-  )
-  tryCatch({
-    while (!identical(attr(reply, "pbdPAPI"), tag)) {
-      stopifnot(isOpen(node[[1L]]$con))
-      reply <- unserialize(node[[1L]]$con)$value
-    }
-    reply[[1L]]
-  }, error = function(error) NULL)
 }
 
 worker_sets <- new.env(parent = emptyenv())

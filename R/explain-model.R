@@ -11,12 +11,22 @@ new_explanation <- function(sampled) {
   evidence <- gather_evidence(sampled)
   seconds <- profile$total / 1e9
   enough <- sum(evidence$samples$seconds) >= least_seconds
-  findings <- if (enough) all_findings(evidence) else no_findings
+  findings <- if (enough) {
+    busy <- evidence
+    busy$samples <- without_idle_serving(evidence$samples, sampled$frames)
+    with_worker_findings(if (nrow(busy$samples)) all_findings(busy) else no_findings,
+                         sampled, seconds)
+  } else {
+    no_findings
+  }
+  findings$share <- findings$seconds / seconds
   counts <- sampled$run$counts
-  bytes <- counts$count[counts$event == "bytes-allocated"]
+  marks <- sampled$allocations
+  bytes <- counts$count[counts$event == "bytes-allocated"] +
+    sum(marks$count[marks[["process"]] > 1L])
   notes <- c(
     notes_without(c(kept_notes(profile), sampled$run$notes),
-                  c("other_threads", if (!enough) "few_samples")),
+                  c("other_threads", "workers_left_out", if (!enough) "few_samples")),
     gap_notes(counts)
   )
   x <- list(
@@ -28,7 +38,8 @@ new_explanation <- function(sampled) {
     metrics = evidence$metrics(TRUE), counts = counts,
     costs = cost_table(evidence, known_bytes = !is.na(bytes)),
     memory = memory_table(sampled), profile = profile, notes = character(),
-    package_costs = package_costs(sampled, known_bytes = !is.na(bytes))
+    package_costs = package_costs(sampled, known_bytes = !is.na(bytes)),
+    workers = worker_figures(sampled$pools %||% no_pools, sampled$job$cpus) %||% double()
   )
   new_result(x, "papi_explanation", notes)
 }
@@ -42,10 +53,16 @@ gather_evidence <- function(sampled) {
   facts$is_own <- facts$object %in% sampled$own_libraries
   facts$is_plain <- facts$object %in% sampled$plain_blas
   facts$text <- trimws(source_text(profile, facts$file, facts$line))
-  own <- profile$samples$thread == 1L
+  own <- profile$samples$count > 0
   samples <- table_rows(profile$samples, own)
   samples <- bind_columns(table_rows(facts, samples$stack), list(
-    cause = samples$cause, time = samples$time, seconds = samples$count / 1e9
+    cause = samples$cause, time = samples$time, seconds = samples$count / 1e9,
+    stack = samples$stack
+  ))
+  others <- table_rows(profile$samples, profile$samples$thread != 1L |
+                         profile$samples$process != 1L)
+  others <- bind_columns(table_rows(facts, others$stack), list(
+    cause = others$cause, others = as.double(others[["spent"]]) / 1e9
   ))
   marks <- sampled$allocations
   marks <- bind_columns(table_rows(facts, marks$stack), list(
@@ -57,7 +74,7 @@ gather_evidence <- function(sampled) {
   ways <- Filter(Negate(is.null), choose_ways(explanation_metrics, exact)$ways)
   list(
     samples = charge_growth(charge_collections(samples, marks), marks),
-    marks = marks,
+    marks = marks, others = others,
     metrics = function(rows) {
       sums <- colSums(advances[rep_len(rows, nrow(advances)), , drop = FALSE],
                       na.rm = TRUE)
@@ -140,8 +157,8 @@ cost_keys <- c("file", "line", "text", "name", "callee", "leaf", "native",
 
 # Seconds and bytes for each combination of `cost_keys`. Bytes have no cause.
 cost_table <- function(evidence, known_bytes) {
-  rows <- stack_tables(evidence[c("samples", "marks")],
-                       c(cost_keys, "seconds", "bytes"))
+  rows <- stack_tables(evidence[c("samples", "marks", "others")],
+                       c(cost_keys, "seconds", "bytes", "others"))
   # What R sleeps or allocates in is the same everywhere, and tells nothing.
   untelling <- rows$cause %in% c("waiting", "starved", "memory")
   rows$native[untelling] <- rows$object[untelling] <- NA
@@ -151,7 +168,7 @@ cost_table <- function(evidence, known_bytes) {
 summed_amounts <- function(rows, keys, known_bytes) {
   group <- group_rows(rows[keys])
   costs <- table_rows(rows[keys], !duplicated(group))
-  for (amount in c("seconds", "bytes")) {
+  for (amount in intersect(c("seconds", "bytes", "others"), names(rows))) {
     values <- as.double(replace(rows[[amount]], is.na(rows[[amount]]), 0))
     costs[[amount]] <- sum_by(values, group, nrow(costs))
   }

@@ -13,6 +13,8 @@
 #'   allocated for vectors, in bytes. If R had a higher peak before, the first
 #'   is the most at any sample;
 #' * `others_seconds`: the CPU time of other threads and of child processes;
+#' * `workers`: if any worked, how many `workers` ran at once, the share of their
+#'   time that was `used`, and the most seconds that balance could `gain`;
 #' * `metrics` and `counts`: what the CPU's counters showed, if there are any;
 #' * `memory`: the `resident` bytes, and those `allocated` so far, over `time`;
 #' * `costs` and `package_costs`: the tables that the summaries add up;
@@ -20,8 +22,8 @@
 #' * `notes`: see [papi.notes()].
 #'
 #' @param x,object A `papi_explanation`.
-#' @param by String: one row for each `"line"`, `"call"`, `"cause"` or
-#'   `"function"`?
+#' @param by String: one row for each `"line"`, `"call"`, `"cause"`,
+#'   `"function"` or `"process"`?
 #' @inheritParams papi_profile
 #' @param n Whole number: the most calls or lines to show.
 #' @param row.names,optional Not used.
@@ -32,12 +34,18 @@
 #'   * `seconds` and `share`, with all that it calls outside your code;
 #'   * `cause`: the largest; and the seconds of each cause, under its name;
 #'   * `bytes` that it allocated;
+#'   * `others`: the seconds that other threads and workers spent in it;
 #'   * `name`: the function that it is in; `callee` and `native`: the R function
 #'     and the native function below it that take most of its time, if one does.
 #'
 #'   By call it has the columns that describe a call of [a
 #'   profile][papi_profile], then those from `seconds` to `bytes`, and in your
 #'   own code `callee` and `native`.
+#'
+#'   By process it has the `pid`, the `role` (`"main"`, `"worker"` or
+#'   `"command"`), the program's `name`, the seconds that it was `busy` and
+#'   `idle`, and its `peak_memory`. A worker is busy in its tasks, and a command
+#'   on the CPU.
 #'
 #'   By function it has the `name` of the innermost R function, and then the
 #'   same columns from `seconds` to `bytes`.
@@ -65,9 +73,13 @@ explanation_causes <- c("interpreter", "builtin", "copy", "memory", "blas",
 #' @export
 summary.papi_explanation <- function(object, by = "line", ..., package = NULL) {
   local_lenience()
-  by <- check_view(by, c("line", "cause", "function", "call"))
+  by <- check_view(by, c("line", "cause", "function", "call", "process"))
   costs <- check_current(object)$costs
   check_package(object$profile, by, package)
+  if (by == "process") {
+    table <- process_summary(object$profile)
+    return(table[names(table) != "self"])
+  }
   table <- switch(by,
     call = if (is.null(package)) call_costs(object) else
       inner_costs(object, package),
@@ -107,7 +119,8 @@ summed_costs <- function(costs, group) {
   cbind(
     new_table(seconds = seconds, share = share_of(seconds),
               cause = replace(largest, seconds == 0, NA)),
-    by_cause, bytes = sum_by(costs$bytes, group, n)
+    by_cause, bytes = sum_by(costs$bytes, group, n),
+    others = sum_by(costs[["others"]] %||% (0 * group), group, n)
   )
 }
 
@@ -203,9 +216,10 @@ headline_lines <- function(x) {
            "."),
     if (length(memory)) paste0("Memory: ", toString(memory), "."),
     if (isTRUE(x$others_seconds >= max(0.02, 0.02 * x$seconds))) {
-      paste("Other threads and children:", format_seconds(x$others_seconds),
-            "of CPU time, beside that.")
+      paste("Other threads and processes:", format_seconds(x$others_seconds),
+            "of CPU time in all.")
     },
+    worker_lines(x),
     if (length(metrics)) {
       paste0("Counters: ", toString(paste(
         format_number(metrics, 2L), metric_labels[names(metrics)]
@@ -216,10 +230,6 @@ headline_lines <- function(x) {
 
 metric_labels <- c(ipc = "instructions per cycle", l3_mpki = "L3 misses",
                    branch_mpki = "branch misses", l1d_mpki = "L1 misses")
-
-one_line <- function(text) {
-  gsub("[[:cntrl:]]", " ", replace(text, is.na(text), ""))
-}
 
 # The calls with at least 3% of the time, or a quarter of the bytes. Where a
 # line's time is spread over many, the small ones are taken together, as that
@@ -293,6 +303,9 @@ call_details <- function(row, call) {
     if (row$seconds > 0) {
       cause_phrases(unlist(row[explanation_causes]), 0.1, 3L)
     },
+    if (row$others >= 0.2 * row$seconds && row$others > 0) {
+      paste(format_seconds(row$others), "in other threads or workers")
+    },
     if (length(below)) paste("in", paste(below, collapse = " > "))
   )
 }
@@ -311,7 +324,8 @@ call_table_lines <- function(x, rows) {
   figures <- format(table_lines(list(
     c("time", ifelse(rows$seconds > 0, format_seconds(rows$seconds), "")),
     c("", whole_percent(rows$share)),
-    c("bytes", format_bytes(rows$bytes)),
+    if (is.na(x$bytes)) character(nrow(rows) + 1L) else
+      c("bytes", format_bytes(rows$bytes)),
     c("call", shorten_apart(one_line(place_labels(rows)), 24L))
   ), right = 1:3))
   margin <- regexpr("call *$", figures[1L]) - 1L

@@ -84,14 +84,14 @@
 #' papi.last.explanation()$seconds
 #' @export
 papi.explain <- function(expr, ..., gcFirst = FALSE, keep.source = TRUE,
-                         source = "costly") {
+                         source = "costly", cluster = NULL) {
   check_no_dots(...)
   check_flag(gcFirst, "gcFirst")
   frame <- code_frame(expr)
   origin <- code_origin(frame, keep.source, source)
   settings <- explanation_settings()
   if (gcFirst) collect_garbage()
-  session <- leniently(do.call(new_profile_session, settings))
+  session <- leniently(do.call(new_profile_session, c(settings, list(cluster = cluster))))
   sampled <- NULL
   on.exit(if (is.null(sampled)) keep_unfinished(session$result))
   sampled <- run_profile(session, frame, FALSE, origin)
@@ -112,8 +112,23 @@ explaining <- new.env(parent = emptyenv())
 keep_explanation <- function(sampled) {
   sampled$own_libraries <- own_libraries()
   sampled$familiar <- familiar_names(sampled$frames)
+  if (!is.null(sampled$job) && !isTRUE(sampled$is_unfinished)) {
+    sampled$job$largest <- function(call) named_sizes(sampled$profile$calls$text[call])
+  }
   explaining$last <- leniently(new_explanation(sampled))
   explaining$last
+}
+
+# The bytes of this R's variables that the `code` names, or else of all, the
+# largest first.
+named_sizes <- function(code) {
+  records <- .Call(C_reader_variables)
+  variables <- if (!is.null(records)) read_records(records)$variables
+  sizes <- c(structure(variables$bytes, names = variables$name)[
+    is.na(variables$package)
+  ], double())
+  named <- names(sizes) %in% unlist(strsplit(code, "[^[:alnum:]._]+"))
+  sort(sizes[named | !any(named)], decreasing = TRUE)
 }
 
 # The compiled code that was loaded into R, and is in no installed package.
@@ -156,7 +171,7 @@ explanation_settings <- function() {
               "use papi.profile() inside it.")
   }
   metrics <- if (is_available("PAPI_TOT_INS")) explanation_metrics
-  list("elapsed", threads = "main", causes = TRUE, plan = metric_plan(
+  list("elapsed", causes = TRUE, plan = metric_plan(
     as.character(metrics), new_scope("main"), "bytes-allocated"
   ))
 }

@@ -21,7 +21,8 @@ from_format_2 <- function(x) {
     x$profile <- with_all_tables(x$profile)
   }
   if (inherits(x, "papi_explanation") && is.null(x$package_costs)) {
-    x$costs <- with_defaults(x$costs, list(call = NA_integer_))
+    x$costs <- with_defaults(x$costs, list(call = NA_integer_, others = 0))
+    x$workers <- double()
     x$package_costs <- new_table(call = integer(), cause = "", seconds = 0,
                                  bytes = 0)
   }

@@ -1,18 +1,4 @@
-# papi.load(), and the folders that hold a file for each rank.
-
-#' @rdname papi.save
-#' @export
-papi.load <- function(file, dec = NULL, machine = FALSE) {
-  local_lenience()
-  if (missing(file)) stop_papi("argument", "Give papi.load() a file name.")
-  file <- path.expand(check_string(file, "file"))
-  if (!is.null(dec)) dec <- check_choice(dec, "dec", c(".", ","))
-  machine <- check_flag(machine, "machine")
-  if (dir.exists(file)) {
-    return(load_directory(file, dec))
-  }
-  load_file(file, dec, machine)
-}
+# The folders that hold a file for each rank.
 
 load_directory <- function(path, dec = NULL) {
   files <- rank_files(path)

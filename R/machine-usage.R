@@ -49,7 +49,7 @@ has_workers <- function() {
 
 # Other children, such as the simulator, have a command line of their own.
 count_forks <- function() {
-  children <- unlist(strsplit(read_lines("/proc/thread-self/children"), " "))
+  children <- child_processes(Sys.getpid())
   command_of <- function(process) {
     read_lines(file.path("/proc", process, "cmdline"))
   }

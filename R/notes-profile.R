@@ -13,6 +13,9 @@
 #' | `sources_mixed` | equal code in several places may be summed |
 #' | `no_symbols` | a library has no names or lines |
 #' | `children_unsampled`, `threads_by_cpu` | how the work of others is shown |
+#' | `cluster_needed`, `workers_unread` | some workers were not sampled |
+#' | `from_outside`, `another_r`, `never_stopped` | what attaching cannot tell |
+#' | `target_ended` | the process ended while it was watched |
 #' | `no_lines` | no sample is in code of yours |
 NULL
 
@@ -87,8 +90,30 @@ profile_notes <- list(
   },
   children_unsampled = function(share) {
     paste0("Child processes used ", format_percent(share, 2L), " of the CPU ",
-           "time. They are in no sample; profile one by calling ",
-           "papi.profile() in it.")
+           "time that is in no sample: commands, or an R as it starts.")
+  },
+  cluster_needed = function() {
+    paste("R waited for workers that could not be read from outside. Give",
+          "`cluster = cl` or `cluster = future::plan()`, or start them within",
+          "the measured code.")
+  },
+  workers_unread = function(workers) {
+    paste0("The kernel does not let ", workers, " of its workers be read.")
+  },
+  from_outside = function() {
+    paste("Seen from outside: allocations, counters and other threads' calls",
+          "are not known, and page faults count as the code that causes them.")
+  },
+  another_r = function() {
+    paste("That is another build of R, whose interpreter cannot be told from",
+          "its builtins: both are \"unknown\". Run this with that R to see them.")
+  },
+  never_stopped = function() {
+    paste("The process could not be stopped, as when a debugger has it. So",
+          "causes are unknown, and the shares of brief calls are rough.")
+  },
+  target_ended = function(seconds) {
+    paste0("The process ended after ", format_seconds(seconds), " of watching.")
   },
   threads_by_cpu = function() {
     "Other threads add their CPU time to the elapsed time of R's own."

@@ -6,9 +6,14 @@ take_recording <- function(session) {
   if (is.null(recording$records) || isTRUE(session$lost)) {
     stop_papi("unavailable", "There was no memory left for the profile.")
   }
-  recording <- c(read_records(recording$records), recording[-1L])
-  recording$objects <- sampled_objects()
-  recording$natives <- describe_natives(recording$natives, recording$objects)
+  fetched <- vapply(session$fetched, function(one) !is.null(one$process), NA)
+  lags <- unlist(Map(function(records, lag) {
+    ids <- split_records(records, "process")$fields$id
+    structure(rep(lag, length(ids)), names = sprintf("%.0f", ids))
+  }, session$fetched[fetched], session$lags[which(fetched)]))
+  records <- join_records(c(list(recording$records), session$fetched[fetched]))
+  recording <- c(with_objects(read_records(records, lags), recording$held),
+                 recording[-(1:2)])
   if (session$stepped) {
     # Sums by native line are exact, but each stack's part of them is not.
     recording[c("overflow", "period")] <- list(FALSE, NA_real_)
@@ -16,104 +21,202 @@ take_recording <- function(session) {
   recording
 }
 
-# Gives the `profile`, and for an explanation the evidence beside it: the
-# `frames` of its stacks and of the `allocations`, the `advances` of the events
-# and the `resident` bytes at each sample, the CPU time `beside` R's thread, and
-# the paths of each `plain_blas`.
+# Gives the `profile` and the call of its `last` sample, and for an explanation
+# the evidence beside it: the `frames` of its stacks and of the `allocations`,
+# the `advances` of the events and the `resident` bytes at each sample, the CPU
+# time `beside` R's thread, the paths of each `plain_blas`, and the `pools` of
+# workers with what else is known of the `job`.
 profile_from_recording <- function(recording, session, run, complete) {
-  causes <- stack_causes(recording$natives, max(0L, recording$natives$stack),
-                         if (recording$unwound) r_landmarks())
+  causes <- stack_causes(recording$natives, max(0L, recording$natives$stack))
   samples <- with_r_stacks(recording$samples, causes)
-  start <- table_rows(samples, match("start", samples$kind))
+  start <- table_rows(samples, samples$kind == "start" & samples$process == 1L)
+  if (nrow(start) == 0L) start <- stack_tables(list(start, no_start))
   aside <- samples$kind == "allocation" & session$causes
-  allocations <- if (session$causes) {
-    pooled_too(samples, aside, start, recording)
-  }
+  marks <- if (session$causes) pooled_too(samples, aside, start, recording)
   collector <- recording$frames$kind[recording$stacks$frame] == "collector"
+  endings <- table_rows(samples, samples$kind == "ending" & samples$stack > 0L)
   samples <- weigh_samples(table_rows(samples, !aside), session, causes,
                            recording$stacks$stack[collector])
-  counts <- if (session$event == "elapsed") {
-    new_counts("elapsed", elapsed_total(recording, samples), "os")
-  } else {
-    run$counts
-  }
-  samples <- table_rows(samples, samples$stack > 0L & samples$count > 0)
+  timed <- session$event == "elapsed"
+  counts <- profile_counts(recording, samples, session, run)
+  # Where R's thread waited tells what the workers work for.
+  samples <- table_rows(samples, samples$stack > 0L & (
+    samples$count > 0 | (samples$is_wait & samples$process == 1L)
+  ))
   natives <- if (session$native || session$causes) {
     shown_natives(recording, causes)
   }
-  if (session$causes) allocations$looks <- allocations$size / 32768
-  shown <- shown_stacks(stack_tables(list(start, samples, allocations)),
-                        recording, natives, session$origin)
-  timed <- seq_len(nrow(samples))
-  samples$stack <- shown$stack[timed]
+  endings$looks <- rep_len(1, nrow(endings))
+  all <- stack_tables(list(start, samples, marks, endings))
+  shown <- shown_stacks(all, recording, natives, session$origin)
+  all <- table_rows(all, -1L)
+  all$stack <- shown$stack
+  all$span <- first_known(all$span, 0)
+  joined <- join_workers(all, shown$frames, shown$calls, recording$processes)
+  part <- rep(1:3, c(nrow(samples), NROW(marks), nrow(endings)))
+  last <- last_call(joined, shown$calls, part)
+  samples <- table_rows(joined$samples, part == 1L)
+  if (timed) samples <- share_out_waits(samples, session$causes)
+  processes <- process_table(recording$processes, samples, timed)
+  pools <- if (session$causes) pool_table(samples, recording$processes)
+  notes <- c(counting_notes_of(run, recording, session, samples),
+             unread_workers_note(samples, session))
+  samples <- table_rows(samples, samples$count > 0 | (
+    session$causes & !is_idle(samples) & (samples[["spent"]] %||% 0) > 0
+  ))
+  marks <- table_rows(joined$samples, part == 2L)
+  merged <- merge_equal_stacks(list(
+    samples = list(stack = c(samples$stack, marks$stack, pools$stack)),
+    frames = joined$frames
+  ))
+  stacks <- split(merged$samples$stack,
+                  factor(rep(1:3, c(nrow(samples), nrow(marks), NROW(pools))), 1:3))
+  samples$stack <- stacks[[1L]]
   threads <- sort(unique(c(1L, samples$thread)))
   method <- if (recording$overflow) "overflow" else "timer"
   parts <- list(
-    samples = samples[c("stack", "count", "thread", "time", "looks",
-                        if (session$causes) "cause")],
-    frames = table_rows(shown$frames,
-                        shown$frames$stack <= max(0L, samples$stack)),
-    calls = shown$calls, text = shown$text,
+    samples = samples[c("stack", "count", "thread", "time", "looks", "process",
+                        if (session$causes) c("cause", "spent"))],
+    frames = table_rows(merged$frames,
+                        merged$frames$stack <= max(0L, samples$stack)),
+    calls = shown$calls, text = shown$text, processes = processes,
     threads = new_table(thread = threads,
                         name = printable_utf8(recording$threads[threads]))
   )
-  notes <- c(counting_notes_of(run, recording, session),
-             sampling_notes(recording, session, method),
+  notes <- c(notes, sampling_notes(recording, session, method),
              frame_notes(parts, shown$mixed, session$native))
   profile <- assemble_profile(parts, counts, method, recording$period, complete,
                               notes)
   if (!session$causes) {
-    return(list(profile = profile))
+    return(list(profile = profile, last = last))
   }
-  allocations$stack <- utils::tail(shown$stack, nrow(allocations))
-  list(profile = profile, frames = shown$frames, allocations = allocations,
-       advances = sample_advances(recording, samples, run),
-       resident = samples$resident,
-       beside = c(recording$threads_cpu, recording$children_cpu),
-       plain_blas = recording$objects$path[recording$objects$plain])
+  marks$stack <- stacks[[2L]]
+  pools$stack <- stacks[[3L]]
+  list(profile = profile, last = last, frames = merged$frames,
+       allocations = marks, advances = sample_advances(recording, samples, run),
+       resident = replace(samples$resident, samples$process != 1L, NA),
+       beside = c(recording$threads_cpu, others_cpu(recording)),
+       plain_blas = recording$objects$path[recording$objects$plain],
+       pools = pools, job = job_facts(recording, session, marks, merged$frames))
+}
+
+no_start <- data.frame(stack = 0L, native = 0L, thread = 1L, process = 1L,
+                       row = 0L)
+
+# `part` is 1 for samples, and 3 for those of an ending.
+last_call <- function(joined, calls, part) {
+  own <- which(joined$samples$process == 1L & joined$samples$thread == 1L &
+                 part != 2L)
+  at <- own[which.max(joined$samples$time[own] + 0.05 * (part[own] == 3L))][1L]
+  frames <- table_rows(joined$frames, joined$frames$stack %in% joined$samples$stack[at])
+  call <- utils::tail(c(NA, frames$call[is_users_frame(frames)]), 1L)
+  c(table_rows(calls[c("file", "line", "text")], as.integer(call)),
+    list(time = joined$samples$time[at], is_exact = part[at] %in% 3L))
+}
+
+# The counters do not see workers that are no descendants, or were there before.
+others_cpu <- function(recording) {
+  max(recording$children_cpu,
+      1e9 * sum(recording$processes$cpu[-1L], na.rm = TRUE))
+}
+
+profile_counts <- function(recording, samples, session, run) {
+  if (session$event == "elapsed") {
+    return(new_counts("elapsed", elapsed_total(recording, samples, session), "os"))
+  }
+  counts <- run$counts
+  kinds <- recording$processes$kind[samples$process]
+  seen <- if (counts$source %in% c("perf", "papi")) c("fork", "started") else "fork"
+  apart <- !kinds %in% c("main", seen)
+  if (any(apart)) {
+    counts$count <- max(counts$count, sum(samples$count))
+    counts$reason[] <- NA
+  }
+  counts
+}
+
+# Transfers that R's own sockets and pipes did not carry are known by what the
+# workers allocated for them.
+job_facts <- function(recording, session, marks, frames) {
+  own <- table_rows(recording$processes, 1L)
+  moved <- function(by_worker) {
+    sum(marks$count[marks$work == "transfer" & (marks$process != 1L) == by_worker &
+                      !is.na(marks$pool)])
+  }
+  is_counted <- isTRUE(own$sent + own$received > 0)
+  list(cpus = session$cpus %||% allowed_cpus(),
+       sent = if (is_counted) own$sent else moved(TRUE),
+       received = if (is_counted) own$received else moved(FALSE),
+       messages = first_known(own$messages, 0), largest = function(call) NULL)
+}
+
+# R has waited for workers of which there is no sample.
+unread_workers_note <- function(samples, session) {
+  waits <- samples$is_wait & samples$by_package &
+    !samples$pool %in% samples$pool[samples$process != 1L]
+  seconds <- sum(samples$span[waits & !duplicated(samples$row)])
+  unread <- setdiff(session$earlier, c(session$watched, session$asked_pids))
+  if (isTRUE(session$all_threads) && seconds > 0.1 * max(0.2, samples$time) &&
+        (length(unread) || isTRUE(session$had_workers))) {
+    note("cluster_needed")
+  }
 }
 
 # The bytes that were pooled last have no stack but the first.
 pooled_too <- function(samples, allocations, start, recording) {
-  start[c("time", "count", "size", "native")] <-
-    list(recording$elapsed / 1e9, recording$pooled, 0, 0L)
+  start[c("time", "count", "size", "native", "kind")] <-
+    list(recording$elapsed / 1e9, recording$pooled, 0, 0L, "allocation")
   samples <- bind_tables(list(table_rows(samples, allocations), start))
+  samples$looks <- samples$size / 32768
   table_rows(samples, samples$stack > 0L & samples$count > 0)
 }
 
-# Gives the samples of other threads a stack of R's.
+# Gives the samples of other threads a stack of R's, in their own process.
 with_r_stacks <- function(samples, causes) {
-  others <- samples$thread != 1L & samples$stack == 0L
-  if (!any(others)) {
+  samples$in_native <- c("", causes)[samples$native + 1L] %in% c("compiled", "blas")
+  others <- which(samples$thread != 1L & samples$stack == 0L)
+  time <- end_to_end(samples)
+  own <- which(samples$thread == 1L & samples$kind != "allocation" &
+                 samples$stack > 0L)
+  if (length(others) == 0L || length(own) == 0L) {
     return(samples)
   }
-  own <- table_rows(samples, !others & samples$kind != "allocation" &
-                      samples$stack > 0L)
-  own$waited <- own$size * (own$kind == "asleep")
-  own$in_native <- own$kind != "asleep" &
-    c("", causes)[own$native + 1L] %in% c("compiled", "blas")
-  samples$stack[others] <-
-    own$stack[nearest_own_sample(samples$time[others], own)]
+  own <- own[order(time[own])]
+  asleep <- samples$kind[own] == "asleep"
+  near <- own[nearest_own_sample(time[others], new_table(
+    time = time[own], waited = samples$size[own] * asleep,
+    in_native = !asleep & samples$in_native[own]
+  ))]
+  before <- own[pmax(findInterval(time[others], time[own]), 1L)]
+  near <- ifelse(samples$process[near] == samples$process[others], near, before)
+  samples$stack[others] <- samples$stack[near]
+  samples$in_native[others] <- TRUE
   samples
 }
 
-# `collecting` are the stacks of R's garbage collector.
+# `collecting` are the stacks of R's garbage collector. Each sample gets the
+# `span` of seconds that it stands for, and says whether it `is_wait`.
 weigh_samples <- function(samples, session, causes, collecting) {
   asleep <- samples$kind == "asleep"
-  samples$looks <- ifelse(asleep, samples$count, 1)
+  samples$looks <- ifelse(asleep, samples$count,
+                          ifelse(samples$kind == "seen", samples$size, 1))
   samples$count[asleep] <- 0
+  samples$is_wait <- asleep | (samples$kind == "seen" & samples$waiting > 0)
+  samples$span <- ifelse(asleep, samples$size, 0)
   if (session$event == "bytes-allocated") {
     # An allocation of many periods is a fact, and not the luck of a draw.
     samples$looks <- pmax(1, samples$size / session$settings$period)
   }
   if (session$event != "elapsed") {
-    samples$count[!asleep] <- spread_advance(samples$count[!asleep])
-    return(samples)
+    own <- !asleep & samples$process == 1L
+    samples$count[own] <- spread_advance(samples$count[own])
+    return(spread_rests(samples))
   }
-  samples <- share_waits(samples)
+  samples <- spread_rests(share_waits(samples))
+  whole <- samples$count + samples$faulting + samples$waiting + samples$starved
+  samples$span <- whole / 1e9
   if (!session$causes) {
-    samples$count <- samples$count + samples$faulting + samples$waiting +
-      samples$starved
+    samples$count <- whole
     return(samples)
   }
   running <- c("unknown", causes)[samples$native + 1L]
@@ -121,6 +224,7 @@ weigh_samples <- function(samples, session, causes, collecting) {
   parts <- split_by_cause(samples, running)
   samples <- table_rows(samples, parts$sample)
   samples[c("count", "cause")] <- parts[c("count", "cause")]
+  samples$is_wait <- samples$cause == "waiting"
   samples
 }
 
@@ -134,12 +238,15 @@ spread_advance <- function(advance) {
     numeric(length(advance) - length(each)))
 }
 
-# The rest is the last sample of all. Without it, some have found no room.
-elapsed_total <- function(recording, samples) {
+# The rest is the last sample of all. Without it, some have found no room, or
+# the process has been killed.
+elapsed_total <- function(recording, samples, session) {
+  samples <- table_rows(samples, samples$process == 1L)
   own <- samples$thread == 1L
-  whole <- "rest" %in% recording$samples$kind
-  others <- if (any(!own)) max(recording$threads_cpu, sum(samples$count[!own]))
-  sum(if (whole) samples$count[own] else recording$elapsed, others)
+  others <- if (any(!own) && !session$causes) {
+    max(recording$threads_cpu, sum(samples$count[!own]))
+  }
+  sum(if (recording$cut) recording$elapsed else samples$count[own], others)
 }
 
 shown_natives <- function(recording, causes) {
@@ -152,6 +259,7 @@ shown_natives <- function(recording, causes) {
 sample_advances <- function(recording, samples, run) {
   advances <- recording$advances[samples$row, , drop = FALSE]
   advances[duplicated(samples$row), ] <- 0
+  advances <- advances[, seq_len(min(ncol(advances), nrow(run$counts))), drop = FALSE]
   colnames(advances) <- run$counts$event[seq_len(ncol(advances))]
   advances
 }
@@ -300,22 +408,28 @@ profile_from_rprof <- function(session, run, complete) {
 notable_share <- 0.05
 
 # The window tells of others' work in its own terms, and not of children apart.
-counting_notes_of <- function(run, recording, session) {
+counting_notes_of <- function(run, recording, session, samples) {
   others <- notes_with(run$notes, "other_threads")
-  children <- recording$children_cpu /
+  processes <- recording$processes
+  followed <- 1e9 * sum(processes$cpu[-1L][processes$kind[-1L] != "command" |
+                                             session$causes], na.rm = TRUE)
+  unsampled <- recording$children_cpu - followed
+  children <- unsampled /
     (recording$own_cpu + recording$threads_cpu + recording$children_cpu)
-  has_children <- isTRUE(children >= notable_share) &&
-    recording$children_cpu > 5e6
+  has_children <- isTRUE(children >= notable_share * (1 + 3 * (followed > 0))) &&
+    unsampled > 5e6
   c(
-    notes_without(run$notes, "other_threads"), gap_notes(run$counts),
+    notes_without(run$notes, c("other_threads",
+                               if (session$all_threads) "workers_left_out")),
+    if (!isTRUE(recording$is_unfinished)) gap_notes(run$counts),
     if (length(others) && !session$all_threads) {
       note("other_threads", share = others[[1L]]$values$share,
-           setting = if (!has_children) "threads = \"all\"")
+           setting = "threads = \"all\"")
     },
     if (has_children && (session$all_threads || length(others) == 0L)) {
       note("children_unsampled", share = children)
     },
-    if (session$event == "elapsed" && any(recording$samples$thread != 1L)) {
+    if (session$event == "elapsed" && !session$causes && any(samples$thread != 1L)) {
       note("threads_by_cpu")
     }
   )

@@ -111,3 +111,12 @@ find_landmarks <- function() {
   list(evaluators = evaluators, vectors = setdiff(starts$vectors, evaluators),
        copying = setdiff(copying, c(evaluators, NA)))
 }
+
+# The same for sampler_settings(), each with its flag.
+landmark_settings <- function() {
+  found <- r_landmarks()[c("evaluators", "copying", "vectors")]
+  flags <- 2L^(match(c("evaluates", "copies", "on_vectors"),
+                     recorded_names("flag")) - 1L)
+  list(landmarks = unlist(found, use.names = FALSE),
+       landmark_flags = rep(as.integer(flags), c(lengths(found), 0L, 0L, 0L)[1:3]))
+}

@@ -52,7 +52,7 @@ sampler_settings <- function(event, period) {
   range <- period_range(event)
   first <- max(period %||% range[["first"]], range[["least"]])
   settings <- list(
-    triggered = TRUE, elapsed = event == "elapsed", timed = is_time(event),
+    event = event, hears_end = FALSE, triggered = TRUE, elapsed = event == "elapsed", timed = is_time(event),
     period = first,
     interval_ns = if (is_time(event)) first else 100003, least_gap_ns = 5e6,
     most_cost = 0.005, most_samples = 2^16, bytes = 0, least_bytes = 1024,
@@ -76,14 +76,12 @@ sampler_settings <- function(event, period) {
   settings
 }
 
-# Only R's thread allocates. Where others are sampled, its native stack tells
-# which of its calls they work for.
+# Where other threads are sampled, the native stack of R's tells which of its
+# calls they work for. Only R's thread allocates.
 stack_settings <- function(event, native, causes, scope) {
-  all_threads <- scope$all_threads && event_trait(event, "frequency") != "bytes"
-  list(
-    all_threads = all_threads, whole_stack = native,
-    evaluators = if (native || causes || all_threads) r_landmarks()$evaluators
-  )
+  threads <- scope$all_threads && event_trait(event, "frequency") != "bytes"
+  c(list(all_threads = scope$all_threads, whole_stack = native),
+    if (native || causes || threads) landmark_settings())
 }
 
 # Is the profile to be set off by the steps of the simulator, with callgrind's
@@ -137,11 +135,16 @@ require_rprof <- function(event, native) {
 # With `causes`, which is for "elapsed", each sample gets a cause, the innermost
 # native frames, and the advance of the events of `plan`.
 new_profile_session <- function(event = NULL, period = NULL, native = FALSE,
-                                threads = "all", causes = FALSE, plan = NULL) {
+                                threads = "all", causes = FALSE, plan = NULL,
+                                cluster = NULL) {
   if (!is.null(event)) event <- check_profile_event(event)
   if (!is.null(period)) check_whole(period, "period", 1, 2^48)
   native <- check_flag(native, "native")
   scope <- new_scope(threads)
+  if (!is.null(cluster) && !scope$all_threads) {
+    stop_papi("argument", "`cluster` goes with `threads = \"all\"`.")
+  }
+  if (!is.null(cluster)) cluster <- check_cluster(cluster, "cluster")
   require_free_sampler()
   readable <- stack_is_readable()
   event <- event %||% if (readable) default_profile_event() else
@@ -155,7 +158,8 @@ new_profile_session <- function(event = NULL, period = NULL, native = FALSE,
     strict_plan(event, scope)
   }
   settings <- c(sampler_settings(event, period),
-                stack_settings(event, native, causes, scope))
+                stack_settings(event, native, causes, scope),
+                list(source = plan$source[1L]))
   if (stepped) settings$triggered <- FALSE
   if (in_simulation()) settings$all_threads <- FALSE
   if (causes && "bytes-allocated" %in% plan$event) {
@@ -165,6 +169,7 @@ new_profile_session <- function(event = NULL, period = NULL, native = FALSE,
     event = event, asked = period, native = native, causes = causes,
     all_threads = scope$all_threads, settings = settings, pid = Sys.getpid(),
     stepped = stepped, rprof = if (!readable) tempfile("Rprof", tempdir(TRUE)),
+    cluster = cluster, earlier = if (settings$all_threads) earlier_workers(),
     usage = if (causes) begin_usage(), folder = getwd(), set = open_plan(plan)
   ))
 }
@@ -174,7 +179,10 @@ start_sampling <- function(session, owner) {
   profiling$owner <- owner
   if (is.null(session$rprof)) {
     checked(.Call(C_profile_open, session$set, session$settings), session$event)
-    checked(.Call(C_profile_start), session$event)
+    if (!is.null(session$cluster)) start_cluster_sampling(session)
+    job <- checked(.Call(C_profile_start), session$event)
+    session$sampling <- TRUE
+    if (session$settings$all_threads) follow_workers(session, job)
   } else {
     utils::Rprof(session$rprof, interval = 0.01, gc.profiling = TRUE)
   }
@@ -196,8 +204,11 @@ stop_sampling <- function(session) {
     session$lost <- session$stepped && !.Call(C_simulate_stop_sampling)
     .Call(C_profile_stop)
   }
+  unfollow_workers(session)
   # Before the analysis can raise it.
   if (session$causes) session$peak <- usage_since(session$usage)$peak_memory
+  stop_cluster_sampling(session)
+  session$had_workers <- isTRUE(session$had_workers) || has_workers()
 }
 
 # Closing the set closes the sampler too.
@@ -205,6 +216,7 @@ release_session <- function(session) {
   suspendInterrupts({
     session$started <- FALSE
     stop_sampling(session)
+    stop_cluster_sampling(session)
     if (session$pid == Sys.getpid()) unlink(session$rprof)
     if (is_still_open(session$set)) .Call(C_set_close, session$set)
   })

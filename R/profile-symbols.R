@@ -40,48 +40,53 @@ tidy_paths <- function(paths) {
 blas_marks <- c("openblas_get_config", "gotoblas", "bli_info_get_version_str",
                 "MKL_Get_Version", "ATL_buildinfo", "armplinfo", "ivessl")
 
-# The objects that the open sampler has met: the `path`, `descriptor` and
-# `owner` of each, and whether it is a `plain` BLAS by what it exports.
-sampled_objects <- function() {
-  objects <- as_table(.Call(C_symbols_objects))
-  exports <- vapply(objects$path, function(path) {
-    found <- .Call(C_symbols_defined, path, c("dgemm_", "dgetrf_", blas_marks))
-    c(blas = found[1L], lapack = found[2L], marked = any(found[-(1:2)]))
-  }, logical(3L))
-  objects$path <- printable_utf8(objects$path)
-  objects$owner <- replace(object_owners(objects$path), colSums(exports) > 0,
-                           "blas")
-  objects$plain <- exports[1L, ] & !exports[3L, ]
-  objects
-}
-
-# The table `natives` of stacks-native.R.
-describe_natives <- function(natives, objects) {
-  natives$owner <- frame_owners(natives, objects$owner)
+# Gives the `objects` of a recording the `file` to read each from, its `owner`,
+# and whether it is a `plain` BLAS by what it exports; and makes its `natives`
+# the table of stacks-native.R. A file that a sampler has `held` open is the one
+# that ran, whatever has become of its path.
+with_objects <- function(recording, held) {
+  objects <- recording$objects
+  natives <- recording$natives
+  descriptor <- held$descriptor[match(objects$id, held$id)] %||% NA
+  objects$file <- ifelse(rep_len(descriptor >= 0L, nrow(objects)) %in% TRUE,
+                         paste0("/proc/self/fd/", descriptor), objects$path)
   natives$exported <- rep_len(NA_character_, nrow(natives))
-  for (rows in split(seq_along(natives$object), natives$object)) {
+  exports <- matrix(FALSE, nrow(objects), 2L + length(blas_marks))
+  by_object <- split(seq_along(natives$object),
+                     factor(natives$object, seq_len(nrow(objects))))
+  for (at in seq_len(nrow(objects))) {
+    rows <- by_object[[at]]
     starts <- unique(natives$start[rows])
-    names <- .Call(C_symbols_exported, natives$object[rows[1L]],
-                   as.double(starts))
-    natives$exported[rows] <- names[match(natives$start[rows], starts)]
+    found <- .Call(C_symbols_exported, objects$file[at], objects$fingerprint[at],
+                   starts, c("dgemm_", "dgetrf_", blas_marks))
+    if (is.null(found)) {
+      objects$file[at] <- NA
+    } else {
+      natives$exported[rows] <- found$names[match(natives$start[rows], starts)]
+      exports[at, ] <- found$has
+    }
   }
+  objects$path <- printable_utf8(objects$path)
+  objects$owner <- replace(object_owners(objects$path), rowSums(exports) > 0,
+                           "blas")
+  objects$plain <- exports[, 1L] & rowSums(exports[, -(1:2), drop = FALSE]) == 0
+  natives$owner <- frame_owners(natives, objects$owner)
   # The lines of the system's libraries take long to read and tell little.
   in_system <- natives$owner == "system"
   natives$address[in_system] <- natives$start[in_system]
-  natives
+  replace(recording, c("objects", "natives"), list(objects, natives))
 }
 
-# The table `places` of name_natives(). The sampler holds each file open, so its
-# names are those of the code that ran, whatever has become of the file.
+# The table `places` of name_natives().
 native_places <- function(natives, objects) {
   distinct <- !duplicated(group_rows(natives[c("object", "address")]))
   natives <- table_rows(natives, distinct & natives$owner != "gap")
   by_object <- split(seq_along(natives$object), natives$object)
   places <- lapply(by_object, function(rows) {
     one <- table_rows(natives, rows)
-    descriptor <- objects$descriptor[one$object[1L]]
-    found <- if (descriptor >= 0L && can_name_addresses()) {
-      name_addresses(paste0("/proc/self/fd/", descriptor), one$address,
+    file <- objects$file[one$object[1L]]
+    found <- if (!is.na(file) && can_name_addresses()) {
+      name_addresses(file, one$address,
                      !one$owner[1L] %in% c("r", "system"))
     } else {
       new_table(at = seq_along(rows), name = plain_function_name(one$exported),

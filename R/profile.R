@@ -18,8 +18,8 @@
 #' file, a connection or a child. No wait is interrupted.
 #'
 #' @section Limits:
-#' One profile runs at a time. Child processes are not sampled, and context
-#' switches and migrations cannot be profiled.
+#' One profile runs at a time. Commands that are not R are not sampled, and
+#' context switches and migrations cannot be profiled.
 #'
 #' @inheritParams system.epc
 #' @param event String: the [name of an event][papi.events], or `"elapsed"`.
@@ -31,7 +31,11 @@
 #' @param ... Not used: later arguments need their full names.
 #' @param native Flag: show the frames of compiled code too?
 #' @param threads `"all"` samples other threads too, such as those of OpenMP or
-#'   a BLAS, under the R call that was running. `"main"` samples only R's.
+#'   a BLAS, under the R call that was running, and the R processes that work
+#'   for this one. `"main"` samples only R's own thread.
+#' @param cluster A cluster, as from [parallel::makeCluster()], or
+#'   `future::plan()`: its workers sample themselves, so they need this package.
+#'   Give it if a note asks for it: see [Many processes][pbdPAPI-parallel].
 #' @param keep.source Flag: may source files be read? If not, code has the text
 #'   that R keeps with it, or else the text that R prints.
 #' @param source String: the code that the result holds. `"costly"` is the lines
@@ -58,13 +62,15 @@
 #' @export
 papi.profile <- function(expr, event = NULL, period = NULL, ...,
                          native = FALSE, threads = "all", gcFirst = TRUE,
-                         events = NULL, keep.source = TRUE, source = "costly") {
+                         events = NULL, keep.source = TRUE, source = "costly",
+                         cluster = NULL) {
   check_no_dots(...)
   event <- either_argument(event, events, "event", "events")
   check_flag(gcFirst, "gcFirst")
   frame <- code_frame(expr)
   origin <- code_origin(frame, keep.source, source)
-  session <- leniently(new_profile_session(event, period, native, threads))
+  session <- leniently(new_profile_session(event, period, native, threads,
+                                           cluster = cluster))
   profile <- run_profile(session, frame, gcFirst, origin)$profile
   raised <- notes_with(kept_notes(profile), "period_raised")
   if (length(raised)) inform_papi(note_texts(raised))
@@ -120,9 +126,11 @@ abandon_profile <- function(session) {
 
 # Profiles all that runs from here to profile_end(), which may be called from
 # any frame, or from a finalizer as R quits. The arguments are those of
-# new_profile_session().
-profile_begin <- function(...) {
+# new_profile_session(), and the `path` of the recording.
+profile_begin <- function(..., path = NULL) {
   session <- new_profile_session(...)
+  session$settings$path <- path
+  session$settings$hears_end <- !is.null(path) && !in_simulation()
   started <- FALSE
   on.exit(if (!started) release_session(session))
   start_sampling(session, globalenv())

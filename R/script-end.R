@@ -9,7 +9,7 @@ end_watch <- function(watch) {
   lift_limits()
   delivered <- tryCatch({
     run <- result_of_watch(watch, last)
-    deliver_run(watch, run)
+    tryCatch(deliver_run(watch, run), finally = discard_recording(watch))
   }, error = function(error) cli_complain(error))
   # A script's own failure comes first.
   if (!isTRUE(delivered) && !is.null(watch$target) &&
@@ -70,7 +70,10 @@ close_spare_connections <- function(wanted = 8L) {
 result_of_watch <- function(watch, last) {
   usage <- usage_since(watch$usage)
   used <- script_clocks(watch) - watch$began
-  if (watch$profiled) stop_sampling(profiling$session)
+  if (watch$profiled) {
+    profiling$session$had_workers <- watch$had_workers
+    stop_sampling(profiling$session)
+  }
   make_room()
   course <- script_course(watch, last)
   sampled <- if (watch$profiled) {
@@ -78,9 +81,9 @@ result_of_watch <- function(watch, last) {
   }
   if (watch$explained) {
     explanation <- keep_explanation(sampled)
+    explanation$place <- watch$place
     return(with_notes(explanation, c(
-      kept_notes(explanation), course$notes, ending_note(course, watch),
-      if (isTRUE(watch$had_workers)) note("workers_left_out")
+      kept_notes(explanation), course$notes, ending_note(course, watch)
     )))
   }
   regions <- papi.regions()

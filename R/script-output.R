@@ -62,14 +62,14 @@ output_target <- function(output, place, profiled = FALSE) {
 
 # Gives FALSE if the result could not be saved. The file comes first: the
 # terminal may be gone.
-cli_report <- function(result, target) {
+cli_report <- function(result, target, stream = stderr()) {
   failure <- if (!is.null(target)) {
     tryCatch(save_to_target(result, target), error = identity)
   }
   unsaved <- inherits(failure, "error")
   if (unsaved || !isTRUE(target$quiet)) {
     options(width = 80L)
-    cli_write(c("", printed_lines(result)), stderr())
+    cli_write(c("", printed_lines(result)), stream)
   }
   if (unsaved) cli_complain(failure) else TRUE
 }

@@ -11,6 +11,7 @@ record_steps <- function(watch) {
     n <<- n + 1L
     steps[[n]] <<- list(reading = reading,
                         resumes = !is.null(getOption("error")), ...)
+    if (watch$pid == Sys.getpid()) record_step(watch, steps[[n]])
     if (watch$profiled) profile_statement(n + 1L)
     watch$failing <- NULL
     watch$had_workers <- isTRUE(watch$had_workers) || has_workers()

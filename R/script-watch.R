@@ -5,7 +5,7 @@
 setting_names <- c("command", "script", "events", "sampled", "source", "output",
                    "result", "simulate", "package", "user_profile", "parent",
                    "repeats", "fail_above", "native", "threads", "run",
-                   "source_kept", "document")
+                   "source_kept", "document", "recording", "status", "pid", "duration")
 setting_variables <- vapply(setting_names, function(name) {
   paste0("RPAPI_", chartr("a-z", "A-Z", name))
 }, "")
@@ -15,7 +15,7 @@ setting_variables <- vapply(setting_names, function(name) {
 take_settings <- function() {
   local_lenience()
   settings <- lapply(setting_variables, Sys.getenv)
-  Sys.unsetenv(setting_variables)
+  Sys.unsetenv(c(setting_variables, "RPAPI_RSCRIPT"))
   for (name in c("events", "sampled", "source")) {
     items <- split_event_list(settings[[name]])
     settings[name] <- list(if (length(items)) items)
@@ -84,7 +84,7 @@ finish_startup <- function(profile) {
 }
 
 prepare_watch <- function(settings) {
-  watch <- list2env(settings, parent = emptyenv())
+  watch <- list2env(settings[!names(settings) %in% c("status", "pid")], parent = emptyenv())
   watch$pid <- Sys.getpid()
   watch$place <- job_place()
   watch$explained <- settings$command == "explain"
@@ -200,24 +200,35 @@ begin_watch <- function(watch) {
     watch$clock <- papi.start(new_eventset(cpu_clock_plan()))
   }
   script_clocks(watch)
+  begin_recording(watch)
   # Loading these later would be counted, and so would collecting the garbage
   # of all this set-up.
   list(statement_ended, has_workers, profile_statement, end_watch, usage_since,
-       result_of_watch, lift_limits, hear_failure, stop_sampling)
+       result_of_watch, lift_limits, hear_failure, stop_sampling, record_step, calls_in,
+       discard_recording)
   .Call(C_script_reserve)
   gc(FALSE, full = FALSE)
   watch$usage <- begin_usage()
   if (watch$explained) {
-    do.call(profile_begin, explanation_settings())
+    do.call(profile_begin, c(explanation_settings(), list(path = watch$recorded)))
   } else if (watch$profiled) {
     profile_begin(watch$sampled, native = nzchar(watch$native),
-                  threads = if (watch$threads == "main") "main" else "all")
+                  threads = if (watch$threads == "main") "main" else "all",
+                  path = watch$recorded)
+  }
+  watch$sampling_began <- as.double(Sys.time())
+  if (watch$profiled) {
+    plan <- .Call(C_set_plan, profiling$session$set)
+    add_facts(watch$recorded, list(sampled = profiling$session$event,
+                                   sampled_events = plan$event,
+                                   sampled_sources = plan$source))
   }
   checked(.Call(C_set_start, watch$set), .Call(C_set_plan, watch$set)$event)
   if (isTRUE(watch$lends)) .Call(C_regions_use, watch$set)
   watch$began <- script_clocks(watch)
   watch$usage$starved <- starved_seconds()
   watch$first <- .Call(C_set_read, watch$set)
+  record_step(watch, list(reading = watch$first))
 }
 
 cpu_clock_plan <- function() {

@@ -40,7 +40,8 @@
 #' @param row.names,optional Not used.
 #' @return A list of class `papi_script`:
 #'   * `status`: the exit status.
-#'   * `total`: as from [papi.stat()]; `NULL` if R crashed or was killed.
+#'   * `total`: as from [papi.stat()]; `NULL` if R crashed or was killed. The
+#'     statements and the profile then reach up to there.
 #'   * `statements`: a data frame with a row for each event and each statement
 #'     that was begun: `statement` (its number), `line`, `code`, `finished`,
 #'     `event`, `count`, `source`, `method`, `reason` and `share`.
@@ -120,9 +121,12 @@ script_runner <- function(file, settings, args, stdout = "", stderr = "") {
   list(args, stdout, stderr) # checked before the first run
   function() {
     settings$result <- result <- tempfile("script", tempdir(TRUE), ".rds")
-    on.exit(unlink(result))
+    settings$recording <- recording <- paste0(result, ".recording")
+    on.exit(unlink(c(result, recording)))
+    create_private(recording)
     status <- launch_script(settings, args, stdout, stderr)
-    run <- if (file.exists(result)) readRDS(result) else unmeasured_script(file)
+    run <- if (file.exists(result)) readRDS(result) else
+      unfinished_script(file, recording, status)
     if (inherits(run, "error")) stop(run)
     run[c("status", "args")] <- list(status, kept_arguments(args, settings))
     run
@@ -212,8 +216,12 @@ script_models <- function(events, lines, profiled) {
   if (profiled) bitwOr(models, model_bits[["addresses"]]) else models
 }
 
-unmeasured_script <- function(file) {
-  new_script(file, notes = note("script_lost"))
+unfinished_script <- function(file, path, status) {
+  recording <- script_recording(path)
+  if (is.null(recording)) {
+    return(new_script(file, notes = note("script_lost")))
+  }
+  recovered_result(recording, status, max(status - 128L, 0L))
 }
 
 # Scripts that run several times.

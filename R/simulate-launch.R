@@ -56,6 +56,7 @@ simulation_command <- function(directory, models = all_models,
     command = file.path(R.home("bin"), "R"),
     args = c("-d", "valgrind", paste0("--debugger-args=", options)),
     env = c(
+      PBDPAPI_FOLLOW = "", # to join a profile would change its counts
       PBDPAPI_SIMULATION_MODELS = as.character(models),
       PBDPAPI_SIMULATION_DUMPS = file.path(dump_directory(directory), "counts"),
       PBDPAPI_SIMULATION_LOG = file.path(directory, "valgrind.log"),

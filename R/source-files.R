@@ -90,16 +90,6 @@ inline_code <- function(lines, noweb) {
   code
 }
 
-# The file that Rscript or R -f is running.
-running_script <- function() {
-  arguments <- commandArgs()
-  arguments <- arguments[seq_len(match("--args", arguments,
-                                       length(arguments)))]
-  given <- c(sub("^--file=", "", grep("^--file=", arguments, value = TRUE)),
-             arguments[which(arguments == "-f") + 1L])
-  gsub("~+~", " ", given, fixed = TRUE)
-}
-
 most_searched_files <- 50000L
 
 # The files that may define the functions of these `names`, if source() has read

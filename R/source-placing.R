@@ -104,7 +104,7 @@ with_more_files <- function(sources, measured, paths, origin, wanted) {
     sources <<- c(sources, lapply(more, c, list(is_guess = is_guess)))
     length(paths) > 0L
   }
-  script <- find_files(running_script(), folders)
+  script <- find_files(script_in(commandArgs()), folders)
   ours <- startsWith(script, normalizePath(system.file(package = "pbdPAPI")))
   read(c(script[!ours], find_files(paths, folders)))
   read(find_files(paths, folders)) # a file may name another from its own folder
@@ -201,17 +201,24 @@ rebuilt_code <- function(tokens) {
   parts[[1L]]
 }
 
+# They send their argument to a worker, within code of their own.
+sending_functions <- c("future", "futureAssign", "%<-%", "future_promise", "mirai",
+                       "everywhere", "%dopar%", "%dofuture%", "%dorng%",
+                       "future_replicate")
+
 # The largest parts of the units that are found in `calls`: the `node` and `end`
 # of each, its `row` there, and whether that `is_mixed` with an equal one.
 #
 # A unit's root and a function's body may be anywhere. Other parts must be most
-# of their unit, or a statement of their own, as when a package wraps a file.
+# of their unit, a statement of their own, as when a package wraps a file, or
+# what was sent to a worker.
 match_anchors <- function(nodes, units, calls, sources, origin) {
   is_top <- is.na(calls$parent)
+  is_sent <- (bare_name(calls$name) %in% sending_functions)[calls$parent] %in% TRUE
   typed <- nodes$is_function &
     nodes$unit %in% nodes$unit[nodes$is_whole & nodes$key %in% calls$key]
   node <- which(nodes$key %in% calls$key & (nodes$is_whole | (
-    !typed & (nodes$is_most | nodes$key %in% calls$key[is_top])
+    !typed & (nodes$is_most | nodes$key %in% calls$key[is_top | is_sent])
   )))
   unit <- table_rows(units, nodes$unit[node])
   found <- best_matches(table_rows(nodes, node), unit, calls, sources, origin)

@@ -13,6 +13,11 @@ no_calls <- data.frame(
   loop = integer(), package = character(), key = double(), node = integer()
 )
 
+no_processes <- data.frame(
+  pid = integer(), role = character(), name = character(), busy = double(),
+  idle = double(), peak_memory = double(), start = double(), end = double()
+)
+
 no_text <- data.frame(file = character(), line = integer(), text = character())
 
 # `parts` has the `samples` and `frames` from merge_equal_stacks(), and perhaps
@@ -33,7 +38,7 @@ assemble_profile <- function(parts, counts, method, period = NA,
     method = method, period = as.double(period), complete = complete,
     samples = samples[names(samples) != "looks"], frames = parts$frames,
     text = parts$text %||% no_text, counts = counts, notes = character(),
-    threads = parts$threads, calls = parts$calls
+    threads = parts$threads, calls = parts$calls, processes = parts$processes
   ))
   new_result(profile, "papi_profile",
              c(notes, trust_notes(profile, samples[["looks"]] %||% 1)))
@@ -42,7 +47,7 @@ assemble_profile <- function(parts, counts, method, period = NA,
 # Adds what a collector may leave out.
 with_all_tables <- function(x) {
   x$samples <- with_defaults(x$samples, list(event = x$event, thread = 1L,
-                                             time = NA_real_))
+                                             time = NA_real_, process = 1L))
   x$frames <- with_defaults(x$frames, list(
     kind = "r", object = NA_character_, call = NA_integer_,
     package = NA_character_
@@ -52,6 +57,7 @@ with_all_tables <- function(x) {
                            name = NA_character_)
   }
   if (is.null(x[["calls"]])) x$calls <- no_calls
+  if (is.null(x[["processes"]])) x$processes <- no_processes
   x
 }
 
@@ -69,7 +75,7 @@ continues_sample <- function(x) {
     return(logical(nrow(samples)))
   }
   same <- function(column) (column == previous(column, NA)) %in% TRUE
-  same(samples$time) & same(samples$thread)
+  same(samples$time) & same(samples$thread) & same(samples$process)
 }
 
 has_native_frames <- function(x) "native" %in% x$frames[["kind"]]
@@ -81,7 +87,7 @@ trust_notes <- function(profile, looks) {
   begins <- !continues_sample(profile)
   count <- sum_by(profile$samples$count, cumsum(begins), sum(begins))
   looks <- rep_len(looks, length(begins))[begins]
-  worth <- if (sum(count) > 0) round(sum(count)^2 / sum(count^2 / looks)) else 0
+  worth <- if (sum(count) > 0) round(sum(count)^2 / sum(count^2 / pmax(looks, 1e-9))) else 0
   c(
     if (worth < enough_samples) {
       note("few_samples", samples = length(count),

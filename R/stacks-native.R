@@ -146,7 +146,7 @@ frame_owners <- function(natives, owners) {
   owner <- owners[natives$object]
   owner[has_flag(natives, "in_r")] <- "r"
   owner[has_flag(natives, "ours")] <- "ours"
-  owner[has_flag(natives, "gap")] <- "gap"
+  owner[has_flag(natives, "gap") | is.na(owner)] <- "gap"
   owner
 }
 
@@ -168,17 +168,14 @@ allocating_functions <- paste0(
   "operator (new|delete).*)$"
 )
 
-# The cause of each of `n` stacks. `landmarks` has the starts of the functions
-# of R that are `copying`, and of those that work on `vectors` although the
-# evaluator calls them by name. It calls all other primitives through a pointer,
-# and its own helpers by name.
-stack_causes <- function(natives, n, landmarks) {
+# The cause of each of `n` stacks. The evaluator calls its own helpers by name,
+# and primitives through a pointer, but for those that are flagged `on_vectors`.
+stack_causes <- function(natives, n) {
   natives <- table_rows(natives, frame_runs(natives) == 0L)
   stacks <- seq_len(n)
   stack <- natives$stack
   owner <- natives$owner
   has <- function(rows) stacks %in% stack[rows]
-  is_landmark <- function(starts) owner == "r" & natives$start %in% starts
   evaluates <- has_flag(natives, "evaluates")
   by_pointer <- following(has_flag(natives, "calls_pointer")) &
     !is_innermost(stack)
@@ -195,13 +192,14 @@ stack_causes <- function(natives, n, landmarks) {
   cause <- rep("unknown", n)
   cause[has(evaluates)] <- "interpreter"
   cause[has(called_by_evaluator & owner != "ours" &
-              (by_pointer | is_landmark(landmarks$vectors)))] <- "builtin"
+              (by_pointer | has_flag(natives, "on_vectors")))] <- "builtin"
+  cause[has(has_flag(natives, "uncharted"))] <- "unknown"
   cause[entered %in% "dispatch"] <- "interpreter"
   cause[entered %in% "base"] <- "builtin"
   cause[entered %in% "other"] <- "compiled"
   cause[has(owner == "blas")] <- "blas"
   cause[has(allocates)] <- "memory"
-  cause[has(is_landmark(landmarks$copying) |
+  cause[has(has_flag(natives, "copies") |
               natives$exported %in% copying_functions)] <- "copy"
   cause
 }

@@ -56,12 +56,24 @@ bare_name <- function(names) sub("^.*(::|[$])", "", names)
 # the one before. This moves that time to the samples that saw it asleep then. A
 # wait too short to be seen goes to the nearest one that was, since short waits
 # are seen in proportion to their length; a long one has no place.
+# After the last such sample, as in a process that was killed, a wait lasted as
+# long as it was seen. The processes are laid end to end, as if they were one.
 share_waits <- function(samples, longest_unseen = 2e7) {
-  ledger <- which(samples$kind %in% c("running", "rest") & samples$thread == 1L)
-  asleep <- which(samples$kind == "asleep")
-  bounds <- c(-Inf, samples$time[ledger])
+  time <- end_to_end(samples)
+  in_order <- function(rows) which(rows)[order(time[rows])]
+  ledger <- in_order(samples$kind %in% c("running", "rest") & samples$thread == 1L)
+  asleep <- in_order(samples$kind == "asleep")
+  n <- max(0L, samples$process)
+  told <- time[ledger][last_rows(samples$process[ledger], rep_len(TRUE, length(ledger)), n)]
+  untold <- pmax(0, pmin(samples$size[asleep],
+                         time[asleep] - told[samples$process[asleep]], na.rm = TRUE))
+  samples$waiting[asleep] <- round(1e9 * untold)
+  samples$size[asleep] <- samples$size[asleep] - untold
+  time[asleep] <- time[asleep] - untold
+  asleep <- asleep[samples$size[asleep] > 0]
+  bounds <- c(-Inf, time[ledger])
   waited <- samples$waiting[ledger]
-  ends <- samples$time[asleep]
+  ends <- time[asleep]
   starts <- ends - samples$size[asleep]
   first <- findInterval(starts, bounds)
   counts <- pmax(pmin(findInterval(ends, bounds), length(ledger)) - first + 1L,
@@ -73,14 +85,38 @@ share_waits <- function(samples, longest_unseen = 2e7) {
   cover <- sum_by(overlap, stretch, length(ledger))
   unseen <- which(cover == 0 & waited <= longest_unseen & length(asleep) > 0L)
   nearest <- findInterval(bounds[unseen + 1L],
-                          (ends[-length(ends)] + starts[-1L]) / 2) + 1L
+                          cummax(ends[-length(ends)] + starts[-1L]) / 2) + 1L
+  is_near <- samples$process[asleep[nearest]] == samples$process[ledger[unseen]]
+  unseen <- unseen[is_near]
+  nearest <- nearest[is_near]
   shared <- floor(sum_by(
     c(waited[stretch] * overlap / cover[stretch], waited[unseen]),
     c(seen, nearest), length(asleep)
   ))
+  left <- sum_by(c(waited, -shared), samples$process[c(ledger, asleep)], n)
   samples$waiting[ledger] <- 0
-  samples$waiting[asleep] <- shared
-  samples$waiting[samples$kind == "rest"] <- sum(waited) - sum(shared)
+  samples$waiting[asleep] <- samples$waiting[asleep] + shared
+  rests <- which(samples$kind == "rest")
+  samples$waiting[rests] <- left[samples$process[rests]]
+  samples
+}
+
+end_to_end <- function(samples) {
+  samples$time + (samples$process - 1L) * 3 * (max(0, samples$time) + 1)
+}
+
+# A worker's time after its last sample is like that of such samples, which
+# matters where workers live for less than a period.
+spread_rests <- function(samples) {
+  is_worker <- samples$process != 1L & samples$thread == 1L
+  rests <- which(is_worker & samples$kind == "rest")
+  running <- which(is_worker & samples$kind == "running")
+  last <- running[!duplicated(samples$process[running], fromLast = TRUE)]
+  if (length(last)) {
+    samples$count[last] <- samples$count[last] +
+      round(sum(samples$count[rests]) / length(last))
+    samples$count[rests] <- 0
+  }
   samples
 }
 

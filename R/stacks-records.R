@@ -44,10 +44,13 @@ split_records <- function(records, type, unique_by = "id") {
 #              running: the `node` of a `unit`
 #   natives    the frames of each native `stack`, innermost first
 #   code       what place_sites() needs
-read_records <- function(records) {
+#   objects, processes, facts, steps and variables: see below
+# `lags` are the seconds by which the clock of a process, named by its id, is
+# ahead of the job's.
+read_records <- function(records, lags = NULL) {
   strings <- records$text$strings
   text <- function(id) strings[match(id, records$text$numbers)]
-  name <- function(id) printable_utf8(text(id))
+  name <- function(id) gsub("[[:cntrl:]]", " ", printable_utf8(text(id)))
   part <- function(...) split_records(records, ...)
   units <- part("unit")
   frames <- part("frame")$fields
@@ -68,7 +71,26 @@ read_records <- function(records) {
   samples$stack <- match(samples$stack, stacks$fields$id, 0L)
   samples$native <- match(samples$native, native_ids, 0L)
   samples$row <- seq_len(nrow(samples))
+  processes <- recorded_processes(part("process", NULL)$fields,
+                                  part("usage", NULL)$fields, samples, name)
+  lag <- first_known(lags[sprintf("%.0f", processes$id)] %||% 0, 0)
+  processes$start <- pmax(processes$start - lag, 0)
+  processes$end <- processes$end - lag
+  samples$process <- match(samples$process, processes$id)
+  samples$time <- samples$time - rep_len(lag, nrow(processes))[samples$process]
+  samples <- table_rows(samples, which(samples$time >= 0))
+  objects <- part("object")$fields
+  natives$items$object <- match(natives$items$object, objects$id)
+  facts <- part("fact", NULL)
+  variables <- part("variable", NULL)$fields
+  for (field in c("name", "within", "package", "via")) {
+    variables[[field]] <- name(variables[[field]])
+  }
   list(
+    processes = processes, steps = part("step", NULL), variables = variables,
+    objects = new_table(id = objects$id, fingerprint = objects$fingerprint,
+                        path = text(objects$path)),
+    facts = split(text(facts$items$text), text(facts$fields$name)[facts$items$record]),
     samples = table_rows(samples, order(samples$time)), advances = advances,
     stacks = new_table(stack = stacks$items$record,
                        frame = match(stacks$items$frame, frames$id)),
@@ -84,6 +106,52 @@ read_records <- function(records) {
     code = recorded_code(units, part("lines", c("id", "first")), part("code"),
                          part("path")$fields$id, text)
   )
+}
+
+join_records <- function(all) {
+  types <- lapply(names(all[[1L]]), function(type) {
+    do.call(Map, c(list(c), unname(lapply(all, `[[`, type))))
+  })
+  structure(types, names = names(all[[1L]]))
+}
+
+shells <- c("sh", "dash", "bash", "env", "R", "Rscript")
+
+# A row for each process, the main one first: its `id`, `pid`, `name` and the
+# `kind` of its role; the times of its `start` and `end`; and what it used in
+# between, in seconds and bytes. Shells that only launch others are left out.
+recorded_processes <- function(met, usage, samples, name) {
+  roles <- recorded_names("role")
+  ranked <- table_rows(met, order(met$role, -met$time))
+  processes <- table_rows(ranked, !duplicated(ranked$id))
+  processes$name <- name(processes$name)
+  processes$kind <- roles[processes$role + 1]
+  processes <- table_rows(processes, processes$kind != "command" | !(
+    processes$name == "onlooker" |
+      (processes$name %in% shells & processes$pid %in% processes$parent)
+  ))
+  extreme <- function(values, id, sign = 1) {
+    rows <- order(-sign * values)
+    values[rows][match(processes$id, id[rows])]
+  }
+  # What a worker had used before the job began is not the job's.
+  was_there <- processes$kind %in% c("main", "asked", "watched")
+  used <- function(field) {
+    least <- extreme(usage[[field]], usage$process, -1)
+    extreme(usage[[field]], usage$process) - ifelse(was_there, least, 0)
+  }
+  start <- extreme(met$time, met$id, -1)
+  start[was_there & start < 0.05] <- 0
+  processes <- bind_columns(processes[c("id", "name", "kind")], list(
+    pid = as.integer(processes$pid), start = start,
+    end = extreme(c(met$time, usage$time, samples$time),
+                  c(met$id, usage$process, samples$process)),
+    peak = extreme(c(usage$peak, samples$resident), c(usage$process, samples$process)),
+    cpu = used("cpu") / 1e9, own_cpu = used("own_cpu") / 1e9, sent = used("sent"),
+    received = used("received"), messages = used("messages")
+  ))
+  processes[] <- lapply(processes, function(x) replace(x, is.na(x), NA))
+  table_rows(processes, order(processes$kind != "main", processes$start))
 }
 
 recorded_code <- function(units, lines, tokens, paths, text) {

@@ -18,6 +18,7 @@
 #'   frame has its function's `package`, and the row of the `call` it is at;
 #' * `calls`: the table of those calls, which `summary()` adds up;
 #' * `threads`: the `name` of each `thread`;
+#' * `processes`: those of the job, to whose row a sample's `process` refers;
 #' * `text`: the `file`, `line` and `text` of the code that cost something;
 #' * `counts`: `total` as a [table of counts][papi_output];
 #' * `notes`: what to know before trusting it.
@@ -32,7 +33,7 @@
 #'
 #' @param x,object A `papi_profile`.
 #' @param by String: one row for each `"function"`, `"call"`, `"line"`,
-#'   `"object"` (a library, or `<R code>`) or `"thread"`?
+#'   `"object"` (a library, or `<R code>`), `"thread"` or `"process"`?
 #' @param package String, with `by = "call"`: list the calls in the R code of
 #'   this package instead of yours. Their lines are those of each function as R
 #'   prints it, and are `NA` unless that function is installed here, unchanged.
@@ -60,6 +61,10 @@
 #'   `case_when`, `[<-` or `%*%`), and the function, chunk or Shiny output that
 #'   it stands `within`. `self` is the events in which it was the innermost
 #'   running call of your code. Those of no call are in a row `<no source>`.
+#'
+#'   By process it has the `pid`, the `role` (`"main"`, `"worker"` or
+#'   `"command"`), the program's `name`, the seconds that it was `busy` and
+#'   `idle`, its `peak_memory` in bytes, and its events as `self`.
 #'
 #'   `as.data.frame()` has a row for each distinct stack: `stack` (its functions
 #'   joined by `;`), the innermost function's `name`, the innermost `file` and
@@ -126,8 +131,11 @@ summary.papi_profile <- function(object,
                                  by = "function", ..., thread = NULL,
                                  headers = FALSE, package = NULL) {
   local_lenience()
-  by <- check_view(by, c("function", "line", "object", "thread", "call"))
+  by <- check_view(by, c("function", "line", "object", "thread", "call", "process"))
   check_package(object, by, package)
+  if (by == "process") {
+    return(process_summary(check_current(object)))
+  }
   x <- of_threads(object, thread)
   headers <- check_flag(headers, "headers")
   table <- if (by == "thread") {
@@ -237,6 +245,13 @@ call_summary <- function(x, package) {
     sum_by(counts[running$stack], match(running$call, rows), length(rows)), NULL
   )
   bind_columns(columns, costs[-1L])
+}
+
+process_summary <- function(x) {
+  table <- x$processes[setdiff(names(x$processes), c("start", "end"))]
+  table$self <- sum_by(x$samples$count, x$samples$process,
+                       max(nrow(table), x$samples$process))[seq_len(nrow(table))]
+  table_rows(table, order(-table$busy))
 }
 
 thread_summary <- function(x) {

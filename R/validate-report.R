@@ -257,7 +257,7 @@ under_perf_stat <- function(perf_event, work) {
     for (attempt in 1:600) if (!file.exists(files[2L])) Sys.sleep(0.05)
     work()
   }, finally = close(watcher))
-  count <- tryCatch(papi.load(files[1L])$count,
+  count <- tryCatch(load_file(files[1L])$count,
                     papi_error = function(error) NA_real_)
   list(value = value, count = count)
 }

@@ -285,13 +285,11 @@ follow_names <- function(code, assigned) {
     if (is.call(code[[2L]])) target <- NULL
   } else if (operator %in% c("$", "@")) {
     parts <- parts[2L]
-  } else if (operator %in% c("get", "get0", "exists") && length(parts) > 1L &&
-               is_string(parts[[2L]]) && nzchar(parts[[2L]])) {
-    parts[[2L]] <- as.name(parts[[2L]])
   }
   inside <- c(assigned, switch(operator, "function" = names(code[[2L]]),
                                "for" = as.character(target)))
-  read <- NULL
+  read <- if (operator %in% c("get", "get0")) Filter(is_string, parts[2L])
+  read <- unlist(read)
   for (at in seq_along(parts)) {
     found <- follow_names(parts[[at]], inside)
     read <- c(read, found$read)

@@ -85,7 +85,7 @@ void handle_close_all(void) {
 }
 
 /* R allocates for its callers and for itself, which a build may tell apart. */
-static size_t allocate_vectors(void) {
+size_t allocate_vectors(void) {
   enum { SIZE = 4096 };
   (void)Rf_duplicate(PROTECT(Rf_allocVector(RAWSXP, SIZE)));
   UNPROTECT(1);

@@ -88,4 +88,7 @@ SEXP handle_counts(const handle *self, double *counts);
  * threads. */
 SEXP handle_threads(const handle *self);
 
+/* For allocations_try(). */
+size_t allocate_vectors(void);
+
 #endif

@@ -1,4 +1,5 @@
 /* Sampling the stack while a set counts. */
+#include "entry/profile.h"
 #include "entry/routines.h"
 
 #include "entry/handle.h"
@@ -7,8 +8,12 @@
 #include "entry/symbols.h"
 #include "sampling/sampled_threads.h"
 #include "sampling/stack_sampler.h"
-#include "sampling/stacks.h"
+#include "sources/allocations.h"
 
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/time.h>
 
 static handle *sampled;
@@ -35,19 +40,17 @@ static void close_sampler(void *unused) {
   sampler_close();
 }
 
-static SEXP profile_open(SEXP pointer, SEXP settings) {
-  handle *const self = handle_get(pointer);
-  if (self == NULL || counter_set_size(self->set) == 0)
-    return state_failure_value("closed");
-  SEXP from = list_element(handle_kept(pointer, KEPT_PLAN), "source");
-  SEXP evaluators = list_element(settings, "evaluators");
+static const char *text_setting(SEXP settings, const char *name) {
+  return path_of(list_element(settings, name));
+}
+
+sampler_spec spec_of(SEXP settings) {
+  SEXP starts = list_element(settings, "landmarks");
   const size_t most_samples = (size_t)setting(settings, "most_samples");
-  const sampler_spec spec = {
+  sampler_spec spec = {
       .weights = setting(settings, "triggered") == 0 ? WITHOUT_TRIGGER
                  : setting(settings, "elapsed") != 0 ? BY_ELAPSED_TIME
                                                      : BY_COUNTER,
-      .event = CHAR(STRING_ELT(self->events, 0)),
-      .from = find_source(CHAR(STRING_ELT(from, 0))),
       .timed = setting(settings, "timed") != 0,
       .all_threads = setting(settings, "all_threads") != 0,
       .period = (int64_t)setting(settings, "period"),
@@ -61,25 +64,84 @@ static SEXP profile_open(SEXP pointer, SEXP settings) {
                       .settled_gap_ns =
                           (int64_t)setting(settings, "bytes_settled_gap_ns"),
                       .most_samples = most_samples},
-      .unwinds = TYPEOF(evaluators) == INTSXP,
-      .unwinding = {.r_code = r_code_address(),
-                    .evaluators = TYPEOF(evaluators) == INTSXP
-                                      ? (const uint32_t *)INTEGER(evaluators)
-                                      : NULL,
-                    .n_evaluators = Rf_length(evaluators),
-                    .whole_stack = setting(settings, "whole_stack") != 0}};
+      .stacks = {.unwinds = starts != R_NilValue,
+                 .whole_stack = setting(settings, "whole_stack") != 0}};
+  (void)snprintf(spec.event, sizeof spec.event, "%s",
+                 text_setting(settings, "event"));
+  landmarks *const known = &spec.stacks.known;
+  for (; known->n < Rf_length(starts) && known->n < MOST_LANDMARKS;
+       known->n++) {
+    known->starts[known->n] = (uint32_t)INTEGER(starts)[known->n];
+    known->flags[known->n] =
+        (uint32_t)INTEGER(list_element(settings, "landmark_flags"))[known->n];
+  }
+  return spec;
+}
+
+/* The worker of a cluster has no set. */
+static SEXP profile_open(SEXP pointer, SEXP settings) {
+  handle *const self = pointer == R_NilValue ? NULL : handle_get(pointer);
+  if (pointer != R_NilValue &&
+      (self == NULL || counter_set_size(self->set) == 0))
+    return state_failure_value("closed");
+  const sampler_spec spec = spec_of(settings);
+  const sampler_setting how = {
+      .set = self == NULL ? NULL : self->set,
+      .from = find_source(text_setting(settings, "source")),
+      .path = text_setting(settings, "path"),
+      .role = self == NULL ? ROLE_asked : ROLE_main,
+      .hears_end = setting(settings, "hears_end") != 0};
+  if (spec.allocations.period > 0)
+    allocations_try(allocate_vectors);
   close_sampler(NULL);
   failure why;
-  if (sampler_open(self->set, &spec, &why) != STATUS_OK)
+  if (sampler_open(&how, &spec, &why) != STATUS_OK)
     return failure_value(&why);
   sampled = self;
-  self->release_watcher = close_sampler;
+  if (self != NULL)
+    self->release_watcher = close_sampler;
   return R_NilValue;
 }
 
+/* callr empties R_TESTS for the R that it starts. */
+static void restore_hook(void) {
+  extern char **environ; // NOLINT(readability-redundant-declaration)
+  char *const hook = getenv("PBDPAPI_FOLLOW_HOOK");
+  for (char **one = environ; hook != NULL && *one != NULL; one++)
+    if (strcmp(*one, "R_TESTS=") == 0)
+      *one = hook;
+}
+
+static void expect_workers(void) {
+  static bool expects;
+  if (!expects)
+    expects = pthread_atfork(NULL, NULL, restore_hook) == 0;
+}
+
+/* Gives the descriptor of the recording, and the job's token. */
 static SEXP profile_start(void) {
   failure why;
-  return sampler_start(&why) == STATUS_OK ? R_NilValue : failure_value(&why);
+  SEXP value = PROTECT(Rf_allocVector(REALSXP, 2));
+  expect_workers();
+  const bool started = sampler_start(&why) == STATUS_OK;
+  REAL(value)[0] = started ? recording_descriptor(stacks_writer()->out) : -1;
+  REAL(value)[1] = sampler_findings().token;
+  UNPROTECT(1);
+  return started ? value : failure_value(&why);
+}
+
+/* See inst/rpapi/follow.R. The `files` may hold its code. */
+static SEXP profile_join(SEXP path, SEXP token, SEXP files) {
+  allocations_try(allocate_vectors);
+  expect_workers();
+  const bool joined = sampler_join(path_of(path), Rf_asReal(token));
+  for (int i = 0; joined && i < LENGTH(files); i++) {
+    SEXP file = STRING_ELT(files, i);
+    const double id = (double)record_text(stacks_writer()->out, CHAR(file),
+                                          (size_t)LENGTH(file));
+    record(stacks_writer()->out, RECORD_path, &id, 1);
+  }
+  return R_NilValue;
 }
 
 static SEXP thread_names(void) {
@@ -100,16 +162,18 @@ static SEXP profile_recording(void) {
   if (!sampler_is_open())
     return R_NilValue;
   const sampler_report report = sampler_findings();
-  const char *names[] = {"records",      "threads", "overflow", "displaced",
-                         "unwound",      "cut",     "late",     "period",
-                         "pooled",       "elapsed", "own_cpu",  "threads_cpu",
-                         "children_cpu", ""};
+  const char *names[] = {"records",     "held",         "threads", "overflow",
+                         "displaced",   "unwound",      "cut",     "late",
+                         "period",      "pooled",       "elapsed", "own_cpu",
+                         "threads_cpu", "children_cpu", ""};
   SEXP value = PROTECT(Rf_mkNamed(VECSXP, names));
   int at = 0;
-  SET_VECTOR_ELT(value, at++, records_value(stacks_recording()));
+  const sample_writer *const writer = stacks_writer();
+  SET_VECTOR_ELT(value, at++, records_value(recording_descriptor(writer->out)));
+  SET_VECTOR_ELT(value, at++, held_files(writer->code));
   SET_VECTOR_ELT(value, at++, thread_names());
   const bool flags[] = {report.on_overflow, report.displaced, report.unwound,
-                        recording_is_cut(stacks_recording())};
+                        recording_is_cut(writer->out)};
   for (size_t i = 0; i < sizeof flags / sizeof *flags; i++)
     SET_VECTOR_ELT(value, at++, Rf_ScalarLogical(flags[i]));
   const double figures[] = {(double)report.n_late, (double)report.period,
@@ -152,15 +216,10 @@ static SEXP watched_counts(SEXP pointer) {
 }
 
 const R_CallMethodDef profile_routines[] = {
-    ROUTINE(profile_is_open, 0),
-    ROUTINE(profile_rprof_is_running, 0),
-    ROUTINE(profile_open, 2),
-    ROUTINE(profile_start, 0),
-    ROUTINE(profile_stop, 0),
-    ROUTINE(profile_recording, 0),
-    ROUTINE(profile_close, 0),
-    ROUTINE(profile_statement, 1),
-    ROUTINE(watched_counts, 1),
-    ROUTINE(watched_is_open, 1),
-    END_OF_ROUTINES,
+    ROUTINE(profile_is_open, 0),   ROUTINE(profile_rprof_is_running, 0),
+    ROUTINE(profile_open, 2),      ROUTINE(profile_start, 0),
+    ROUTINE(profile_join, 3),      ROUTINE(profile_stop, 0),
+    ROUTINE(profile_recording, 0), ROUTINE(profile_close, 0),
+    ROUTINE(profile_statement, 1), ROUTINE(watched_counts, 1),
+    ROUTINE(watched_is_open, 1),   END_OF_ROUTINES,
 };

@@ -44,7 +44,7 @@ static SEXP read_once(void *data) {
   reader_look(self->reader);
   const r_stack stack = reader_frames(self->reader, false);
   (void)record_items(self->out, RECORD_stack, stack.frames, (size_t)stack.n);
-  return records_value(self->out);
+  return records_value(recording_descriptor(self->out));
 }
 
 static void end_reading(void *data) {
@@ -54,15 +54,38 @@ static void end_reading(void *data) {
   safe_read_close();
 }
 
-/* A recording of the present stack alone, or NULL. No sampler may be open. */
-static SEXP reader_stack(void) {
-  one_reading self = {.out = recording_open()};
+static SEXP with_reader(SEXP (*reading)(void *)) {
+  one_reading self = {.out = recording_open(NULL)};
   if (safe_read_open() && self.out != NULL && own_process() != NULL)
     self.reader = reader_open(own_process(), self.out);
   if (self.reader != NULL)
-    return R_ExecWithCleanup(read_once, &self, end_reading, &self);
+    return R_ExecWithCleanup(reading, &self, end_reading, &self);
   end_reading(&self);
   return R_NilValue;
+}
+
+static SEXP count_once(void *data) {
+  enum { ROOM = 1 << 25, MOST_READS = 1 << 22 };
+  const one_reading *const self = data;
+  const census_request wanted = {.least_bytes = 1e5,
+                                 .most_reads = MOST_READS,
+                                 .room = R_alloc(ROOM, 1),
+                                 .room_size = ROOM};
+  own_process_begin((uintptr_t)__builtin_frame_address(0));
+  reader_look(self->reader);
+  (void)reader_census(self->reader, &wanted);
+  return records_value(recording_descriptor(self->out));
+}
+
+/* A recording of the present stack alone, or NULL. No sampler may be running.
+ */
+static SEXP reader_stack(void) {
+  return with_reader(read_once);
+}
+
+/* The same of the large variables. */
+static SEXP reader_variables(void) {
+  return with_reader(count_once);
 }
 
 static bool read_object(void *unused, r_address at, void *copy, size_t size) {
@@ -160,11 +183,8 @@ static SEXP reader_strings(SEXP env, SEXP names) {
 }
 
 const R_CallMethodDef reader_routines[] = {
-    ROUTINE(reader_search, 2),
-    ROUTINE(reader_search_on, 0),
-    ROUTINE(reader_stack, 0),
-    ROUTINE(reader_calls, 1),
-    ROUTINE(reader_holds_values, 1),
-    ROUTINE(reader_strings, 2),
-    END_OF_ROUTINES,
+    ROUTINE(reader_search, 2),  ROUTINE(reader_search_on, 0),
+    ROUTINE(reader_stack, 0),   ROUTINE(reader_variables, 0),
+    ROUTINE(reader_calls, 1),   ROUTINE(reader_holds_values, 1),
+    ROUTINE(reader_strings, 2), END_OF_ROUTINES,
 };

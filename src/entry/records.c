@@ -2,9 +2,11 @@
 #include "entry/routines.h"
 
 #include "rstack/units.h"
-#include "sampling/stacks.h"
+#include "sampling/outside.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { SIZES, NUMBERS, STRINGS };
 
@@ -13,18 +15,22 @@ typedef struct {
   R_xlen_t n_records[N_RECORD_TYPES], n_numbers[N_RECORD_TYPES];
 } gathering;
 
-static void gather(record_type type, const void *bytes, size_t size,
+static bool gather(record_type type, const void *bytes, size_t size,
                    void *data) {
   gathering *const self = data;
   const size_t n = type == RECORD_text ? 1 : size / sizeof(double);
-  if (size < sizeof(double))
-    return;
+  if (type == RECORD_orders)
+    return true;
   const R_xlen_t record = self->n_records[type]++;
   const R_xlen_t first = self->n_numbers[type];
   self->n_numbers[type] += (R_xlen_t)n;
   if (self->types == R_NilValue)
-    return;
+    return true;
   SEXP parts = VECTOR_ELT(self->types, type);
+  /* The file may have been emptied and filled again. */
+  if (record >= XLENGTH(VECTOR_ELT(parts, SIZES)) ||
+      self->n_numbers[type] > XLENGTH(VECTOR_ELT(parts, NUMBERS)))
+    return false;
   INTEGER(VECTOR_ELT(parts, SIZES))[record] = (int)n;
   memcpy(REAL(VECTOR_ELT(parts, NUMBERS)) + first, bytes, n * sizeof(double));
   const char *const text = (const char *)bytes + sizeof(double);
@@ -32,6 +38,7 @@ static void gather(record_type type, const void *bytes, size_t size,
     SET_STRING_ELT(
         VECTOR_ELT(parts, STRINGS), record,
         Rf_mkCharLen(text, (int)strnlen(text, size - sizeof(double))));
+  return true;
 }
 
 #define QUOTED(name) #name,
@@ -39,9 +46,10 @@ static void gather(record_type type, const void *bytes, size_t size,
 #define QUOTED_FIELDS(name, fields, items) fields,
 #define QUOTED_ITEMS(name, fields, items) items,
 
-SEXP records_value(const recording *from) {
+SEXP records_value(int file) {
+  const int64_t size = lseek(file, 0, SEEK_END);
   gathering counted = {.types = R_NilValue};
-  if (!recording_visit(from, gather, &counted))
+  if (!recording_visit(file, size, gather, &counted))
     return R_NilValue;
   const char *types[] = {RECORD_TYPES(QUOTED_TYPE) ""};
   const char *names[] = {"sizes", "numbers", "strings", ""};
@@ -55,9 +63,54 @@ SEXP records_value(const recording *from) {
     SET_VECTOR_ELT(parts, STRINGS,
                    Rf_allocVector(STRSXP, type == RECORD_text ? n : 0));
   }
-  const bool was_read = recording_visit(from, gather, &all);
+  const bool was_read = recording_visit(file, size, gather, &all);
   UNPROTECT(1);
-  return was_read ? all.types : R_NilValue;
+  return was_read && memcmp(all.n_numbers, counted.n_numbers,
+                            sizeof all.n_numbers) == 0
+             ? all.types
+             : R_NilValue;
+}
+
+const char *path_of(SEXP path) {
+  return Rf_length(path) == 0 ? NULL : Rf_translateChar(STRING_ELT(path, 0));
+}
+
+static SEXP read_file(void *file) {
+  return records_value(*(const int *)file);
+}
+
+static void close_file(void *file) {
+  close(*(const int *)file);
+}
+
+static SEXP records_read(SEXP path) {
+  int file = open(path_of(path), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  return file < 0 ? R_NilValue
+                  : R_ExecWithCleanup(read_file, &file, close_file, &file);
+}
+
+/* Adds a record of that type (from 0) for each element of a list. Strings stand
+ * for their ids. Gives false if the recording has not taken them. */
+static SEXP records_add(SEXP path, SEXP type, SEXP records) {
+  double **const all =
+      (double **)R_alloc((size_t)LENGTH(records) + 1, sizeof *all);
+  for (int i = 0; i < LENGTH(records); i++)
+    all[i] =
+        (double *)R_alloc((size_t)LENGTH(VECTOR_ELT(records, i)), sizeof **all);
+  recording *const out = recording_open(path_of(path));
+  for (int i = 0; i < LENGTH(records) && out != NULL; i++) {
+    SEXP one = VECTOR_ELT(records, i);
+    for (int at = 0; at < LENGTH(one); at++)
+      all[i][at] =
+          TYPEOF(one) == REALSXP
+              ? REAL(one)[at]
+              : (double)record_text(out, CHAR(STRING_ELT(one, at)),
+                                    (size_t)LENGTH(STRING_ELT(one, at)));
+    record(out, (record_type)Rf_asInteger(type), all[i], (size_t)LENGTH(one));
+  }
+  const bool taken = out != NULL && !recording_is_cut(out);
+  recording_close(out);
+  return Rf_ScalarLogical(taken);
 }
 
 /* The names of what a recording numbers, each in order from 0. */
@@ -70,9 +123,13 @@ static SEXP records_names(void) {
       (const char *[]){FRAME_KINDS(QUOTED) NULL},
       (const char *[]){UNIT_KINDS(QUOTED) NULL},
       (const char *[]){TOKENS(QUOTED) NULL},
-      (const char *[]){NATIVE_FLAGS(QUOTED) NULL}};
-  const char *names[] = {"fields", "items", "sample", "frame",
-                         "unit",   "token", "flag",   ""};
+      (const char *[]){NATIVE_FLAGS(QUOTED) NULL},
+      (const char *[]){RECORD_TYPES(QUOTED_TYPE) NULL},
+      (const char *[]){PROCESS_ROLES(QUOTED) NULL},
+      (const char *[]){REFUSALS(QUOTED) NULL}};
+  const char *names[] = {"fields", "items",   "sample", "frame",
+                         "unit",   "token",   "flag",   "type",
+                         "role",   "refusal", ""};
   SEXP value = PROTECT(Rf_mkNamed(VECSXP, names));
   for (int i = 0; i < LENGTH(value); i++) {
     int n = 0;
@@ -88,5 +145,7 @@ static SEXP records_names(void) {
 
 const R_CallMethodDef records_routines[] = {
     ROUTINE(records_names, 0),
+    ROUTINE(records_read, 1),
+    ROUTINE(records_add, 3),
     END_OF_ROUTINES,
 };

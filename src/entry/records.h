@@ -8,6 +8,9 @@
 
 /* For each type of record, the `sizes` of those records in numbers and all
  * their `numbers`; and for texts the `strings`. NULL if it cannot be read. */
-SEXP records_value(const recording *from);
+SEXP records_value(int file);
+
+/* NULL for NULL. */
+const char *path_of(SEXP path);
 
 #endif

@@ -3,8 +3,8 @@
 
 #include "entry/handle.h"
 #include "entry/r_values.h"
-#include "entry/symbols.h"
 #include "platform/memory_map.h"
+#include "rstack/own_process.h"
 #include "sampling/simulated_sampler.h"
 #include "simulate/callgrind_host.h"
 #include "simulate/flop_decoder.h"
@@ -119,7 +119,7 @@ static SEXP simulate_is_mapped(SEXP path) {
   const char *const wanted = as_path(path);
   map_reader reader;
   bool mapped = false;
-  if (memory_map_open(&reader)) {
+  if (memory_map_open(&reader, 0)) {
     for (map_region found; !mapped && memory_map_next(&reader, &found);)
       mapped = !found.deleted && strcmp(found.path, wanted) == 0;
     memory_map_close(&reader);
@@ -142,7 +142,7 @@ static SEXP simulate_start_sampling(SEXP pointer) {
     return state_failure_value("closed");
   failure why;
   return simulated_sampler_start(self->set, CHAR(STRING_ELT(self->events, 0)),
-                                 r_code_address(), &why) == STATUS_OK
+                                 own_r_code(), &why) == STATUS_OK
              ? R_NilValue
              : failure_value(&why);
 }

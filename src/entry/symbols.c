@@ -3,70 +3,81 @@
 #include "entry/routines.h"
 
 #include "entry/r_values.h"
+#include "entry/records.h"
 #include "platform/import_hook.h"
+#include "sampling/stacks.h"
+#include "symbols/exports.h"
 #include "symbols/names.h"
-#include "symbols/unwind.h"
 
-#include <dlfcn.h>
+#include <fcntl.h>
 #include <stdlib.h>
-
-const void *r_code_address(void) {
-  return (const void *)(uintptr_t)Rf_eval; // NOLINT(performance-no-int-to-ptr)
-}
+#include <unistd.h>
 
 static SEXP text_or_na(const char *text) {
   return text == NULL ? NA_STRING : Rf_mkChar(text);
 }
 
-/* The `path` of each object that the open sampler has met, and a `descriptor`
- * of its file or -1. */
-static SEXP symbols_objects(void) {
-  const char *names[] = {"path", "descriptor", ""};
-  const int n = loaded_count();
+SEXP held_files(const loaded_code *code) {
+  const char *names[] = {"id", "descriptor", ""};
+  const int n = loaded_count(code);
   SEXP value = PROTECT(Rf_mkNamed(VECSXP, names));
-  SEXP paths = SET_VECTOR_ELT(value, 0, Rf_allocVector(STRSXP, n));
+  SEXP ids = SET_VECTOR_ELT(value, 0, Rf_allocVector(INTSXP, n));
   SEXP files = SET_VECTOR_ELT(value, 1, Rf_allocVector(INTSXP, n));
   for (int i = 0; i < n; i++) {
-    SET_STRING_ELT(paths, i, Rf_mkChar(loaded_path(i)));
-    INTEGER(files)[i] = loaded_file(i);
+    INTEGER(ids)[i] = (int)loaded_object(code, i)->id;
+    INTEGER(files)[i] = loaded_object(code, i)->file;
   }
   UNPROTECT(1);
   return value;
 }
 
-/* The names that one of those objects exports, which need no libdw. */
-static SEXP symbols_exported(SEXP object, SEXP addresses) {
-  SEXP names = PROTECT(Rf_allocVector(STRSXP, XLENGTH(addresses)));
+typedef struct {
+  export_table *exports;
+  SEXP addresses, names;
+} export_question;
+
+static SEXP answer_exports(void *data) {
+  const export_question *const asked = data;
+  const char *parts[] = {"names", "has", ""};
+  SEXP value = PROTECT(Rf_mkNamed(VECSXP, parts));
+  SEXP names = SET_VECTOR_ELT(
+      value, 0, Rf_allocVector(STRSXP, XLENGTH(asked->addresses)));
+  SEXP has =
+      SET_VECTOR_ELT(value, 1, Rf_allocVector(LGLSXP, XLENGTH(asked->names)));
   for (R_xlen_t i = 0; i < XLENGTH(names); i++) {
     const char *const name =
-        loaded_export(Rf_asInteger(object) - 1, (uint64_t)REAL(addresses)[i]);
+        exported_name(asked->exports, (uint64_t)INTEGER(asked->addresses)[i]);
     char *const plain = name == NULL ? NULL : demangled(name);
     SET_STRING_ELT(names, i, text_or_na(plain != NULL ? plain : name));
     free(plain);
   }
+  for (R_xlen_t i = 0; i < XLENGTH(has); i++)
+    LOGICAL(has)
+  [i] =
+      exported_address(asked->exports, CHAR(STRING_ELT(asked->names, i))) != 0;
   UNPROTECT(1);
-  return names;
+  return value;
 }
 
-/* Which of these names does the loaded file at `path` itself export? */
-static SEXP symbols_defined(SEXP path, SEXP names) {
-  void *const library =
-      dlopen(CHAR(STRING_ELT(path, 0)), RTLD_LAZY | RTLD_NOLOAD);
-  SEXP found = Rf_allocVector(LGLSXP, XLENGTH(names));
-  for (R_xlen_t i = 0; i < XLENGTH(names); i++) {
-    const void *const symbol =
-        library == NULL ? NULL : dlsym(library, CHAR(STRING_ELT(names, i)));
-    Dl_info home;
-    void *const its = symbol != NULL && dladdr(symbol, &home) != 0
-                          ? dlopen(home.dli_fname, RTLD_LAZY | RTLD_NOLOAD)
-                          : NULL;
-    LOGICAL(found)[i] = its != NULL && its == library;
-    if (its != NULL)
-      (void)dlclose(its);
-  }
-  if (library != NULL)
-    (void)dlclose(library);
-  return found;
+static void free_exports(void *exports) {
+  exports_free(exports);
+}
+
+/* The `names` that a file exports at those addresses, and which of those names
+ * it `has`. NULL unless it has that fingerprint. */
+static SEXP symbols_exported(SEXP path, SEXP fingerprint, SEXP addresses,
+                             SEXP names) {
+  const int file =
+      open(path_of(path), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+  if (file < 0)
+    return R_NilValue;
+  const bool is_same = (double)file_fingerprint(file) == Rf_asReal(fingerprint);
+  export_question asked = {is_same ? exports_read(file) : NULL, addresses,
+                           names};
+  close(file);
+  return is_same ? R_ExecWithCleanup(answer_exports, &asked, free_exports,
+                                     asked.exports)
+                 : R_NilValue;
 }
 
 static SEXP symbols_available(void) {
@@ -114,18 +125,20 @@ static SEXP symbols_name(SEXP path, SEXP addresses, SEXP lines) {
 }
 
 /* Probes: R code that is run to see which of R's native functions it goes
- * through, since most have no names. See R/profile-landmarks.R. */
+ * through, since most have no names. See R/profile-probes.R. */
 enum { PROBE_BYTES = 40000, MOST_PROBED = 1 << 13 };
 static struct {
   int n, starts[MOST_PROBED];
   int allocating; /* the function that called the allocator last */
 } * probed;
 static import_hook probe_hook;
+static loaded_code *probed_code;
+static unwinder *probing;
 
 /* Keeps R's frames as far as symbols_probe(). */
 static SEXP symbols_mark(void) {
   native_frame frames[MOST_NATIVE_FRAMES];
-  const int n = probed == NULL ? 0 : unwind(&(walk_start){0}, frames);
+  const int n = probed == NULL ? 0 : unwind(probing, &(walk_start){0}, frames);
   int first = 0;
   while (first < n && !(frames[first].flags & NATIVE_in_r))
     first++;
@@ -168,27 +181,31 @@ static void end_probes(void *unused) {
   if (probe_hook.slot != NULL)
     (void)import_hook_point(&probe_hook, probe_hook.original);
   probed = NULL;
-  unwind_close();
+  unwind_close(probing);
+  loaded_close(probed_code);
+  safe_read_close();
 }
 
 /* For each call, the `starts` of R's functions at its marks and its large
  * allocations, and the one that was `allocating` last. NULL if native stacks
  * cannot be read here. No sampler may be open. */
 static SEXP symbols_probe(SEXP calls) {
-  const unwind_spec spec = {.r_code = r_code_address(), .whole_stack = true};
   void *const room = R_alloc(1, sizeof *probed);
-  if (!unwind_open(&spec))
-    return R_NilValue;
-  probed = room;
+  probed_code = safe_read_open() ? loaded_open(NULL) : NULL;
+  probing = own_unwinder(probed_code, &(stack_spec){.whole_stack = true});
   probe_hook.slot = NULL;
+  if (probing == NULL) {
+    end_probes(NULL);
+    return R_NilValue;
+  }
+  probed = room;
   if (import_hook_find(&probe_hook, "Rf_allocVector3", "malloc"))
     (void)import_hook_point(&probe_hook, (uintptr_t)marking_malloc);
   return R_ExecWithCleanup(run_probes, calls, end_probes, NULL);
 }
 
 const R_CallMethodDef symbols_routines[] = {
-    ROUTINE(symbols_objects, 0), ROUTINE(symbols_exported, 2),
-    ROUTINE(symbols_defined, 2), ROUTINE(symbols_available, 0),
-    ROUTINE(symbols_name, 3),    ROUTINE(symbols_mark, 0),
-    ROUTINE(symbols_probe, 1),   END_OF_ROUTINES,
+    ROUTINE(symbols_exported, 4), ROUTINE(symbols_available, 0),
+    ROUTINE(symbols_name, 3),     ROUTINE(symbols_mark, 0),
+    ROUTINE(symbols_probe, 1),    END_OF_ROUTINES,
 };

@@ -1,8 +1,11 @@
-/* Where R's own native code is. */
 #ifndef PBDPAPI_ENTRY_SYMBOLS_H
 #define PBDPAPI_ENTRY_SYMBOLS_H
 
-/* An address in the object that holds R's evaluator. */
-const void *r_code_address(void);
+#include "symbols/loaded.h"
+
+#include <Rinternals.h>
+
+/* The `id` of each object that has been met, and a `descriptor` of it or -1. */
+SEXP held_files(const loaded_code *code);
 
 #endif

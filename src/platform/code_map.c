@@ -36,7 +36,7 @@ static void keep(regions *list, const map_region *found, const char *path) {
 void code_map_refresh(void) {
   static map_reader reader;
   code.n = file_starts.n = 0;
-  if (!memory_map_open(&reader))
+  if (!memory_map_open(&reader, 0))
     return;
   size_t used = 0;
   for (map_region found; memory_map_next(&reader, &found);) {

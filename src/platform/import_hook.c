@@ -98,9 +98,12 @@ bool import_hook_point(const import_hook *hook, uintptr_t function) {
   return true;
 }
 
+enum { MOST_REDIRECTIONS = 32 };
+
 typedef struct {
-  uintptr_t only;
   const redirection *wanted;
+  int n;
+  bool to_hooks;
 } sweep;
 
 static bool holds(const struct dl_phdr_info *info, uintptr_t address) {
@@ -159,44 +162,67 @@ static void sweep_table(const sweep *self, struct dl_phdr_info *info,
   if (!holds(info, (uintptr_t)table) || !holds(info, (uintptr_t)symbols))
     return;
   const size_t n = dynamic_value(library, size_tag) / sizeof *table;
-  for (const Elf64_Rela *one = table; one < table + n; one++) {
+  /* Most of a library's relocations are of its own addresses, and come first.
+   */
+  const size_t own =
+      table_tag == DT_RELA ? dynamic_value(library, DT_RELACOUNT) : 0;
+  for (const Elf64_Rela *one = table + own; one < table + n; one++) {
     const Elf64_Sym *const symbol = &symbols[ELF64_R_SYM(one->r_info)];
     if (!binds_function(one) || symbol->st_shndx != SHN_UNDEF)
       continue;
     import_hook hook = {.slot = (uintptr_t *)(library->l_addr + one->r_offset)};
     const uintptr_t target = *hook.slot;
-    const bool unbound = holds(info, target);
-    const redirection *const wanted = self->wanted;
-    if ((target != wanted->from && !unbound) ||
-        strcmp(names + symbol->st_name, wanted->name) != 0 ||
-        (unbound && future_target(library, ELF64_R_SYM(one->r_info),
-                                  wanted->name) != wanted->from))
-      continue;
-    search protection = {library, &hook};
-    (void)find_protection(info, sizeof *info, &protection);
-    (void)import_hook_point(&hook, wanted->to);
+    const bool unbound = self->to_hooks && holds(info, target);
+    for (int i = 0; i < self->n; i++) {
+      const redirection *const wanted = &self->wanted[i];
+      if ((target != (self->to_hooks ? wanted->own : wanted->hook) &&
+           !unbound) ||
+          strcmp(names + symbol->st_name, wanted->name) != 0 ||
+          (unbound && future_target(library, ELF64_R_SYM(one->r_info),
+                                    wanted->name) != wanted->own))
+        continue;
+      search protection = {library, &hook};
+      (void)find_protection(info, sizeof *info, &protection);
+      (void)import_hook_point(&hook,
+                              self->to_hooks ? wanted->hook : wanted->own);
+      break;
+    }
   }
+}
+
+static bool is_meant(const redirection *one, const struct dl_phdr_info *info) {
+  if (one->library != NULL) {
+    const size_t length = strlen(info->dlpi_name);
+    const size_t end = strlen(one->library);
+    return length >= end &&
+           strcmp(info->dlpi_name + length - end, one->library) == 0;
+  }
+  return one->within != 0 ? holds(info, one->within)
+                          : !holds(info, (uintptr_t)is_meant);
 }
 
 static int sweep_library(struct dl_phdr_info *info, size_t size, void *data) {
   (void)size;
-  const sweep *const self = data;
+  const sweep *const all = data;
+  redirection meant[MOST_REDIRECTIONS];
+  sweep self = {meant, 0, all->to_hooks};
+  for (int i = 0; i < all->n && self.n < MOST_REDIRECTIONS; i++)
+    if (is_meant(&all->wanted[i], info))
+      meant[self.n++] = all->wanted[i];
   struct link_map library = {.l_addr = info->dlpi_addr};
   for (int i = 0; i < info->dlpi_phnum; i++)
     if (info->dlpi_phdr[i].p_type == PT_DYNAMIC)
       library.l_ld =
           (Elf64_Dyn *)(info->dlpi_addr + info->dlpi_phdr[i].p_vaddr);
-  if (library.l_ld != NULL &&
-      (self->only != 0 ? holds(info, self->only)
-                       : !holds(info, (uintptr_t)sweep_library))) {
-    sweep_table(self, info, &library, DT_JMPREL, DT_PLTRELSZ);
-    sweep_table(self, info, &library, DT_RELA, DT_RELASZ);
+  if (library.l_ld != NULL && self.n > 0) {
+    sweep_table(&self, info, &library, DT_JMPREL, DT_PLTRELSZ);
+    sweep_table(&self, info, &library, DT_RELA, DT_RELASZ);
   }
   return 0;
 }
 
-void imports_redirect(uintptr_t only, const redirection *wanted) {
-  sweep self = {only, wanted};
+void imports_redirect(const redirection wanted[], int n, bool to_hooks) {
+  sweep self = {wanted, n, to_hooks};
   (void)dl_iterate_phdr(sweep_library, &self);
 }
 
@@ -209,9 +235,10 @@ void pin_own_code(void) {
 
 #else
 
-void imports_redirect(uintptr_t only, const redirection *wanted) {
-  (void)only;
+void imports_redirect(const redirection wanted[], int n, bool to_hooks) {
   (void)wanted;
+  (void)n;
+  (void)to_hooks;
 }
 
 void pin_own_code(void) {}

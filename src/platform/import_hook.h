@@ -23,13 +23,17 @@ bool import_hook_point(const import_hook *hook, uintptr_t function);
 
 typedef struct {
   const char *name;
-  uintptr_t from, to;
+  uintptr_t own, hook;
+  /* The end of the path of the one library that is meant, or else an address in
+   * it. With neither, it is all but this one. */
+  const char *library;
+  uintptr_t within;
 } redirection;
 
-/* Points the imports that lead to `from` at `to`: in the library that holds the
- * address `only`, or if that is 0, in all but this one. A library that defines
- * the function itself, or whose import leads elsewhere, is left alone. */
-void imports_redirect(uintptr_t only, const redirection *wanted);
+/* Points the imports that lead to the `own` functions at their hooks, or back.
+ * A library that defines the function itself, or whose import leads elsewhere,
+ * is left alone. */
+void imports_redirect(const redirection wanted[], int n, bool to_hooks);
 
 /* Keeps this library in memory for good, since a thread may be inside one of
  * its functions when R unloads it. */

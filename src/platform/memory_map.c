@@ -1,13 +1,14 @@
 #include "platform/memory_map.h"
 
-#include <fcntl.h>
+#include "platform/process_facts.h"
+
 #include <string.h>
 #include <unistd.h>
 
-bool memory_map_open(map_reader *self) {
+bool memory_map_open(map_reader *self, pid_t process) {
   self->used = self->held = 0;
   self->header = self->inode = 0;
-  self->file = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+  self->file = open_proc(process, 0, "maps");
   return self->file >= 0;
 }
 

@@ -1,4 +1,4 @@
-/* The one reader of /proc/self/maps. It allocates nothing, and is safe in a
+/* The one reader of /proc/PID/maps. It allocates nothing, and is safe in a
  * signal handler. */
 #ifndef PBDPAPI_MEMORY_MAP_H
 #define PBDPAPI_MEMORY_MAP_H
@@ -6,6 +6,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 typedef struct {
   uint64_t start, end;
@@ -27,8 +28,9 @@ typedef struct {
   char line[MAP_LINE_SIZE];
 } map_reader;
 
-/* False if the system has no such map. There is then nothing to close. */
-bool memory_map_open(map_reader *self);
+/* 0 is this process. False if the system has no such map. There is then nothing
+ * to close. */
+bool memory_map_open(map_reader *self, pid_t process);
 /* The regions come in order of address. False after the last. */
 bool memory_map_next(map_reader *self, map_region *region);
 void memory_map_close(const map_reader *self);

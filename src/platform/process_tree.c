@@ -1,10 +1,10 @@
 #include "platform/process_tree.h"
 
 #include "platform/fork_guard.h"
+#include "platform/process_facts.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -172,33 +172,10 @@ static bool is_service_thread(pid_t id) {
   return one != NULL;
 }
 
-/* A thread of 0 means the whole process. */
-static int open_proc(pid_t process, pid_t thread, const char *file) {
-  char path[PATH_SIZE];
-  if (thread == 0)
-    (void)snprintf(path, sizeof path, "/proc/%d/%s", process, file);
-  else
-    (void)snprintf(path, sizeof path, "/proc/%d/task/%d/%s", process, thread,
-                   file);
-  return open(path, O_RDONLY | O_CLOEXEC);
-}
-
 /* From here on, an int result is 0 or an errno value. A thread may end at any
  * moment, but no other failure may pass for that. */
 static int unless_gone(int error) {
   return error == ENOENT || error == ESRCH ? 0 : error;
-}
-
-/* The text is "" after a failure. */
-static int read_proc(pid_t process, pid_t thread, const char *file, char *text,
-                     size_t size) {
-  const int fd = open_proc(process, thread, file);
-  const ssize_t length = fd < 0 ? -1 : read(fd, text, size - 1);
-  const int error = length < 0 ? errno : 0;
-  text[length > 0 ? length : 0] = '\0';
-  if (fd >= 0)
-    close(fd);
-  return error;
 }
 
 typedef struct {
@@ -308,19 +285,6 @@ thread_info *list_threads(int *n) {
   }
   *n = list.n;
   return list.items;
-}
-
-static int64_t number_after(const char *text, const char *label) {
-  const char *const found = strstr(text, label);
-  return found == NULL ? 0 : strtoll(found + strlen(label), NULL, 10);
-}
-
-/* Fields are numbered as in proc(5). The second may hold spaces. */
-static int64_t stat_field(const char *stat, int field) {
-  const char *cursor = strrchr(stat, ')');
-  for (int i = 2; i < field && cursor != NULL; i++)
-    cursor = strchr(cursor + 1, ' ');
-  return cursor == NULL ? 0 : strtoll(cursor, NULL, 10);
 }
 
 enum { MINFLT = 10, CMINFLT, MAJFLT, CMAJFLT, CUTIME = 16, CSTIME };

@@ -2,46 +2,60 @@
 
 #ifdef __linux__
 
-#include <fcntl.h>
+#include "platform/process_facts.h"
+
 #include <pthread.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
-static pid_t process;
-static int memory_file = -1;
+static memory_source own = {.file = -1};
 static int n_users;
 
-bool safe_read(uint64_t address, void *copy, size_t size) {
-  if (memory_file >= 0)
-    return pread(memory_file, copy, size, (off_t)address) == (ssize_t)size;
+bool memory_read(const memory_source *from, uint64_t address, void *copy,
+                 size_t size) {
+  if (from == NULL)
+    from = &own;
+  if (from->file >= 0)
+    return pread(from->file, copy, size, (off_t)address) == (ssize_t)size;
   const struct iovec to = {copy, size};
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  const struct iovec from = {(void *)(uintptr_t)address, size};
-  return process_vm_readv(process, &to, 1, &from, 1, 0) == (ssize_t)size;
+  const struct iovec part = {(void *)(uintptr_t)address, size};
+  return process_vm_readv(from->process, &to, 1, &part, 1, 0) == (ssize_t)size;
 }
 
-static void close_memory_file(void) {
-  if (memory_file >= 0)
-    close(memory_file);
-  memory_file = -1;
+bool safe_read(uint64_t address, void *copy, size_t size) {
+  return memory_read(&own, address, copy, size);
 }
 
 /* Many containers forbid process_vm_readv(), and a program with capabilities
  * may not open its own memory. */
+bool memory_open(memory_source *self, pid_t process, uint64_t known) {
+  char copy;
+  *self = (memory_source){process, -1};
+  if (memory_read(self, known, &copy, 1))
+    return true;
+  self->file = open_proc(process, 0, "mem");
+  return self->file >= 0 && memory_read(self, known, &copy, 1);
+}
+
+void memory_close(memory_source *self) {
+  if (self->file >= 0)
+    close(self->file);
+  *self = (memory_source){.file = -1};
+}
+
 bool safe_read_open(void) {
-  pid_t copy;
-  if (process != getpid())
-    close_memory_file();
-  process = getpid();
+  char copy;
   n_users++;
-  if (memory_file < 0 && !safe_read((uintptr_t)&process, &copy, sizeof copy))
-    memory_file = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
-  return safe_read((uintptr_t)&process, &copy, sizeof copy);
+  if (own.process == getpid())
+    return safe_read((uintptr_t)&own, &copy, 1);
+  memory_close(&own);
+  return memory_open(&own, getpid(), (uintptr_t)&own);
 }
 
 void safe_read_close(void) {
   if (--n_users == 0)
-    close_memory_file();
+    memory_close(&own);
 }
 
 /* The kernel maps nothing else this near to the top of the first stack. */
@@ -63,7 +77,7 @@ static uint8_t peep_byte(peephole *self, uint64_t address) {
   const uint64_t start = address - address % PEEPHOLE_SIZE;
   if (!self->held || start != self->start) {
     self->start = start;
-    self->held = safe_read(start, self->bytes, PEEPHOLE_SIZE);
+    self->held = memory_read(self->from, start, self->bytes, PEEPHOLE_SIZE);
     self->failed = !self->held;
   }
   return self->held ? self->bytes[address - start] : 0;
@@ -83,5 +97,9 @@ bool safe_read_open(void) {
 }
 
 void safe_read_close(void) {}
+
+void own_stack(uint64_t *start, uint64_t *end) {
+  *start = *end = 0;
+}
 
 #endif

@@ -1,4 +1,4 @@
-/* Reads this process's memory through the kernel, so that a wrong address is
+/* Reads a process's memory through the kernel, so that a wrong address is
  * an answer and not a fault. Reading is safe in a signal handler. */
 #ifndef PBDPAPI_SAFE_READ_H
 #define PBDPAPI_SAFE_READ_H
@@ -6,8 +6,22 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
-/* False if this system offers no way. Each opening needs a closing. */
+typedef struct {
+  pid_t process;
+  int file; /* its file of memory, where the system call is refused; or -1 */
+} memory_source;
+
+/* `known` is an address that is mapped there. False, with errno set, if the
+ * system offers no way. */
+bool memory_open(memory_source *self, pid_t process, uint64_t known);
+void memory_close(memory_source *self);
+/* NULL is this process, once safe_read_open() has been called. */
+bool memory_read(const memory_source *from, uint64_t address, void *copy,
+                 size_t size);
+
+/* The same for this process. Each opening needs a closing. */
 bool safe_read_open(void);
 void safe_read_close(void);
 
@@ -20,6 +34,7 @@ void own_stack(uint64_t *start, uint64_t *end);
  * `failed` false. */
 enum { PEEPHOLE_SIZE = 1024 };
 typedef struct {
+  const memory_source *from;
   bool held;
   bool failed; /* stays set once a read has failed */
   uint64_t start;

@@ -1,9 +1,14 @@
-/* An append-only file of typed records, which is valid after each of them.
+/* An append-only file of typed records, which is valid after each of them. All
+ * processes of a job write to the same one.
  *
- * A record is two 32-bit words, its type and its size in bytes, and then that
- * many bytes, padded to a multiple of 8. But for the text of a TEXT, all fields
- * are doubles. Whatever others refer to is known by a hash of its content, so
- * writers share no table, and a record that is repeated does no harm. */
+ * A record has a heading, with its type, its size in bytes and a check, and
+ * then that many bytes, padded to a multiple of 8. But for the text of a TEXT,
+ * all fields are doubles. Whatever others refer to is known by a hash of its
+ * content, so writers share no table, and a record that is repeated does no
+ * harm.
+ *
+ * A killed run leaves such a file behind. So a new type, field or name of a
+ * kind goes at the end of its list. */
 #ifndef PBDPAPI_RECORDING_H
 #define PBDPAPI_RECORDING_H
 
@@ -32,9 +37,22 @@
   X(stack, "id", "frame")                                                      \
   /* Innermost first; see native_frame */                                      \
   X(native, "id first", "object flags address start inner")                    \
-  /* See sampling/stacks.h. The items belong to the events of the set */       \
-  X(sample, "kind thread time stack native count size faulting waiting "       \
-    "starved resident", "advance")
+  /* A file of native code */                                                  \
+  X(object, "id fingerprint path", "")                                         \
+  /* See sampling/samples.h. The items belong to the events of the set */      \
+  X(sample, "kind process thread time stack native count size faulting "       \
+    "waiting starved resident", "advance")                                     \
+  /* See sampling/family.h for these two */                                    \
+  X(process, "id pid parent role name time", "")                               \
+  X(usage, "process time cpu own_cpu peak sent received messages", "")         \
+  /* How the recording was taken, as R has told: a text for each name */       \
+  X(fact, "name", "text")                                                      \
+  /* The counters at the end of a script's statement */                        \
+  X(step, "key failed time", "count")                                       \
+  /* See sampling/orders.h. They serve only while the job runs */              \
+  X(orders, "", "")                                                            \
+  /* See rstack/holders.h */                                                   \
+  X(variable, "census name within package type length bytes via is_whole", "")
 // clang-format on
 
 #define RECORD_MEMBER(name, fields, items) RECORD_##name,
@@ -49,12 +67,18 @@ static inline record_id as_record_id(uint64_t hash) {
 
 typedef struct recording recording;
 
-/* The file has no name, lives in memory, and goes when it is closed. NULL, with
+/* Without a path, a file that has no name, lives in memory, and goes when it is
+ * closed. With one, that file, which must be empty or a recording. NULL, with
  * errno set, on failure. */
-recording *recording_open(void);
+recording *recording_open(const char *path);
 void recording_close(recording *self);
+int recording_descriptor(const recording *self);
 
-/* The next four are safe in a signal handler, on any thread. With no recording
+/* A sealed recording is finished, and its other writers are to leave it. */
+void recording_seal(const recording *self);
+bool recording_is_sealed(const recording *self);
+
+/* The next five are safe in a signal handler, on any thread. With no recording
  * they only give ids. */
 
 /* Is this id still to be recorded? It may be said to be more than once. */
@@ -65,13 +89,18 @@ record_id record_items(recording *self, record_type type, const double *items,
                        size_t n);
 record_id record_text(recording *self, const char *text, size_t size);
 
+void record_bytes(recording *self, record_type type, const void *bytes,
+                  size_t size);
+
 /* Was a record refused, for want of memory or by a limit on file sizes? */
 bool recording_is_cut(const recording *self);
 
-typedef void record_visitor(record_type type, const void *bytes, size_t size,
+/* Gives false to end the visit. */
+typedef bool record_visitor(record_type type, const void *bytes, size_t size,
                             void *data);
 
-/* Visits the whole records so far, in order. False if they cannot be read. */
-bool recording_visit(const recording *self, record_visitor *visit, void *data);
+/* Visits the whole records among the first `size` bytes of a file, in order,
+ * and passes over any damage. False if they cannot be read. */
+bool recording_visit(int file, int64_t size, record_visitor *visit, void *data);
 
 #endif

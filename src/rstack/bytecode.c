@@ -39,6 +39,13 @@ static bool open_code(compiled *self, r_address address) {
   return false;
 }
 
+bool is_pc_in(r_heap *heap, r_address pc, r_address code) {
+  const r_object object = r_fetch(heap, code);
+  const r_object words = r_fetch(heap, object.instructions);
+  return object.type == R_BYTECODE && words.type == R_INTEGER &&
+         pc - (words.address + VECTOR_DATA) < 4 * (uint64_t)words.length;
+}
+
 static int32_t constant_of(const compiled *self, int64_t word) {
   int32_t constant;
   return r_read(self->heap, self->expressions + 4 * (uint64_t)word, &constant,

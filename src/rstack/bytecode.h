@@ -15,4 +15,6 @@ typedef struct {
  * NO_NODE if the evaluator is just entering or leaving that code. */
 int running_node(call_tree *tree, const bytecode_place *at, int root);
 
+bool is_pc_in(r_heap *heap, r_address pc, r_address code);
+
 #endif

@@ -103,6 +103,14 @@ bool snapshot_take(r_heap *heap, r_snapshot *self) {
       found[n - 1].foreign_call = words[CALL];
     at = start.next;
   }
+  /* Of another R, these two are not known. */
+  if (heap->process.in_bytecode == 0 && n > 1) {
+    found[0].promises = found[1].promises;
+    found[0].in_bytecode = found[0].pc_holder != found[1].pc_holder ||
+                           found[0].bytecode.code != found[1].bytecode.code;
+  } else if (heap->process.in_bytecode == 0) {
+    found[0].in_bytecode = found[0].pc_holder != 0;
+  }
   self->is_cut = at != 0;
   found[n++] = (r_context){.on_stack = UINT64_MAX};
   for (int i = 0; i < n / 2; i++) {

@@ -6,6 +6,16 @@ enum { TYPE_BITS = 31, ALTREP_BIT = 128, UNBOXED_SHIFT = 48 };
 
 static const r_object NO_OBJECT = {.type = R_UNREADABLE};
 
+void apply_secrets(r_process *process, const r_secrets *secrets) {
+  const r_address base = process->context;
+  process->promises = base + (uint64_t)secrets->promises;
+  process->bytecode = base + (uint64_t)secrets->bytecode;
+  process->pc = base + (uint64_t)secrets->pc;
+  process->in_bytecode = base + (uint64_t)secrets->in_bytecode;
+  process->collecting =
+      secrets->collecting == 0 ? 0 : base + (uint64_t)secrets->collecting;
+}
+
 bool r_read(r_heap *heap, r_address at, void *copy, size_t size) {
   return heap->reads_left-- > 0 && at != 0 &&
          heap->process.read(heap->process.memory, at, copy, size);

@@ -19,10 +19,18 @@ typedef struct {
   bool contexts_keep_pc; /* from R 4.4 on */
   r_address stack_start, stack_end;
   r_address global_env, base_namespace, namespaces;
-  /* The addresses of its variables. */
+  /* The addresses of its variables. Those after the first three may be 0. */
   r_address context, protections, n_protections, promises, bytecode, pc,
-      in_bytecode;
+      in_bytecode, collecting;
 } r_process;
+
+/* How far the variables that R hides lie from R_GlobalContext. That is the same
+ * in every process of one build of R. */
+typedef struct {
+  int64_t promises, bytecode, pc, in_bytecode, collecting;
+} r_secrets;
+
+void apply_secrets(r_process *process, const r_secrets *secrets);
 
 enum {
   R_NULL = 0,
@@ -40,9 +48,13 @@ enum {
   R_DOUBLE = 14,
   R_COMPLEX = 15,
   R_STRING = 16,
+  R_DOTS = 17,
   R_LIST = 19,
   R_EXPRESSION = 20,
   R_BYTECODE = 21,
+  R_POINTER = 22,
+  R_WEAK = 23,
+  R_RAW = 24,
   R_UNREADABLE = 32 /* also a vector that only R's methods can expand */
 };
 

@@ -28,7 +28,6 @@ static struct {
   r_address heap_start;
   range heap, stack; /* what may be read directly just now */
   int (*is_collecting)(void);
-  r_address collecting;
   r_address flags[MOST_FLAGS]; /* the integers that were 1 */
   int n_flags;
   const void *garbage;
@@ -68,6 +67,10 @@ void own_process_begin(r_address stack_pointer) {
 
 static r_address exported(const char *name) {
   return (r_address)dlsym(RTLD_DEFAULT, name);
+}
+
+uint64_t own_r_code(void) {
+  return exported("Rf_eval");
 }
 
 static r_address exported_object(const char *name) {
@@ -120,25 +123,23 @@ static r_address cleared_flag(r_address near, r_address unwanted) {
 
 static void find_variables(r_heap *heap, const r_context *running) {
   r_process *const r = &self.process;
-  const r_object code = r_fetch(heap, r_fetch(heap, running->function).body);
-  const r_object words = r_fetch(heap, code.instructions);
-  const range pcs = {words.address + VECTOR_DATA,
-                     words.address + VECTOR_DATA + 4 * (uint64_t)words.length};
+  const r_address code = r_fetch(heap, running->function).body;
   const range stack = {r->stack_start, r->stack_end};
-  for (r_address at = self.data.start;
-       code.type == R_BYTECODE && holds(self.data, at, 8); at += 8) {
+  for (r_address at = self.data.start; holds(self.data, at, 8); at += 8) {
     const r_address value = *(const volatile r_address *)at;
-    if (value == code.address)
+    if (value == code)
       r->bytecode = at;
     else if (value == running->promises && value != 0)
       r->promises = at;
-    else if (holds(stack, value, 8) && holds(pcs, r_word(heap, value), 8))
+    else if (holds(stack, value, 8) &&
+             is_pc_in(heap, r_word(heap, value), code))
       r->pc = at;
   }
 }
 
-bool own_process_search(bool contexts_keep_pc) {
+static r_process *describe(bool contexts_keep_pc) {
   memset(&self, 0, sizeof self);
+  *(void **)&self.is_collecting = dlsym(RTLD_DEFAULT, "R_gc_running");
   r_process *const r = &self.process;
   *r = (r_process){.read = read_own,
                    .jump_buffer_size = sizeof(sigjmp_buf),
@@ -152,6 +153,23 @@ bool own_process_search(bool contexts_keep_pc) {
   own_stack(&r->stack_start, &r->stack_end);
   (void)dl_iterate_phdr(find_data, NULL);
   find_heap();
+  return r;
+}
+
+r_secrets own_process_secrets(void) {
+  const r_process *const r = &self.process;
+  return (r_secrets){
+      (int64_t)(r->promises - r->context), (int64_t)(r->bytecode - r->context),
+      (int64_t)(r->pc - r->context), (int64_t)(r->in_bytecode - r->context),
+      r->collecting == 0 ? 0 : (int64_t)(r->collecting - r->context)};
+}
+
+void own_process_adopt(bool contexts_keep_pc, const r_secrets *secrets) {
+  apply_secrets(describe(contexts_keep_pc), secrets);
+}
+
+bool own_process_search(bool contexts_keep_pc) {
+  const r_process *const r = describe(contexts_keep_pc);
   struct {
     r_heap heap;
     r_snapshot snapshot;
@@ -180,20 +198,17 @@ static void noting_free(void *memory) {
 }
 
 bool own_process_search_collector(void (*collect)(void), const void *garbage) {
-  *(void **)&self.is_collecting = dlsym(RTLD_DEFAULT, "R_gc_running");
   import_hook hook;
-  if (self.is_collecting != NULL)
-    return true;
   self.garbage = garbage;
   self.n_flags = 0;
   if (!import_hook_find(&hook, "Rf_allocVector3", "free") ||
       !import_hook_point(&hook, (uintptr_t)noting_free))
-    return false;
+    return self.is_collecting != NULL;
   collect();
   (void)import_hook_point(&hook, hook.original);
-  self.collecting = cleared_flag(self.process.n_protections,
-                                 exported("R_interrupts_suspended"));
-  return self.collecting != 0;
+  self.process.collecting = cleared_flag(self.process.n_protections,
+                                         exported("R_interrupts_suspended"));
+  return self.process.collecting != 0 || self.is_collecting != NULL;
 }
 
 const r_process *own_process(void) {
@@ -203,10 +218,24 @@ const r_process *own_process(void) {
 bool own_process_is_collecting(void) {
   return self.is_collecting != NULL
              ? self.is_collecting()
-             : self.collecting != 0 && *(const volatile int *)self.collecting;
+             : self.process.collecting != 0 &&
+                   *(const volatile int *)self.process.collecting;
 }
 
 #else
+
+uint64_t own_r_code(void) {
+  return 0;
+}
+
+r_secrets own_process_secrets(void) {
+  return (r_secrets){0};
+}
+
+void own_process_adopt(bool contexts_keep_pc, const r_secrets *secrets) {
+  (void)contexts_keep_pc;
+  (void)secrets;
+}
 
 bool own_process_search(bool contexts_keep_pc) {
   (void)contexts_keep_pc;

@@ -11,9 +11,16 @@
 bool own_process_search(bool contexts_keep_pc);
 /* Then one from within that, in code that is not compiled. */
 bool own_process_search_uncompiled(void);
-/* Last, where R does not tell whether it is collecting garbage: `collect` must
- * have R free the vector at `garbage`. */
+/* Last, for the flag of the garbage collector: `collect` must have R free the
+ * vector at `garbage`. */
 bool own_process_search_collector(void (*collect)(void), const void *garbage);
+
+/* What the search has found, for other processes of this R to do without it. */
+r_secrets own_process_secrets(void);
+void own_process_adopt(bool contexts_keep_pc, const r_secrets *secrets);
+
+/* An address in R's evaluator. */
+uint64_t own_r_code(void);
 
 /* NULL until the first two have succeeded. */
 const r_process *own_process(void);

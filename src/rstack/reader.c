@@ -138,3 +138,12 @@ r_stack reader_frames(stack_reader *self, bool collecting) {
     self->frames[n++] = record_frame(store, FRAME_collector, 0, 0, NO_NODE);
   return (r_stack){n, self->frames, self->on_stack};
 }
+
+census_result reader_census(stack_reader *self, const census_request *wanted) {
+  return take_census(&self->placing.store,
+                     self->has_looked ? &self->placing.snapshot : NULL, wanted);
+}
+
+r_heap *reader_heap(stack_reader *self) {
+  return &self->placing.store.heap;
+}

@@ -4,7 +4,7 @@
 #define PBDPAPI_RSTACK_READER_H
 
 #include "recording/recording.h"
-#include "rstack/objects.h"
+#include "rstack/holders.h"
 
 // clang-format off
 #define FRAME_KINDS(X)                                                         \
@@ -33,5 +33,11 @@ void reader_set_statement(stack_reader *self, uint64_t number);
 void reader_look(stack_reader *self);
 /* Then this records the frames. R may have moved on, as its code stays. */
 r_stack reader_frames(stack_reader *self, bool collecting);
+
+/* Records what the variables hold, as of the latest look. */
+census_result reader_census(stack_reader *self, const census_request *wanted);
+
+/* For a reader of another process, whose description may grow. */
+r_heap *reader_heap(stack_reader *self);
 
 #endif

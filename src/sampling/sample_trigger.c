@@ -138,14 +138,16 @@ bool trigger_copy(trigger *self, const trigger *model, pid_t thread) {
   return self->fd >= 0;
 }
 
-static void set_timer(const trigger *self, int64_t ns) {
-  const struct timespec time = {ns / NS_PER_SECOND, ns % NS_PER_SECOND};
-  const struct itimerspec setting = {time, time};
+static void set_timer(const trigger *self, int64_t first_ns, int64_t ns) {
+  const struct itimerspec setting = {
+      {ns / NS_PER_SECOND, ns % NS_PER_SECOND},
+      {first_ns / NS_PER_SECOND, first_ns % NS_PER_SECOND}};
   (void)timer_settime(self->timer, 0, &setting, NULL);
 }
 
-void trigger_start(trigger *self) {
-  set_timer(self, trigger_is_timed(self) ? self->period : BACKSTOP_NS);
+void trigger_start(trigger *self, bool at_once) {
+  const int64_t ns = trigger_is_timed(self) ? self->period : BACKSTOP_NS;
+  set_timer(self, at_once ? 1000 : ns, ns);
   if (self->fd >= 0)
     (void)ioctl(self->fd, PERF_EVENT_IOC_ENABLE, 0);
 }
@@ -154,7 +156,7 @@ void trigger_set_period(trigger *self, int64_t period) {
   if (self->fd >= 0 && ioctl(self->fd, PERF_EVENT_IOC_PERIOD, &period) != 0)
     return;
   if (trigger_is_timed(self))
-    set_timer(self, period);
+    set_timer(self, period, period);
   self->period = period;
 }
 

@@ -34,7 +34,8 @@ status trigger_open(trigger *self, const char *event, const source *from,
 bool trigger_copy(trigger *self, const trigger *model, pid_t thread);
 /* Does it fire by CPU time, rather than by another event? */
 bool trigger_is_timed(const trigger *self);
-void trigger_start(trigger *self);
+/* `at_once` is for a process that may not live for a period. */
+void trigger_start(trigger *self, bool at_once);
 /* Safe in a signal handler. */
 void trigger_set_period(trigger *self, int64_t period);
 void trigger_close(const trigger *self, bool inherited);

@@ -94,7 +94,7 @@ static void follow(pid_t id, const char *name) {
     place->last_stack = 0;
     place->id = id;
     place->last_count = count_of(place);
-    trigger_start(&place->trigger);
+    trigger_start(&place->trigger, false);
   }
   (void)pthread_mutex_unlock(&self->mutex);
 }

@@ -66,7 +66,7 @@ static struct {
 } self;
 
 static native_frame place_at(uint64_t address) {
-  const mapping *const in = loaded_find(address);
+  const mapping *const in = loaded_find(stacks_writer()->code, address);
   if (in == NULL)
     return (native_frame){.object = NO_OBJECT};
   const uint32_t object = (uint32_t)in->object;
@@ -90,8 +90,9 @@ static bool is_counting(void) {
 
 /* A file that has been unloaded is known if a sample has met it. */
 static int64_t find_unloaded(const char *path) {
-  for (int object = loaded_count() - 1; object >= 0; object--)
-    if (strcmp(loaded_path(object), path) == 0)
+  for (int object = loaded_count(stacks_writer()->code) - 1; object >= 0;
+       object--)
+    if (strcmp(loaded_object(stacks_writer()->code, object)->path, path) == 0)
       return NOT_LOADED - 1 - object;
   return NOT_LOADED;
 }
@@ -272,19 +273,19 @@ static status open_tables(bool unwound, failure *why) {
   self.r_stacks = intern_open(TABLE_ROOM);
   self.native_stacks = unwound ? intern_open(TABLE_ROOM) : NULL;
   if (!self.samples || !self.costs || !self.rates || !self.cost_keys ||
-      !self.rate_keys || !self.r_stacks || (unwound && !self.native_stacks) ||
-      (!unwound && !loaded_open()))
+      !self.rate_keys || !self.r_stacks || (unwound && !self.native_stacks))
     return fail_out_of_memory(why);
   return STATUS_OK;
 }
 
 static uint32_t permanent_object(uint64_t address) {
-  const mapping *const in = loaded_find_permanent(address);
+  const mapping *const in =
+      loaded_find_permanent(stacks_writer()->code, address);
   return in == NULL ? NO_OBJECT : (uint32_t)in->object;
 }
 
 status simulated_sampler_start(const counter_set *set, const char *event,
-                               const void *r_code, failure *why) {
+                               uint64_t r_code, failure *why) {
   static const instruction_listener listener = {find_unloaded,
                                                 hear_instruction};
   simulated_sampler_close();
@@ -299,7 +300,7 @@ status simulated_sampler_start(const counter_set *set, const char *event,
   self.set = set;
   self.generation = fork_generation();
   self.start_ns = base.start_ns;
-  self.r_object = permanent_object((uintptr_t)r_code);
+  self.r_object = permanent_object(r_code);
   self.own_object = permanent_object(stepper_entry());
   self.stepper_function = place_at(stepper_entry()).function;
   (void)others_have_run();
@@ -361,14 +362,16 @@ static void record_row(const profile_row *row) {
   sample one = {.kind = SAMPLE_running,
                 .thread = row->thread,
                 .time = row->time,
-                .at.r = record_r_stack(r, (int)(size / sizeof *r)),
+                .at.r =
+                    record_r_stack(stacks_writer(), r, (int)(size / sizeof *r)),
                 .count = row->count};
   if (row->native != 0) {
     const native_frame *const frames =
         interned(self.native_stacks, row->native, &size);
-    one.at.native = record_native_stack(frames, (int)(size / sizeof *frames));
+    one.at.native = record_native_stack(stacks_writer(), frames,
+                                        (int)(size / sizeof *frames));
   }
-  record_sample(&one, 0);
+  record_sample(stacks_writer(), &one, 0);
 }
 
 bool simulated_sampler_stop(void) {
@@ -403,7 +406,7 @@ void simulated_sampler_close(void) {
 #else
 
 status simulated_sampler_start(const counter_set *set, const char *event,
-                               const void *r_code, failure *why) {
+                               uint64_t r_code, failure *why) {
   (void)set;
   (void)event;
   (void)r_code;

@@ -12,7 +12,7 @@
 /* The stack sampler must have been started without a trigger of its own, and
  * must stay open until this one has stopped. `r_code` is an address in R. */
 status simulated_sampler_start(const counter_set *set, const char *event,
-                               const void *r_code, failure *why);
+                               uint64_t r_code, failure *why);
 /* Records the samples. False if memory ran out. */
 bool simulated_sampler_stop(void);
 /* May be called in any state. */

@@ -3,10 +3,12 @@
 #ifdef __linux__
 
 #include "platform/clocks.h"
+#include "rstack/own_process.h"
+#include "sampling/last_words.h"
+#include "sampling/program_hooks.h"
 #include "sampling/sample_signal.h"
 #include "sampling/sampled_threads.h"
 #include "sampling/stacks.h"
-#include "sampling/thread_hooks.h"
 #include "sampling/time_ledger.h"
 #include "sampling/watcher.h"
 #include "sources/allocations.h"
@@ -16,15 +18,21 @@
 #include <math.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <unistd.h>
 
 static const int64_t LONGEST_PERIOD = INT64_C(1) << 50;
-static const int64_t PLACE_GAP_NS = 1000000;
+static const int64_t PLACE_GAP_NS = 1000000, USAGE_GAP_NS = 200000000;
+/* Between the watcher's looks. */
+static const int64_t CLOSE_GAP_NS = 4000000, WIDE_GAP_NS = 12000000;
 
 static struct {
-  counter_set *set; /* NULL while closed */
-  bool is_inherited;
+  bool is_open, is_inherited, is_forking;
+  counter_set *set;
+  process_role role;
   pthread_t r_thread;
-  sampler_spec spec;
+  orders given;
+  process_facts facts;
+  int64_t usage_ns;
   sampled_thread *main;
   _Atomic size_t n_paced;
   int n_events;
@@ -38,6 +46,9 @@ static struct {
   sample last_pooled; /* the latest that stood for other allocations too */
 } self;
 
+static family relatives;
+/* The watcher of a worker may close the sampler. */
+static pthread_mutex_t closing = PTHREAD_MUTEX_INITIALIZER;
 static atomic_bool sampling;
 static atomic_int n_inside; /* threads that are using the tables */
 static volatile sig_atomic_t r_is_inside;
@@ -85,22 +96,26 @@ static void uninterrupted(void (*work)(double), double argument) {
 static sample new_sample(sample_kind kind, int thread, stacks at,
                          double count) {
   self.n_paced += kind != SAMPLE_allocation;
-  return (sample){
-      .kind = kind,
-      .thread = thread,
-      .time = 1e-9 * (double)(clock_ns(CLOCK_MONOTONIC) - self.report.start_ns),
-      .at = at,
-      .count = count,
-      .resident = NAN};
+  return (sample){.kind = kind,
+                  .thread = thread,
+                  .time =
+                      seconds_at(stacks_writer(), clock_ns(CLOCK_MONOTONIC)),
+                  .at = at,
+                  .count = count,
+                  .resident = NAN};
 }
 
 static void add_sample(sample_kind kind, int thread, stacks at, double count) {
-  const sample one = new_sample(kind, thread, at, count);
-  record_sample(&one, 0);
+  sample one = new_sample(kind, thread, at, count);
+  record_sample(stacks_writer(), &one, 0);
+}
+
+static bool is_counting(void) {
+  return self.set == NULL || counter_set_running(self.set);
 }
 
 static bool read_counters(void) {
-  if (sources_busy() || !counter_set_running(self.set))
+  if (self.set == NULL || sources_busy() || !is_counting())
     return false;
   sources_enter();
   counter_set_peek(self.set, self.readings);
@@ -152,7 +167,7 @@ static void sample_elapsed_time(const void *context) {
     if (one.advances[i] > 0)
       self.last_counts[i] += one.advances[i];
   }
-  record_sample(&one, n);
+  record_sample(stacks_writer(), &one, n);
 }
 
 static void sample_counter(const void *context, bool is_backstop) {
@@ -190,12 +205,13 @@ static void answer_trigger(sampled_thread *own, bool by_timer,
   const int64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
   /* The timer and a finer clock may both fire; and the code must get its turn
    * after a sample that outlasts the interval. */
-  if (trigger_is_timed(due) && start_ns - own->last_end_ns < due->period / 2)
+  if (trigger_is_timed(due) && own->last_end_ns > 0 &&
+      start_ns - own->last_end_ns < due->period / 2)
     return;
   const bool is_backstop = !trigger_is_timed(due) && by_timer;
-  if (own == self.main && self.spec.weights == BY_ELAPSED_TIME)
+  if (own == self.main && self.given.spec.weights == BY_ELAPSED_TIME)
     sample_elapsed_time(context);
-  else if (self.spec.all_threads)
+  else if (self.given.spec.all_threads)
     sample_thread(own, context, is_backstop);
   else
     sample_counter(context, is_backstop);
@@ -203,8 +219,8 @@ static void answer_trigger(sampled_thread *own, bool by_timer,
     return;
   own->last_end_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
   /* An odd period is less likely to keep step with a loop. */
-  if (is_too_fast(&own->pace, &self.spec.limits, start_ns, own->last_end_ns,
-                  self.n_paced) &&
+  if (is_too_fast(&own->pace, &self.given.spec.limits, start_ns,
+                  own->last_end_ns, self.n_paced) &&
       due->period < LONGEST_PERIOD)
     trigger_set_period(due, 2 * due->period + 1);
 }
@@ -215,7 +231,7 @@ static void on_trigger(bool by_timer, const void *context) {
   (void)pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
   if (enter()) {
     sampled_thread *const own = on_r_thread() ? self.main : own_thread();
-    if (own != NULL && counter_set_running(self.set))
+    if (own != NULL && is_counting())
       answer_trigger(own, by_timer, context);
     leave();
   }
@@ -232,18 +248,15 @@ static void sample_place(double unused) {
 }
 
 /* Where R's thread waits for the others tells what they work for. */
-static bool watch_r_thread(void) {
-  return watcher_start(self.main->id, self.report.start_ns,
-                       (int64_t)self.spec.limits.most_samples);
-}
-
 static void follow_threads(double only_own) {
+  if (self.given.spec.weights == WITHOUT_TRIGGER)
+    return;
   if (only_own != 0)
     threads_follow_own();
   else
     threads_follow_all(watcher_thread());
   if (threads_count() > 1)
-    (void)watch_r_thread();
+    watcher_set_gap(CLOSE_GAP_NS);
 }
 
 /* Many threads live for less than a period. */
@@ -273,9 +286,6 @@ static void library_loaded(void) {
   uninterrupted(follow_threads, false);
 }
 
-static const thread_listener listener = {thread_is_made, thread_begins,
-                                         thread_ends, library_loaded};
-
 static double allocated_bytes;
 
 /* To within a tick, which spares nearly all allocations a system call. */
@@ -290,120 +300,327 @@ static int64_t recent_cpu_ns(void) {
 static void sample_allocation(double weight) {
   sample one = new_sample(
       SAMPLE_allocation, 1,
-      take_own_stacks(NULL, self.spec.weights == WITHOUT_TRIGGER), weight);
+      take_own_stacks(NULL, self.given.spec.weights == WITHOUT_TRIGGER),
+      weight);
   one.size = allocated_bytes;
-  record_sample(&one, 0);
+  record_sample(stacks_writer(), &one, 0);
   if (weight > allocated_bytes)
     self.last_pooled = one;
 }
 
 static void sample_leftover(double weight) {
   self.last_pooled.count = weight;
-  record_sample(&self.last_pooled, 0);
+  record_sample(stacks_writer(), &self.last_pooled, 0);
 }
 
 static void on_allocation(size_t bytes) {
-  if (!on_r_thread() || !counter_set_running(self.set) ||
-      pool_untimed(&self.spec.allocations, (double)bytes))
+  if (!self.is_open)
+    allocations_listen(NULL);
+  if (!sampling || !on_r_thread() || !is_counting() ||
+      pool_untimed(&self.given.spec.allocations, (double)bytes))
     return;
   allocated_bytes = (double)bytes;
   const int64_t now_ns = recent_cpu_ns();
-  const double leftover = self.last_pooled.count > 0
-                              ? take_leftover(&self.spec.allocations, now_ns)
-                              : 0;
+  const double leftover =
+      self.last_pooled.count > 0
+          ? take_leftover(&self.given.spec.allocations, now_ns)
+          : 0;
   if (leftover > 0)
     uninterrupted(sample_leftover, leftover);
   const double weight =
-      weigh_allocation(&self.spec.allocations, allocated_bytes, now_ns);
+      weigh_allocation(&self.given.spec.allocations, allocated_bytes, now_ns);
   if (weight > 0)
     uninterrupted(sample_allocation, weight);
 }
 
 bool sampler_is_open(void) {
-  return self.set != NULL;
+  return self.is_open;
 }
 
-static status open_trigger(const sampler_spec *spec, failure *why) {
-  if (!sample_signal_claim(on_trigger))
-    return fail(why, STATUS_UNAVAILABLE, NO_EVENT,
-                "the system refused a signal to sample it with");
-  if (spec->all_threads && !sample_signal_expect_threads())
-    return fail_out_of_memory(why);
-  trigger first = {0};
-  if (trigger_open(&first, spec->event,
-                   spec->weights == BY_COUNTER ? spec->from : NULL,
-                   spec->period, spec->interval_ns, why) != STATUS_OK)
-    return why->code;
-  self.main = threads_open(&first, spec->event, spec->timed);
-  if (self.main == NULL) {
-    trigger_close(&first, false);
-    return fail_out_of_memory(why);
-  }
-  self.spec.all_threads &= threads_have_counts();
-  return STATUS_OK;
+static void note_usage(void) {
+  self.usage_ns = clock_ns(CLOCK_MONOTONIC);
+  self.facts.cpu_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+  process_usage used = usage_of(stacks_writer(), &self.facts);
+  used.own_cpu = (double)clock_ns(thread_clock(self.main->id));
+  used.sent = (double)program_traffic.sent;
+  used.received = (double)program_traffic.received;
+  used.messages = (double)program_traffic.messages;
+  record_usage(stacks_writer(), &used);
 }
 
-static void set_statement(double number) {
-  stacks_set_statement((uint64_t)number);
+static void close_now(void);
+
+static bool do_chores(void) {
+  const int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
+  if (self.given.spec.all_threads)
+    family_look(&relatives, stacks_writer());
+  if (now_ns - self.usage_ns >
+      USAGE_GAP_NS + (now_ns - self.given.start_ns) / 200)
+    note_usage();
+  if (self.given.owner == self.facts.id ||
+      !orders_have_ended(&self.given, stacks_writer()->out) ||
+      pthread_mutex_trylock(&closing) != 0)
+    return true;
+  close_now();
+  (void)pthread_mutex_unlock(&closing);
+  return false;
 }
 
-/* A child is to hold no descriptor of ours. */
-static void close_in_child(void) {
-  self.is_inherited = true;
-  n_inside = r_is_inside = 0;
-  sampler_close();
-}
-
-status sampler_open(counter_set *set, const sampler_spec *spec, failure *why) {
-  static bool knows_of_forks;
-  if (!knows_of_forks)
-    knows_of_forks = pthread_atfork(NULL, NULL, close_in_child) == 0;
-  sampler_close();
-  memset(&self, 0, sizeof self);
-  self.n_events = counter_set_size(set);
-  if (self.n_events > MOST_ADVANCES)
-    return fail(why, STATUS_UNAVAILABLE, NO_EVENT, "they are too many");
-  self.set = set;
-  self.spec = *spec;
-  self.r_thread = pthread_self();
-  counter_set_watch(set, true);
-  if (stacks_open(spec->unwinds ? &spec->unwinding : NULL, why) != STATUS_OK ||
-      open_trigger(spec, why) != STATUS_OK) {
-    sampler_close();
-    return why->code;
-  }
-  self.report.unwound = stacks_are_unwound();
-  return STATUS_OK;
-}
-
-status sampler_start(failure *why) {
-  if (self.set == NULL)
-    return fail(why, STATUS_STATE, NO_EVENT, "closed");
-  const sampler_spec *const spec = &self.spec;
-  self.first = take_own_stacks(NULL, true);
-  if (spec->all_threads)
-    thread_hooks_install(&listener, spec->unwinding.r_code);
-  self.start_split = cpu_split_now();
-  self.start_process_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-  self.report.start_ns = clock_ns(CLOCK_MONOTONIC);
-  if (spec->weights == BY_ELAPSED_TIME) {
+/* The part of starting that each process of a job does for itself. */
+static bool begin(void) {
+  const sampler_spec *const spec = &self.given.spec;
+  const bool by_time = spec->weights == BY_ELAPSED_TIME;
+  sample_writer *const writer = stacks_writer();
+  writer->start_ns = self.report.start_ns = self.given.start_ns;
+  (void)read_process(0, &self.facts);
+  writer->process = record_process(writer, &self.facts, self.role);
+  relatives.n = 0;
+  program_traffic = (traffic){0};
+  self.usage_ns = clock_ns(CLOCK_MONOTONIC);
+  if (self.role != ROLE_fork)
+    note_usage();
+  if (by_time)
     ledger_open();
-    if (!watch_r_thread())
-      return fail(why, STATUS_RESOURCE, NO_EVENT,
-                  "the system refused a thread to watch its waits");
-  }
-  if (spec->all_threads) {
+  if ((by_time || spec->all_threads) &&
+      !watcher_start(self.main->id,
+                     by_time && self.role == ROLE_main ? CLOSE_GAP_NS
+                                                       : WIDE_GAP_NS,
+                     (int64_t)spec->limits.most_samples, do_chores))
+    return false;
+  if (spec->all_threads && self.role != ROLE_fork)
     follow_threads(false);
-    (void)thread_advance(self.main);
-  }
-  self.spec.allocations.batch_start_ns = recent_cpu_ns();
+  (void)thread_advance(self.main);
+  self.given.spec.allocations.batch_start_ns = recent_cpu_ns();
   add_sample(SAMPLE_start, 1, self.first, 0);
   sampling = true;
   if (spec->allocations.period > 0)
     allocations_listen(on_allocation);
   if (spec->weights != WITHOUT_TRIGGER)
-    trigger_start(&self.main->trigger);
+    trigger_start(&self.main->trigger, self.role == ROLE_fork);
+  return true;
+}
+
+static bool adopt_trigger(const trigger *first) {
+  self.main = threads_open(first, self.given.spec.event, self.given.spec.timed);
+  if (self.main == NULL)
+    trigger_close(first, false);
+  return self.main != NULL;
+}
+
+static bool copy_trigger(void) {
+  trigger first;
+  return trigger_copy(&first, &self.given.model, calling_thread()) &&
+         adopt_trigger(&first);
+}
+
+/* What is left to tell as a process ends. */
+static void record_rest(double unused) {
+  (void)unused;
+  const stacks first = {self.first.r, 0};
+  if (self.given.spec.weights == BY_ELAPSED_TIME) {
+    sample rest = elapsed_sample(ledger_update(), SAMPLE_rest, first, false);
+    record_sample(stacks_writer(), &rest, 0);
+  } else if (self.role != ROLE_main && self.given.spec.weights == BY_COUNTER) {
+    add_sample(SAMPLE_rest, 1, first, thread_advance(self.main));
+  }
+  allocation_pace *const pace = &self.given.spec.allocations;
+  if (self.role != ROLE_main && pace->pooled > 0 && self.last_pooled.count > 0)
+    sample_leftover(pace->pooled);
+  note_usage();
+}
+
+static void worker_exits(void) {
+  if (on_r_thread() && self.role != ROLE_main) {
+    uninterrupted(record_rest, 0);
+    sampling = false;
+  }
+}
+
+static void say_last_words(const void *context) {
+  const uint64_t before = signals_block();
+  if (on_r_thread() && self.role == ROLE_main && enter()) {
+    add_sample(SAMPLE_ending, 1, take_own_stacks(context, true), 0);
+    leave();
+  }
+  signals_restore(before);
+  if (context == NULL)
+    worker_exits();
+}
+
+static void go_on_in_child(void) {
+  sampling = false;
+  n_inside = r_is_inside = 0;
+  stacks_inherit();
+  (void)watcher_stop(true);
+  threads_stop(true);
+  threads_close();
+  self.set = NULL;
+  self.role = ROLE_fork;
+  self.n_paced = 0;
+  self.last_pooled.count = self.given.spec.allocations.pooled = 0;
+  self.last_tick_ns = 0;
+  if (!copy_trigger() || !begin()) {
+    self.is_inherited = true;
+    sampler_close();
+  }
+}
+
+static pid_t fork_worker(void) {
+  const uint64_t before = signals_block();
+  const bool follows = on_r_thread() && enter();
+  if (follows)
+    (void)stacks_claim();
+  self.is_forking = follows;
+  const pid_t child = fork();
+  const int saved_errno = errno;
+  self.is_forking = false;
+  if (follows) {
+    stacks_release();
+    leave();
+  }
+  if (follows && child == 0)
+    go_on_in_child();
+  signals_restore(before);
+  errno = saved_errno;
+  return child;
+}
+
+static void hold_closing(void) {
+  if (!self.is_forking)
+    (void)pthread_mutex_lock(&closing);
+}
+
+static void allow_closing(void) {
+  if (!self.is_forking)
+    (void)pthread_mutex_unlock(&closing);
+}
+
+/* Any other child is to hold no descriptor of ours. */
+static void close_in_child(void) {
+  closing = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+  if (self.is_forking)
+    return;
+  self.is_inherited = true;
+  n_inside = r_is_inside = 0;
+  sampler_close();
+}
+
+static status open_parts(const char *path, failure *why) {
+  static bool knows_of_forks;
+  if (!knows_of_forks)
+    knows_of_forks =
+        pthread_atfork(hold_closing, allow_closing, close_in_child) == 0;
+  self.is_open = true;
+  self.r_thread = pthread_self();
+  if (stacks_open(path, &self.given.spec.stacks, why) != STATUS_OK)
+    return why->code;
+  self.report.unwound = stacks_are_unwound();
+  if (!sample_signal_claim(on_trigger))
+    return fail(why, STATUS_UNAVAILABLE, NO_EVENT,
+                "the system refused a signal to sample it with");
+  return self.given.spec.all_threads && !sample_signal_expect_threads()
+             ? fail_out_of_memory(why)
+             : STATUS_OK;
+}
+
+static uint64_t r_fingerprint(void) {
+  loaded_code *const code = safe_read_open() ? loaded_open(NULL) : NULL;
+  const mapping *const in =
+      code == NULL ? NULL : loaded_find_permanent(code, own_r_code());
+  const uint64_t found =
+      in == NULL ? 0 : loaded_object(code, in->object)->fingerprint;
+  loaded_close(code);
+  safe_read_close();
+  return found;
+}
+
+void describe_own_r(orders *given) {
+  static uint64_t fingerprint;
+  if (own_process() == NULL)
+    return;
+  if (fingerprint == 0)
+    fingerprint = r_fingerprint();
+  given->r_fingerprint = fingerprint;
+  given->contexts_keep_pc = own_process()->contexts_keep_pc;
+  given->secrets = own_process_secrets();
+}
+
+status sampler_open(const sampler_setting *setting, const sampler_spec *spec,
+                    failure *why) {
+  sampler_close();
+  memset(&self, 0, sizeof self);
+  self.n_events = setting->set == NULL ? 0 : counter_set_size(setting->set);
+  if (self.n_events > MOST_ADVANCES)
+    return fail(why, STATUS_UNAVAILABLE, NO_EVENT, "they are too many");
+  self.set = setting->set;
+  self.role = setting->role;
+  orders *const given = &self.given;
+  given->spec = *spec;
+  if (self.set != NULL)
+    counter_set_watch(self.set, true);
+  if (open_parts(setting->path, why) != STATUS_OK ||
+      trigger_open(&given->model, spec->event,
+                   spec->weights == BY_COUNTER ? setting->from : NULL,
+                   spec->period, spec->interval_ns, why) != STATUS_OK ||
+      (!adopt_trigger(&given->model) && fail_out_of_memory(why))) {
+    sampler_close();
+    return why->code;
+  }
+  given->spec.all_threads &=
+      spec->weights == WITHOUT_TRIGGER || threads_have_counts();
+  given->owner = getpid();
+  describe_own_r(given);
+  if (setting->hears_end)
+    last_words_listen(say_last_words, true);
   return STATUS_OK;
+}
+
+static void prepare_start(void) {
+  static const program_listener listener = {thread_is_made, thread_begins,
+                                            thread_ends,    library_loaded,
+                                            fork_worker,    worker_exits};
+  self.first = take_own_stacks(NULL, true);
+  if (self.given.spec.all_threads)
+    program_hooks_install(&listener, own_r_code());
+}
+
+status sampler_start(failure *why) {
+  if (!self.is_open)
+    return fail(why, STATUS_STATE, NO_EVENT, "closed");
+  prepare_start();
+  self.start_split = cpu_split_now();
+  self.start_process_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+  self.given.start_ns = clock_ns(CLOCK_MONOTONIC);
+  self.report.token = self.given.token =
+      (double)(self.given.start_ns % (INT64_C(1) << 48));
+  if (self.given.spec.all_threads)
+    orders_write(stacks_writer()->out, &self.given);
+  return begin() ? STATUS_OK
+                 : fail(why, STATUS_RESOURCE, NO_EVENT,
+                        "the system refused a thread to watch its waits");
+}
+
+bool sampler_join(const char *path, double token) {
+  failure why;
+  if (self.is_open || hosting_source() != NULL ||
+      !orders_read(path, token, &self.given) ||
+      r_fingerprint() != self.given.r_fingerprint)
+    return false;
+  self.role = ROLE_started;
+  own_process_adopt(self.given.contexts_keep_pc, &self.given.secrets);
+  bool joined = open_parts(path, &why) == STATUS_OK && copy_trigger();
+  if (joined) {
+    prepare_start();
+    last_words_listen(say_last_words, false);
+    joined = begin();
+  }
+  if (!joined)
+    sampler_close();
+  return joined;
+}
+
+static void set_statement(double number) {
+  stacks_set_statement((uint64_t)number);
 }
 
 void sampler_set_statement(int number) {
@@ -414,12 +631,11 @@ static void finish_report(void) {
   sampler_report *const report = &self.report;
   report->elapsed_ns =
       (double)(clock_ns(CLOCK_MONOTONIC) - self.report.start_ns);
-  if (self.spec.weights == BY_ELAPSED_TIME) {
-    const sample rest = elapsed_sample(ledger_update(), SAMPLE_rest,
-                                       (stacks){self.first.r, 0}, false);
-    record_sample(&rest, 0);
-  }
+  record_rest(0);
   const int64_t watching_ns = watcher_stop(false);
+  relatives.next_ns = 0;
+  if (relatives.n > 0)
+    family_look(&relatives, stacks_writer());
   const cpu_split split = cpu_split_now();
   report->own_ns = (double)(split.own_ns - self.start_split.own_ns);
   const double threads_ns = (double)(clock_ns(CLOCK_PROCESS_CPUTIME_ID) -
@@ -433,54 +649,82 @@ static void finish_report(void) {
                         : children_ns > 0                         ? children_ns
                                                                   : 0;
   report->displaced = sample_signal_is_lost();
-  const bool by_bytes = self.spec.weights == WITHOUT_TRIGGER;
+  const bool by_bytes = self.given.spec.weights == WITHOUT_TRIGGER;
   report->on_overflow = by_bytes || self.main->trigger.on_overflow;
-  report->period = by_bytes ? (int64_t)self.spec.allocations.period
+  report->period = by_bytes ? (int64_t)self.given.spec.allocations.period
                             : self.main->trigger.period;
-  report->pooled_bytes = self.spec.allocations.pooled;
+  report->pooled_bytes = self.given.spec.allocations.pooled;
 }
 
-void sampler_stop(void) {
+static void stop_now(void) {
   const bool was_sampling = atomic_exchange(&sampling, false);
-  if (self.set == NULL)
+  if (!self.is_open)
     return;
   const struct timespec moment = {0, 20000};
   while (n_inside > 0)
     (void)nanosleep(&moment, NULL);
-  if (was_sampling && !self.is_inherited)
+  if (was_sampling && !self.is_inherited && on_r_thread())
     finish_report();
   (void)watcher_stop(self.is_inherited);
-  allocations_listen(NULL);
+  if (on_r_thread())
+    allocations_listen(NULL);
   /* The linker's lock may have been held as the child was forked. */
   if (!self.is_inherited)
-    thread_hooks_remove();
+    program_hooks_remove();
   threads_stop(self.is_inherited);
 }
 
-sampler_report sampler_findings(void) {
-  return self.set == NULL ? (sampler_report){0} : self.report;
-}
-
-void sampler_close(void) {
-  if (self.set == NULL)
+static void close_now(void) {
+  if (!self.is_open)
     return;
-  sampler_stop();
+  stop_now();
+  if (self.given.owner == getpid())
+    recording_seal(stacks_writer()->out);
   ledger_close();
   threads_close();
   stacks_close();
-  if (!self.is_inherited)
+  if (self.set != NULL && !self.is_inherited)
     counter_set_watch(self.set, false);
-  self.set = NULL;
+  self.is_open = false;
+}
+
+static void exclusively(void (*work)(void)) {
+  (void)pthread_mutex_lock(&closing);
+  work();
+  (void)pthread_mutex_unlock(&closing);
+}
+
+void sampler_stop(void) {
+  exclusively(stop_now);
+}
+
+void sampler_close(void) {
+  exclusively(close_now);
+}
+
+sampler_report sampler_findings(void) {
+  return self.is_open ? self.report : (sampler_report){0};
 }
 
 #else
+
+void describe_own_r(orders *given) {
+  (void)given;
+}
 
 bool sampler_is_open(void) {
   return false;
 }
 
-status sampler_open(counter_set *set, const sampler_spec *spec, failure *why) {
-  (void)set;
+bool sampler_join(const char *path, double token) {
+  (void)path;
+  (void)token;
+  return false;
+}
+
+status sampler_open(const sampler_setting *setting, const sampler_spec *spec,
+                    failure *why) {
+  (void)setting;
   (void)spec;
   return sampler_start(why);
 }

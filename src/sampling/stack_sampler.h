@@ -1,31 +1,12 @@
 /* Takes call stacks whenever a trigger fires, R sleeps or R allocates, and
- * records what each stands for. There is one sampler per process. */
+ * records what each stands for. There is one sampler per process, and the
+ * workers of a job have theirs. */
 #ifndef PBDPAPI_STACK_SAMPLER_H
 #define PBDPAPI_STACK_SAMPLER_H
 
 #include "counters/counter_set.h"
-#include "sampling/pacing.h"
-#include "symbols/unwind.h"
-
-typedef enum {
-  BY_COUNTER, /* the set has one event */
-  BY_ELAPSED_TIME,
-  WITHOUT_TRIGGER
-} weighting;
-
-typedef struct {
-  weighting weights;
-  const char *event;
-  const source *from;
-  bool timed; /* the event is a time */
-  bool all_threads;
-  int64_t period;
-  int64_t interval_ns; /* in place of the period where there is no overflow */
-  pace_limits limits;
-  allocation_pace allocations; /* followed if this has a period */
-  bool unwinds;
-  unwind_spec unwinding;
-} sampler_spec;
+#include "sampling/family.h"
+#include "sampling/orders.h"
 
 typedef struct {
   size_t n_late; /* taken by the timer, as an overflow signal had not come */
@@ -34,21 +15,37 @@ typedef struct {
   bool displaced;   /* a library took the signal */
   bool unwound;     /* native stacks were asked for, and could be read */
   int64_t start_ns; /* by CLOCK_MONOTONIC */
+  double token;     /* by which workers know the job */
   double elapsed_ns, pooled_bytes;
   double own_ns, threads_ns, children_ns; /* CPU time */
 } sampler_report;
 
+/* Fills in what this process has found out about its build of R. */
+void describe_own_r(orders *given);
+
 bool sampler_is_open(void);
 
-/* The order is: open, start, ..., stop, close. Counters are read while `set`
- * runs. The recording (see stacks.h) lasts until closing. */
-status sampler_open(counter_set *set, const sampler_spec *spec, failure *why);
+typedef struct {
+  counter_set *set; /* is read while it runs; may be NULL for all threads */
+  const source *from;
+  const char *path; /* of the recording, or NULL */
+  process_role role;
+  bool hears_end; /* records where R meets a fault or calls exit() */
+} sampler_setting;
+
+/* The order is: open, start, ..., stop, close. The recording (see stacks.h)
+ * lasts until closing. */
+status sampler_open(const sampler_setting *setting, const sampler_spec *spec,
+                    failure *why);
 status sampler_start(failure *why);
+/* In the place of those two, for an R that a job has started. It then samples
+ * until it exits or the job ends. */
+bool sampler_join(const char *path, double token);
 /* Numbers the statement that the top level runs from now on. */
 void sampler_set_statement(int number);
 void sampler_stop(void);
 sampler_report sampler_findings(void);
-/* May be called in any state. A forked child has done so already. */
+/* May be called in any state. A forked child that is no worker has done so. */
 void sampler_close(void);
 
 #endif

@@ -3,6 +3,7 @@
 #ifdef __linux__
 
 #include "platform/clocks.h"
+#include "platform/process_facts.h"
 
 #include <fcntl.h>
 #include <math.h>
@@ -29,15 +30,8 @@ static struct {
 
 /* Both files begin with two numbers. -1 if there is no second. */
 static int64_t second_number(int file) {
-  char text[64];
-  const ssize_t size = pread(file, text, sizeof text, 0);
-  ssize_t at = 0;
-  while (at < size && text[at] != ' ')
-    at++;
-  int64_t number = ++at < size ? 0 : -1;
-  for (; at < size && text[at] >= '0' && text[at] <= '9'; at++)
-    number = 10 * number + text[at] - '0';
-  return number;
+  int64_t numbers[2];
+  return read_numbers(file, numbers, 2) == 2 ? numbers[1] : -1;
 }
 
 /* Being preempted between these readings would look like sleep, and reading the

@@ -4,23 +4,21 @@
 
 #include "platform/clocks.h"
 #include "platform/hash.h"
+#include "platform/process_facts.h"
 #include "platform/process_tree.h"
 #include "sampling/sample_trigger.h"
 #include "sampling/stacks.h"
 
-#include <fcntl.h>
 #include <linux/futex.h>
 #include <math.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 /* The thread-local data of all libraries comes out of a thread's stack. */
-enum { STACK_SIZE = 1 << 19, LOOKS_PER_RECORD = 24, LONGEST_ROUND = 7 };
-static const int64_t FIRST_GAP_NS = 4000000;
+enum { STACK_SIZE = 1 << 19, LONGEST_ROUND = 7, PRECISION = 100 };
+static const int64_t RECORD_GAP_NS = 80000000, LONGEST_GAP_NS = 40000000;
 
 static struct {
   atomic_bool is_running;
@@ -29,7 +27,10 @@ static struct {
   pthread_t thread;
   clockid_t r_clock;
   int system_call; /* the file that tells where R's thread is blocked, or -1 */
-  int64_t start_ns, most_samples, n_samples, cpu_ns;
+  bool (*chore)(void);
+  _Atomic int64_t gap_ns;
+  int64_t most_samples, n_samples, cpu_ns;
+  int64_t slept_ns; /* without a break */
   int64_t r_cpu_ns; /* at the latest look */
   sample sleep;     /* that has not been recorded yet, if it has a size */
   int n_looks;      /* that went into it */
@@ -40,22 +41,15 @@ static bool stood_still(void) {
   return clock_ns(self.r_clock) == self.r_cpu_ns;
 }
 
-/* The file reads "running", or else ends in the stack pointer and the pc. */
-static bool is_asleep(uint64_t *pc, uint64_t *sp) {
-  char text[256];
-  const ssize_t size = pread(self.system_call, text, sizeof text - 1, 0);
-  text[size > 0 ? size : 0] = '\0';
-  for (char *word = text; (word = strchr(word, ' ')) != NULL;) {
-    *sp = *pc;
-    *pc = strtoull(word + 1, &word, 16);
-  }
-  return text[0] != 'r';
+static int64_t thinned(int64_t ns) {
+  const int64_t round = self.n_samples / self.most_samples;
+  return ns << (round < LONGEST_ROUND ? round : LONGEST_ROUND);
 }
 
 static void record_sleep(void) {
   if (self.n_looks > 0) {
     self.sleep.count = self.n_looks;
-    record_sample(&self.sleep, 0);
+    record_sample(stacks_writer(), &self.sleep, 0);
     self.n_samples++;
   }
   self.sleep.size = 0;
@@ -66,8 +60,9 @@ static void look(int64_t now_ns, int64_t span_ns) {
   if (self.sleep.at.r == 0 || !stood_still()) {
     uint64_t pc = 0;
     uint64_t sp = 0;
+    self.slept_ns = 0;
     self.r_cpu_ns = clock_ns(self.r_clock);
-    const stacks at = stood_still() && is_asleep(&pc, &sp)
+    const stacks at = stood_still() && is_blocked(self.system_call, &pc, &sp)
                           ? take_sleeping_stacks(pc, sp, stood_still)
                           : (stacks){0};
     if (at.r != self.sleep.at.r || at.native != self.sleep.at.native)
@@ -76,20 +71,22 @@ static void look(int64_t now_ns, int64_t span_ns) {
     if (at.r == 0)
       return;
   }
-  self.sleep.time = 1e-9 * (double)(now_ns - self.start_ns);
+  self.sleep.time = seconds_at(stacks_writer(), now_ns);
   self.sleep.size += 1e-9 * (double)span_ns;
-  if (++self.n_looks == LOOKS_PER_RECORD)
+  self.slept_ns += span_ns;
+  self.n_looks++;
+  if (1e9 * self.sleep.size >= (double)thinned(RECORD_GAP_NS))
     record_sleep();
 }
 
-/* Uneven gaps keep step with no loop. */
+/* Uneven gaps keep step with no loop. A long sleep needs few looks. */
 static void rest(int64_t seed) {
-  const int64_t round = self.n_samples / self.most_samples;
-  const int64_t mean_ns = FIRST_GAP_NS
-                          << (round < LONGEST_ROUND ? round : LONGEST_ROUND);
-  const struct timespec gap = {
-      0, mean_ns / 2 +
-             (int64_t)(hash_word(1, (uint64_t)seed) % (uint64_t)mean_ns)};
+  int64_t mean_ns = self.slept_ns / PRECISION;
+  mean_ns = mean_ns < LONGEST_GAP_NS ? mean_ns : LONGEST_GAP_NS;
+  mean_ns = mean_ns > thinned(self.gap_ns) ? mean_ns : thinned(self.gap_ns);
+  const int64_t ns =
+      mean_ns / 2 + (int64_t)(hash_word(1, (uint64_t)seed) % (uint64_t)mean_ns);
+  const struct timespec gap = {ns / 1000000000, ns % 1000000000};
   (void)syscall(SYS_futex, &self.must_stop, FUTEX_WAIT_PRIVATE, 0, &gap);
 }
 
@@ -101,20 +98,25 @@ static void *watch(void *unused) {
     const int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     look(now_ns, now_ns - last_ns);
     last_ns = now_ns;
+    if (!self.chore())
+      return unused;
   }
   record_sleep();
   self.cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
   return unused;
 }
 
-bool watcher_start(pid_t r_thread, int64_t start_ns, int64_t most_samples) {
-  if (atomic_exchange(&self.is_running, true))
-    return true;
-  char path[64];
-  (void)snprintf(path, sizeof path, "/proc/self/task/%d/syscall", r_thread);
-  self.system_call = open(path, O_RDONLY | O_CLOEXEC);
+void watcher_set_gap(int64_t gap_ns) {
+  self.gap_ns = gap_ns;
+}
+
+bool watcher_start(pid_t r_thread, int64_t gap_ns, int64_t most_samples,
+                   bool (*chore)(void)) {
+  self.is_running = true;
+  self.system_call = open_proc(0, r_thread, "syscall");
   self.r_clock = thread_clock(r_thread);
-  self.start_ns = start_ns;
+  self.gap_ns = gap_ns;
+  self.chore = chore;
   self.most_samples = most_samples;
   self.sleep = (sample){.kind = SAMPLE_asleep, .thread = 1, .resident = NAN};
   /* It must take none of the program's signals. */
@@ -145,7 +147,9 @@ int64_t watcher_stop(bool inherited) {
   if (!self.is_running)
     return 0;
   self.must_stop = true;
-  if (!inherited) {
+  if (!inherited && calling_thread() == self.id) {
+    (void)pthread_detach(self.thread);
+  } else if (!inherited) {
     (void)syscall(SYS_futex, &self.must_stop, FUTEX_WAKE_PRIVATE, 1);
     (void)pthread_join(self.thread, NULL);
   }

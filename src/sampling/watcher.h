@@ -9,9 +9,12 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Samples count their time from `start_ns`. Looks come further apart after
- * every `most_samples`. Does nothing if it is running; false if it cannot. */
-bool watcher_start(pid_t r_thread, int64_t start_ns, int64_t most_samples);
+/* Looks come further apart after every `most_samples`. Each is followed by the
+ * `chore`, which may stop the watcher and then gives false. False if there is
+ * no thread for it. */
+bool watcher_start(pid_t r_thread, int64_t gap_ns, int64_t most_samples,
+                   bool (*chore)(void));
+void watcher_set_gap(int64_t gap_ns);
 
 /* Its thread, or 0. */
 pid_t watcher_thread(void);

@@ -29,11 +29,6 @@ static int n_families;
 static void (*listener)(size_t bytes);
 static unsigned listener_generation;
 
-void allocations_listen(void (*new_listener)(size_t bytes)) {
-  listener_generation = fork_generation();
-  listener = new_listener;
-}
-
 static void count_allocation(size_t bytes) {
   const unsigned generation = fork_generation();
   /* Only one thread at a time may allocate, so this needs no costly lock. */
@@ -99,6 +94,28 @@ void allocations_try(size_t (*allocate)(void)) {
   }
 }
 
+static bool add_user(void) {
+  const bool hooked =
+      n_running > 0 || (obstacle == NULL &&
+                        import_hook_point(&hook, (uintptr_t)counting_malloc));
+  n_running += hooked;
+  return hooked;
+}
+
+static void remove_user(void) {
+  if (--n_running == 0)
+    (void)import_hook_point(&hook, hook.original);
+}
+
+void allocations_listen(void (*new_listener)(size_t bytes)) {
+  if (listener == NULL && new_listener != NULL && !add_user())
+    return;
+  if (listener != NULL && new_listener == NULL)
+    remove_user();
+  listener_generation = fork_generation();
+  listener = new_listener;
+}
+
 static status allocations_open(const request *wanted, void **opened,
                                failure *why) {
   if (wanted->n != 1 || strcmp(wanted->events[0], "bytes-allocated") != 0)
@@ -124,18 +141,16 @@ static void allocations_read(void *opened, edge side, reading *out) {
 }
 
 static status allocations_start(void *opened, reading *out, failure *why) {
-  if (n_running == 0 && !import_hook_point(&hook, (uintptr_t)counting_malloc))
+  if (!add_user())
     return fail(why, STATUS_UNAVAILABLE, 0,
                 "this system does not let R's allocations be followed");
-  n_running++;
   allocations_read(opened, EDGE_OPENING, out);
   return STATUS_OK;
 }
 
 static void allocations_stop(void *opened, reading *out) {
   allocations_read(opened, EDGE_CLOSING, out);
-  if (--n_running == 0)
-    (void)import_hook_point(&hook, hook.original);
+  remove_user();
 }
 
 static void allocations_close(void *opened, bool inherited) {

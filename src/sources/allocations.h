@@ -17,8 +17,8 @@ extern const source allocations_source;
  * gives the size of their data. Calls after the first do nothing. */
 void allocations_try(size_t (*allocate)(void));
 
-/* Has `listener` told of each allocation while a group runs, on R's thread and
- * before R has the memory. NULL ends that. A forked child has no listener. */
+/* Has `listener` told of each allocation, on R's thread and before R has the
+ * memory. NULL ends that. A forked child has no listener. */
 void allocations_listen(void (*listener)(size_t bytes));
 
 #endif

@@ -7,9 +7,8 @@
 #include "platform/clocks.h"
 #include "platform/hash.h"
 #include "platform/memory_map.h"
-#include "platform/safe_read.h"
+#include "platform/process_facts.h"
 
-#include <dlfcn.h>
 #include <elf.h>
 #include <fcntl.h>
 #include <stdatomic.h>
@@ -19,19 +18,13 @@
 #include <unistd.h>
 
 enum { MOST_OBJECTS = 4096, MOST_MAPPINGS = 8192, PATHS_SIZE = 1 << 19 };
-/* This much of a file holds its build id, or else its sizes and symbols. */
 enum { FINGERPRINT_SIZE = 1024 };
 static const int64_t PAUSE_AFTER_MISS_NS = 20000000;
 
-typedef struct {
-  const char *path; /* points into `paths` */
-  uint64_t fingerprint;
-  int file;
-} object_file;
-
 /* Both tables only grow, so readers need no lock. Whoever finds `searching`
  * set goes without an answer. */
-static struct tables {
+struct loaded_code {
+  const memory_source *memory;
   _Atomic int n_mappings;
   int n_objects;
   atomic_bool searching;
@@ -42,57 +35,84 @@ static struct tables {
   size_t paths_used;
   char paths[PATHS_SIZE];
   map_reader reader;
-} * known;
+};
 
-bool loaded_open(void) {
-  loaded_close();
-  known = calloc(1, sizeof *known);
+loaded_code *loaded_open(const memory_source *memory) {
+  loaded_code *const self = calloc(1, sizeof *self);
   struct rlimit descriptors;
-  if (known != NULL && getrlimit(RLIMIT_NOFILE, &descriptors) == 0)
-    known->most_files = descriptors.rlim_cur / 4;
-  return known != NULL;
+  if (self != NULL && getrlimit(RLIMIT_NOFILE, &descriptors) == 0)
+    self->most_files = descriptors.rlim_cur / 4;
+  if (self != NULL)
+    self->memory = memory;
+  return self;
 }
 
-void loaded_close(void) {
-  for (int i = 0; i < loaded_count(); i++)
-    if (known->objects[i].file >= 0)
-      close(known->objects[i].file);
-  free(known);
-  known = NULL;
+void loaded_close(loaded_code *self) {
+  for (int i = 0; i < loaded_count(self); i++)
+    if (self->objects[i].file >= 0)
+      close(self->objects[i].file);
+  free(self);
 }
 
-static uint64_t fingerprint_at(uint64_t header) {
+void loaded_unlock(loaded_code *self) {
+  self->searching = false;
+}
+
+static uint64_t fingerprint_of(const mapping *one) {
   uint8_t bytes[FINGERPRINT_SIZE];
-  return safe_read(header, bytes, sizeof bytes)
-             ? hash_bytes(bytes, sizeof bytes)
+  return memory_read(one->memory, one->header, bytes, sizeof bytes)
+             ? hash_bytes(bytes, sizeof bytes) >> 11
              : 0;
 }
 
-static bool is_current(const mapping *one) {
-  return one->permanent ||
-         fingerprint_at(one->header) == known->objects[one->object].fingerprint;
+uint64_t file_fingerprint(int file) {
+  uint8_t bytes[FINGERPRINT_SIZE] = {0};
+  return pread(file, bytes, sizeof bytes, 0) > 0
+             ? hash_bytes(bytes, sizeof bytes) >> 11
+             : 0;
 }
 
-static bool find_region(uint64_t address, map_region *found) {
-  if (!memory_map_open(&known->reader))
+static bool is_current(const loaded_code *self, const mapping *one) {
+  return one->permanent ||
+         fingerprint_of(one) == self->objects[one->object].fingerprint;
+}
+
+static pid_t process_of(const loaded_code *self) {
+  return self->memory == NULL ? 0 : self->memory->process;
+}
+
+static bool find_region(loaded_code *self, uint64_t address,
+                        map_region *found) {
+  if (!memory_map_open(&self->reader, process_of(self)))
     return false;
   bool listed = false;
-  while (!listed && memory_map_next(&known->reader, found))
+  while (!listed && memory_map_next(&self->reader, found))
     listed = found->end > address;
-  memory_map_close(&known->reader);
+  memory_map_close(&self->reader);
   return listed && found->start <= address;
+}
+
+/* The process may be in a container. */
+static int open_object(const loaded_code *self, const char *path) {
+  const int root = open_proc(process_of(self), 0, "root");
+  const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;
+  const int file = openat(root, path + 1, flags);
+  if (root >= 0)
+    close(root);
+  return file >= 0 ? file : open(path, flags);
 }
 
 static bool read_segments(mapping *one) {
   Elf64_Ehdr header;
-  if (!safe_read(one->header, &header, sizeof header) ||
+  if (!memory_read(one->memory, one->header, &header, sizeof header) ||
       memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
     return false;
   bool has_bias = false;
   for (size_t i = 0; i < header.e_phnum; i++) {
     Elf64_Phdr segment;
-    if (!safe_read(one->header + header.e_phoff + i * sizeof segment, &segment,
-                   sizeof segment))
+    if (!memory_read(one->memory,
+                     one->header + header.e_phoff + i * sizeof segment,
+                     &segment, sizeof segment))
       return false;
     if (segment.p_type == PT_LOAD && !has_bias) {
       one->bias = one->header + segment.p_offset - segment.p_vaddr;
@@ -106,118 +126,118 @@ static bool read_segments(mapping *one) {
   return has_bias;
 }
 
-static int object_for(const map_region *region, uint64_t fingerprint) {
-  for (int i = 0; i < known->n_objects; i++)
-    if (known->objects[i].fingerprint == fingerprint &&
-        strcmp(known->objects[i].path, region->path) == 0)
+static int object_for(loaded_code *self, const map_region *region,
+                      uint64_t fingerprint) {
+  for (int i = 0; i < self->n_objects; i++)
+    if (self->objects[i].fingerprint == fingerprint &&
+        strcmp(self->objects[i].path, region->path) == 0)
       return i;
   const size_t size = strlen(region->path) + 1;
-  if (known->n_objects == MOST_OBJECTS || size > PATHS_SIZE - known->paths_used)
+  if (self->n_objects == MOST_OBJECTS || size > PATHS_SIZE - self->paths_used)
     return -1;
   const bool held = region->path[0] == '/' && !region->deleted &&
-                    (rlim_t)known->n_objects < known->most_files;
-  known->objects[known->n_objects] = (object_file){
-      memcpy(known->paths + known->paths_used, region->path, size), fingerprint,
-      held ? open(region->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1};
-  known->paths_used += size;
-  return known->n_objects++;
+                    (rlim_t)self->n_objects < self->most_files;
+  self->objects[self->n_objects] = (object_file){
+      memcpy(self->paths + self->paths_used, region->path, size), fingerprint,
+      (uint32_t)(hash_word(fingerprint, hash_bytes(region->path, size)) >> 34) +
+          1,
+      held ? open_object(self, region->path) : -1};
+  self->paths_used += size;
+  return self->n_objects++;
 }
 
-static const mapping *add_mapping(uint64_t address, bool permanent) {
+static const mapping *add_mapping(loaded_code *self, uint64_t address,
+                                  bool permanent) {
   map_region found;
-  if (!find_region(address, &found) || !found.executable ||
-      found.path[0] == '\0' || known->n_mappings == MOST_MAPPINGS)
+  if (!find_region(self, address, &found) || !found.executable ||
+      found.path[0] == '\0' || self->n_mappings == MOST_MAPPINGS)
     return NULL;
-  mapping one = {.header = found.header, .permanent = permanent};
+  mapping one = {
+      .header = found.header, .permanent = permanent, .memory = self->memory};
   if (!read_segments(&one))
     return NULL;
   one.start = found.start;
   one.end = found.end;
-  one.object = object_for(&found, fingerprint_at(one.header));
+  one.object = object_for(self, &found, fingerprint_of(&one));
   if (one.object < 0)
     return NULL;
-  known->mappings[known->n_mappings] = one;
-  return &known->mappings[known->n_mappings++];
+  self->mappings[self->n_mappings] = one;
+  return &self->mappings[self->n_mappings++];
 }
 
 /* Code without a file, or a stack that was unwound wrongly, must not cause a
  * search at every sample. */
-static const mapping *find(uint64_t address, bool permanent) {
-  for (int i = known->n_mappings - 1; i >= 0; i--) {
-    const mapping *const one = &known->mappings[i];
-    if (address >= one->start && address < one->end && is_current(one))
+static const mapping *find(loaded_code *self, uint64_t address,
+                           bool permanent) {
+  for (int i = self->n_mappings - 1; i >= 0; i--) {
+    const mapping *const one = &self->mappings[i];
+    if (address >= one->start && address < one->end && is_current(self, one))
       return one;
   }
-  if (atomic_exchange(&known->searching, true))
+  if (atomic_exchange(&self->searching, true))
     return NULL;
   const mapping *added = NULL;
   const int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-  if (now_ns - known->missed_ns > PAUSE_AFTER_MISS_NS) {
-    added = add_mapping(address, permanent);
+  if (now_ns - self->missed_ns > PAUSE_AFTER_MISS_NS) {
+    added = add_mapping(self, address, permanent);
     if (added == NULL)
-      known->missed_ns = now_ns;
+      self->missed_ns = now_ns;
   }
-  known->searching = false;
+  self->searching = false;
   return added;
 }
 
-const mapping *loaded_find(uint64_t address) {
-  return find(address, false);
+const mapping *loaded_find(loaded_code *self, uint64_t address) {
+  return find(self, address, false);
 }
 
-const mapping *loaded_find_permanent(uint64_t address) {
-  return find(address, true);
+const mapping *loaded_find_permanent(loaded_code *self, uint64_t address) {
+  return find(self, address, true);
 }
 
-int loaded_count(void) {
-  return known == NULL ? 0 : known->n_objects;
+int loaded_count(const loaded_code *self) {
+  return self == NULL ? 0 : self->n_objects;
 }
 
-const char *loaded_path(int object) {
-  return known->objects[object].path;
-}
-
-int loaded_file(int object) {
-  const object_file *const one = &known->objects[object];
-  uint8_t bytes[FINGERPRINT_SIZE] = {0};
-  return pread(one->file, bytes, sizeof bytes, 0) > 0 &&
-                 hash_bytes(bytes, sizeof bytes) == one->fingerprint
-             ? one->file
-             : -1;
-}
-
-const char *loaded_export(int object, uint64_t offset) {
-  for (int i = 0; i < known->n_mappings; i++) {
-    const mapping *const one = &known->mappings[i];
-    Dl_info found;
-    if (one->object == object && is_current(one) &&
-        // NOLINTNEXTLINE(performance-no-int-to-ptr)
-        dladdr((const void *)(one->bias + offset), &found) != 0)
-      return found.dli_sname;
-  }
-  return NULL;
+const object_file *loaded_object(const loaded_code *self, int object) {
+  return &self->objects[object];
 }
 
 #else
 
-int loaded_count(void) {
+loaded_code *loaded_open(const memory_source *memory) {
+  (void)memory;
+  return NULL;
+}
+
+void loaded_close(loaded_code *self) {
+  (void)self;
+}
+
+void loaded_unlock(loaded_code *self) {
+  (void)self;
+}
+
+const mapping *loaded_find_permanent(loaded_code *self, uint64_t address) {
+  (void)self;
+  (void)address;
+  return NULL;
+}
+
+int loaded_count(const loaded_code *self) {
+  (void)self;
   return 0;
 }
 
-const char *loaded_path(int object) {
+const object_file *loaded_object(const loaded_code *self, int object) {
+  (void)self;
   (void)object;
-  return "";
-}
-
-int loaded_file(int object) {
-  (void)object;
-  return -1;
-}
-
-const char *loaded_export(int object, uint64_t offset) {
-  (void)object;
-  (void)offset;
   return NULL;
+}
+
+uint64_t file_fingerprint(int file) {
+  (void)file;
+  return 0;
 }
 
 #endif

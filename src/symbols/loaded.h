@@ -3,8 +3,7 @@
 #ifndef PBDPAPI_LOADED_H
 #define PBDPAPI_LOADED_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "platform/safe_read.h"
 
 #if defined(__linux__) && defined(__LP64__) &&                                 \
     (defined(__x86_64__) || defined(__AARCH64EL__))
@@ -19,23 +18,36 @@ typedef struct {
   uint64_t frame_index; /* the address of .eh_frame_hdr, or 0 */
   int object;           /* from 0; a file that is loaded again keeps its own */
   bool permanent;
+  const memory_source *memory;
 } mapping;
 
-/* Needs safe_read_open(). */
-bool loaded_open(void);
-void loaded_close(void);
+typedef struct {
+  const char *path;
+  /* Of the start of the file, which has its build id or else its sizes. */
+  uint64_t fingerprint;
+  uint32_t id; /* the same in every process */
+  /* A descriptor of the very file that was loaded, even if it has been unloaded
+   * or deleted since; -1 if that is lost. */
+  int file;
+} object_file;
+
+typedef struct loaded_code loaded_code;
+
+/* The memory must stay open. NULL is this process's. */
+loaded_code *loaded_open(const memory_source *memory);
+void loaded_close(loaded_code *self);
+/* For a forked child, whose other threads are gone. */
+void loaded_unlock(loaded_code *self);
 
 /* What is mapped at an address now, or NULL. Safe in a signal handler. */
-const mapping *loaded_find(uint64_t address);
+const mapping *loaded_find(loaded_code *self, uint64_t address);
 /* The same for code that is never unloaded, which then needs no checking. */
-const mapping *loaded_find_permanent(uint64_t address);
+const mapping *loaded_find_permanent(loaded_code *self, uint64_t address);
 
-int loaded_count(void);
-const char *loaded_path(int object);
-/* A descriptor of the very file that was loaded, even if it has been unloaded
- * or deleted since; -1 if that is lost. */
-int loaded_file(int object);
-/* The exported function at an address in the file, if it is still loaded. */
-const char *loaded_export(int object, uint64_t offset);
+int loaded_count(const loaded_code *self);
+const object_file *loaded_object(const loaded_code *self, int object);
+
+/* 0 if the file cannot be read. It has 53 bits. */
+uint64_t file_fingerprint(int file);
 
 #endif

@@ -29,16 +29,18 @@ typedef struct {
   _Atomic uint64_t words[4];
 } cached_site;
 
-static struct {
-  cached_site *cache;
-  uint32_t evaluators[MOST_EVALUATORS];
-  int n_evaluators;
+struct unwinder {
+  unwind_spec spec;
+  landmarks known;
   int r_object, own_object;
-  bool reads, whole_stack;
-  uint64_t stack_low, stack_high; /* of R's thread */
-} self;
+  const memory_source *memory;
+  cached_site cache[CACHE_SIZE];
+};
 
 typedef struct {
+  unwinder *with;
+  const walk_start *from;
+  uint64_t first_sp;
   uint64_t pc, sp, fp;
   uint64_t link;            /* arm64's register for the return address */
   const ucontext_t *signal; /* has the other registers, in the first frame */
@@ -69,10 +71,10 @@ static uint64_t signal_pc(const ucontext_t *signal) {
                    : "=a"((at).pc), "=c"((at).sp), "=d"((at).fp))
 
 /* Calls by name are e8, or ff 15 where they go through the table of imports. */
-static bool is_pointer_call(uint64_t end) {
+static bool is_pointer_call(const mapping *in, uint64_t end) {
   uint8_t code[6];
-  return safe_read(end - sizeof code, code, sizeof code) && code[1] != 0xe8 &&
-         !(code[0] == 0xff && code[1] == 0x15);
+  return memory_read(in->memory, end - sizeof code, code, sizeof code) &&
+         code[1] != 0xe8 && !(code[0] == 0xff && code[1] == 0x15);
 }
 
 static bool is_system_call(uint32_t last_four_bytes) {
@@ -94,10 +96,10 @@ static uint64_t signal_pc(const ucontext_t *signal) {
   __asm__ volatile("adr %0, .\n mov %1, sp\n mov %2, x29"                      \
                    : "=&r"((at).pc), "=&r"((at).sp), "=&r"((at).fp))
 
-static bool is_pointer_call(uint64_t end) {
+static bool is_pointer_call(const mapping *in, uint64_t end) {
   static const uint32_t BRANCH_WITH_LINK = 0x25;
   uint32_t code;
-  return safe_read(end - sizeof code, &code, sizeof code) &&
+  return memory_read(in->memory, end - sizeof code, &code, sizeof code) &&
          code >> 26 != BRANCH_WITH_LINK;
 }
 
@@ -109,8 +111,7 @@ static bool is_system_call(uint32_t last_four_bytes) {
 
 bool follows_system_call(const void *context) {
   uint32_t code;
-  return self.cache != NULL &&
-         safe_read(signal_pc(context) - sizeof code, &code, sizeof code) &&
+  return safe_read(signal_pc(context) - sizeof code, &code, sizeof code) &&
          is_system_call(code);
 }
 
@@ -118,59 +119,52 @@ uint64_t signal_stack_pointer(const void *context) {
   return signal_register(context, STACK_POINTER);
 }
 
-bool unwind_open(const unwind_spec *spec) {
-  unwind_close();
-  self.reads = true;
-  const bool ready = safe_read_open() && loaded_open();
+unwinder *unwind_open(const unwind_spec *spec) {
   const mapping *const r =
-      ready ? loaded_find_permanent((uintptr_t)spec->r_code) : NULL;
-  const mapping *const own =
-      ready ? loaded_find_permanent((uintptr_t)unwind_open) : NULL;
-  self.cache = calloc(CACHE_SIZE, sizeof *self.cache);
-  if (r == NULL || own == NULL || self.cache == NULL ||
-      spec->n_evaluators > MOST_EVALUATORS) {
-    unwind_close();
-    return false;
+      spec->code == NULL ? NULL
+                         : loaded_find_permanent(spec->code, spec->r_code);
+  unwinder *const self = r == NULL ? NULL : calloc(1, sizeof *self);
+  if (self == NULL)
+    return NULL;
+  self->spec = *spec;
+  self->known = *spec->known;
+  self->memory = r->memory;
+  self->r_object = r->object;
+  self->own_object = -1;
+  if (self->memory == NULL) {
+    const mapping *const own =
+        loaded_find_permanent(spec->code, (uintptr_t)unwind_open);
+    self->own_object = own == NULL ? -1 : own->object;
+    (void)loaded_find_permanent(spec->code, (uintptr_t)getppid);
   }
-  (void)loaded_find_permanent((uintptr_t)getppid);
-  self.r_object = r->object;
-  self.own_object = own->object;
-  self.n_evaluators = spec->n_evaluators;
-  for (int i = 0; i < spec->n_evaluators; i++)
-    self.evaluators[i] = spec->evaluators[i];
-  self.whole_stack = spec->whole_stack;
-  own_stack(&self.stack_low, &self.stack_high);
-  return true;
+  return self;
 }
 
-void unwind_close(void) {
-  free(self.cache);
-  self.cache = NULL;
-  loaded_close();
-  if (self.reads)
-    safe_read_close();
-  self.reads = false;
+void unwind_close(unwinder *self) {
+  free(self);
 }
 
-static site describe_site(const mapping *in, uint64_t address, bool is_call) {
+static site describe_site(const unwinder *self, const mapping *in,
+                          uint64_t address, bool is_call) {
   site found = {.words = {0}};
   found.rule = find_frame_rule(in, address);
-  found.flags = in->object == self.own_object ? NATIVE_ours : 0;
-  if (in->object != self.r_object)
+  found.flags = in->object == self->own_object ? NATIVE_ours : 0;
+  if (in->object != self->r_object)
     return found;
-  found.flags = NATIVE_in_r;
-  if (is_call && is_pointer_call(address + 1))
+  found.flags = NATIVE_in_r | self->known.common_flags;
+  if (is_call && is_pointer_call(in, address + 1))
     found.flags |= NATIVE_calls_pointer;
-  for (int i = 0; i < self.n_evaluators; i++)
-    if (self.evaluators[i] == found.rule.function)
-      found.flags |= NATIVE_evaluates;
+  for (int i = 0; i < self->known.n; i++)
+    if (self->known.starts[i] == found.rule.function)
+      found.flags |= self->known.flags[i];
   return found;
 }
 
-static site site_at(const mapping *in, uint64_t address, bool is_call) {
+static site site_at(unwinder *self, const mapping *in, uint64_t address,
+                    bool is_call) {
   const uint64_t key = hash_word(
       hash_word(1, 2 * (uint64_t)in->object + is_call + 2), address - in->bias);
-  cached_site *const entry = &self.cache[key % CACHE_SIZE];
+  cached_site *const entry = &self->cache[key % CACHE_SIZE];
   site found;
   uint64_t check = key;
   for (int i = 0; i < 4; i++) {
@@ -180,7 +174,7 @@ static site site_at(const mapping *in, uint64_t address, bool is_call) {
   }
   if (check == atomic_load_explicit(&entry->check, memory_order_relaxed))
     return found;
-  found = describe_site(in, address, is_call);
+  found = describe_site(self, in, address, is_call);
   check = key;
   for (int i = 0; i < 4; i++) {
     atomic_store_explicit(&entry->words[i], found.words[i],
@@ -196,7 +190,7 @@ static const mapping *mapping_at(walk *at, uint64_t address) {
   for (int i = 0; i < at->n_recent && i < MOST_RECENT; i++)
     if (address >= at->recent[i]->start && address < at->recent[i]->end)
       return at->recent[i];
-  const mapping *const found = loaded_find(address);
+  const mapping *const found = loaded_find(at->with->spec.code, address);
   if (found != NULL)
     at->recent[at->n_recent++ % MOST_RECENT] = found;
   return found;
@@ -205,7 +199,10 @@ static const mapping *mapping_at(walk *at, uint64_t address) {
 __attribute__((no_sanitize_address)) static uint64_t
 stack_word(walk *at, uint64_t base, int32_t offset) {
   const uint64_t address = base + (uint64_t)offset;
-  if (address >= at->plain_low && address < self.stack_high && address % 8 == 0)
+  if (address - at->first_sp < at->from->copy_size && address % 8 == 0)
+    return at->from->copy[(address - at->first_sp) / 8];
+  if (address >= at->plain_low && address < at->with->spec.stack_high &&
+      address % 8 == 0)
     return *(const uint64_t *)address; // NOLINT(performance-no-int-to-ptr)
   return peep(&at->memory, address, 8);
 }
@@ -262,8 +259,12 @@ static int keep_frame(native_frame frames[], int n, native_frame one) {
 }
 
 static int walk_out(walk *at, const walk_start *from, native_frame frames[]) {
-  const bool on_r_stack = at->sp >= self.stack_low && at->sp < self.stack_high;
-  at->plain_low = on_r_stack ? at->sp : self.stack_high;
+  const unwind_spec *const spec = &at->with->spec;
+  const bool on_r_stack =
+      at->sp >= spec->stack_low && at->sp < spec->stack_high;
+  at->plain_low =
+      on_r_stack && at->with->memory == NULL ? at->sp : spec->stack_high;
+  at->first_sp = at->sp;
   int n = 0;
   int outer = from->n_r_frames;
   for (int steps = 0; steps < MOST_STEPS && n < MOST_NATIVE_FRAMES - 1;
@@ -272,7 +273,7 @@ static int walk_out(walk *at, const walk_start *from, native_frame frames[]) {
     const mapping *const in = mapping_at(at, address);
     if (in == NULL)
       break;
-    const site here = site_at(in, address, steps > 0);
+    const site here = site_at(at->with, in, address, steps > 0);
     const uint32_t offset = (uint32_t)(address - in->bias);
     while (on_r_stack && outer > 0 && from->r_frames[outer - 1] < at->sp)
       outer--;
@@ -284,7 +285,7 @@ static int walk_out(walk *at, const walk_start *from, native_frame frames[]) {
                        here.rule.function != 0 ? here.rule.function : offset,
                        (uint32_t)inner});
     if (here.rule.return_address == UNDEFINED ||
-        (!self.whole_stack && (here.flags & NATIVE_evaluates)))
+        (!spec->whole_stack && (here.flags & NATIVE_evaluates)))
       return n;
     if (!step(at, &here.rule))
       break;
@@ -293,12 +294,17 @@ static int walk_out(walk *at, const walk_start *from, native_frame frames[]) {
   return n + 1;
 }
 
-__attribute__((noinline)) int unwind(const walk_start *from,
+__attribute__((noinline)) int unwind(unwinder *self, const walk_start *from,
                                      native_frame frames[MOST_NATIVE_FRAMES]) {
-  if (self.cache == NULL)
+  if (self == NULL)
     return 0;
   const void *const context = from->context;
-  walk at = {.signal = context, .pc = from->pc, .sp = from->sp};
+  walk at = {.with = self,
+             .from = from,
+             .memory.from = self->memory,
+             .signal = context,
+             .pc = from->pc,
+             .sp = from->sp};
   if (context == NULL && from->pc == 0) {
     READ_REGISTERS(at);
   } else if (context != NULL) {
@@ -314,14 +320,18 @@ __attribute__((noinline)) int unwind(const walk_start *from,
 
 #else
 
-bool unwind_open(const unwind_spec *spec) {
+unwinder *unwind_open(const unwind_spec *spec) {
   (void)spec;
-  return false;
+  return NULL;
 }
 
-void unwind_close(void) {}
+void unwind_close(unwinder *self) {
+  (void)self;
+}
 
-int unwind(const walk_start *from, native_frame frames[MOST_NATIVE_FRAMES]) {
+int unwind(unwinder *self, const walk_start *from,
+           native_frame frames[MOST_NATIVE_FRAMES]) {
+  (void)self;
   (void)from;
   (void)frames;
   return 0;

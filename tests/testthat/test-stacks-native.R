@@ -30,11 +30,9 @@ test_that("the frames inside the evaluator's decide the cause", {
     unknown = "cut@gap", unknown = "helper cut@gap"
   )
   natives <- natives_of(stacks)
-  start_of <- function(name) natives$start[natives$exported == name]
-  landmarks <- list(vectors = start_of("arithmetic"),
-                    copying = start_of("enlarge"))
-  expect_identical(stack_causes(natives, length(stacks), landmarks),
-                   names(stacks))
+  natives$flags <- natives$flags + 32L * (natives$exported == "enlarge") +
+    64L * (natives$exported == "arithmetic")
+  expect_identical(stack_causes(natives, length(stacks)), names(stacks))
 })
 
 test_that("the evaluator and its launchers are folded away", {

@@ -56,7 +56,7 @@ test_that("time asleep goes to the stacks that were seen asleep in it", {
   samples <- new_table(
     kind = c("asleep", "asleep", "running", "asleep", "running", "running",
              "rest"),
-    time = c(0.3, 0.4, 0.41, 0.5, 0.51, 0.52, 2), thread = 1L,
+    time = c(0.3, 0.4, 0.41, 0.5, 0.51, 0.52, 2), thread = 1L, process = 1L,
     size = c(0.3, 0.1, 0, 0.004, 0, 0, 0), waiting = c(0, 0, 4e8, 0, 3e6, 2e6,
                                                        1e9)
   )

@@ -1,0 +1,490 @@
+#include "rstack/holders.h"
+
+#include "platform/hash.h"
+
+#include <ctype.h>
+
+enum { TYPE_BITS = 31, ALTREP_BIT = 128, UNBOXED_SHIFT = 48, NODE_SIZE = 56 };
+enum { REGION_BITS = 19, GRAIN_BITS = 5, N_BUCKETS = 1 << 14, CHUNK = 32 };
+enum {
+  MOST_PATHS = 2048,
+  DEEPEST_PATH = 8,
+  MOST_NAMED = 40,
+  LARGEST_SMALL = 176
+};
+enum { REGION_WORDS = 1 << (REGION_BITS - GRAIN_BITS - 6), LONGEST_NAME = 40 };
+
+/* No two objects begin in one grain. */
+typedef struct region {
+  uint64_t number;
+  struct region *next;
+  struct {
+    uint64_t seen, wanted;
+  } bits[REGION_WORDS];
+} region;
+
+typedef enum { ELEMENT, NAMED, ATTRIBUTE, BINDING, ENCLOSURE } step_kind;
+
+/* All objects that are reached by the same steps. `label` is a string or
+ * symbol.
+ */
+typedef struct {
+  int parent, depth, first_child, sibling;
+  step_kind kind;
+  r_address label;
+  double bytes;
+} path;
+
+typedef enum { OBJECT, ELEMENTS, BUCKETS, BINDINGS, ATTRIBUTES } task_kind;
+
+/* An object, `n` more words at an address, or the rest of a chain of cells. */
+typedef struct {
+  r_address at, names;
+  int64_t n;
+  int path;
+  task_kind kind;
+} task;
+
+typedef struct {
+  uint64_t info;
+  r_address attributes, links[2], car, cdr, tag;
+} raw_object;
+
+typedef struct {
+  unit_store *store;
+  r_heap *heap;
+  const census_request *wanted;
+  region *buckets[N_BUCKETS], *latest, *free_region;
+  task *top, *bottom; /* they grow down from the end of the room */
+  path paths[MOST_PATHS];
+  int n_paths;
+  bool in_package, in_code, is_cut;
+  double small_bytes;
+  census_result result;
+} census;
+
+static region *region_of(census *self, r_address at) {
+  const uint64_t number = at >> REGION_BITS;
+  if (self->latest != NULL && self->latest->number == number)
+    return self->latest;
+  region **link = &self->buckets[hash_word(0, number) % N_BUCKETS];
+  while (*link != NULL && (*link)->number != number)
+    link = &(*link)->next;
+  if (*link == NULL && (char *)(self->free_region + 1) <= (char *)self->top) {
+    *link = memset(self->free_region++, 0, sizeof(region));
+    (*link)->number = number;
+  }
+  self->is_cut |= *link == NULL;
+  return self->latest = *link;
+}
+
+#define BITS_OF(in, at)                                                        \
+  (&(in)->bits[(at) >> (GRAIN_BITS + 6) & (REGION_WORDS - 1)])
+#define BIT_OF(at) (UINT64_C(1) << ((at) >> GRAIN_BITS & 63))
+
+static void mark_wanted(void *self, r_address at) {
+  region *const in = region_of(self, at);
+  if (in != NULL)
+    BITS_OF(in, at)->wanted |= BIT_OF(at);
+}
+
+/* Marks it as seen. */
+static bool is_new(census *self, r_address at) {
+  region *const in = at == 0 || at % 8 != 0 ? NULL : region_of(self, at);
+  if (in == NULL || (BITS_OF(in, at)->seen & BIT_OF(at)))
+    return false;
+  BITS_OF(in, at)->seen |= BIT_OF(at);
+  if (BITS_OF(in, at)->wanted & BIT_OF(at))
+    self->wanted->listener->reached(at);
+  return true;
+}
+
+static void push(census *self, task one) {
+  if ((char *)(self->top - 1) < (char *)self->free_region)
+    self->is_cut = true;
+  else
+    *--self->top = one;
+}
+
+static void push_cells(census *self, r_address at, int within, task_kind kind,
+                       int64_t n) {
+  if (is_new(self, at))
+    push(self, (task){.at = at, .n = n, .path = within, .kind = kind});
+}
+
+static void push_object(census *self, r_address at, int within) {
+  push_cells(self, at, within, OBJECT, 0);
+}
+
+static int step_from(census *self, int parent, step_kind kind,
+                     r_address label) {
+  path *const from = &self->paths[parent];
+  int n_children = 0;
+  for (int i = from->first_child; i != 0; i = self->paths[i].sibling) {
+    if (self->paths[i].label == label && self->paths[i].kind == kind)
+      return i;
+    n_children++;
+  }
+  if (from->depth == DEEPEST_PATH || self->n_paths == MOST_PATHS ||
+      n_children > MOST_NAMED)
+    return parent;
+  self->paths[self->n_paths] = (path){.parent = parent,
+                                      .depth = from->depth + 1,
+                                      .sibling = from->first_child,
+                                      .kind = kind,
+                                      .label = label};
+  return from->first_child = self->n_paths++;
+}
+
+static int type_of(const raw_object *object) {
+  return (int)(object->info & TYPE_BITS);
+}
+
+static bool fetch(census *self, r_address at, raw_object *object) {
+  return r_read(self->heap, at, object, sizeof *object);
+}
+
+/* 0 for what is no vector, or is one that R computes. */
+static int element_size(const raw_object *object) {
+  static const int sizes[TYPE_BITS + 1] = {
+      [R_CHARS] = 1,  [R_LOGICAL] = 4,    [R_INTEGER] = 4,
+      [R_DOUBLE] = 8, [R_COMPLEX] = 16,   [R_STRING] = 8,
+      [R_LIST] = 8,   [R_EXPRESSION] = 8, [R_RAW] = 1};
+  return object->info & ALTREP_BIT ? 0 : sizes[type_of(object)];
+}
+
+/* R keeps small vectors in cells of a few sizes. */
+static double size_of(const raw_object *object) {
+  const int each = element_size(object);
+  if (each == 0 || object->car >> 48 != 0)
+    return NODE_SIZE;
+  const uint64_t n = object->car + (type_of(object) == R_CHARS);
+  const uint64_t data = (n * (uint64_t)each + 7) / 8 * 8;
+  return VECTOR_DATA + (double)(data <= 16 || data > 128 ? data
+                                : data > 64              ? 128
+                                            : (data + 15) / 16 * 16);
+}
+
+static void count(census *self, const raw_object *object, int within) {
+  const double bytes = size_of(object);
+  if (self->in_code) {
+    self->result.code_bytes += bytes;
+    return;
+  }
+  self->paths[within].bytes += bytes;
+  if (bytes <= LARGEST_SMALL)
+    self->small_bytes += bytes;
+}
+
+/* The address of the first name, if the elements are few enough to be told. */
+static r_address names_of(census *self, r_address at, const raw_object *list) {
+  if (list->car > MOST_NAMED)
+    return 0;
+  const r_object object = {.address = at, .attributes = list->attributes};
+  const r_object names = r_attribute(self->heap, &object, "names");
+  return names.type == R_STRING && names.length == (int64_t)list->car
+             ? names.address + VECTOR_DATA
+             : 0;
+}
+
+static void open_environment(census *self, const raw_object *env, int within) {
+  raw_object table;
+  push_object(self, env->cdr, step_from(self, within, ENCLOSURE, 0));
+  push_cells(self, env->car, within, BINDINGS, 0);
+  if (is_new(self, env->tag) && fetch(self, env->tag, &table) &&
+      type_of(&table) == R_LIST) {
+    count(self, &table, within);
+    push(self, (task){env->tag + VECTOR_DATA, table.car > MOST_NAMED,
+                      (int64_t)table.car, within, BUCKETS});
+  }
+}
+
+static void drain(census *self, const task *until);
+
+static void open_code(census *self, r_address first, r_address second,
+                      int within) {
+  if (self->in_package && !self->wanted->with_code)
+    return;
+  const task *const before = self->top;
+  push_object(self, first, within);
+  push_object(self, second, within);
+  if (self->in_package && !self->in_code) {
+    self->in_code = true;
+    drain(self, before);
+    self->in_code = false;
+  }
+}
+
+static void open_object(census *self, const task *one) {
+  raw_object object;
+  const int within = one->path;
+  if (!fetch(self, one->at, &object))
+    return;
+  const int type = object.info & ALTREP_BIT ? R_PAIRLIST : type_of(&object);
+  if (type == R_NULL || type == R_SPECIAL || type == R_BUILTIN)
+    return;
+  count(self, &object, within);
+  if (type == R_CHARS || type == R_SYMBOL)
+    return;
+  push_cells(self, object.attributes, within, ATTRIBUTES, 0);
+  const census_listener *const listener = self->wanted->listener;
+  switch (type) {
+  case R_LIST:
+    push(self, (task){one->at + VECTOR_DATA, names_of(self, one->at, &object),
+                      (int64_t)object.car, within, ELEMENTS});
+    break;
+  case R_STRING:
+  case R_EXPRESSION:
+    push(self, (task){one->at + VECTOR_DATA, 1, (int64_t)object.car, within,
+                      ELEMENTS});
+    break;
+  case R_ENVIRONMENT:
+    open_environment(self, &object, within);
+    break;
+  case R_CLOSURE:
+    push_object(self, object.tag, step_from(self, within, ENCLOSURE, 0));
+    open_code(self, object.car, object.cdr, within);
+    break;
+  case R_PROMISE:
+    push_object(self, object.info >> UNBOXED_SHIFT ? 0 : object.car, within);
+    push_object(self, object.tag, step_from(self, within, ENCLOSURE, 0));
+    open_code(self, object.cdr, 0, within);
+    break;
+  case R_POINTER:
+    if (listener != NULL && !self->in_code) {
+      const double native = listener->points_to(object.car);
+      self->paths[within].bytes += native;
+      self->result.bytes -= native;
+    }
+    object.car = 0; // fall through
+  case R_PAIRLIST:
+  case R_CALL:
+  case R_DOTS:
+  case R_BYTECODE:
+    push_object(self, object.cdr, within);
+    push_object(self, object.tag, within);
+    push_object(self, object.info >> UNBOXED_SHIFT ? 0 : object.car, within);
+    break;
+  default:
+    break;
+  }
+}
+
+/* `names` is 1 where the elements take no step of their own. */
+static void open_words(census *self, task one) {
+  uint64_t words[CHUNK];
+  const int64_t n = one.n < CHUNK ? one.n : CHUNK;
+  if (n <= 0 || !r_read(self->heap, one.at, words, 8 * (size_t)n))
+    return;
+  const bool is_named = one.kind == ELEMENTS && one.names > 1;
+  if (one.n > n)
+    push(self, (task){one.at + 8 * CHUNK, one.names + 8 * CHUNK * is_named,
+                      one.n - n, one.path, one.kind});
+  const int common = one.kind == ELEMENTS && one.names == 0
+                         ? step_from(self, one.path, ELEMENT, 0)
+                         : one.path;
+  for (int64_t i = 0; i < n; i++)
+    if (one.kind == BUCKETS)
+      push_cells(self, words[i], common, BINDINGS, (int64_t)one.names);
+    else
+      push_object(
+          self, words[i],
+          is_named ? step_from(self, common, NAMED,
+                               r_word(self->heap, one.names + 8 * (uint64_t)i))
+                   : common);
+}
+
+/* `n` is 1 in an environment of too many entries to tell apart. Their names are
+ * then data too. */
+static void open_cell(census *self, const task *one) {
+  raw_object cell;
+  if (!fetch(self, one->at, &cell) || type_of(&cell) != R_PAIRLIST)
+    return;
+  count(self, &cell, one->path);
+  push_cells(self, cell.cdr, one->path, one->kind, one->n);
+  push_object(self, cell.tag, one->path);
+  if (cell.info >> UNBOXED_SHIFT == 0)
+    push_object(self, cell.car,
+                one->kind == ATTRIBUTES
+                    ? step_from(self, one->path, ATTRIBUTE, cell.tag)
+                : one->n ? step_from(self, one->path, ELEMENT, 0)
+                         : step_from(self, one->path, BINDING, cell.tag));
+}
+
+static void drain(census *self, const task *until) {
+  while (self->top < until) {
+    const task one = *self->top++;
+    if (one.kind == OBJECT)
+      open_object(self, &one);
+    else if (one.kind == ELEMENTS || one.kind == BUCKETS)
+      open_words(self, one);
+    else
+      open_cell(self, &one);
+  }
+}
+
+/* A name that no program would spell is data, and is left out. */
+static int add_step(r_heap *heap, int end, const path *step) {
+  static const char *const marks[] = {"[[i]]", "$", "@", " > ",
+                                      " > environment"};
+  const r_object label = r_fetch(heap, step->label);
+  const int start =
+      (int)(stpcpy(heap->text + end, marks[step->kind]) - heap->text);
+  const int stop = step->label == 0 ? start : r_text(heap, &label, start);
+  bool is_plain =
+      stop - start < LONGEST_NAME && (stop > start || step->label == 0);
+  for (int i = start; is_plain && i < stop; i++)
+    is_plain = isalnum((unsigned char)heap->text[i]) || heap->text[i] == '.' ||
+               heap->text[i] == '_';
+  return is_plain
+             ? stop
+             : (int)(stpcpy(heap->text + end, marks[ELEMENT]) - heap->text);
+}
+
+/* Follows the steps that keep more than half of the bytes. */
+static record_id main_path(census *self) {
+  const path *const paths = self->paths;
+  int end = 0;
+  for (int at = paths[0].first_child; at != 0;)
+    if (paths[at].bytes > paths[0].bytes / 2) {
+      end = add_step(self->heap, end, &paths[at]);
+      at = paths[at].first_child;
+    } else {
+      at = paths[at].sibling;
+    }
+  return record_text(self->store->out, self->heap->text, (size_t)end);
+}
+
+typedef struct {
+  record_id within, package;
+} home;
+
+/* The name is that of the `symbol`, or else `name`. Its tasks have been pushed.
+ */
+static void end_variable(census *self, r_address symbol, const char *name,
+                         r_address value, home of) {
+  drain(self, self->bottom);
+  for (int i = self->n_paths - 1; i > 0; i--)
+    self->paths[self->paths[i].parent].bytes += self->paths[i].bytes;
+  const double bytes = self->paths[0].bytes;
+  const bool is_notable = bytes >= self->wanted->least_bytes;
+  record_id id = 0;
+  raw_object object = {0};
+  if (is_notable) {
+    const r_object label = r_fetch(self->heap, symbol);
+    const int size = symbol != 0 ? r_text(self->heap, &label, 0) : -1;
+    id = size >= 0
+             ? record_text(self->store->out, self->heap->text, (size_t)size)
+             : record_text(self->store->out, name, strlen(name));
+    if (fetch(self, value, &object) && type_of(&object) == R_PROMISE)
+      (void)fetch(self, object.car, &object);
+    const double fields[] = {self->wanted->number,
+                             (double)id,
+                             (double)of.within,
+                             (double)of.package,
+                             type_of(&object),
+                             element_size(&object) ? (double)object.car : -1,
+                             bytes,
+                             (double)main_path(self),
+                             !self->is_cut && self->heap->reads_left > 0};
+    record(self->store->out, RECORD_variable, fields,
+           sizeof fields / sizeof *fields);
+  }
+  if (self->wanted->listener != NULL)
+    self->wanted->listener->variable_ended(id, of.within, self->small_bytes);
+  self->result.bytes += bytes;
+  self->paths[0] = (path){0};
+  self->n_paths = 1;
+  self->small_bytes = 0;
+}
+
+typedef void binding_visitor(census *self, const r_object *cell, home of);
+
+static void each_binding(census *self, r_address at, binding_visitor *visit,
+                         home of) {
+  r_heap *const heap = self->heap;
+  const r_object env = r_fetch(heap, at);
+  const r_object table = r_fetch(heap, env.table);
+  const int64_t n = table.type == R_LIST ? table.length : 0;
+  for (int64_t i = -1;
+       env.type == R_ENVIRONMENT && i < n && heap->reads_left > 0; i++)
+    for (r_object cell = i < 0 ? r_fetch(heap, env.bindings)
+                               : r_element(heap, &table, i);
+         cell.type == R_PAIRLIST; cell = r_fetch(heap, cell.cdr))
+      if (!cell.unboxed)
+        visit(self, &cell, of);
+}
+
+static void take_variable(census *self, const r_object *cell, home of) {
+  push_object(self, cell->car, 0);
+  end_variable(self, cell->tag, "", cell->car, of);
+}
+
+static void set_apart(census *self, const r_object *cell, home of) {
+  (void)of;
+  (void)is_new(self, cell->car);
+}
+
+static void take_namespace(census *self, const r_object *cell, home of) {
+  of.package = package_of(self->store, cell->car);
+  each_binding(self, cell->car, take_variable, of);
+}
+
+static void take_frame(census *self, const r_context *frame) {
+  const r_object function = r_fetch(self->heap, frame->function);
+  const int size = call_name(self->heap, frame->call);
+  const record_id within =
+      size < 0 ? record_text(self->store->out, "<Anonymous>", 11)
+               : record_text(self->store->out, self->heap->text, (size_t)size);
+  /* That of eval() may be a namespace, or the workspace. */
+  if (frame->env != self->heap->process.global_env)
+    each_binding(self, frame->env, take_variable,
+                 (home){within, function.type == R_CLOSURE
+                                    ? package_of(self->store, function.env)
+                                    : 0});
+}
+
+#define EACH_ON_SEARCH_PATH(env)                                               \
+  for (r_object env = r_fetch(heap, heap->process.global_env);                 \
+       (env).type == R_ENVIRONMENT; (env) = r_fetch(heap, (env).enclosure))
+
+census_result take_census(unit_store *store, const r_snapshot *snapshot,
+                          const census_request *wanted) {
+  r_heap *const heap = &store->heap;
+  census *const self = memset(wanted->room, 0, sizeof *self);
+  self->store = store;
+  self->heap = heap;
+  self->wanted = wanted;
+  self->n_paths = 1;
+  self->free_region = (region *)(self + 1);
+  self->top = self->bottom = (task *)((char *)wanted->room + wanted->room_size);
+  heap->reads_left = wanted->most_reads;
+  if (wanted->listener != NULL)
+    wanted->listener->list(mark_wanted, self);
+  const int n_frames = snapshot == NULL ? 0 : snapshot->n - 1;
+  EACH_ON_SEARCH_PATH(env)(void) is_new(self, env.address);
+  each_binding(self, heap->process.namespaces, set_apart, (home){0});
+  for (int i = 1; i < n_frames; i++)
+    (void)is_new(self, snapshot->contexts[i].env);
+
+  each_binding(self, heap->process.global_env, take_variable, (home){0});
+  for (int i = 1; i < n_frames; i++)
+    take_frame(self, &snapshot->contexts[i]);
+  self->in_package = true;
+  each_binding(self, heap->process.namespaces, take_namespace, (home){0});
+  EACH_ON_SEARCH_PATH(env) {
+    const r_object name = r_attribute(heap, &env, "name");
+    const int size = r_text(heap, &name, 0);
+    if (size > 0)
+      each_binding(
+          self, env.address, take_variable,
+          (home){record_text(store->out, heap->text, (size_t)size), 0});
+  }
+  for (int i = 0; i < wanted->n_roots; i++) {
+    const other_root *const root = &wanted->roots[i];
+    push(self, (task){root->words, 1, root->n, 0, ELEMENTS});
+    end_variable(self, 0, root->name, 0, (home){0});
+  }
+  self->result.is_whole = !self->is_cut && heap->reads_left > 0;
+  return self->result;
+}
