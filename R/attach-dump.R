@@ -13,7 +13,7 @@ process_list_lines <- function() {
                  if ("-e" %in% arguments) "an expression", "a session")[1L]
     c(pid, proc_status(pid, "PPid"), sub(".*[(](.*)[)]", "\\1", proc_status(pid, "State")),
       format_bytes(1024 * as.double(sub(" .*", "", proc_status(pid, "VmRSS")))),
-      shorten(running, 40L))
+      shorten_middle(printable_utf8(running), 40L))
   }
   cells <- cbind(c("pid", "parent", "state", "memory", "running"),
                  vapply(pids, describe, character(5L)))

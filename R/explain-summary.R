@@ -354,7 +354,7 @@ finding_lines <- function(findings) {
     }
     c("", paste0(at, ". ", one$code, place, ": ",
                  whole_percent(one$share), " of the time"),
-      wrap_lines(c(one$evidence, paste("Try:", one$advice)), "   "))
+      wrap_lines(one_line(c(one$evidence, paste("Try:", one$advice))), "   "))
   }))
 }
 

@@ -7,7 +7,8 @@
 #'
 #' @section Causes:
 #' Each second of R's thread has one cause, so the causes sum to the elapsed
-#' time. The work of other threads and of child processes is shown beside them.
+#' time. Its wait for other threads or for [workers][pbdPAPI-parallel] is shared
+#' out over their calls and causes.
 #'
 #' | cause | R's thread was |
 #' |---|---|

@@ -12,7 +12,8 @@
 #' | How often does an event happen, and per cycle? | [system.epc()] |
 #' | What if this machine has no counters? | [papi.simulate()] |
 #'
-#' For a whole script there is the command `rpapi`: see [papi.script()].
+#' For a whole script there is the command `rpapi`: see [papi.script()]. For an
+#' R that is already running, see [papi.attach()].
 #'
 #' @section All functions, by question:
 #' * **Why is it slow?** [papi.explain()], [papi.last.explanation()],
@@ -49,6 +50,7 @@
 #' * [Profiles and traces][pbdPAPI-profiling]
 #' * [Comparing and gating][pbdPAPI-comparing]
 #' * [Regions and scripts][pbdPAPI-scripts]
+#' * [Running and killed jobs][pbdPAPI-running]
 #' * [Simulation][pbdPAPI-simulation]
 #' * [Getting counters to work][pbdPAPI-counters]
 #' * [Many processes][pbdPAPI-parallel]
@@ -107,6 +109,9 @@ NULL
 NULL
 
 #' @eval source("tools/lib/manual-page.R")$value("scripts")
+NULL
+
+#' @eval source("tools/lib/manual-page.R")$value("running")
 NULL
 
 #' @eval source("tools/lib/manual-page.R")$value("simulation")

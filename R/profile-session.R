@@ -107,12 +107,13 @@ is_stepped <- function(event, native) {
 
 profiling <- new.env(parent = emptyenv())
 
-# A sampler whose owner is gone was left behind by an interrupt.
+# A sampler whose owner is gone was left behind by an interrupt. That of a
+# worker gives way.
 require_free_sampler <- function() {
   owner <- profiling$owner
   is_live <- identical(owner, globalenv()) ||
     any(vapply(sys.frames(), identical, NA, owner))
-  if (is_live && .Call(C_profile_is_open)) {
+  if (is_live && profiling$pid == Sys.getpid() && .Call(C_profile_is_open)) {
     stop_papi("state", "A profile or an explanation is being taken already. ",
               "Let that one end first.")
   }
@@ -177,6 +178,7 @@ new_profile_session <- function(event = NULL, period = NULL, native = FALSE,
 # `owner` is the frame that will end the profile, or the workspace if R will.
 start_sampling <- function(session, owner) {
   profiling$owner <- owner
+  profiling$pid <- Sys.getpid()
   if (is.null(session$rprof)) {
     checked(.Call(C_profile_open, session$set, session$settings), session$event)
     if (!is.null(session$cluster)) start_cluster_sampling(session)

@@ -38,16 +38,18 @@ digest_modulus <- 16777213
 digest_weights <- Reduce(function(weight, at) (weight * 257) %% digest_modulus,
                          1:255, 1, accumulate = TRUE)
 
+text_digest <- function(lines) {
+  bytes <- as.integer(unlist(lapply(lines, charToRaw)))
+  sum(bytes * rep_len(digest_weights, length(bytes))) %% digest_modulus
+}
+
 # No string and no constant goes into a stub, or guesses could be tried on it.
 code_stubs <- function(code) {
   texts <- unique(code[!is.na(code) & !is_stub(code)])
   shapes <- without_strings(printable_utf8(texts))
   constant <- sets_constant(shapes)
   shapes[constant] <- sub("[-<= ].*", "=", shapes[constant])
-  digests <- vapply(shapes, function(shape) {
-    bytes <- as.integer(charToRaw(shape))
-    sum(bytes * rep_len(digest_weights, length(bytes))) %% digest_modulus
-  }, 0)
+  digests <- vapply(shapes, text_digest, 0)
   at <- match(code, texts)
   replace(code, !is.na(at),
           sprintf("<cheap %06x>", as.integer(digests))[at[!is.na(at)]])

@@ -13,7 +13,8 @@ format_version <- 3L
 #' * `.csv` is the tidy table, `as.data.frame(x)`. It can still be read after a
 #'   spreadsheet has saved it again.
 #' * `papi.load()` also reads a result that [saveRDS()] wrote, and the files of
-#'   PAPI's region API, of `perf stat` and of [Rprof()].
+#'   PAPI's region API, of `perf stat` and of [Rprof()], and the `.recording` of
+#'   [a killed script][pbdPAPI-running].
 #'
 #' Only `papi.load()` upgrades the results of earlier versions, so use it
 #' rather than [readRDS()].
@@ -33,7 +34,8 @@ format_version <- 3L
 #'   writes it back, and [papi.compare()] points out differences in it.
 #' @return `papi.save()` gives the path, invisibly. `papi.load()` gives the
 #'   saved object for its own JSON and for `.rds`, a [papi_profile] for an Rprof
-#'   file, a [papi_ranks] table for a folder, and otherwise a data frame of
+#'   file, a [papi_ranks] table or one explanation for a folder,
+#'   and otherwise a data frame of
 #'   [tidy counts][papi_output].
 #' @examples
 #' x <- system.event(numeric(1e6), "page-faults")

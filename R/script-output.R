@@ -69,7 +69,7 @@ cli_report <- function(result, target, stream = stderr()) {
   unsaved <- inherits(failure, "error")
   if (unsaved || !isTRUE(target$quiet)) {
     options(width = 80L)
-    cli_write(c("", printed_lines(result)), stream)
+    cli_write(one_line(c("", printed_lines(result))), stream)
   }
   if (unsaved) cli_complain(failure) else TRUE
 }

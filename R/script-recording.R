@@ -2,16 +2,12 @@
 
 recording_format <- "1"
 
-add_records <- function(path, type, records) {
-  if (!is.null(path)) {
-    .Call(C_records_add, path, match(type, recorded_names("type")) - 1L, records)
-  }
-}
+record_type <- function(name) match(name, recorded_names("type")) - 1L
 
 add_facts <- function(path, facts) {
-  add_records(path, "fact", unname(Map(function(name, value) {
-    c(name, as.character(value))
-  }, names(facts), facts)))
+  !is.null(path) && .Call(C_records_add, path, record_type("fact"), unname(Map(
+    function(name, value) c(name, as.character(value)), names(facts), facts
+  )))
 }
 
 create_private <- function(path) {
@@ -34,23 +30,36 @@ begin_recording <- function(watch) {
   counts <- table_rows(plan$run$counts, seq_along(plan$event))
   facts <- c(
     mget(c("command", "script", "path", "document", "source_kept", "native"), watch),
-    list(format = recording_format, folder = getwd(), cpus = allowed_cpus(),
+    list(format = recording_format, folder = getwd(),
+         digest = text_digest(watch$lines), cpus = allowed_cpus(),
          args = kept_arguments(commandArgs(TRUE), watch), output = watch$target$file,
          per_rank = !is.null(watch$target$place), events = counts$event,
          sources = counts$source, methods = counts$method),
     watch$place
   )
-  watch$recorded <- if (isTRUE(add_facts(path, facts))) path
+  watch$step_type <- record_type("step")
+  watch$recorded <- if (add_facts(path, facts)) path
 }
 
+# Enough to tell a statement from the data that a script reads between two. It
+# allocates nothing that is counted.
+statement_key <- function(code) {
+  head <- if (is.call(code)) code[[1L]] else code
+  length(code) + if (is.symbol(head)) 1000 * nchar(head, "bytes") else 0
+}
+
+# The next statement's counts include this, so it does the least that it can.
 record_step <- function(watch, step) {
   reading <- step$reading
-  add_records(watch$recorded, "step", list(c(
-    if (is.call(step$code)) calls_in(list(step$code))$key[1L] else 0,
-    isTRUE(step$failed), as.double(Sys.time()) - watch$sampling_began,
-    if (is.double(reading)) unname(reading) else
+  fields <- c(
+    statement_key(step$code), !is.null(step$failed),
+    proc.time()[[3L]] - watch$sampling_began, use.names = FALSE,
+    if (is.double(reading)) reading else
       replace(reading$count, !reading$trouble$share %in% 1, NA)
-  )))
+  )
+  if (!is.null(watch$recorded)) {
+    .Call(C_records_add, watch$recorded, watch$step_type, list(fields))
+  }
 }
 
 discard_recording <- function(watch) {
@@ -79,10 +88,9 @@ script_recording <- function(path) {
 recorded_places <- function(recording) {
   facts <- recording$facts
   steps <- utils::tail(recording$steps$fields, -1L)
-  lines <- if (!nzchar(facts$document)) source_lines(facts$path)
-  parsed <- parse_quietly(as.character(lines))
-  calls <- calls_in(parsed %||% list())
-  keys <- first_known(calls$key[match(seq_len(nrow(steps)), calls$piece)], 0)
+  lines <- if (!nzchar(facts$document)) source_lines(facts$path) else ""
+  parsed <- if (text_digest(lines) == as.double(facts$digest)) parse_quietly(lines)
+  keys <- first_known(vapply(parsed, statement_key, 0)[seq_len(nrow(steps))], -1)
   sure <- cumsum(c(keys != steps$key & steps$failed == 0, FALSE)) == 0 &
     seq_len(nrow(steps) + 1L) <= length(parsed)
   places <- attr(parsed, "srcref")[which(sure)]
@@ -93,7 +101,7 @@ recorded_places <- function(recording) {
 
 recorded_session <- function(recording, places = recorded_places(recording)) {
   facts <- recording$facts
-  script <- if (length(places$lines)) {
+  script <- if (any(nzchar(places$lines))) {
     list(file = facts$script, path = facts$path, lines = places$lines,
          code = places$lines, starts = places$starts)
   }

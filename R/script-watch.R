@@ -204,8 +204,8 @@ begin_watch <- function(watch) {
   # Loading these later would be counted, and so would collecting the garbage
   # of all this set-up.
   list(statement_ended, has_workers, profile_statement, end_watch, usage_since,
-       result_of_watch, lift_limits, hear_failure, stop_sampling, record_step, calls_in,
-       discard_recording)
+       result_of_watch, lift_limits, hear_failure, stop_sampling, discard_recording)
+  record_step(list(sampling_began = 0), list(reading = 0))
   .Call(C_script_reserve)
   gc(FALSE, full = FALSE)
   watch$usage <- begin_usage()
@@ -216,7 +216,7 @@ begin_watch <- function(watch) {
                   threads = if (watch$threads == "main") "main" else "all",
                   path = watch$recorded)
   }
-  watch$sampling_began <- as.double(Sys.time())
+  watch$sampling_began <- proc.time()[[3L]]
   if (watch$profiled) {
     plan <- .Call(C_set_plan, profiling$session$set)
     add_facts(watch$recorded, list(sampled = profiling$session$event,

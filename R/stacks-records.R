@@ -50,7 +50,7 @@ split_records <- function(records, type, unique_by = "id") {
 read_records <- function(records, lags = NULL) {
   strings <- records$text$strings
   text <- function(id) strings[match(id, records$text$numbers)]
-  name <- function(id) gsub("[[:cntrl:]]", " ", printable_utf8(text(id)))
+  name <- function(id) printable_utf8(text(id))
   part <- function(...) split_records(records, ...)
   units <- part("unit")
   frames <- part("frame")$fields
@@ -124,7 +124,7 @@ recorded_processes <- function(met, usage, samples, name) {
   roles <- recorded_names("role")
   ranked <- table_rows(met, order(met$role, -met$time))
   processes <- table_rows(ranked, !duplicated(ranked$id))
-  processes$name <- name(processes$name)
+  processes$name <- one_line(name(processes$name))
   processes$kind <- roles[processes$role + 1]
   processes <- table_rows(processes, processes$kind != "command" | !(
     processes$name == "onlooker" |

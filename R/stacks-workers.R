@@ -86,6 +86,7 @@ join_workers <- function(samples, frames, calls, processes) {
   waiting <- waiting_facts(frames, calls)
   is_own <- samples$process == 1L & samples$thread == 1L
   own <- table_rows(samples, is_own & samples$kind != "allocation")
+  own <- table_rows(own[c("time", "stack")], order(own$time))
   is_worker <- samples$process != 1L
   beside <- covering_samples(samples$time - samples$span / 2, own)
   at <- ifelse(is_worker, own$stack[beside], samples$stack)

@@ -5,7 +5,14 @@
 \alias{papi.last.explanation}
 \title{Why is this slow, and in which call?}
 \usage{
-papi.explain(expr, ..., gcFirst = FALSE, keep.source = TRUE, source = "costly")
+papi.explain(
+  expr,
+  ...,
+  gcFirst = FALSE,
+  keep.source = TRUE,
+  source = "costly",
+  cluster = NULL
+)
 
 papi.last.explanation()
 }
@@ -25,6 +32,10 @@ that R keeps with it, or else the text that R prints.}
 \item{source}{String: the code that the result holds. \code{"costly"} is the lines
 that cost something, with the first lines of their functions and loops.
 \code{"all"} is the whole of their files.}
+
+\item{cluster}{A cluster, as from \code{\link[parallel:makeCluster]{parallel::makeCluster()}}, or
+\code{future::plan()}: its workers sample themselves, so they need this package.
+Give it if a note asks for it: see \link[=pbdPAPI-parallel]{Many processes}.}
 }
 \value{
 A \link{papi_explanation}. If \code{expr} fails or is interrupted, the
@@ -40,7 +51,8 @@ on caches and branches.
 \section{Causes}{
 
 Each second of R's thread has one cause, so the causes sum to the elapsed
-time. The work of other threads and of child processes is shown beside them.\tabular{ll}{
+time. Its wait for other threads or for \link[=pbdPAPI-parallel]{workers} is shared
+out over their calls and causes.\tabular{ll}{
    cause \tab R's thread was \cr
    \code{interpreter} \tab evaluating R code: byte code, calls, look-ups, dispatch \cr
    \code{builtin} \tab inside one of R's own vectorised functions, such as \code{sort()} \cr

@@ -91,6 +91,9 @@ such as \verb{[scaled]} and \verb{[simulated]} stay.
    \code{sources_mixed} \tab equal code in several places may be summed \cr
    \code{no_symbols} \tab a library has no names or lines \cr
    \code{children_unsampled}, \code{threads_by_cpu} \tab how the work of others is shown \cr
+   \code{cluster_needed}, \code{workers_unread} \tab some workers were not sampled \cr
+   \code{from_outside}, \code{another_r}, \code{never_stopped} \tab what attaching cannot tell \cr
+   \code{target_ended} \tab the process ended while it was watched \cr
    \code{no_lines} \tab no sample is in code of yours \cr
 }
 }
@@ -115,6 +118,8 @@ such as \verb{[scaled]} and \verb{[simulated]} stay.
 \tabular{ll}{
    code \tab says that \cr
    \code{script_lost} \tab R ended before it could report \cr
+   \code{script_killed} \tab how it ended, and where; the result is from its recording \cr
+   \code{ranks_folded} \tab an explanation is the mean of several ranks' \cr
    \code{script_failed} \tab an explanation covers a script up to its failure \cr
    \code{includes_profiling} \tab the counts include the work of a profile \cr
    \code{statements_unfollowed} \tab later statements have no counts of their own \cr

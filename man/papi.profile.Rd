@@ -15,7 +15,8 @@ papi.profile(
   gcFirst = TRUE,
   events = NULL,
   keep.source = TRUE,
-  source = "costly"
+  source = "costly",
+  cluster = NULL
 )
 
 papi.last.profile()
@@ -38,7 +39,8 @@ costly. One that would swamp R is raised, with a message.}
 \item{native}{Flag: show the frames of compiled code too?}
 
 \item{threads}{\code{"all"} samples other threads too, such as those of OpenMP or
-a BLAS, under the R call that was running. \code{"main"} samples only R's.}
+a BLAS, under the R call that was running, and the R processes that work
+for this one. \code{"main"} samples only R's own thread.}
 
 \item{gcFirst}{Logical: collect garbage before measuring?}
 
@@ -50,6 +52,10 @@ that R keeps with it, or else the text that R prints.}
 \item{source}{String: the code that the result holds. \code{"costly"} is the lines
 that cost something, with the first lines of their functions and loops.
 \code{"all"} is the whole of their files.}
+
+\item{cluster}{A cluster, as from \code{\link[parallel:makeCluster]{parallel::makeCluster()}}, or
+\code{future::plan()}: its workers sample themselves, so they need this package.
+Give it if a note asks for it: see \link[=pbdPAPI-parallel]{Many processes}.}
 }
 \value{
 A \link{papi_profile}. If \code{expr} fails or is interrupted, the condition
@@ -81,8 +87,8 @@ file, a connection or a child. No wait is interrupted.
 
 \section{Limits}{
 
-One profile runs at a time. Child processes are not sampled, and context
-switches and migrations cannot be profiled.
+One profile runs at a time. Commands that are not R are not sampled, and
+context switches and migrations cannot be profiled.
 }
 
 \examples{

@@ -70,7 +70,8 @@ is drawn if there is one, and else the first event.}
 A list of class \code{papi_script}:
 \itemize{
 \item \code{status}: the exit status.
-\item \code{total}: as from \code{\link[=papi.stat]{papi.stat()}}; \code{NULL} if R crashed or was killed.
+\item \code{total}: as from \code{\link[=papi.stat]{papi.stat()}}; \code{NULL} if R crashed or was killed. The
+statements and the profile then reach up to there.
 \item \code{statements}: a data frame with a row for each event and each statement
 that was begun: \code{statement} (its number), \code{line}, \code{code}, \code{finished},
 \code{event}, \code{count}, \code{source}, \code{method}, \code{reason} and \code{share}.

@@ -17,8 +17,8 @@
 \method{plot}{papi_explanation}(x, n = 10, ...)
 }
 \arguments{
-\item{by}{String: one row for each \code{"line"}, \code{"call"}, \code{"cause"} or
-\code{"function"}?}
+\item{by}{String: one row for each \code{"line"}, \code{"call"}, \code{"cause"},
+\code{"function"} or \code{"process"}?}
 
 \item{...}{For \code{plot()}, passed to \code{\link[graphics:barplot]{graphics::barplot()}}; else not used.}
 
@@ -40,12 +40,18 @@ prints it, and are \code{NA} unless that function is installed here, unchanged.}
 \item \code{seconds} and \code{share}, with all that it calls outside your code;
 \item \code{cause}: the largest; and the seconds of each cause, under its name;
 \item \code{bytes} that it allocated;
+\item \code{others}: the seconds that other threads and workers spent in it;
 \item \code{name}: the function that it is in; \code{callee} and \code{native}: the R function
 and the native function below it that take most of its time, if one does.
 }
 
 By call it has the columns that describe a call of \link[=papi_profile]{a profile}, then those from \code{seconds} to \code{bytes}, and in your
 own code \code{callee} and \code{native}.
+
+By process it has the \code{pid}, the \code{role} (\code{"main"}, \code{"worker"} or
+\code{"command"}), the program's \code{name}, the seconds that it was \code{busy} and
+\code{idle}, and its \code{peak_memory}. A worker is busy in its tasks, and a command
+on the CPU.
 
 By function it has the \code{name} of the innermost R function, and then the
 same columns from \code{seconds} to \code{bytes}.
@@ -70,6 +76,8 @@ the \code{name} of the function;
 allocated for vectors, in bytes. If R had a higher peak before, the first
 is the most at any sample;
 \item \code{others_seconds}: the CPU time of other threads and of child processes;
+\item \code{workers}: if any worked, how many \code{workers} ran at once, the share of their
+time that was \code{used}, and the most seconds that balance could \code{gain};
 \item \code{metrics} and \code{counts}: what the CPU's counters showed, if there are any;
 \item \code{memory}: the \code{resident} bytes, and those \code{allocated} so far, over \code{time};
 \item \code{costs} and \code{package_costs}: the tables that the summaries add up;

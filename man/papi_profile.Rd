@@ -36,7 +36,7 @@
 \item{n}{Whole number: the most rows to print.}
 
 \item{by}{String: one row for each \code{"function"}, \code{"call"}, \code{"line"},
-\code{"object"} (a library, or \verb{<R code>}) or \code{"thread"}?}
+\code{"object"} (a library, or \verb{<R code>}), \code{"thread"} or \code{"process"}?}
 
 \item{headers}{Flag: list the lines in the headers of libraries, such as the
 C++ standard library and Rcpp? By default their events go to the native
@@ -67,6 +67,10 @@ and \code{text} of the call, the \code{name} of its function as written (such as
 \code{case_when}, \verb{[<-} or \code{\%*\%}), and the function, chunk or Shiny output that
 it stands \code{within}. \code{self} is the events in which it was the innermost
 running call of your code. Those of no call are in a row \verb{<no source>}.
+
+By process it has the \code{pid}, the \code{role} (\code{"main"}, \code{"worker"} or
+\code{"command"}), the program's \code{name}, the seconds that it was \code{busy} and
+\code{idle}, its \code{peak_memory} in bytes, and its events as \code{self}.
 
 \code{as.data.frame()} has a row for each distinct stack: \code{stack} (its functions
 joined by \verb{;}), the innermost function's \code{name}, the innermost \code{file} and
@@ -99,6 +103,7 @@ and the \code{file} and \code{line} that it has reached. Its \code{kind} is \cod
 frame has its function's \code{package}, and the row of the \code{call} it is at;
 \item \code{calls}: the table of those calls, which \code{summary()} adds up;
 \item \code{threads}: the \code{name} of each \code{thread};
+\item \code{processes}: those of the job, to whose row a sample's \code{process} refers;
 \item \code{text}: the \code{file}, \code{line} and \code{text} of the code that cost something;
 \item \code{counts}: \code{total} as a \link[=papi_output]{table of counts};
 \item \code{notes}: what to know before trusting it.

@@ -20,7 +20,8 @@ cache misses, branches, floating-point operations, page faults and bytes.
 }
 
 
-For a whole script there is the command \code{rpapi}: see \code{\link[=papi.script]{papi.script()}}.
+For a whole script there is the command \code{rpapi}: see \code{\link[=papi.script]{papi.script()}}. For an
+R that is already running, see \code{\link[=papi.attach]{papi.attach()}}.
 }
 
 \section{All functions, by question}{
@@ -64,6 +65,7 @@ These help pages each cover a topic:
 \item \link[=pbdPAPI-profiling]{Profiles and traces}
 \item \link[=pbdPAPI-comparing]{Comparing and gating}
 \item \link[=pbdPAPI-scripts]{Regions and scripts}
+\item \link[=pbdPAPI-running]{Running and killed jobs}
 \item \link[=pbdPAPI-simulation]{Simulation}
 \item \link[=pbdPAPI-counters]{Getting counters to work}
 \item \link[=pbdPAPI-parallel]{Many processes}

@@ -4,6 +4,43 @@
 \alias{pbdPAPI-parallel}
 \title{Many processes}
 \description{
+A page of the manual.
+}
+\section{Why a parallel job is slow}{
+\code{papi.explain()}, \code{papi.profile()} and their commands follow the R processes that the code starts, with
+no change to it and no permission: those of \code{mclapply()}, socket clusters, foreach, future, furrr, mirai,
+callr, and \code{Rscript} under \code{system()}.
+
+\if{html}{\out{<div class="sourceCode">}}\preformatted{JOB
+}\if{html}{\out{</div>}}
+
+Causes still sum to the elapsed time. The time in which R waits for its workers is shared out over
+their calls, in proportion to the time that each took, so a hot call ranks and gets its finding as in
+a serial run. Its own time is in the column \code{others}, as is that of other threads.
+\code{summary(x, by = "process")} gives each process's busy and idle time and peak memory. A worker is busy in
+its tasks, and idle as it starts, waits or moves data. A command that is not R is named with its time, if
+it lasts some 10 ms.\tabular{ll}{
+   finding \tab the evidence \cr
+   \code{imbalance} \tab Some workers are idle while others have tasks \cr
+   \code{tiny_tasks} \tab There are 40 tasks or more, and they take less than half of the call \cr
+   \code{data_transfer} \tab No task runs while 10 MB or more are moved \cr
+   \code{oversubscribed} \tab Workers times their threads exceed the CPUs of the affinity and the cgroup, and wait for one \cr
+}
+
+
+Workers that were started earlier are read from outside (\code{docs/running.md} in the sources), for time alone. Where the
+kernel forbids that, or they are on other machines, a note asks for \code{cluster = cl} or
+\code{cluster = future::plan()}. Those workers then sample themselves, and must be idle before and after.
+
+An R that starts meanwhile learns of the profile from the variables \code{R_TESTS} and \verb{PBDPAPI_FOLLOW*}, which
+are set while the code runs. It stops sampling when the profile ends. Another build of R, and any that
+starts under \code{ulimit -v}, is shown as a command.
+
+After \verb{mpirun -np 4 rpapi explain -o ranks script.R}, \code{papi.load("ranks")} folds the ranks into one
+explanation. Its times are their mean, and a rank is idle while it is inside MPI.
+}
+
+\section{Counting}{
 What to call depends on how the job runs:
 \itemize{
 \item Under pbdMPI, call \code{papi.gather()} on every rank.
@@ -20,6 +57,7 @@ work is spread: an \code{imbalance} of 1 is even, and at 2 the busiest rank does
 \code{plot()} shades ranks against time steps, and \code{papi.compare()} matches two such tables by rank.
 \code{?papi_ranks} lists the columns.
 }
+
 \section{MPI}{
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{library(pbdPAPI)
 for (step in 1:10) \{

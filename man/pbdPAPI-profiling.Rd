@@ -84,8 +84,8 @@ cannot crash R.
 \section{Threads and children}{
 A profile also samples the threads of OpenMP, a BLAS or a package, including those that start
 meanwhile, unless \code{threads = "main"}. Each of their samples is put under the R call that was running at about that time.
-\code{summary(p, by = "thread")} sums by thread. Child processes, such as those of \code{mclapply()}, are not
-sampled: a note gives their share of the CPU time.
+\code{summary(p, by = "thread")} sums by thread. R's \link[=pbdPAPI-parallel]{workers} are sampled too, under the call that
+waits for them. Other commands are not: a note gives their share of the CPU time.
 }
 
 \section{Elapsed time}{

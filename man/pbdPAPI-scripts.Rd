@@ -56,6 +56,7 @@ total's median and 95\% interval.
 \item \verb{rpapi profile SCRIPT} adds to that a \link[=pbdPAPI-profiling]{profile} of the one event that \code{-e} names.
 \verb{-e elapsed} includes waiting, \code{--native} adds the frames of C, C++ and Fortran, and
 \code{--threads=main} leaves out other threads.
+\item \verb{rpapi dump PID}, \verb{rpapi top PID} and \verb{rpapi explain --pid PID} look into an R that is running (\code{docs/running.md} in the sources).
 \item \verb{rpapi compare BEFORE AFTER} shows what changed between two scripts or saved results.
 \item \verb{rpapi list}, \verb{rpapi diagnose} and \verb{rpapi validate} tell what \link[=pbdPAPI-counters]{this machine can count}, as
 \code{papi.events()}, \code{papi.diagnose()} and \code{papi.validate()} do. \code{validate} exits with 1 if a check fails.
@@ -123,7 +124,7 @@ as.data.frame(run)  # all three and any profile's lines, told apart by `part`
 \section{What is counted}{
 Counting covers all threads and child processes, from the first statement to the exit. R's start-up
 and \code{.Rprofile} are left out. A script that fails or calls \code{quit()} gives its counts up to
-there, also if it has used up its memory or its connections. If R crashes or is killed, only the exit status is known.
+there, also if it has used up its memory or its connections. So does one that is killed (\code{docs/running.md} in the sources).
 
 A statement that fails has a row of its own, with \code{finished} false, also when \code{options(error)} lets R
 go on. That row includes the work of the error handler. Lines that the script reads from \code{stdin()} as
@@ -176,7 +177,8 @@ and \code{sys.nframe()} are as under \code{Rscript}. These differ:
 \item The script can see a task callback, a global error handler, and wrappers of \code{quit()} and \code{q()} in
 the \code{Autoloads} environment, which note the exit status. After a \code{quit()} from a package, \code{rpapi}
 passes the status on but cannot show it in its report.
-\item The environment has the variable \code{PBDPAPI_RUN_...}.
+\item Its parent is \code{rpapi}, which passes signals on. The environment has the variable \code{PBDPAPI_RUN_...}, and
+under a profile \link[=pbdPAPI-parallel]{those for workers}.
 \item The package takes some 30 MB of what \code{ulimit -v} allows, and a few descriptors, which no program
 inherits.
 \item If the script unloads the package, its C library stays loaded.

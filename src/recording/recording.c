@@ -55,9 +55,11 @@ static int open_file(const char *path) {
   return -1;
 }
 
+/* Only the pages that are used cost anything. */
 recording *recording_open(const char *path) {
-  recording *const self = calloc(1, sizeof *self);
-  if (self == NULL)
+  recording *const self = mmap(NULL, sizeof *self, PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (self == MAP_FAILED)
     return NULL;
   struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
   (void)getrlimit(RLIMIT_FSIZE, &limit);
@@ -65,14 +67,18 @@ recording *recording_open(const char *path) {
   self->file = open_file(path);
   if (self->file >= 0 && fcntl(self->file, F_SETFL, O_APPEND) == 0)
     return self;
-  free(self);
+  const int error = errno;
+  recording_close(self);
+  errno = error;
   return NULL;
 }
 
 void recording_close(recording *self) {
-  if (self != NULL)
+  if (self == NULL)
+    return;
+  if (self->file >= 0)
     close(self->file);
-  free(self);
+  (void)munmap(self, sizeof *self);
 }
 
 int recording_descriptor(const recording *self) {

@@ -172,8 +172,10 @@ test_that("children hold no descriptor or signal of the sampler's", {
   }
   papi.explain(NULL)
   before <- held()
-  papi.explain(inside <- held())
+  papi.profile(inside <- held(), "elapsed", threads = "main")
   expect_identical(inside, before)
+  papi.explain(inside <- system("ls /proc/self/fd", intern = TRUE))
+  expect_identical(inside, before[seq_along(inside)])
 })
 
 test_that("a profile in a forked worker has only its own code", {

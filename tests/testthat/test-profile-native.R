@@ -61,9 +61,9 @@ test_that("another thread's page faults are sampled, with perf or without", {
   }
 })
 
-test_that("the share of forked children is stated", {
-  p <- papi.profile(parallel::mclapply(c(0.1, 0.1), spin, mc.cores = 2L),
-                    "task-clock", threads = "all", gcFirst = FALSE)
+test_that("the share of commands, which are not sampled, is stated", {
+  p <- papi.profile(system("perl -e '1 for 1..5e6'"), "task-clock",
+                    gcFirst = FALSE)
   notes <- papi.notes(p)
   expect_gt(notes$values[notes$code == "children_unsampled"][[1L]]$share, 0.5)
 })

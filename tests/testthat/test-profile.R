@@ -58,7 +58,7 @@ test_that("nested measurements, forks and deep recursion do no harm", {
   expect_identical(child[[1L]], 7)
   counts <- summary(p)
   expect_near(counts$total[match(c("big", "small"), counts$name)],
-              c(30000, 10000), 1500)
+              c(30000, 20000), 1500)
   expect_false("system.event" %in% counts$name)
 })
 

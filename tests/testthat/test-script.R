@@ -67,8 +67,8 @@ test_that("a script that fails still gives its counts", {
 
   run <- quiet_script(local_script("tools::pskill(Sys.getpid(), 9L)"))
   expect_identical(run$status, 128L + 9L)
-  expect_note(run, "script_lost")
-  expect_equal(nrow(as.data.frame(run)), 0L)
+  expect_note(run, "script_killed")
+  expect_identical(faults_of(run$statements)$finished, c(TRUE, FALSE))
 })
 
 test_that("a byte-order mark and CRLF change nothing", {

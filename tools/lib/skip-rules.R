@@ -84,6 +84,9 @@ could_run <- list(
   "^the docs have no table for this version of PAPI$" = function(name) {
     succeeds("papi_version | grep ' 7[.][02][.]'")
   },
+  "^Yama restricts tracing$" = function(name) {
+    !succeeds("grep '[1-3]' /proc/sys/kernel/yama/ptrace_scope")
+  },
   "^no Open MPI$" = function(name) has_command("mpirun"),
   "Capstone" = function(name) has_header("capstone/capstone.h"),
   "[Vv]algrind|^built without simulation$" = function(name) can_simulate(),
