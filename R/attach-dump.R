@@ -11,13 +11,15 @@ process_list_lines <- function() {
     running <- c(script_in(arguments),
                  if (any(grepl("workRSOCK|mirai::", arguments))) "a worker",
                  if ("-e" %in% arguments) "an expression", "a session")[1L]
-    c(pid, proc_status(pid, "PPid"), sub(".*[(](.*)[)]", "\\1", proc_status(pid, "State")),
+    c(pid, proc_status(pid, "PPid"),
+      sub(".*[(](.*)[)]", "\\1", proc_status(pid, "State")),
       format_bytes(1024 * as.double(sub(" .*", "", proc_status(pid, "VmRSS")))),
       shorten_middle(printable_utf8(running), 40L))
   }
   cells <- cbind(c("pid", "parent", "state", "memory", "running"),
                  vapply(pids, describe, character(5L)))
-  table_lines(lapply(1:5, function(row) one_line(cells[row, ])), right = c(1:2, 4L))
+  table_lines(lapply(1:5, function(row) one_line(cells[row, ])),
+              right = c(1:2, 4L))
 }
 
 dump_lines <- function(pid) {
@@ -41,7 +43,8 @@ dump_lines <- function(pid) {
       if (pid == target$pid) "Process " else "Worker ", pid, " ",
       if (samples$waiting[at] > 0) waits[target$met == pid] else "is running",
       ", with ", format_bytes(samples$resident[at]), " in memory."
-    ), stack_lines(table_rows(shown$frames, shown$frames$stack == shown$stack[at]),
+    ), stack_lines(table_rows(shown$frames,
+                              shown$frames$stack == shown$stack[at]),
                    shown$calls),
     variable_lines(table_rows(variables, variables$pid == pid)))
   })
@@ -61,7 +64,8 @@ dump_lines <- function(pid) {
 stack_lines <- function(frames, calls, most = 60L) {
   frames <- table_rows(frames, rev(seq_len(nrow(frames))))
   native <- frames$kind == "native"
-  name <- ifelse(native, frames$name, call_labels(first_known(frames$name, top_level)))
+  name <- ifelse(native, frames$name,
+                 call_labels(first_known(frames$name, top_level)))
   place <- first_known(line_labels(frames, path_ends), basename(frames$object),
                        frames$package, "")
   text <- ifelse(is_users_frame(frames), calls$text[frames$call], "")
@@ -76,10 +80,13 @@ stack_lines <- function(frames, calls, most = 60L) {
 }
 
 variable_lines <- function(variables, most = 8L) {
-  rows <- table_rows(variables, utils::head(which(variables$bytes >= ifelse(variables$is_packages, 1e7, 5e5)), most))
+  least <- ifelse(variables$is_packages, 1e7, 5e5)
+  rows <- table_rows(variables,
+                     utils::head(which(variables$bytes >= least), most))
   if (nrow(rows)) {
     c("", table_lines(right = c(1L, 4L), list(
-      c("size", paste0("  ", ifelse(rows$is_whole, "", "over "), format_bytes(rows$bytes))),
+      c("size", paste0("  ", ifelse(rows$is_whole, "", "over "),
+                       format_bytes(rows$bytes))),
       c("variable", shorten(rows$name, 24L)), c("type", rows$type),
       c("length", ifelse(is.na(rows$length), "", format_count(rows$length))),
       c("in", shorten(first_known(rows$within, "the workspace"), 24L))
@@ -97,7 +104,8 @@ waiting_calls <- list(
   "waits for a lock or a thread" = list(202, 98),
   "waits for a timer" = list(c(35, 230), c(101, 115)),
   "waits for a file to open" = list(c(2, 257), 56),
-  "waits for input or a timer" = list(c(7, 23, 232, 270, 271, 281), c(22, 72, 73))
+  "waits for input or a timer" = list(c(7, 23, 232, 270, 271, 281),
+                                      c(22, 72, 73))
 )
 
 wait_text <- function(pid) {

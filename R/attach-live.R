@@ -9,9 +9,11 @@ screen_lines <- function(x, title, rows = 24L) {
     c("", table_lines(right = c(1L, 3:5), list(
       c("pid", shown$pid),
       c("role", ifelse(shown$role == "command", shown$name, shown$role)),
-      c("busy", format_seconds(shown$busy)), c("idle", format_seconds(shown$idle)),
+      c("busy", format_seconds(shown$busy)),
+      c("idle", format_seconds(shown$idle)),
       c("peak", format_bytes(shown$peak_memory))
-    )), if (nrow(processes) > 6L) paste("... and", nrow(processes) - 6L, "more"))
+    )), if (nrow(processes) > 6L) paste("... and", nrow(processes) - 6L,
+                                        "more"))
   }
   resident <- utils::tail(x$memory$resident, 1L)
   head <- c(paste0(title, if (length(resident)) {
@@ -19,7 +21,8 @@ screen_lines <- function(x, title, rows = 24L) {
   }), wrap_lines(headline_lines(x)))
   calls <- if (nrow(x$costs)) notable_calls(x, 8L)
   calls <- if (NROW(calls)) c("", call_table_lines(x, calls))
-  one_line(c(head, utils::head(calls, rows - 1L - length(head) - length(table)), table))
+  one_line(c(head, utils::head(calls, rows - 1L - length(head) - length(table)),
+             table))
 }
 
 # Where no terminal shows it, one screen follows the other.
@@ -44,7 +47,8 @@ show_top <- function(pid, seconds) {
   end <- as.double(Sys.time()) + seconds
   pause <- 0.5
   repeat {
-    is_there <- watch_target(target, min(pause, end - as.double(Sys.time())), goes_on)
+    is_there <- watch_target(target, min(pause, end - as.double(Sys.time())),
+                             goes_on)
     start <- as.double(Sys.time())
     x <- explain_target(target, since = start - target$began - live_seconds)
     draw_screen(screen_lines(x, paste0(

@@ -18,11 +18,11 @@
 #' @param source As in [papi.explain()].
 #' @return A [papi_explanation]. Its `variables` are those of 100 kB or more at
 #'   the end: the `pid` of each, its `name`, the function or package that it is
-#'   `within`, and its `type`, `length` and `bytes`, which are a lower bound unless
-#'   it `is_whole`. After an interrupt,
-#'   [papi.last.explanation()] has what was sampled. A refusal is an error of
-#'   class `papi_error_unavailable`, whose `cause` is `"gone"`, `"not_r"`,
-#'   `"unknown_r"`, `"another_user"`, `"yama"`, `"seccomp"` or `"protected"`.
+#'   `within`, and its `type`, `length` and `bytes`, which are a lower bound
+#'   unless it `is_whole`. After an interrupt, [papi.last.explanation()] has
+#'   what was sampled. A refusal is an error of class `papi_error_unavailable`,
+#'   whose `cause` is `"gone"`, `"not_r"`, `"unknown_r"`, `"another_user"`,
+#'   `"yama"`, `"seccomp"` or `"protected"`.
 #' @examples
 #' job <- parallel::mcparallel(for (i in 1:20) sort(runif(5e5)))
 #' try(papi.attach(job$pid, seconds = 0.3))
@@ -70,14 +70,17 @@ open_target <- function(pid, source = "costly", whole_stack = FALSE) {
   ))
 }
 
-add_target <- function(pid) recorded_names("refusal")[.Call(C_attach_add, pid) + 1L]
+add_target <-
+  function(pid) recorded_names("refusal")[.Call(C_attach_add, pid) + 1L]
 
 # Its files are read through /proc, as it may see others than this R does.
 target_origin <- function(pid, source) {
   file <- script_in(proc_strings(pid, "cmdline"))[1L]
-  path <- proc_path(pid, file.path(if (grepl("^/", file)) "root" else "cwd", file))
+  path <- proc_path(pid,
+                    file.path(if (grepl("^/", file)) "root" else "cwd", file))
   lines <- if (!is.na(file)) source_lines(path)
-  list(read = TRUE, source = source, folders = Sys.readlink(proc_path(pid, "cwd")),
+  list(read = TRUE, source = source,
+       folders = Sys.readlink(proc_path(pid, "cwd")),
        script = if (length(lines)) {
          list(file = file, lines = lines, code = lines,
               path = normalizePath(path, mustWork = FALSE))
@@ -104,7 +107,8 @@ watch_target <- function(target, seconds, goes_on = function() TRUE) {
     now <- as.double(Sys.time())
     gap <- if (seconds > 0) 1e7 * max(1, (now - target$began) / 300) else 0
     target$state <- .Call(C_attach_watch, gap, 1e9 * min(end - now, 0.1))
-    if (!target$state[["is_there"]] || as.double(Sys.time()) >= end || !goes_on()) {
+    if (!target$state[["is_there"]] || as.double(Sys.time()) >= end ||
+          !goes_on()) {
       return(target$state[["is_there"]])
     }
   }
@@ -125,10 +129,12 @@ explain_target <- function(target, census = FALSE, since = -Inf) {
   notes <- c(
     note("from_outside"), if (!state[["is_charted"]]) note("another_r"),
     if (state[["was_refused"]]) note("never_stopped"),
-    if (!state[["is_there"]]) note("target_ended", seconds = recording$elapsed / 1e9),
+    if (!state[["is_there"]]) note("target_ended",
+                                   seconds = recording$elapsed / 1e9),
     if (target$unread > 0L) note("workers_unread", workers = target$unread)
   )
-  x <- explain_recording(recording, list(origin = target$origin, cpus = target$cpus),
+  x <- explain_recording(recording,
+                         list(origin = target$origin, cpus = target$cpus),
                          notes)
   if (census) {
     variables <- recorded_variables(recording)
@@ -138,11 +144,13 @@ explain_target <- function(target, census = FALSE, since = -Inf) {
 }
 
 # Why the kernel does not let a process be read, and the least that would help.
-refusal_cause <- function(pid, scope = read_lines("/proc/sys/kernel/yama/ptrace_scope")) {
+refusal_cause <-
+  function(pid, scope = read_lines("/proc/sys/kernel/yama/ptrace_scope")) {
   ids <- function(pid) strsplit(proc_status(pid, "Uid"), "\\s+")[[1L]][1:3]
   if (!identical(ids(pid), ids("self"))) {
     return(c("another_user", paste0(
-      "it belongs to another user. Run this as that user: sudo -u '#", ids(pid)[1L],
+      "it belongs to another user. Run this as that user: sudo -u '#",
+      ids(pid)[1L],
       "' rpapi ...",
       if (ids("self")[1L] == "0") " In a container, add --cap-add=SYS_PTRACE."
     )))
@@ -177,7 +185,8 @@ stop_refused <- function(pid, refusal) {
     gone = "there is no such process. rpapi dump lists your R processes.",
     not_r = paste0("it is not R, but ", quoted(proc_status(pid, "Name")),
                    ". rpapi dump lists your R processes."),
-    unknown_r = "its R is still starting, or is one that is not known. Try again.",
+    unknown_r =
+      "its R is still starting, or is one that is not known. Try again.",
     memory = "there is no memory left for it.",
     system = "that needs Linux, on x86-64 or arm64."
   ))

@@ -10,7 +10,8 @@ cli_main <- function() {
 
 cli_run <- function(settings, args) {
   simulate <- nzchar(settings$simulate)
-  if (settings$command %in% c("dump", "top", "killed", "live") || nzchar(settings$pid)) {
+  if (settings$command %in% c("dump", "top", "killed", "live") ||
+        nzchar(settings$pid)) {
     return(cli_running(settings))
   }
   if (settings$command == "compare") {
@@ -46,7 +47,8 @@ cli_running <- function(settings) {
   seconds <- as.double(settings$duration)
   if (settings$command == "explain") {
     target <- output_target(settings$output, list(), TRUE)
-    x <- tryCatch(papi.attach(pid, first_known(seconds, 10), source = settings$source_kept),
+    x <- tryCatch(papi.attach(pid, first_known(seconds, 10),
+                              source = settings$source_kept),
                   interrupt = function(condition) papi.last.explanation())
     return(if (cli_report(x, target, stdout())) 0L else 2L)
   }

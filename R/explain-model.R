@@ -14,7 +14,8 @@ new_explanation <- function(sampled) {
   findings <- if (enough) {
     busy <- evidence
     busy$samples <- without_idle_serving(evidence$samples, sampled$frames)
-    with_worker_findings(if (nrow(busy$samples)) all_findings(busy) else no_findings,
+    with_worker_findings(if (nrow(busy$samples)) all_findings(busy) else
+                           no_findings,
                          sampled, seconds)
   } else {
     no_findings
@@ -26,7 +27,8 @@ new_explanation <- function(sampled) {
     sum(marks$count[marks[["process"]] > 1L])
   notes <- c(
     notes_without(c(kept_notes(profile), sampled$run$notes),
-                  c("other_threads", "workers_left_out", if (!enough) "few_samples")),
+                  c("other_threads", "workers_left_out",
+                    if (!enough) "few_samples")),
     gap_notes(counts)
   )
   x <- list(
@@ -39,7 +41,8 @@ new_explanation <- function(sampled) {
     costs = cost_table(evidence, known_bytes = !is.na(bytes)),
     memory = memory_table(sampled), profile = profile, notes = character(),
     package_costs = package_costs(sampled, known_bytes = !is.na(bytes)),
-    workers = worker_figures(sampled$pools %||% no_pools, sampled$job$cpus) %||% double()
+    workers = worker_figures(sampled$pools %||% no_pools, sampled$job$cpus) %||%
+      double()
   )
   new_result(x, "papi_explanation", notes)
 }

@@ -1,5 +1,5 @@
-# Folding the explanations of a job's ranks into one. Times are the mean over the
-# ranks, so that causes still sum to the elapsed time. Pure.
+# Folding the explanations of a job's ranks into one. Times are the mean over
+# the ranks, so that causes still sum to the elapsed time. Pure.
 
 mpi_packages <- c("pbdMPI", "Rmpi")
 
@@ -7,7 +7,8 @@ fold_ranks <- function(parts, ranks, notes = NULL) {
   n <- length(parts)
   field <- function(name) vapply(parts, `[[`, 0, name)
   calls <- bind_tables(lapply(parts, function(one) one$profile$calls))
-  call <- split(group_rows(calls), factor(rep(seq_len(n), vapply(parts, function(one) {
+  call <- split(group_rows(calls),
+                factor(rep(seq_len(n), vapply(parts, function(one) {
     nrow(one$profile$calls)
   }, 0L)), seq_len(n)))
   amounts <- function(name) {
@@ -15,7 +16,8 @@ fold_ranks <- function(parts, ranks, notes = NULL) {
       replace(one[[name]], "call", list(call[one[[name]]$call]))
     }, parts, call))
     table$seconds <- table$seconds / n
-    summed_amounts(table, setdiff(names(table), c("seconds", "bytes", "others")),
+    summed_amounts(table,
+                   setdiff(names(table), c("seconds", "bytes", "others")),
                    !anyNA(table$bytes))
   }
   x <- parts[[which.max(field("seconds"))]]
@@ -23,11 +25,13 @@ fold_ranks <- function(parts, ranks, notes = NULL) {
   x$peak_memory <- max(field("peak_memory"))
   x[c("bytes", "others_seconds")] <- list(sum(field("bytes")),
                                           sum(field("others_seconds")))
-  x[c("costs", "package_costs")] <- list(amounts("costs"), amounts("package_costs"))
+  x[c("costs", "package_costs")] <-
+    list(amounts("costs"), amounts("package_costs"))
   x$counts <- summed_rank_counts(lapply(parts, `[[`, "counts"))
   x$metrics[] <- NA
   x$profile <- fold_profiles(lapply(parts, `[[`, "profile"), call,
-                             table_rows(calls, !duplicated(unlist(call))), ranks)
+                             table_rows(calls, !duplicated(unlist(call))),
+                             ranks)
   busy <- x$profile$processes$busy[x$profile$processes$role != "command" &
                                      !duplicated(x$profile$processes$rank)]
   x$workers <- c(workers = n, used = min(1, mean(busy) / x$seconds),
@@ -58,7 +62,8 @@ rank_processes <- function(profile, rank) {
   own <- table_rows(profile$samples, profile$samples$thread == 1L)
   idle <- own$cause == "waiting" |
     own$stack %in% frames$stack[frames$package %in% mpi_packages]
-  processes[1L, c("busy", "idle")] <- c(sum(own$count[!idle]), sum(own$count[idle])) / 1e9
+  processes[1L, c("busy", "idle")] <-
+    c(sum(own$count[!idle]), sum(own$count[idle])) / 1e9
   if (rank > 0L) processes$role[1L] <- "worker"
   cbind(processes, rank = rank)
 }
@@ -78,8 +83,9 @@ fold_profiles <- function(profiles, call, calls, ranks) {
   }, profiles, call, stacks, firsts)
   joined <- function(name) stack_tables(lapply(parts, `[[`, name))
   x <- profiles[[1L]]
-  x[c("samples", "frames")] <- merge_equal_stacks(list(samples = joined("samples"),
-                                                       frames = joined("frames")))
+  x[c("samples", "frames")] <-
+    merge_equal_stacks(list(samples = joined("samples"),
+                            frames = joined("frames")))
   text <- joined("text")
   x$text <- table_rows(text, !duplicated(group_rows(text[c("file", "line")])))
   x[c("calls", "processes")] <- list(calls, stack_tables(processes))
@@ -94,11 +100,13 @@ fold_findings <- function(tables, x, busy) {
   found <- table_rows(found, order(-found$seconds))
   same <- group_rows(found[c("code", "file", "line", "name")])
   seconds <- sum_by(found$seconds, same, max(0L, same)) / length(tables)
-  found <- replace(table_rows(found, !duplicated(same)), "seconds", list(seconds))
+  found <- replace(table_rows(found, !duplicated(same)), "seconds",
+                   list(seconds))
   found <- stack_tables(names = names(found), list(found, new_table(
     code = "imbalance", seconds = x$workers[["gain"]],
     evidence = imbalance_words(max(busy), mean(busy), length(busy))[1L],
-    advice = "Give each rank an equal share of the work, or deal it out in turn."
+    advice =
+      "Give each rank an equal share of the work, or deal it out in turn."
   )))
   found$share <- found$seconds / x$seconds
   found <- table_rows(found, which(found$share >= 0.15 & found$seconds >= 0.05))

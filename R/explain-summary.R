@@ -13,8 +13,8 @@
 #'   allocated for vectors, in bytes. If R had a higher peak before, the first
 #'   is the most at any sample;
 #' * `others_seconds`: the CPU time of other threads and of child processes;
-#' * `workers`: if any worked, how many `workers` ran at once, the share of their
-#'   time that was `used`, and the most seconds that balance could `gain`;
+#' * `workers`: if any worked, how many `workers` ran at once, the share of
+#'   their time that was `used`, and the most seconds that balance could `gain`;
 #' * `metrics` and `counts`: what the CPU's counters showed, if there are any;
 #' * `memory`: the `resident` bytes, and those `allocated` so far, over `time`;
 #' * `costs` and `package_costs`: the tables that the summaries add up;

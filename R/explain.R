@@ -92,7 +92,8 @@ papi.explain <- function(expr, ..., gcFirst = FALSE, keep.source = TRUE,
   origin <- code_origin(frame, keep.source, source)
   settings <- explanation_settings()
   if (gcFirst) collect_garbage()
-  session <- leniently(do.call(new_profile_session, c(settings, list(cluster = cluster))))
+  session <- leniently(do.call(new_profile_session,
+                               c(settings, list(cluster = cluster))))
   sampled <- NULL
   on.exit(if (is.null(sampled)) keep_unfinished(session$result))
   sampled <- run_profile(session, frame, FALSE, origin)
@@ -114,7 +115,8 @@ keep_explanation <- function(sampled) {
   sampled$own_libraries <- own_libraries()
   sampled$familiar <- familiar_names(sampled$frames)
   if (!is.null(sampled$job) && !isTRUE(sampled$is_unfinished)) {
-    sampled$job$largest <- function(call) named_sizes(sampled$profile$calls$text[call])
+    sampled$job$largest <-
+      function(call) named_sizes(sampled$profile$calls$text[call])
   }
   explaining$last <- leniently(new_explanation(sampled))
   explaining$last

@@ -62,13 +62,16 @@ script_in <- function(arguments) {
 
 # In bytes; Inf if there is none.
 address_limit <- function() {
-  limits <- grep("^Max (address space|data size)", read_lines("/proc/self/limits"),
+  limits <- grep("^Max (address space|data size)",
+                 read_lines("/proc/self/limits"),
                  value = TRUE)
-  min(Inf, suppressWarnings(as.double(sub("^[A-Za-z ]+?  +(\\w+).*", "\\1", limits))),
+  min(Inf, suppressWarnings(as.double(sub("^[A-Za-z ]+?  +(\\w+).*", "\\1",
+                                          limits))),
       na.rm = TRUE)
 }
 
-# The folders of a process's control group for a `controller`, and of those above.
+# The folders of a process's control group for a `controller`, and of those
+# above.
 cgroup_folders <- function(pid, controller, root = "/sys/fs/cgroup") {
   lines <- grep(paste0("^0::|:([^:]*,)?", controller, "[,:]"),
                 read_lines(proc_path(pid, "cgroup")), value = TRUE)
@@ -81,10 +84,13 @@ cgroup_folders <- function(pid, controller, root = "/sys/fs/cgroup") {
 
 # By its affinity, and the quotas of its control groups.
 allowed_cpus <- function(pid = "self", folders = cgroup_folders(pid, "cpu")) {
-  ranges <- strsplit(strsplit(proc_status(pid, "Cpus_allowed_list"), ",")[[1L]], "-")
-  listed <- sum(vapply(ranges, function(ends) diff(range(as.double(ends))) + 1, 0))
+  ranges <- strsplit(strsplit(proc_status(pid, "Cpus_allowed_list"), ",")[[1L]],
+                     "-")
+  listed <-
+    sum(vapply(ranges, function(ends) diff(range(as.double(ends))) + 1, 0))
   quotas <- vapply(folders, function(folder) {
-    files <- file.path(folder, c("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"))
+    files <- file.path(folder,
+                       c("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"))
     words <- unlist(strsplit(unlist(lapply(files, read_lines)), " "))
     numbers <- suppressWarnings(as.double(words))
     numbers[1L] / numbers[2L]

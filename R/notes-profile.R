@@ -106,7 +106,7 @@ profile_notes <- list(
   },
   another_r = function() {
     paste("That is another build of R, whose interpreter cannot be told from",
-          "its builtins: both are \"unknown\". Run this with that R to see them.")
+          "its builtins: both are \"unknown\". Run this with that R instead.")
   },
   never_stopped = function() {
     paste("The process could not be stopped, as when a debugger has it. So",

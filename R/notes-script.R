@@ -3,7 +3,7 @@
 #' | code | says that |
 #' |---|---|
 #' | `script_lost` | R ended before it could report |
-#' | `script_killed` | how it ended, and where; the result is from its recording |
+#' | `script_killed` | how and where a script died |
 #' | `ranks_folded` | an explanation is the mean of several ranks' |
 #' | `script_failed` | an explanation covers a script up to its failure |
 #' | `includes_profiling` | the counts include the work of a profile |
@@ -19,9 +19,12 @@
 #' | `file_unread`, `no_file`, `mixed_jobs` | a folder is not one whole job |
 NULL
 
-signal_names <- c("1" = "SIGHUP", "2" = "SIGINT", "3" = "SIGQUIT", "4" = "SIGILL",
-                  "6" = "SIGABRT", "7" = "SIGBUS", "8" = "SIGFPE", "9" = "SIGKILL",
-                  "11" = "SIGSEGV, a segfault", "13" = "SIGPIPE", "14" = "SIGALRM",
+signal_names <- c("1" = "SIGHUP", "2" = "SIGINT", "3" = "SIGQUIT",
+                  "4" = "SIGILL",
+                  "6" = "SIGABRT", "7" = "SIGBUS", "8" = "SIGFPE",
+                  "9" = "SIGKILL",
+                  "11" = "SIGSEGV, a segfault", "13" = "SIGPIPE",
+                  "14" = "SIGALRM",
                   "15" = "SIGTERM", "24" = "SIGXCPU, its CPU limit",
                   "25" = "SIGXFSZ, its limit on file sizes")
 
@@ -32,17 +35,20 @@ script_notes <- list(
       if (is.na(status)) "The recording ends" else if (signal == 0L) {
         paste("The script exited with status", status, "before R could report")
       } else {
-        paste("The script was killed by", if (is.na(name)) paste("signal", signal) else name)
+        paste("The script was killed by",
+              if (is.na(name)) paste("signal", signal) else name)
       },
       if (!is.null(place)) {
-        paste0(if (is_exact) ", in " else ". It was last seen in ", shorten(one_line(call)),
+        paste0(if (is_exact) ", in " else ". It was last seen in ",
+               shorten(one_line(call)),
                " at ", place)
       }, ". This is what it did up to there."
     )
   },
   ranks_folded = function(ranks) {
-    paste("Times are the mean of", ranks, "ranks, bytes their sum, and the peak",
-          "the highest. A finding has the figures of the rank that it costs most.")
+    paste("Times are the mean of", ranks,
+          "ranks, bytes their sum, and the peak",
+          "the highest. A finding has the figures of its worst rank.")
   },
   script_lost = function() {
     "Nothing was counted: R crashed or was killed before it could report."

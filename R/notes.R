@@ -46,5 +46,6 @@ notes_are_shown <- function() {
 }
 
 note_lines <- function(notes) {
-  wrap_lines(if (notes_are_shown()) one_line(unique(note_texts(notes))), "Note: ")
+  wrap_lines(if (notes_are_shown()) one_line(unique(note_texts(notes))),
+             "Note: ")
 }

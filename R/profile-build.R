@@ -70,7 +70,8 @@ profile_from_recording <- function(recording, session, run, complete) {
     frames = joined$frames
   ))
   stacks <- split(merged$samples$stack,
-                  factor(rep(1:3, c(nrow(samples), nrow(marks), NROW(pools))), 1:3))
+                  factor(rep(1:3, c(nrow(samples), nrow(marks), NROW(pools))),
+                         1:3))
   samples$stack <- stacks[[1L]]
   threads <- sort(unique(c(1L, samples$thread)))
   method <- if (recording$overflow) "overflow" else "timer"
@@ -108,7 +109,8 @@ last_call <- function(joined, calls, part) {
   own <- which(joined$samples$process == 1L & joined$samples$thread == 1L &
                  part != 2L)
   at <- own[which.max(joined$samples$time[own] + 0.05 * (part[own] == 3L))][1L]
-  frames <- table_rows(joined$frames, joined$frames$stack %in% joined$samples$stack[at])
+  frames <- table_rows(joined$frames,
+                       joined$frames$stack %in% joined$samples$stack[at])
   call <- utils::tail(c(NA, frames$call[is_users_frame(frames)]), 1L)
   c(table_rows(calls[c("file", "line", "text")], as.integer(call)),
     list(time = joined$samples$time[at], is_exact = part[at] %in% 3L))
@@ -122,11 +124,13 @@ others_cpu <- function(recording) {
 
 profile_counts <- function(recording, samples, session, run) {
   if (session$event == "elapsed") {
-    return(new_counts("elapsed", elapsed_total(recording, samples, session), "os"))
+    return(new_counts("elapsed", elapsed_total(recording, samples, session),
+                      "os"))
   }
   counts <- run$counts
   kinds <- recording$processes$kind[samples$process]
-  seen <- if (counts$source %in% c("perf", "papi")) c("fork", "started") else "fork"
+  seen <- if (counts$source %in% c("perf", "papi")) c("fork", "started") else
+    "fork"
   apart <- !kinds %in% c("main", seen)
   if (any(apart)) {
     counts$count <- max(counts$count, sum(samples$count))
@@ -140,7 +144,8 @@ profile_counts <- function(recording, samples, session, run) {
 job_facts <- function(recording, session, marks, frames) {
   own <- table_rows(recording$processes, 1L)
   moved <- function(by_worker) {
-    sum(marks$count[marks$work == "transfer" & (marks$process != 1L) == by_worker &
+    sum(marks$count[marks$work == "transfer" &
+                      (marks$process != 1L) == by_worker &
                       !is.na(marks$pool)])
   }
   is_counted <- isTRUE(own$sent + own$received > 0)
@@ -173,7 +178,8 @@ pooled_too <- function(samples, allocations, start, recording) {
 
 # Gives the samples of other threads a stack of R's, in their own process.
 with_r_stacks <- function(samples, causes) {
-  samples$in_native <- c("", causes)[samples$native + 1L] %in% c("compiled", "blas")
+  samples$in_native <-
+    c("", causes)[samples$native + 1L] %in% c("compiled", "blas")
   others <- which(samples$thread != 1L & samples$stack == 0L)
   time <- end_to_end(samples)
   own <- which(samples$thread == 1L & samples$kind != "allocation" &
@@ -259,7 +265,8 @@ shown_natives <- function(recording, causes) {
 sample_advances <- function(recording, samples, run) {
   advances <- recording$advances[samples$row, , drop = FALSE]
   advances[duplicated(samples$row), ] <- 0
-  advances <- advances[, seq_len(min(ncol(advances), nrow(run$counts))), drop = FALSE]
+  advances <- advances[, seq_len(min(ncol(advances), nrow(run$counts))),
+                       drop = FALSE]
   colnames(advances) <- run$counts$event[seq_len(ncol(advances))]
   advances
 }
@@ -416,7 +423,8 @@ counting_notes_of <- function(run, recording, session, samples) {
   unsampled <- recording$children_cpu - followed
   children <- unsampled /
     (recording$own_cpu + recording$threads_cpu + recording$children_cpu)
-  has_children <- isTRUE(children >= notable_share * (1 + 3 * (followed > 0))) &&
+  has_children <-
+    isTRUE(children >= notable_share * (1 + 3 * (followed > 0))) &&
     unsampled > 5e6
   c(
     notes_without(run$notes, c("other_threads",
@@ -429,7 +437,8 @@ counting_notes_of <- function(run, recording, session, samples) {
     if (has_children && (session$all_threads || length(others) == 0L)) {
       note("children_unsampled", share = children)
     },
-    if (session$event == "elapsed" && !session$causes && any(samples$thread != 1L)) {
+    if (session$event == "elapsed" && !session$causes &&
+          any(samples$thread != 1L)) {
       note("threads_by_cpu")
     }
   )

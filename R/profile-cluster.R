@@ -3,11 +3,13 @@
 check_cluster <- function(cl, name) {
   if (inherits(cl, c("future", "FutureStrategyList"))) cl <- plan_workers(cl)
   if (!inherits(cl, "cluster") || length(cl) == 0L) {
-    stop_argument(name, "a cluster from parallel::makeCluster() or future::plan()",
+    stop_argument(name,
+                  "a cluster from parallel::makeCluster() or future::plan()",
                   cl)
   }
   if (anyDuplicated(unclass(cl))) {
-    stop_papi("argument", "`", name, "` has a worker twice. Give each worker once.")
+    stop_papi("argument", "`", name,
+              "` has a worker twice. Give each worker once.")
   }
   cl
 }

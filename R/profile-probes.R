@@ -118,5 +118,6 @@ landmark_settings <- function() {
   flags <- 2L^(match(c("evaluates", "copies", "on_vectors"),
                      recorded_names("flag")) - 1L)
   list(landmarks = unlist(found, use.names = FALSE),
-       landmark_flags = rep(as.integer(flags), c(lengths(found), 0L, 0L, 0L)[1:3]))
+       landmark_flags = rep(as.integer(flags),
+                            c(lengths(found), 0L, 0L, 0L)[1:3]))
 }

@@ -52,7 +52,8 @@ sampler_settings <- function(event, period) {
   range <- period_range(event)
   first <- max(period %||% range[["first"]], range[["least"]])
   settings <- list(
-    event = event, hears_end = FALSE, triggered = TRUE, elapsed = event == "elapsed", timed = is_time(event),
+    event = event, hears_end = FALSE, triggered = TRUE,
+    elapsed = event == "elapsed", timed = is_time(event),
     period = first,
     interval_ns = if (is_time(event)) first else 100003, least_gap_ns = 5e6,
     most_cost = 0.005, most_samples = 2^16, bytes = 0, least_bytes = 1024,

@@ -57,7 +57,8 @@ with_objects <- function(recording, held) {
   for (at in seq_len(nrow(objects))) {
     rows <- by_object[[at]]
     starts <- unique(natives$start[rows])
-    found <- .Call(C_symbols_exported, objects$file[at], objects$fingerprint[at],
+    found <- .Call(C_symbols_exported, objects$file[at],
+                   objects$fingerprint[at],
                    starts, c("dgemm_", "dgetrf_", blas_marks))
     if (is.null(found)) {
       objects$file[at] <- NA

@@ -8,20 +8,24 @@ unfinished_recording <- function(records, held = NULL) {
   own <- table_rows(recording$processes, 1L)
   c(recording, list(
     threads = character(), overflow = FALSE, displaced = FALSE, cut = FALSE,
-    unwound = nrow(recording$natives) > 0L, late = 0, period = NA_real_, pooled = 0,
+    unwound = nrow(recording$natives) > 0L, late = 0, period = NA_real_,
+    pooled = 0,
     elapsed = 1e9 * max(0, samples$time[samples$process == 1L]),
-    own_cpu = 1e9 * own$own_cpu, threads_cpu = 1e9 * max(0, own$cpu - own$own_cpu),
+    own_cpu = 1e9 * own$own_cpu,
+    threads_cpu = 1e9 * max(0, own$cpu - own$own_cpu),
     children_cpu = 0, is_unfinished = TRUE
   ))
 }
 
 recording_since <- function(recording, time) {
-  recording$samples <- table_rows(recording$samples, recording$samples$time > time |
-                                    recording$samples$kind == "start")
+  recording$samples <-
+    table_rows(recording$samples, recording$samples$time > time |
+                 recording$samples$kind == "start")
   processes <- recording$processes
   recording$processes$start <- pmin(pmax(processes$start, time), processes$end)
   recording$processes$cpu <- processes$cpu *
-    (processes$end - recording$processes$start) / (processes$end - processes$start + 1e-9)
+    (processes$end - recording$processes$start) /
+      (processes$end - processes$start + 1e-9)
   if (time > 0) recording$threads_cpu <- 0
   recording
 }
@@ -34,12 +38,15 @@ sampled_from <- function(recording, session, notes = NULL, complete = TRUE) {
     stepped = FALSE, settings = list(period = Inf), events = character()
   ), session)
   events <- if (!session$causes) session$event
-  counts <- table_rows(new_counts(session$event, NA_real_, c(session$sources, "os")[1L]),
+  counts <- table_rows(new_counts(session$event, NA_real_,
+                                  c(session$sources, "os")[1L]),
                        seq_along(events))
   sampled <- profile_from_recording(recording, session,
-                                    list(counts = counts, notes = notes), complete)
+                                    list(counts = counts, notes = notes),
+                                    complete)
   c(sampled, list(is_unfinished = TRUE, run = list(counts = counts),
-                  peak_memory = if (isTRUE(session$is_whole)) recording$processes$peak[1L]))
+                  peak_memory =
+                    if (isTRUE(session$is_whole)) recording$processes$peak[1L]))
 }
 
 explain_recording <- function(recording, session, notes = NULL) {
@@ -58,20 +65,24 @@ explain_sampled <- function(sampled, session) {
   with_notes(x, notes_without(kept_notes(x), "not_counted"))
 }
 
-r_types <- c("2" = "pairlist", "3" = "function", "4" = "environment", "5" = "promise",
+r_types <- c("2" = "pairlist", "3" = "function", "4" = "environment",
+             "5" = "promise",
              "6" = "call", "10" = "logical", "13" = "integer", "14" = "double",
              "15" = "complex", "16" = "character", "17" = "...", "19" = "list",
-             "20" = "expression", "22" = "externalptr", "24" = "raw", "25" = "S4")
+             "20" = "expression", "22" = "externalptr", "24" = "raw",
+             "25" = "S4")
 
 # From a census of each process, the largest first. This package's are left out.
 recorded_variables <- function(recording) {
-  found <- table_rows(recording$variables, !recording$variables$package %in% "pbdPAPI")
+  found <- table_rows(recording$variables,
+                      !recording$variables$package %in% "pbdPAPI")
   found <- table_rows(found, order(-found$bytes))
   new_table(
     pid = recording$processes$pid[match(found$census, recording$processes$id)],
     name = found$name,
     within = ifelse(is.na(found$within) | startsWith(found$within, "package:"),
-                    first_known(found$within, found$package), call_labels(found$within)),
+                    first_known(found$within, found$package),
+                    call_labels(found$within)),
     type = first_known(unname(r_types[as.character(found$type)]), "other"),
     length = replace(found$length, found$length < 0, NA), bytes = found$bytes,
     is_whole = found$is_whole == 1,

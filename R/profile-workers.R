@@ -8,8 +8,8 @@ own_program <- function(name) {
 
 follow_variables <- c("R_TESTS", "PBDPAPI_FOLLOW", "PBDPAPI_FOLLOW_HOOK")
 
-# `job` is from C_profile_start. R reads R_TESTS with source(), which takes 64 MB
-# of address space.
+# `job` is from C_profile_start. R reads R_TESTS with source(), which takes 64
+# MB of address space.
 follow_workers <- function(session, job) {
   path <- sprintf("/proc/%d/fd/%d", Sys.getpid(), as.integer(job[1L]))
   token <- sprintf("%.0f", job[2L])
@@ -18,7 +18,8 @@ follow_workers <- function(session, job) {
     session$variables <- Sys.getenv(follow_variables, NA)
     Sys.setenv(
       R_TESTS = hook, PBDPAPI_FOLLOW_HOOK = paste0("R_TESTS=", hook),
-      PBDPAPI_FOLLOW = paste(sep = "\n", path, token, R.version.string, R.home(),
+      PBDPAPI_FOLLOW = paste(sep = "\n", path, token, R.version.string,
+                             R.home(),
                              getLoadedDLLs()[["pbdPAPI"]][["path"]])
     )
   }
@@ -37,7 +38,8 @@ unfollow_workers <- function(session) {
   if (!is.null(before)) {
     if (!endsWith(Sys.getenv("R_TESTS"), "follow.R")) before <- before[-1L]
     Sys.unsetenv(names(before))
-    if (!all(is.na(before))) do.call(Sys.setenv, as.list(before[!is.na(before)]))
+    if (!all(is.na(before))) do.call(Sys.setenv,
+                                     as.list(before[!is.na(before)]))
   }
 }
 

@@ -19,11 +19,13 @@ load_any_file <- function(file, dec = NULL, machine = FALSE) {
     load_file(file, dec, machine)
 }
 
-# NULL unless the folder holds the explanations of ranks. One that was killed has
-# left its recording instead.
+# NULL unless the folder holds the explanations of ranks. One that was killed
+# has left its recording instead.
 load_explanations <- function(path) {
-  files <- list.files(path, "^rank-[0-9]{1,9}[.]json([.]recording)?$", full.names = TRUE)
-  load <- function(file) tryCatch(load_any_file(file), papi_error_file = identity)
+  files <- list.files(path, "^rank-[0-9]{1,9}[.]json([.]recording)?$",
+                      full.names = TRUE)
+  load <- function(file) tryCatch(load_any_file(file),
+                                  papi_error_file = identity)
   if (length(files) == 0L || !inherits(load(files[1L]), "papi_explanation")) {
     return(NULL)
   }
@@ -41,7 +43,8 @@ load_explanations <- function(path) {
   size <- max(ranks + 1L, newest$ranks, na.rm = TRUE)
   absent <- setdiff(seq_len(min(size, max_ranks)) - 1L, ranks)
   doubts <- c(if (length(absent)) note("no_file", ranks = absent),
-              if (any(stale)) note("earlier_job", files = basename(files[latest][stale])))
+              if (any(stale)) note("earlier_job",
+                                   files = basename(files[latest][stale])))
   if (length(doubts)) warn_papi(paste(note_texts(doubts), collapse = "\n"))
   or_damaged(path, fold_ranks(parts[read & !stale], ranks, doubts))
 }

@@ -29,10 +29,12 @@ begin_recording <- function(watch) {
   plan <- .Call(C_set_plan, watch$set)
   counts <- table_rows(plan$run$counts, seq_along(plan$event))
   facts <- c(
-    mget(c("command", "script", "path", "document", "source_kept", "native"), watch),
+    mget(c("command", "script", "path", "document", "source_kept", "native"),
+         watch),
     list(format = recording_format, folder = getwd(),
          digest = text_digest(watch$lines), cpus = allowed_cpus(),
-         args = kept_arguments(commandArgs(TRUE), watch), output = watch$target$file,
+         args = kept_arguments(commandArgs(TRUE), watch),
+         output = watch$target$file,
          per_rank = !is.null(watch$target$place), events = counts$event,
          sources = counts$source, methods = counts$method),
     watch$place
@@ -69,7 +71,8 @@ discard_recording <- function(watch) {
 
 is_recording <- function(file) {
   start <- readBin(normalizePath(file), "raw", 3L)
-  length(start) > 0L && identical(start, as.raw(c(0x89, 0x70, 0x52))[seq_along(start)])
+  length(start) > 0L &&
+    identical(start, as.raw(c(0x89, 0x70, 0x52))[seq_along(start)])
 }
 
 # NULL if there is none yet, or any more.
@@ -89,8 +92,10 @@ recorded_places <- function(recording) {
   facts <- recording$facts
   steps <- utils::tail(recording$steps$fields, -1L)
   lines <- if (!nzchar(facts$document)) source_lines(facts$path) else ""
-  parsed <- if (text_digest(lines) == as.double(facts$digest)) parse_quietly(lines)
-  keys <- first_known(vapply(parsed, statement_key, 0)[seq_len(nrow(steps))], -1)
+  parsed <-
+    if (text_digest(lines) == as.double(facts$digest)) parse_quietly(lines)
+  keys <- first_known(vapply(parsed, statement_key, 0)[seq_len(nrow(steps))],
+                      -1)
   sure <- cumsum(c(keys != steps$key & steps$failed == 0, FALSE)) == 0 &
     seq_len(nrow(steps) + 1L) <= length(parsed)
   places <- attr(parsed, "srcref")[which(sure)]
@@ -108,7 +113,8 @@ recorded_session <- function(recording, places = recorded_places(recording)) {
   list(
     event = facts$sampled %||% "elapsed", causes = facts$command == "explain",
     native = nzchar(facts$native), events = as.character(facts$sampled_events),
-    sources = facts$sampled_sources, cpus = as.double(facts$cpus), is_whole = TRUE,
+    sources = facts$sampled_sources, cpus = as.double(facts$cpus),
+    is_whole = TRUE,
     origin = list(script = script, read = TRUE, source = facts$source_kept,
                   folders = facts$folder)
   )
@@ -122,7 +128,8 @@ recorded_statements <- function(recording, places) {
   each <- function(x) rep(x, each = n)
   begun <- seq_len(ncol(readings) - 1L)
   counts <- new_counts(rep(facts$events, length(begun)),
-                       c(readings[, begun + 1L] - readings[, begun]), facts$sources,
+                       c(readings[, begun + 1L] - readings[, begun]),
+                       facts$sources,
                        facts$methods)
   counts$method[is.na(counts$count)] <- NA
   counts$reason[is.na(counts$count)] <- "R ended before it could report this"
@@ -155,12 +162,14 @@ killed_note <- function(recording, sampled, places, status, signal) {
                 is_exact = last$is_exact))
   }
   note("script_killed", status = status, signal = signal, is_exact = TRUE,
-       place = if (!is.na(line)) paste0(basename(recording$facts$script), ":", line),
+       place = if (!is.na(line)) paste0(basename(recording$facts$script), ":",
+                                        line),
        call = if (!is.na(line)) hide_strings(utils::tail(places$code, 1L)))
 }
 
 # `status` and `signal` are NA where nobody saw the script end.
-recovered_result <- function(recording, status = NA_integer_, signal = NA_integer_) {
+recovered_result <-
+  function(recording, status = NA_integer_, signal = NA_integer_) {
   facts <- recording$facts
   places <- recorded_places(recording)
   session <- recorded_session(recording, places)
@@ -171,8 +180,10 @@ recovered_result <- function(recording, status = NA_integer_, signal = NA_intege
     ending <- killed_note(recording, sampled, places, status, signal)
     return(with_notes(x, c(ending, kept_notes(x))))
   }
-  sampled <- if (!is.null(facts$sampled)) sampled_from(recording, session, complete = FALSE)
-  statements <- if (!nzchar(facts$document)) recorded_statements(recording, places)
+  sampled <- if (!is.null(facts$sampled)) sampled_from(recording, session,
+                                                       complete = FALSE)
+  statements <- if (!nzchar(facts$document)) recorded_statements(recording,
+                                                                 places)
   run <- new_script(
     if (nzchar(facts$document)) facts$document else facts$script, status,
     statements = statements, profile = sampled$profile,
@@ -202,7 +213,8 @@ report_killed <- function(path, ending) {
   }
   ending <- as.integer(strsplit(ending, " ", fixed = TRUE)[[1L]])
   # An R between the two passes a signal on as a status.
-  signal <- if (ending[2L] == 0L && ending[1L] > 128L) ending[1L] - 128L else ending[2L]
+  signal <- if (ending[2L] == 0L && ending[1L] > 128L) ending[1L] - 128L else
+    ending[2L]
   if (cli_report(recovered_result(recording, ending[1L], signal), target) &&
         recording$path != path) {
     unlink(recording$path)

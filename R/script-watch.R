@@ -5,7 +5,8 @@
 setting_names <- c("command", "script", "events", "sampled", "source", "output",
                    "result", "simulate", "package", "user_profile", "parent",
                    "repeats", "fail_above", "native", "threads", "run",
-                   "source_kept", "document", "recording", "status", "pid", "duration")
+                   "source_kept", "document", "recording", "status", "pid",
+                   "duration")
 setting_variables <- vapply(setting_names, function(name) {
   paste0("RPAPI_", chartr("a-z", "A-Z", name))
 }, "")
@@ -84,7 +85,8 @@ finish_startup <- function(profile) {
 }
 
 prepare_watch <- function(settings) {
-  watch <- list2env(settings[!names(settings) %in% c("status", "pid")], parent = emptyenv())
+  watch <- list2env(settings[!names(settings) %in% c("status", "pid")],
+                    parent = emptyenv())
   watch$pid <- Sys.getpid()
   watch$place <- job_place()
   watch$explained <- settings$command == "explain"
@@ -204,13 +206,15 @@ begin_watch <- function(watch) {
   # Loading these later would be counted, and so would collecting the garbage
   # of all this set-up.
   list(statement_ended, has_workers, profile_statement, end_watch, usage_since,
-       result_of_watch, lift_limits, hear_failure, stop_sampling, discard_recording)
+       result_of_watch, lift_limits, hear_failure, stop_sampling,
+       discard_recording)
   record_step(list(sampling_began = 0), list(reading = 0))
   .Call(C_script_reserve)
   gc(FALSE, full = FALSE)
   watch$usage <- begin_usage()
   if (watch$explained) {
-    do.call(profile_begin, c(explanation_settings(), list(path = watch$recorded)))
+    do.call(profile_begin,
+            c(explanation_settings(), list(path = watch$recorded)))
   } else if (watch$profiled) {
     profile_begin(watch$sampled, native = nzchar(watch$native),
                   threads = if (watch$threads == "main") "main" else "all",

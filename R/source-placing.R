@@ -202,9 +202,10 @@ rebuilt_code <- function(tokens) {
 }
 
 # They send their argument to a worker, within code of their own.
-sending_functions <- c("future", "futureAssign", "%<-%", "future_promise", "mirai",
-                       "everywhere", "%dopar%", "%dofuture%", "%dorng%",
-                       "future_replicate")
+sending_functions <-
+  c("future", "futureAssign", "%<-%", "future_promise", "mirai",
+    "everywhere", "%dopar%", "%dofuture%", "%dorng%",
+    "future_replicate")
 
 # The largest parts of the units that are found in `calls`: the `node` and `end`
 # of each, its `row` there, and whether that `is_mixed` with an equal one.
@@ -214,7 +215,8 @@ sending_functions <- c("future", "futureAssign", "%<-%", "future_promise", "mira
 # what was sent to a worker.
 match_anchors <- function(nodes, units, calls, sources, origin) {
   is_top <- is.na(calls$parent)
-  is_sent <- (bare_name(calls$name) %in% sending_functions)[calls$parent] %in% TRUE
+  is_sent <- (bare_name(calls$name) %in% sending_functions)[calls$parent] %in%
+    TRUE
   typed <- nodes$is_function &
     nodes$unit %in% nodes$unit[nodes$is_whole & nodes$key %in% calls$key]
   node <- which(nodes$key %in% calls$key & (nodes$is_whole | (

@@ -87,7 +87,8 @@ trust_notes <- function(profile, looks) {
   begins <- !continues_sample(profile)
   count <- sum_by(profile$samples$count, cumsum(begins), sum(begins))
   looks <- rep_len(looks, length(begins))[begins]
-  worth <- if (sum(count) > 0) round(sum(count)^2 / sum(count^2 / pmax(looks, 1e-9))) else 0
+  worth <- if (sum(count) > 0) round(sum(count)^2 /
+                                       sum(count^2 / pmax(looks, 1e-9))) else 0
   c(
     if (worth < enough_samples) {
       note("few_samples", samples = length(count),

@@ -61,12 +61,15 @@ bare_name <- function(names) sub("^.*(::|[$])", "", names)
 share_waits <- function(samples, longest_unseen = 2e7) {
   time <- end_to_end(samples)
   in_order <- function(rows) which(rows)[order(time[rows])]
-  ledger <- in_order(samples$kind %in% c("running", "rest") & samples$thread == 1L)
+  ledger <- in_order(samples$kind %in% c("running", "rest") &
+                       samples$thread == 1L)
   asleep <- in_order(samples$kind == "asleep")
   n <- max(0L, samples$process)
-  told <- time[ledger][last_rows(samples$process[ledger], rep_len(TRUE, length(ledger)), n)]
+  told <- time[ledger][last_rows(samples$process[ledger],
+                                 rep_len(TRUE, length(ledger)), n)]
   untold <- pmax(0, pmin(samples$size[asleep],
-                         time[asleep] - told[samples$process[asleep]], na.rm = TRUE))
+                         time[asleep] - told[samples$process[asleep]],
+                         na.rm = TRUE))
   samples$waiting[asleep] <- round(1e9 * untold)
   samples$size[asleep] <- samples$size[asleep] - untold
   time[asleep] <- time[asleep] - untold

@@ -90,7 +90,8 @@ read_records <- function(records, lags = NULL) {
     processes = processes, steps = part("step", NULL), variables = variables,
     objects = new_table(id = objects$id, fingerprint = objects$fingerprint,
                         path = text(objects$path)),
-    facts = split(text(facts$items$text), text(facts$fields$name)[facts$items$record]),
+    facts = split(text(facts$items$text),
+                  text(facts$fields$name)[facts$items$record]),
     samples = table_rows(samples, order(samples$time)), advances = advances,
     stacks = new_table(stack = stacks$items$record,
                        frame = match(stacks$items$frame, frames$id)),
@@ -146,8 +147,10 @@ recorded_processes <- function(met, usage, samples, name) {
     pid = as.integer(processes$pid), start = start,
     end = extreme(c(met$time, usage$time, samples$time),
                   c(met$id, usage$process, samples$process)),
-    peak = extreme(c(usage$peak, samples$resident), c(usage$process, samples$process)),
-    cpu = used("cpu") / 1e9, own_cpu = used("own_cpu") / 1e9, sent = used("sent"),
+    peak = extreme(c(usage$peak, samples$resident),
+                   c(usage$process, samples$process)),
+    cpu = used("cpu") / 1e9, own_cpu = used("own_cpu") / 1e9,
+    sent = used("sent"),
     received = used("received"), messages = used("messages")
   ))
   processes[] <- lapply(processes, function(x) replace(x, is.na(x), NA))

@@ -131,7 +131,8 @@ summary.papi_profile <- function(object,
                                  by = "function", ..., thread = NULL,
                                  headers = FALSE, package = NULL) {
   local_lenience()
-  by <- check_view(by, c("function", "line", "object", "thread", "call", "process"))
+  by <- check_view(by,
+                   c("function", "line", "object", "thread", "call", "process"))
   check_package(object, by, package)
   if (by == "process") {
     return(process_summary(check_current(object)))
@@ -250,7 +251,8 @@ call_summary <- function(x, package) {
 process_summary <- function(x) {
   table <- x$processes[setdiff(names(x$processes), c("start", "end"))]
   table$self <- sum_by(x$samples$count, x$samples$process,
-                       max(nrow(table), x$samples$process))[seq_len(nrow(table))]
+                       max(nrow(table),
+                           x$samples$process))[seq_len(nrow(table))]
   table_rows(table, order(-table$busy))
 }
 

@@ -1,9 +1,10 @@
 # Pure passes that make one profile of the samples of R's thread, of its other
 # threads and of its workers. They take the `frames` and `calls` of a profile.
 
-worker_packages <- c("parallel", "parallelly", "future", "future.apply", "furrr",
-                     "doParallel", "doFuture", "snow", "mirai", "nanonext",
-                     "callr", "processx", "BiocParallel")
+worker_packages <-
+  c("parallel", "parallelly", "future", "future.apply", "furrr",
+    "doParallel", "doFuture", "snow", "mirai", "nanonext",
+    "callr", "processx", "BiocParallel")
 
 command_functions <- c("system", "system2")
 
@@ -48,7 +49,8 @@ waiting_facts <- function(frames, calls) {
 }
 
 # For each of the `stack`s of workers: its `work`, and the first frame that is
-# `shown`. A fork has its parent's frames, as far as that of the package parallel.
+# `shown`. A fork has its parent's frames, as far as that of the package
+# parallel.
 working_facts <- function(frames, stack, is_fork) {
   rows <- rows_of_stacks(frames$stack, stack)
   frames <- table_rows(frames[c("name", "package", "kind", "line")], rows$row)
@@ -70,8 +72,9 @@ working_facts <- function(frames, stack, is_fork) {
     ifelse(last(name %in% starting_functions) > 0L, "start",
            ifelse(runner > last(name %in% between_tasks), "task", "between"))
   )
-  work[work == "between" & last(name %in% transfer_functions) > user] <- "transfer"
-  list(work = work,
+  work[work == "between" & last(name %in% transfer_functions) > user] <-
+    "transfer"
+  list(work = work, is_users = user > 0L,
        shown = first_known(first(is_users_frame(frames) & own), forked + 1L))
 }
 
@@ -109,14 +112,23 @@ join_workers <- function(samples, frames, calls, processes) {
   working <- working_facts(frames, pairs$stack, pairs$is_fork)
   outer <- rows_of_stacks(frames$stack, pairs$under)
   inner <- rows_of_stacks(frames$stack, pairs$stack)
-  leading <- frame_depths(outer$at) <= c(0L, waiting$entered)[pairs$under + 1L][outer$at]
+  leading <- frame_depths(outer$at) <=
+    c(0L, waiting$entered)[pairs$under + 1L][outer$at]
   shown <- frame_depths(inner$at) >= working$shown[inner$at] |
     is_innermost(inner$at)
   stack <- max(frames$stack) + c(outer$at[leading], inner$at[shown])
-  joined <- table_rows(frames, c(outer$row[leading], inner$row[shown])[order(stack)])
+  joined <- table_rows(frames,
+                       c(outer$row[leading], inner$row[shown])[order(stack)])
   joined$stack <- sort(stack)
   samples$stack[workers] <- max(frames$stack) + pair
-  samples$work[workers] <- working$work[pair]
+  # Where most tasks are in the user's code, the rest is a package's own work.
+  work <- working$work[pair]
+  is_users <- working$is_users[pair]
+  seconds <- function(rows) sum(samples$span[workers][work == "task" & rows])
+  if (seconds(is_users) > 3 * seconds(!is_users)) {
+    work[work == "task" & !is_users] <- "between"
+  }
+  samples$work[workers] <- work
   list(samples = samples, frames = bind_tables(list(frames, joined)))
 }
 
@@ -200,13 +212,16 @@ pool_table <- function(samples, processes) {
     team <- table_rows(processes, setdiff(pool$process[
       processes$kind[pool$process] %in% kinds
     ], 1L))
-    changes <- rep(c(1L, -1L), each = nrow(team))[order(c(team$start, team$end))]
+    changes <- rep(c(1L, -1L),
+                   each = nrow(team))[order(c(team$start, team$end))]
     own <- which(pool$process == 1L)
     new_table(
-      stack = pool$stack[own[which.max(pool$spent[own])]], seconds = seconds(own),
+      stack = pool$stack[own[which.max(pool$spent[own])]],
+      seconds = seconds(own),
       workers = max(1L, cumsum(changes)), started = sum(team$start > 0),
       busy = seconds(in_task),
-      longest = max(0, rowsum(pool$spent[in_task], pool$process[in_task])) / 1e9,
+      longest = max(0, rowsum(pool$spent[in_task],
+                              pool$process[in_task])) / 1e9,
       cpu = seconds(in_task & !pool$is_wait & pool$cause != "starved"),
       starved = seconds(in_task & pool$cause == "starved"),
       covered = min(covered("task"), seconds(own)), starting = covered("start"),
@@ -217,7 +232,9 @@ pool_table <- function(samples, processes) {
 }
 
 no_pools <- data.frame(
-  stack = integer(), seconds = double(), workers = integer(), started = integer(),
+  stack = integer(), seconds = double(), workers = integer(),
+  started = integer(),
   busy = double(), longest = double(), cpu = double(), starved = double(),
-  covered = double(), starting = double(), transfer = double(), threads = double()
+  covered = double(), starting = double(), transfer = double(),
+  threads = double()
 )

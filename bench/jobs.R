@@ -53,7 +53,7 @@ if (wanted("many")) {
                          mc.cores = if (at_once) n else 2L)
       ended <- Sys.time()
     })
-    cat(sprintf("%4d forks: %4d found; analysed in %s, to a result of %.1f MB\n", n,
+    cat(sprintf("%4d forks: %4d found; analysed in %s, to %.1f MB\n", n,
                 sum(summary(x, "process")$role == "worker"),
                 format_seconds(as.double(Sys.time()) - as.double(ended)),
                 object.size(x) / 1e6))
@@ -67,10 +67,11 @@ call_heavy <- c(
   "work <- function(n) for (i in seq_len(n)) {", "  light()", "  heavy()", "}"
 )
 
-# The share of a second in which the target was off its CPU. Its own speed drifts
-# by more than a watcher costs.
+# The share of a second in which the target was off its CPU. Its own speed
+# drifts by more than a watcher costs.
 off_cpu <- function(pid) {
-  ran <- function() scan(file.path("/proc", pid, "schedstat"), n = 1L, quiet = TRUE)
+  ran <- function() scan(file.path("/proc", pid, "schedstat"), n = 1L,
+                         quiet = TRUE)
   Sys.sleep(1)
   before <- ran()
   seconds <- seconds_of(Sys.sleep(4))
@@ -91,7 +92,8 @@ if (wanted("attach")) {
     xrprof = watched("xrprof", "-p", pid, "-F", 100, "-d", 5.5)
   ))
   print(round(apply(slowed, 1L, median) / median(slowed["alone", ]), 4L))
-  shares <- function(x) with(summary(x, "line"), tapply(share, factor(line, 1:4), sum))
+  shares <- function(x) with(summary(x, "line"),
+                             tapply(share, factor(line, 1:4), sum))
   source(exprs = parse(text = call_heavy, keep.source = TRUE))
   print(round(100 * rbind(attached = shares(papi.attach(pid, 20)),
                           within = shares(papi.explain(work(1e4)))), 1L))
@@ -103,10 +105,12 @@ if (wanted("attach")) {
 
 if (wanted("kills")) {
   set.seed(1L)
-  lines <- c(call_heavy, "cat('ready\\n')", "repeat {work(20); Sys.sleep(0.03)}")
+  lines <- c(call_heavy, "cat('ready\\n')",
+             "repeat {work(20); Sys.sleep(0.03)}")
   writeLines(lines, "killed.R")
   lost <- vapply(1:100, function(round) {
-    run <- processx::process$new(rpapi, c("explain", "-o", "x.json", "killed.R"),
+    run <- processx::process$new(rpapi,
+                                 c("explain", "-o", "x.json", "killed.R"),
                                  stdout = "|")
     run$poll_io(6e4)
     lasted <- seconds_of(Sys.sleep(runif(1L, 0.2, 0.5)))
@@ -122,7 +126,8 @@ if (wanted("kills")) {
     tools::pskill(watcher$pid, tools::SIGKILL)
     suppressWarnings(parallel::mccollect(watcher))
     Sys.sleep(0.01)
-    any(grepl("^State:\\s+[tT]", readLines(file.path("/proc", target$get_pid(), "status"))))
+    any(grepl("^State:\\s+[tT]",
+              readLines(file.path("/proc", target$get_pid(), "status"))))
   }, NA)
   cat("100 killed watchers left", sum(stopped), "targets stopped; alive:",
       target$is_alive(), "\n")

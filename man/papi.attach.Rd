@@ -18,11 +18,11 @@ papi.attach(pid, seconds = 10, ..., source = "costly")
 \value{
 A \link{papi_explanation}. Its \code{variables} are those of 100 kB or more at
 the end: the \code{pid} of each, its \code{name}, the function or package that it is
-\code{within}, and its \code{type}, \code{length} and \code{bytes}, which are a lower bound unless
-it \code{is_whole}. After an interrupt,
-\code{\link[=papi.last.explanation]{papi.last.explanation()}} has what was sampled. A refusal is an error of
-class \code{papi_error_unavailable}, whose \code{cause} is \code{"gone"}, \code{"not_r"},
-\code{"unknown_r"}, \code{"another_user"}, \code{"yama"}, \code{"seccomp"} or \code{"protected"}.
+\code{within}, and its \code{type}, \code{length} and \code{bytes}, which are a lower bound
+unless it \code{is_whole}. After an interrupt, \code{\link[=papi.last.explanation]{papi.last.explanation()}} has
+what was sampled. A refusal is an error of class \code{papi_error_unavailable},
+whose \code{cause} is \code{"gone"}, \code{"not_r"}, \code{"unknown_r"}, \code{"another_user"},
+\code{"yama"}, \code{"seccomp"} or \code{"protected"}.
 }
 \description{
 Samples another R process and its workers from outside, 100 times a second,

@@ -118,7 +118,7 @@ such as \verb{[scaled]} and \verb{[simulated]} stay.
 \tabular{ll}{
    code \tab says that \cr
    \code{script_lost} \tab R ended before it could report \cr
-   \code{script_killed} \tab how it ended, and where; the result is from its recording \cr
+   \code{script_killed} \tab how and where a script died \cr
    \code{ranks_folded} \tab an explanation is the mean of several ranks' \cr
    \code{script_failed} \tab an explanation covers a script up to its failure \cr
    \code{includes_profiling} \tab the counts include the work of a profile \cr

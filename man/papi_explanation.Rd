@@ -76,8 +76,8 @@ the \code{name} of the function;
 allocated for vectors, in bytes. If R had a higher peak before, the first
 is the most at any sample;
 \item \code{others_seconds}: the CPU time of other threads and of child processes;
-\item \code{workers}: if any worked, how many \code{workers} ran at once, the share of their
-time that was \code{used}, and the most seconds that balance could \code{gain};
+\item \code{workers}: if any worked, how many \code{workers} ran at once, the share of
+their time that was \code{used}, and the most seconds that balance could \code{gain};
 \item \code{metrics} and \code{counts}: what the CPU's counters showed, if there are any;
 \item \code{memory}: the \code{resident} bytes, and those \code{allocated} so far, over \code{time};
 \item \code{costs} and \code{package_costs}: the tables that the summaries add up;

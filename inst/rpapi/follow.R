@@ -4,7 +4,8 @@ local({
   job <- strsplit(Sys.getenv("PBDPAPI_FOLLOW"), "\n", fixed = TRUE)[[1L]]
   if (identical(job[3:4], c(R.version.string, R.home())) &&
         all(file.exists(job[c(1L, 5L)]))) {
-    scripts <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))
+    scripts <- sub("^--file=", "",
+                   grep("^--file=", commandArgs(), value = TRUE))
     scripts <- normalizePath(gsub("~+~", " ", scripts, fixed = TRUE),
                              mustWork = FALSE)
     try(silent = TRUE, {

@@ -45,7 +45,8 @@ explain_job <- function(kind, lengths) {
   writeLines(c(task_lines, paste("lengths <-", deparse(lengths)),
                job_kinds[[kind]][["code"]]), "job.R")
   system2(system.file("exec", "rpapi", package = "pbdPAPI"),
-          c("explain", "-o", "job.json", "job.R"), FALSE, FALSE, env = "R_TESTS=")
+          c("explain", "-o", "job.json", "job.R"), FALSE, FALSE,
+          env = "R_TESTS=")
   papi.load("job.json")
 }
 

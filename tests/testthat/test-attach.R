@@ -16,8 +16,10 @@ test_that("an attached process is explained, with its workers and variables", {
   expect_near(with(x$variables, bytes[name == "secret"]), 8e6, 200)
 
   dump <- rpapi("dump", target$get_pid())$stdout
-  for (pattern in c("Process [0-9]+ waits for input", "Worker [0-9]+ is running",
-                    "target.R:3", "target.R:7", "8 MB +secret +character +1,000,000")) {
+  for (pattern in c("Process [0-9]+ waits for input",
+                    "Worker [0-9]+ is running",
+                    "target.R:3", "target.R:7",
+                    "8 MB +secret +character +1,000,000")) {
     expect_match(dump, pattern)
   }
   expect_false(grepl("private", dump))
@@ -26,13 +28,14 @@ test_that("an attached process is explained, with its workers and variables", {
                "target.R:3.*worker")
 })
 
-test_that("no wait of the target is cut short, and a killed watcher leaves it be", {
+test_that("no wait is cut short, and a killed watcher does no harm", {
   skip_unless_readable()
   done <- withr::local_tempfile()
   target <- local_target(
     paste0("dyn.load(", deparse(native_library("native_c.c")), ")"),
     paste("done <-", deparse(done)), "failed <- 0L; cat('ready\\n')",
-    "while (!file.exists(done)) failed <- failed + .Call('c_brief_waits', 200L)",
+    "while (!file.exists(done))",
+    "  failed <- failed + .Call('c_brief_waits', 200L)",
     "cat(failed)"
   )
   pid <- target$get_pid()
@@ -54,11 +57,12 @@ test_that("no wait of the target is cut short, and a killed watcher leaves it be
   if (R.version$arch == "x86_64") expect_identical(target$read_output(), "0")
 })
 
-test_that("an idle server gets no finding, and its names cannot drive a terminal", {
+test_that("an idle server gets no finding, and cannot drive a terminal", {
   skip_unless_readable()
   skip_if_not_installed("later")
   target <- local_target(
-    "assign('big\\033[2J', numeric(1e6))", "`serve\\033[2J` <- function() later::run_now(100)",
+    "assign('big\\033[2J', numeric(1e6))",
+    "`serve\\033[2J` <- function() later::run_now(100)",
     "cat('ready\\n'); `serve\\033[2J`()"
   )
   x <- papi.attach(target$get_pid(), 0.4)
@@ -76,23 +80,27 @@ test_that("another build of R is read without its secrets", {
     papi.attach(pid, 0.4)
   })
   expect_identical(summary(x, "line")$line[1L], 3L)
-  expect_identical(with(summary(x, "cause"), seconds[cause == "interpreter"]), 0)
+  expect_identical(with(summary(x, "cause"), seconds[cause == "interpreter"]),
+                   0)
   expect_note(x, "another_r")
 })
 
 test_that("a refusal names its cause", {
   skip_if_not_installed("processx")
-  cause_for <- function(pid) tryCatch(papi.attach(pid), error = function(e) e$cause)
+  cause_for <- function(pid) tryCatch(papi.attach(pid),
+                                      error = function(e) e$cause)
   other <- processx::process$new("sleep", "100")
   expect_identical(cause_for(other$get_pid()), "not_r")
   expect_identical(refusal_cause(other$get_pid(), "1")[1L], "yama")
   other$kill()
   expect_identical(cause_for(other$get_pid()), "gone")
-  for (call in expression(papi.attach(), papi.attach("a"), papi.attach(Sys.getpid()),
+  for (call in expression(papi.attach(), papi.attach("a"),
+                          papi.attach(Sys.getpid()),
                           papi.attach(other$get_pid(), 0))) {
     expect_error(eval(call), class = "papi_error_argument")
   }
-  for (words in list(c("dump", "x"), c("stat", "--pid", 2), c("top", "--duration", 0),
+  for (words in list(c("dump", "x"), c("stat", "--pid", 2),
+                     c("top", "--duration", 0),
                      c("stat", "--live", "a.R"))) {
     expect_identical(rpapi(words)$status, 2L)
   }

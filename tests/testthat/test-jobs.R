@@ -40,8 +40,12 @@ test_that("a worker that outlives the job is left as it would be alone", {
   states <- in_fresh_r({
     state <- function() {
       Sys.sleep(0.3)
-      list(sort(loadedNamespaces()), sort(names(getLoadedDLLs())), ls(globalenv(), all.names = TRUE),
-           length(dir("/proc/self/task")), grep("memfd|^/proc|[.]so", Sys.readlink(dir("/proc/self/fd", full.names = TRUE)), value = TRUE))
+      list(sort(loadedNamespaces()), sort(names(getLoadedDLLs())),
+           ls(globalenv(), all.names = TRUE),
+           length(dir("/proc/self/task")),
+           grep("memfd|^/proc|[.]so",
+                Sys.readlink(dir("/proc/self/fd", full.names = TRUE)),
+                value = TRUE))
     }
     start <- function() parallel::makeCluster(1L, master = "127.0.0.1")
     alone <- start()
@@ -61,7 +65,8 @@ test_that("what a future is given is placed where it was written", {
                          "  Sys.sleep(0.4)", "}))")
   file <- withr::local_tempfile(fileext = ".json")
   rpapi("explain", "-o", file, script)
-  expect_near(with(summary(papi.load(file), "line"), others[line %in% 4L]), 0.4, 0.1)
+  expect_near(with(summary(papi.load(file), "line"), others[line %in% 4L]), 0.4,
+              0.1)
 })
 
 test_that("a profile has the events of forks, and none of them is lost", {
@@ -83,7 +88,8 @@ test_that("a command is named with its time, and other threads by their call", {
   cramped <- native_function("c_cramped_thread")
   x <- papi.explain(cramped(0L))
   expect_near(sum(summary(x, "call")$others), 0.2, 0.04)
-  expect_near(with(summary(x, "cause"), seconds[cause == "compiled"]), 0.2, 0.05)
+  expect_near(with(summary(x, "cause"), seconds[cause == "compiled"]), 0.2,
+              0.05)
 })
 
 test_that("the bytes and the object that are sent to workers are named", {
@@ -102,8 +108,10 @@ test_that("the bytes and the object that are sent to workers are named", {
 test_that("each pattern of idle workers gets its own finding, and no other", {
   code_for <- function(..., cpus = 4, messages = 4, sent = 0) {
     pool <- utils::modifyList(list(
-      stack = 1L, seconds = 2, workers = 4L, started = 0L, busy = 7.8, longest = 2,
-      cpu = 7.8, starved = 0, covered = 2, starting = 0, transfer = 0, threads = 1
+      stack = 1L, seconds = 2, workers = 4L, started = 0L, busy = 7.8,
+      longest = 2,
+      cpu = 7.8, starved = 0, covered = 2, starting = 0, transfer = 0,
+      threads = 1
     ), list(...))
     job <- list(cpus = cpus, sent = sent, received = 0, messages = messages,
                 largest = function(call) NULL)
@@ -113,7 +121,8 @@ test_that("each pattern of idle workers gets its own finding, and no other", {
   expect_identical(code_for(), "")
   expect_identical(code_for(busy = 3, cpu = 3), "imbalance")
   expect_identical(code_for(busy = 3, cpu = 2, cpus = 1), "")
-  expect_identical(code_for(threads = 4, starved = 5, cpu = 2.8), "oversubscribed")
+  expect_identical(code_for(threads = 4, starved = 5, cpu = 2.8),
+                   "oversubscribed")
   idle <- list(busy = 0.2, cpu = 0.2, longest = 0.05, covered = 0.2)
   expect_identical(do.call(code_for, c(idle, messages = 5000)), "tiny_tasks")
   expect_identical(do.call(code_for, c(idle, transfer = 1.5, sent = 1e9)),
@@ -126,14 +135,16 @@ test_that("the CPUs are those that the control groups allow", {
                             "job/step/cpu.max" = "max 100000",
                             "old/cpu.cfs_quota_us" = "-1",
                             "old/cpu.cfs_period_us" = "100000"))
-  expect_identical(allowed_cpus(folders = file.path(root, c("job", "job/step"))), 0.5)
+  expect_identical(allowed_cpus(folders = file.path(root,
+                                                    c("job", "job/step"))), 0.5)
   expect_equal(allowed_cpus(folders = file.path(root, "old")),
                length(parallel::mcaffinity()))
 })
 
 test_that("the ranks of a job fold into one explanation", {
-  script <- local_script(task_lines,
-                         "task(c(0.9, 0.3)[1 + as.integer(Sys.getenv('OMPI_COMM_WORLD_RANK'))])")
+  script <- local_script(
+    task_lines, "task(0.9 / 3^as.integer(Sys.getenv('OMPI_COMM_WORLD_RANK')))"
+  )
   folder <- withr::local_tempdir()
   mpirun(2L, rpapi_path(), "explain", "-o", folder, script)
   x <- papi.load(folder)

@@ -3,12 +3,20 @@
 killed_script <- function(ending, env = parent.frame()) {
   local_script(
     paste0("dyn.load(", deparse(native_library("native_c.c")), ")"),
-    "touch_pages(5000L)", "Sys.sleep(0.3)", paste("finish <- function()", ending),
+    "touch_pages(5000L)", "Sys.sleep(0.3)",
+    paste("finish <- function()", ending),
     "finish()", env = env
   )
 }
 
-test_that("each way to die is told, with its call, and the status is passed on", {
+# Code that signals the process whose id is the script's argument.
+signalling <- function(signal, after = 0) {
+  paste0("{Sys.sleep(", after, "); tools::pskill(commandArgs(TRUE), ", signal,
+         "); Sys.sleep(60)}")
+}
+
+test_that("each way to die is told, with its call, and the status is passed on",
+          {
   endings <- list(
     list(".Call('c_end', 1L)", -11L, "SIGSEGV.*in .Call.*script.R:5"),
     list(".Call('c_end', 2L)", 7L, "status 7.*in .Call.*script.R:5"),
@@ -20,7 +28,8 @@ test_that("each way to die is told, with its call, and the status is passed on",
     run <- rpapi("explain", "-o", file, killed_script(ending[[1L]]))
     expect_identical(run$status, ending[[2L]])
     x <- papi.load(file)
-    expect_match(with(papi.notes(x), text[code == "script_killed"]), ending[[3L]])
+    expect_match(with(papi.notes(x), text[code == "script_killed"]),
+                 ending[[3L]])
     expect_gt(with(summary(x, "line"), seconds[line %in% 4L]), 0.1)
     expect_match(run$stderr, "Sys.sleep[(]0.3[)]")
     expect_false(file.exists(paste0(file, ".recording")))
@@ -30,7 +39,8 @@ test_that("each way to die is told, with its call, and the status is passed on",
 test_that("timeout and a CPU limit leave the finished statements", {
   script <- killed_script("repeat spin(0.1)")
   file <- withr::local_tempfile(fileext = ".json")
-  command <- paste(shQuote(c(rpapi_path(), "stat", "-o", file, script)), collapse = " ")
+  command <- paste(shQuote(c(rpapi_path(), "stat", "-o", file, script)),
+                   collapse = " ")
   run <- run_command("sh", c("-c", paste("ulimit -S -t 2; exec", command)))
   expect_identical(run$status, -24L)
   x <- papi.load(file)
@@ -40,19 +50,19 @@ test_that("timeout and a CPU limit leave the finished statements", {
   expect_identical(faults$finished, rep(c(TRUE, FALSE), c(5L, 1L)))
   expect_identical(faults$code[6L], "finish()")
 
-  script <- killed_script("{tools::pskill(as.integer(commandArgs(TRUE))); Sys.sleep(60)}")
-  run <- run_command("sh", c("-c", "exec timeout 60 \"$@\" $$", "sh", rpapi_path(),
-                             "profile", "-e", "elapsed", script))
+  script <- killed_script(signalling(15L))
+  run <- run_command("sh",
+                     c("-c", "exec timeout 60 \"$@\" $$", "sh", rpapi_path(),
+                       "profile", "-e", "elapsed", script))
   expect_match(run$stderr, "killed by SIGTERM")
   expect_match(run$stderr, "script.R:4 +Sys.sleep")
 })
 
 test_that("if rpapi is killed too, its recording is read, however it was cut", {
-  script <- killed_script(
-    "{Sys.sleep(0.5); tools::pskill(as.integer(commandArgs(TRUE)), 9L); Sys.sleep(60)}"
-  )
+  script <- killed_script(signalling(9L, after = 0.5))
   file <- withr::local_tempfile(fileext = ".json")
-  run_command("sh", c("-c", "exec \"$@\" $$", "sh", rpapi_path(), "explain", "-o", file,
+  run_command("sh", c("-c", "exec \"$@\" $$", "sh", rpapi_path(), "explain",
+                      "-o", file,
                       script))
   recording <- paste0(file, ".recording")
   withr::defer(unlink(recording))
@@ -72,10 +82,12 @@ test_that("if rpapi is killed too, its recording is read, however it was cut", {
   x <- NULL
   cuts <- sort(c(1:2 * 20L, sample(length(bytes), 25L)))
   seconds <- vapply(cuts, function(n) seconds_of(bytes[seq_len(n)]), 0)
-  expect_true(all(seconds[cuts > 5000L] >= 0 & seconds[cuts > 5000L] <= whole$seconds))
+  expect_true(all(seconds[cuts > 5000L] >= 0 &
+                    seconds[cuts > 5000L] <= whole$seconds))
   expect_gt(seconds[length(cuts)], 0)
   # A worker that is killed may leave half a record amid the others.
-  half <- utils::tail(grepRaw(bytes[1:3], bytes, fixed = TRUE, all = TRUE), 20L)[1L]
+  half <- utils::tail(grepRaw(bytes[1:3], bytes, fixed = TRUE, all = TRUE),
+                      20L)[1L]
   expect_identical(seconds_of(append(bytes, bytes[half + 0:20], half - 1L)),
                    whole$seconds)
 })
@@ -87,10 +99,14 @@ test_that("a recording of an earlier run still opens", {
 })
 
 test_that("--live shows the job while it runs, and then the report", {
-  script <- local_script("for (i in 1:600) if (!file.exists(commandArgs(TRUE))) Sys.sleep(0.1)")
+  script <- local_script(
+    "for (i in 1:600) if (!file.exists(commandArgs(TRUE))) Sys.sleep(0.1)"
+  )
   done <- withr::local_tempfile()
   run <- run_command(rpapi_path(), c("explain", "--live", script, done),
-                     stderr_callback = function(text, process) file.create(done))
-  expect_match(run$stderr, "script.R after .*sleep[(]0.1[)].*\nTime: .*sleep[(]0.1[)]")
+                     stderr_callback = function(text,
+                                                process) file.create(done))
+  expect_match(run$stderr,
+               "script.R after .*sleep[(]0.1[)].*\nTime: .*sleep[(]0.1[)]")
   expect_identical(run$status, 0L)
 })

@@ -78,7 +78,8 @@ test_that("equal stacks are merged, and further columns pass through", {
   expect_identical(p$samples$stack, c(1L, 2L, 3L, 2L))
   expect_identical(p$samples$cause, letters[1:4])
   expect_named(p$samples,
-               c("stack", "count", "cause", "event", "thread", "time", "process"))
+               c("stack", "count", "cause", "event", "thread", "time",
+                 "process"))
   expect_identical(p$frames$stack, c(1L, 2L, 2L, 3L, 3L))
   expect_identical(p$frames$inlined, c(FALSE, FALSE, FALSE, FALSE, TRUE))
 })

@@ -1,5 +1,5 @@
-# Each boot has another ptrace_scope. At 1 a process may read its descendants, and
-# above that an ordinary user may read none.
+# Each boot has another ptrace_scope. At 1 a process may read its descendants,
+# and above that an ordinary user may read none.
 
 test_that("Yama's scope decides what may be read, and never hides a worker", {
   scope <- as.integer(readLines("/proc/sys/kernel/yama/ptrace_scope"))
@@ -11,10 +11,12 @@ test_that("Yama's scope decides what may be read, and never hides a worker", {
   }
   child <- parallel::mcparallel(work())
   from_parent <- outcome(child$pid)
-  from_sibling <- parallel::mccollect(parallel::mcparallel(outcome(child$pid)))[[1L]]
+  from_sibling <-
+    parallel::mccollect(parallel::mcparallel(outcome(child$pid)))[[1L]]
   tools::pskill(child$pid, tools::SIGKILL)
   suppressWarnings(parallel::mccollect(child))
-  expect_identical(c(from_parent, from_sibling), ifelse(scope < 2:1, "work", "yama"))
+  expect_identical(c(from_parent, from_sibling),
+                   ifelse(scope < 2:1, "work", "yama"))
 
   x <- papi.explain(parallel::mclapply(c(0.3, 0.1), Sys.sleep, mc.cores = 2L))
   expect_gt(x$workers[["gain"]], 0.05)
