@@ -304,7 +304,7 @@ call_details <- function(row, call) {
       cause_phrases(unlist(row[explanation_causes]), 0.1, 3L)
     },
     if (row$others >= 0.2 * row$seconds && row$others > 0) {
-      paste(format_seconds(row$others), "in other threads or workers")
+      paste(format_seconds(row$others), "in parallel")
     },
     if (length(below)) paste("in", paste(below, collapse = " > "))
   )

@@ -53,8 +53,11 @@ read_rank_files <- function(files, dec) {
 
 read_rank_batch <- function(files, dec, known) {
   sketches <- vector("list", length(files))
+  sizes <- file.size(files)
+  csv <- which(endsWith(files, ".csv") & sizes < max_file_bytes &
+                 !identical(dec, ","))
+  sketches[csv] <- Map(sketch_csv_file, files[csv], sizes[csv])
   if (requireNamespace("jsonlite", quietly = TRUE)) {
-    sizes <- file.size(files)
     json <- which(endsWith(files, ".json") & sizes < max_file_bytes)
     sketches[json] <- Map(sketch_rank_file, files[json], sizes[json])
   }
@@ -64,6 +67,8 @@ read_rank_batch <- function(files, dec, known) {
     first <- sketches[[alike[1L]]]
     quick <- if (!is.null(first$document)) {
       papi_parts(lapply(sketches[alike], `[[`, "document"))
+    } else if (!is.null(first$rows)) {
+      csv_parts(sketches[alike])
     } else if (!is.null(first)) {
       parts_like(model_part(files[alike[1L]], first, known), sketches[alike])
     }
@@ -91,16 +96,17 @@ sketch_rank_file <- function(file, size) {
           names(document[["event_definitions"]])), collapse = "\037"
       ))
     } else if (length(cells) &&
-                 identical(names(cells), rep(columns, length(rows))) &&
-                 is.null(object[["attributes"]][["steps"]])) {
+                 identical(names(cells), rep(columns, length(rows)))) {
+      steps <- object[["attributes"]][["steps"]][["list"]]
       names(cells) <- NULL
       is_script <- identical(document[["kind"]], "papi_script")
       list(
-        cells = cells, columns = columns,
+        cells = cells, columns = columns, steps = steps,
+        regions = if (!is.null(steps)) fields,
         host = unlist(c(if (is_script) fields[["host"]],
                         document[["saved_on"]][["host"]], NA_character_))[[1L]],
         form = paste(collapse = "\037", unlist(list(
-          document[c("format", "version", "kind")], columns,
+          document[c("format", "version", "kind")], columns, names(steps),
           object[["attributes"]][c("notes", "unavailable")], fields[["notes"]],
           if (is_script) script_form(fields)
         ), use.names = FALSE))
@@ -118,10 +124,6 @@ papi_parts <- function(documents) {
       list(rank = NA, host = NA_character_, table = one)
     })
   }
-}
-
-split_table <- function(columns, owner) {
-  .mapply(list, lapply(columns, split, factor(owner)), NULL)
 }
 
 script_form <- function(fields) {
@@ -150,6 +152,9 @@ parts_like <- function(model, sketches) {
   if (is.null(model) || !is.null(model$failure)) {
     return(NULL)
   }
+  if (!is.null(sketches[[1L]]$steps)) {
+    return(stepped_parts(model, sketches))
+  }
   given <- sketches[[1L]]$columns
   cells <- lapply(sketches, `[[`, "cells")
   sizes <- lengths(cells) %/% length(given)
@@ -167,12 +172,8 @@ parts_like <- function(model, sketches) {
     }
     columns$share[] <- 1
   }
-  tables <- split_table(columns, rep(seq_along(sizes), sizes))
-  Map(function(table, sketch) {
-    model$table <- table
-    model$host <- as.character(sketch$host)
-    model
-  }, tables, sketches)
+  parts_with(model, split_table(columns, rep(seq_along(sizes), sizes)),
+             sketches)
 }
 
 typed_column <- function(cells, template, n) {

@@ -32,8 +32,11 @@ is_page <- function(path) grepl("[.]html?$", path, ignore.case = TRUE)
 check_output_file <- function(file, profiled = FALSE) {
   if (profiled && is_page(file)) {
     check_report_packages()
-  } else if (!is_result_file(file)) {
-    endings <- enumerate(c(".json", ".csv", if (profiled) ".html"), "or")
+  } else if (if (is.null(profile_format(file))) !is_result_file(file) else
+               !profiled) {
+    endings <- enumerate(c(".json", ".csv",
+                           if (profiled) c(".html", ".pb.gz", ".trace.json")),
+                         "or")
     stop_argument("-o", paste("a file that ends in", endings), file)
   }
   check_writable(path.expand(file))
@@ -47,7 +50,7 @@ output_target <- function(output, place, profiled = FALSE) {
   }
   output <- path.expand(output)
   per_rank <- endsWith(output, "/") || dir.exists(output) ||
-    !grepl("[.][[:alpha:]]{1,4}$", basename(output))
+    !grepl("[.]([[:alpha:]]{1,4}|folded|collapsed)$", basename(output))
   if (per_rank) {
     dir.create(output, showWarnings = FALSE, recursive = TRUE)
     output <- file.path(output, rank_file_name(place$rank))
@@ -77,6 +80,8 @@ cli_report <- function(result, target, stream = stderr()) {
 save_to_target <- function(result, target) {
   if (is_page(target$file)) {
     papi.report(result, target$file, open = FALSE)
+  } else if (!is.null(profile_format(target$file))) {
+    papi.write.profile(result, target$file)
   } else if (is.null(target$place)) {
     papi.save(result, target$file)
   } else {

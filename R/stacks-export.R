@@ -1,8 +1,19 @@
 #' Hand a profile to other tools
 #'
-#' `papi.write.profile()` writes a profile as an [Rprof()] file, for
-#' [summaryRprof()] and its like, or as folded stacks, for flame graph tools.
+#' `papi.write.profile()` writes a profile for another viewer.
 #' `papi.profvis()` opens it in profvis, labelled in the profile's own unit.
+#'
+#' | `format` | by default for | read by |
+#' |---|---|---|
+#' | `"pprof"` | `.pb.gz` | `go tool pprof`, speedscope and others |
+#' | `"trace"` | `.trace.json` | Perfetto, and the tools of Chrome and Firefox |
+#' | `"folded"` | `.folded`, `.collapsed` | flame graph tools |
+#' | `"rprof"` | any other name | [summaryRprof()] and its like |
+#'
+#' pprof's samples have the labels `pid`, `thread` and, for an explanation,
+#' `cause`. An explanation also has the values `own_time`, which is each
+#' worker's time in full, and `allocated`, by line and innermost function. A
+#' trace has a track for each thread, and shows when each function ran.
 #'
 #' Folded stacks carry exact counts. Rprof's format knows only samples of equal
 #' weight, so the profile is cut into at most 100,000 of those, and the header's
@@ -11,14 +22,13 @@
 #' for a million events. They also split names at spaces and `#`, so those are
 #' written as `_`.
 #'
-#' Both formats and profvis show native frames and every thread. In profvis,
+#' All formats and profvis show native frames and every thread. In profvis,
 #' native frames are blue, C files are listed beside the R ones, and threads
 #' follow one another.
 #'
-#' @param x A [papi_profile].
+#' @param x A [papi_profile], or an explanation or a script that has one.
 #' @param file String: the path to write. An existing file is replaced.
-#' @param format String: `"rprof"` or `"folded"`. By default, a file whose name
-#'   ends in `.folded` or `.collapsed` gets folded stacks.
+#' @param format String: one of those above.
 #' @param ... Passed to [profvis::profvis()], such as `height` or `split`.
 #' @return `papi.write.profile()` returns `file`, invisibly. `papi.profvis()`
 #'   returns an HTML widget, which opens when it is printed.
@@ -31,15 +41,32 @@
 #' if (requireNamespace("profvis", quietly = TRUE)) widget <- papi.profvis(p)
 #' @export
 papi.write.profile <- function(x, file, format = NULL) {
-  x <- check_profile(x)
+  profile <- profile_of(x)
   local_lenience()
-  folded <- grepl("[.](folded|collapsed)$", check_string(file, "file"), TRUE)
-  format <- check_choice(format %||% if (folded) "folded" else "rprof",
-                         "format", c("rprof", "folded"))
-  lines <- if (format == "folded") folded_lines(x) else rprof_lines(x)
-  write_atomically(file, function(path) {
-    writeLines(enc2utf8(lines), path, useBytes = TRUE)
-  })
+  format <- check_choice(format %||%
+                           profile_format(check_string(file, "file")) %||%
+                           "rprof",
+                         "format", c("rprof", names(profile_endings)))
+  if (format == "pprof") {
+    bytes <- pprof_bytes(x)
+    return(write_atomically(file, function(path) {
+      connection <- gzfile(path, "wb")
+      on.exit(close(connection))
+      writeBin(bytes, connection)
+    }))
+  }
+  lines <- switch(format, folded = folded_lines, trace = trace_lines,
+                  rprof_lines)
+  write_text(enc2utf8(lines(profile)), file)
+}
+
+profile_endings <- c(pprof = "[.]pb[.]gz$", trace = "[.]trace[.]json$",
+                     folded = "[.](folded|collapsed)$")
+
+# NULL for a name that is of none.
+profile_format <- function(file) {
+  Find(function(format) grepl(profile_endings[[format]], file, TRUE),
+       names(profile_endings))
 }
 
 folded_lines <- function(x) {
@@ -103,7 +130,7 @@ rprof_lines <- function(x, slices = equal_slices(x, 1e5)) {
 #' @rdname papi.write.profile
 #' @export
 papi.profvis <- function(x, ...) {
-  x <- check_profile(x)
+  x <- profile_of(x)
   local_lenience()
   need_package("profvis", "papi.profvis()")
   # Its graph has one time line, on which threads would alternate.

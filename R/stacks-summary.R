@@ -85,7 +85,11 @@
 #' @order 1
 NULL
 
-check_profile <- function(x) {
+profile_of <- function(x) {
+  if (inherits(x, "papi_result") &&
+        inherits(.subset2(x, "profile"), "papi_profile")) {
+    x <- x$profile
+  }
   if (!inherits(x, "papi_profile")) {
     stop_argument("x", "a profile from papi.profile()", x)
   }

@@ -14,7 +14,7 @@ saved <- papi.save(papi.script(program), tempfile(fileext = ".json"))
 job <- function(n, file = saved) {
   folder <- tempfile()
   dir.create(folder)
-  names <- sprintf("rank-%06d.json", seq_len(n) - 1L)
+  names <- sprintf("rank-%06d.%s", seq_len(n) - 1L, tools::file_ext(file))
   stopifnot(file.copy(file, file.path(folder, names)))
   folder
 }
@@ -30,18 +30,24 @@ cost <- function(folder) {
 small <- job(1000L)
 large <- job(10000L)
 invisible(papi.load(job(10L)))
-beside_jsonlite <- function(label, folder) {
+beside_parser <- function(label, folder, parse = jsonlite::read_json) {
   files <- list.files(folder, full.names = TRUE)
   compare( # nolint: object_usage_linter.
     label, function() seconds_of(papi.load(folder)),
-    function() seconds_of(for (file in files) jsonlite::read_json(file)),
+    function() seconds_of(for (file in files) parse(file)),
     3, rounds = 3L
   )
 }
-beside_jsonlite("papi.load() of 10,000 rank files", large)
-beside_jsonlite("  that PAPI wrote", job(10000L, file.path(
+beside_parser("papi.load() of 10,000 rank files", large)
+beside_parser("  that PAPI wrote", job(10000L, file.path(
   dirname(script), "..", "tests", "testthat", "fixtures", "papi-7-regions.json"
 )))
+for (step in 1:3) papi.region("step", runif(1e4), steps = TRUE)
+saved_regions <- function(ending) papi.save(papi.regions(),
+                                            tempfile(fileext = ending))
+beside_parser("  of regions with steps", job(10000L, saved_regions(".json")))
+beside_parser("  as CSV, beside read.csv()", job(10000L, saved_regions(".csv")),
+                utils::read.csv)
 costs <- sapply(c(small, small, large, small), cost)
 few <- apply(costs[, -3L], 1L, stats::median)
 ratio <- costs[, 3L] / few

@@ -10,12 +10,11 @@ papi.write.profile(x, file, format = NULL)
 papi.profvis(x, ...)
 }
 \arguments{
-\item{x}{A \link{papi_profile}.}
+\item{x}{A \link{papi_profile}, or an explanation or a script that has one.}
 
 \item{file}{String: the path to write. An existing file is replaced.}
 
-\item{format}{String: \code{"rprof"} or \code{"folded"}. By default, a file whose name
-ends in \code{.folded} or \code{.collapsed} gets folded stacks.}
+\item{format}{String: one of those above.}
 
 \item{...}{Passed to \code{\link[profvis:profvis]{profvis::profvis()}}, such as \code{height} or \code{split}.}
 }
@@ -24,11 +23,24 @@ ends in \code{.folded} or \code{.collapsed} gets folded stacks.}
 returns an HTML widget, which opens when it is printed.
 }
 \description{
-\code{papi.write.profile()} writes a profile as an \code{\link[=Rprof]{Rprof()}} file, for
-\code{\link[=summaryRprof]{summaryRprof()}} and its like, or as folded stacks, for flame graph tools.
+\code{papi.write.profile()} writes a profile for another viewer.
 \code{papi.profvis()} opens it in profvis, labelled in the profile's own unit.
 }
 \details{
+\tabular{lll}{
+   \code{format} \tab by default for \tab read by \cr
+   \code{"pprof"} \tab \code{.pb.gz} \tab \verb{go tool pprof}, speedscope and others \cr
+   \code{"trace"} \tab \code{.trace.json} \tab Perfetto, and the tools of Chrome and Firefox \cr
+   \code{"folded"} \tab \code{.folded}, \code{.collapsed} \tab flame graph tools \cr
+   \code{"rprof"} \tab any other name \tab \code{\link[=summaryRprof]{summaryRprof()}} and its like \cr
+}
+
+
+pprof's samples have the labels \code{pid}, \code{thread} and, for an explanation,
+\code{cause}. An explanation also has the values \code{own_time}, which is each
+worker's time in full, and \code{allocated}, by line and innermost function. A
+trace has a track for each thread, and shows when each function ran.
+
 Folded stacks carry exact counts. Rprof's format knows only samples of equal
 weight, so the profile is cut into at most 100,000 of those, and the header's
 \code{sample.interval} holds the events in each. Readers take that for
@@ -36,7 +48,7 @@ microseconds: for CPU time it is, and for any other event a "second" stands
 for a million events. They also split names at spaces and \verb{#}, so those are
 written as \verb{_}.
 
-Both formats and profvis show native frames and every thread. In profvis,
+All formats and profvis show native frames and every thread. In profvis,
 native frames are blue, C files are listed beside the R ones, and threads
 follow one another.
 }

@@ -13,7 +13,7 @@ summary(p, by = "call")
 plot(p)                                 # flame graph
 papi.report(p, "fit.html")              # a page with the source and the graph
 papi.profvis(p)
-papi.write.profile(p, "fit.folded")     # any other name: Rprof's format
+papi.write.profile(p, "fit.pb.gz")      # or .trace.json, .folded, or Rprof's format
 
 plot(papi.trace(fit(data), c("page-faults", "task-clock"), interval = 0.01))
 }\if{html}{\out{</div>}}

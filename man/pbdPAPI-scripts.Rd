@@ -66,7 +66,8 @@ A SCRIPT that ends in \code{.Rmd}, \code{.qmd} or \code{.Rnw} is run by knitr, w
 output and figures are not kept, and an error in a chunk ends it.
 
 \verb{-o FILE} also saves the result as \code{.json} or \code{.csv}, for \code{papi.load()}. For \code{explain} and \code{profile},
-\verb{-o FILE.html} writes the page of \code{papi.report()}. \verb{-o DIR} saves
+\verb{-o FILE.html} writes the page of \code{papi.report()}, and \code{.pb.gz} or \code{.trace.json} the formats of
+\code{papi.write.profile()}. \verb{-o DIR} saves
 \link[=pbdPAPI-parallel]{one file for each rank}. \code{--simulate} counts on the
 \link[=pbdPAPI-simulation]{simulated processor}.
 
