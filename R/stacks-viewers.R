@@ -15,7 +15,7 @@ varints <- function(values, owner = seq_along(values)) {
 
 # Each owner's bytes stay in the order of the fields.
 join_fields <- function(...) {
-  owner <- unlist(lapply(list(...), `[[`, "owner"))
+  owner <- as.integer(unlist(lapply(list(...), `[[`, "owner")))
   rows <- order(owner, method = "radix")
   list(owner = owner[rows],
        byte = unlist(lapply(list(...), `[[`, "byte"))[rows])
