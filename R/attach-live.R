@@ -28,8 +28,10 @@ screen_lines <- function(x, title, rows = 24L) {
 # Where no terminal shows it, one screen follows the other.
 draw_screen <- function(lines, stream) {
   text <- paste0(lines, "\n", collapse = "")
-  cat(if (isatty(stream)) "\033[H\033[2J", text, if (!isatty(stream)) "\n",
-      sep = "", file = stream)
+  # The terminal is cleared, and cuts lines that do not fit.
+  around <- if (isatty(stream)) c("\033[H\033[2J\033[?7l", "\033[?7h") else
+    c("", "\n")
+  cat(around[1L], text, around[2L], sep = "", file = stream)
   flush(stream)
 }
 
@@ -68,7 +70,7 @@ show_live <- function(path) {
     recording <- script_recording(path)
     if (NROW(recording$samples) == 0L) next
     now <- recording$elapsed / 1e9
-    x <- explain_recording(recording_since(recording, now - live_seconds),
+    x <- explain_recording(recording_between(recording, now - live_seconds),
                            recorded_session(recording))
     lines <- screen_lines(x, paste(basename(recording$facts$script), "after",
                                    format_seconds(now)))

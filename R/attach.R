@@ -51,6 +51,8 @@ open_target <- function(pid, source = "costly", whole_stack = FALSE) {
   if (pid == Sys.getpid()) {
     stop_papi("argument", "That is this R itself. Use papi.explain() here.")
   }
+  # That of rpapi, timeout or a shell stands for the R that it runs.
+  if (!is_r_process(pid)) pid <- c(workers_of(pid), pid)[1L]
   require_free_sampler()
   settings <- c(sampler_settings("elapsed", NULL),
                 list(all_threads = TRUE, whole_stack = whole_stack),
@@ -124,7 +126,7 @@ census_reads <- 3e6
 
 explain_target <- function(target, census = FALSE, since = -Inf) {
   if (census) .Call(C_attach_census, census_reads)
-  recording <- recording_since(target_recording(target), since)
+  recording <- recording_between(target_recording(target), since)
   state <- target$state
   notes <- c(
     note("from_outside"), if (!state[["is_charted"]]) note("another_r"),

@@ -25,6 +25,7 @@ new_explanation <- function(sampled) {
   marks <- sampled$allocations
   bytes <- counts$count[counts$event == "bytes-allocated"] +
     sum(marks$count[marks[["process"]] > 1L])
+  if ("workers_watched" %in% note_codes(kept_notes(profile))) bytes <- NA_real_
   notes <- c(
     notes_without(c(kept_notes(profile), sampled$run$notes),
                   c("other_threads", "workers_left_out",

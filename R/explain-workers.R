@@ -115,6 +115,13 @@ worker_rules <- list(
 )
 
 imbalance_words <- function(longest, mean, workers) {
+  if (longest >= 0.98 * mean * workers) {
+    return(c(
+      paste0("One of ", workers, " workers has all the work: ",
+             format_seconds(longest), "."),
+      "If it can be cut into pieces, make a task of each."
+    ))
+  }
   c(sprintf("The busiest worker has %s of tasks. Shared evenly among %d, %s.",
             format_seconds(longest), workers,
             paste("they would take", format_seconds(mean))),

@@ -15,6 +15,7 @@
 #' | `children_unsampled`, `threads_by_cpu` | how the work of others is shown |
 #' | `cluster_needed`, `workers_unread` | some workers were not sampled |
 #' | `from_outside`, `another_r`, `never_stopped` | what attaching cannot tell |
+#' | `workers_watched` | the bytes of workers are not known |
 #' | `target_ended` | the process ended while it was watched |
 #' | `no_lines` | no sample is in code of yours |
 NULL
@@ -24,10 +25,7 @@ profile_notes <- list(
   few_samples = function(samples, worth, has_period) {
     paste0(
       "Too few samples to trust the shares: ", format_count(samples),
-      if (!is.null(worth)) {
-        paste0(if (worth < samples) ", so uneven" else ", so long",
-               " that they are worth ", worth)
-      },
+      if (!is.null(worth)) paste(", so uneven that they are worth", worth),
       ". Profile a longer run",
       if (has_period) ", or give a shorter `period`", "."
     )
@@ -96,6 +94,10 @@ profile_notes <- list(
     paste("R waited for workers that could not be read from outside. Give",
           "`cluster = cl` or `cluster = future::plan()`, or start them within",
           "the measured code.")
+  },
+  workers_watched = function() {
+    paste("The workers were read from outside, so their bytes are not known.",
+          "With `cluster = cl` they are.")
   },
   workers_unread = function(workers) {
     paste0("The kernel does not let ", workers, " of its workers be read.")

@@ -14,6 +14,9 @@ take_recording <- function(session) {
   records <- join_records(c(list(recording$records), session$fetched[fetched]))
   recording <- c(with_objects(read_records(records, lags), recording$held),
                  recording[-(1:2)])
+  if (any(fetched)) {
+    recording <- recording_between(recording, 0, recording$elapsed / 1e9 + 0.02)
+  }
   if (session$stepped) {
     # Sums by native line are exact, but each stack's part of them is not.
     recording[c("overflow", "period")] <- list(FALSE, NA_real_)
@@ -425,7 +428,7 @@ counting_notes_of <- function(run, recording, session, samples) {
     (recording$own_cpu + recording$threads_cpu + recording$children_cpu)
   has_children <-
     isTRUE(children >= notable_share * (1 + 3 * (followed > 0))) &&
-    unsampled > 5e6
+    unsampled > 2e7
   c(
     notes_without(run$notes, c("other_threads",
                                if (session$all_threads) "workers_left_out")),
@@ -436,6 +439,11 @@ counting_notes_of <- function(run, recording, session, samples) {
     },
     if (has_children && (session$all_threads || length(others) == 0L)) {
       note("children_unsampled", share = children)
+    },
+    if (session$causes && !isTRUE(recording$is_unfinished) &&
+          any(samples$count[processes$kind[samples$process] == "watched"] >
+                0)) {
+      note("workers_watched")
     },
     if (session$event == "elapsed" && !session$causes &&
           any(samples$thread != 1L)) {

@@ -17,19 +17,6 @@ unfinished_recording <- function(records, held = NULL) {
   ))
 }
 
-recording_since <- function(recording, time) {
-  recording$samples <-
-    table_rows(recording$samples, recording$samples$time > time |
-                 recording$samples$kind == "start")
-  processes <- recording$processes
-  recording$processes$start <- pmin(pmax(processes$start, time), processes$end)
-  recording$processes$cpu <- processes$cpu *
-    (processes$end - recording$processes$start) /
-      (processes$end - processes$start + 1e-9)
-  if (time > 0) recording$threads_cpu <- 0
-  recording
-}
-
 # `session` has what new_profile_session() would, where it differs from that of
 # an explanation.
 sampled_from <- function(recording, session, notes = NULL, complete = TRUE) {

@@ -114,6 +114,10 @@ abandon_profile <- function(session) {
     return()
   }
   require_still_open(session$set)
+  if (isTRUE(session$asking)) {
+    cat("Waiting for the workers' tasks to end. Interrupt to leave them.\n",
+        file = stderr())
+  }
   stop_sampling(session)
   run <- stopped_run(session$set, .Call(C_watched_counts, session$set))
   run$notes <- c(note("unfinished"), run$notes)

@@ -210,11 +210,20 @@ surroundings <- function(calls, rows) {
             headers = headers)
 }
 
+# A round number is a size, and no key.
+hide_digits <- function(text) {
+  found <- gregexpr("(?<![0-9.])(?![0-9]{1,2}0+(?![0-9]))[0-9]{4,}", text,
+                    perl = TRUE)
+  regmatches(text, found) <- lapply(regmatches(text, found), gsub,
+                                    pattern = ".", replacement = "*")
+  text
+}
+
 frameworks <- c("{", "(", "if", "switch", "function", loops, assignments)
 
 # The lines of located_calls() with the strings only of those `costly` rows, as
 # any other may be a key. A statement that just shares a line with one of the
-# `rows` loses its digits too.
+# `rows` loses its long numbers too.
 without_idle_values <- function(calls, rows, costly) {
   whole <- attr(calls, "lines")
   lines <- replace(whole, grep("[\"']", whole),
@@ -238,7 +247,7 @@ without_idle_values <- function(calls, rows, costly) {
     to <- replace(rep(1e6L, length(span)), length(span), calls$last_column[at])
     text <- substr(if (shown[at]) whole[span] else masked[span], from, to)
     substr(lines[span], from, to) <-
-      if (idle[at]) gsub("[0-9]", "*", text) else text
+      if (idle[at]) hide_digits(text) else text
   }
   lines
 }

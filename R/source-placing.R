@@ -15,6 +15,7 @@ place_sites <- function(sites, code, origin) {
   units <- code$units
   nodes <- table_rows(code$nodes, code$nodes$unit %in% sites$unit)
   nodes <- with_roles(nodes, units)
+  nodes$of_top <- nodes$unit %in% sites$unit[sites$kind == "top"]
   sources <- gather_sources(nodes, code, origin)
   met <- source_calls(sources)
   sources <- sources[unique(met$source[met$key %in% nodes$key])]
@@ -104,9 +105,10 @@ with_more_files <- function(sources, measured, paths, origin, wanted) {
     sources <<- c(sources, lapply(more, c, list(is_guess = is_guess)))
     length(paths) > 0L
   }
-  script <- find_files(script_in(commandArgs()), folders)
-  ours <- startsWith(script, normalizePath(system.file(package = "pbdPAPI")))
-  read(c(script[!ours], find_files(paths, folders)))
+  paths <- c(script_in(commandArgs()), paths)
+  paths <-
+    paths[!grepl("/pbdPAPI/rpapi/", paths, fixed = TRUE, useBytes = TRUE)]
+  read(find_files(paths, folders))
   read(find_files(paths, folders)) # a file may name another from its own folder
   envs <- list(origin$env %||% globalenv(), globalenv())
   while (length(names <- wanted(sources))) {
@@ -228,6 +230,9 @@ match_anchors <- function(nodes, units, calls, sources, origin) {
   files <- vapply(sources, `[[`, "", "file")[calls$source[found$row]]
   yields <- found$is_mixed & nodes$unit[node] %in%
     nodes$unit[node][files == "<expr>"]
+  # What the top level of a process runs is in no function of any file.
+  yields <- yields |
+    (nodes$of_top[node] & !is_top[found$row] & files != "<expr>")
   anchors <- table_rows(bind_columns(found, list(
     node = node, end = node + nodes$size[node]
   )), !yields)

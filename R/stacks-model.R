@@ -91,9 +91,8 @@ trust_notes <- function(profile, looks) {
                                        sum(count^2 / pmax(looks, 1e-9))) else 0
   c(
     if (worth < enough_samples) {
-      note("few_samples", samples = length(count),
-           worth = if (length(count) >= enough_samples ||
-                         worth > length(count)) worth,
+      note("few_samples", samples = max(length(count), worth),
+           worth = if (length(count) >= enough_samples) worth,
            has_period = profile$method == "overflow")
     },
     if (length(count) && isTRUE(profile$explained < 0.9)) {

@@ -109,6 +109,22 @@ read_records <- function(records, lags = NULL) {
   )
 }
 
+# The part of a recording between two times. CPU time is taken to be even.
+recording_between <- function(recording, from, to = Inf) {
+  samples <- recording$samples
+  recording$samples <- table_rows(
+    samples, (samples$time > from & samples$time <= to) |
+      samples$kind == "start"
+  )
+  all <- recording$processes
+  end <- pmin(all$end, to)
+  start <- pmin(pmax(all$start, from), end)
+  recording$processes[c("start", "end", "cpu")] <-
+    list(start, end, all$cpu * (end - start) / (all$end - all$start + 1e-9))
+  if (from > 0) recording$threads_cpu <- 0
+  recording
+}
+
 join_records <- function(all) {
   types <- lapply(names(all[[1L]]), function(type) {
     do.call(Map, c(list(c), unname(lapply(all, `[[`, type))))

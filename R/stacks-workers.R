@@ -68,11 +68,11 @@ working_facts <- function(frames, stack, is_fork) {
   runner <- last(name %in% task_runners & frames$package %in% c("base", NA))
   work <- ifelse(
     user > 0L,
-    ifelse(last(frames$package %in% worker_packages) > user, "between", "task"),
+    ifelse(last(frames$package %in% worker_packages) > user, "nested", "task"),
     ifelse(last(name %in% starting_functions) > 0L, "start",
            ifelse(runner > last(name %in% between_tasks), "task", "between"))
   )
-  work[work == "between" & last(name %in% transfer_functions) > user] <-
+  work[work == "between" & last(name %in% transfer_functions) > 0L] <-
     "transfer"
   list(work = work, is_users = user > 0L,
        shown = first_known(first(is_users_frame(frames) & own), forked + 1L))
@@ -209,9 +209,12 @@ pool_table <- function(samples, processes) {
     in_task <- pool$work == "task"
     active <- pool$process[pool$process != 1L & !is_idle(pool)]
     kinds <- processes$kind[if (length(active)) active else pool$process]
-    team <- table_rows(processes, setdiff(pool$process[
-      processes$kind[pool$process] %in% kinds
-    ], 1L))
+    # One that mostly waits for workers of its own is no member.
+    nested <- rowsum(pool$spent * ((pool$work == "nested") - 0.5), pool$process)
+    team <- table_rows(processes, setdiff(
+      pool$process[processes$kind[pool$process] %in% kinds],
+      c(1L, as.integer(rownames(nested)[nested > 0]))
+    ))
     changes <- rep(c(1L, -1L),
                    each = nrow(team))[order(c(team$start, team$end))]
     own <- which(pool$process == 1L)

@@ -93,6 +93,7 @@ such as \verb{[scaled]} and \verb{[simulated]} stay.
    \code{children_unsampled}, \code{threads_by_cpu} \tab how the work of others is shown \cr
    \code{cluster_needed}, \code{workers_unread} \tab some workers were not sampled \cr
    \code{from_outside}, \code{another_r}, \code{never_stopped} \tab what attaching cannot tell \cr
+   \code{workers_watched} \tab the bytes of workers are not known \cr
    \code{target_ended} \tab the process ended while it was watched \cr
    \code{no_lines} \tab no sample is in code of yours \cr
 }

@@ -45,7 +45,8 @@ A result holds only the lines that cost something, with the first lines of their
 \code{source = "all"} in \code{papi.profile()}, \code{papi.explain()}, \code{papi.save()} or \code{papi.report()} adds the rest
 of those files. Values that \code{do.call()} put into a call are never kept. A string is kept only
 within a call that three samples found running. Any other becomes a row of \code{*}: in a heading, in a cheap
-statement, and in code as R prints it, unless you typed it there and then.
+statement, and in code as R prints it, unless you typed it there and then. So does a long number in a
+statement that only shares a costly line.
 
 The reader depends on R's private layout, which it knows for R 4.2 to 4.6. It tests itself before its
 first use. If that fails, as it may on a later R, \code{Rprof()} gives a profile of CPU time by function,

@@ -14,6 +14,7 @@
 
 
 Without a PID, \code{dump} and \code{top} list your R processes. The process need not have loaded this package.
+The id of an \code{rpapi} or a shell stands for the R that it runs.
 }
 \section{One moment}{
 \if{html}{\out{<div class="sourceCode">}}\preformatted{$ rpapi dump 7931
@@ -37,7 +38,8 @@ in the code are masked. A size after "over" is as far as the reading got.
 \section{Watching}{
 \code{top} draws the last ten seconds again every second, until you press \code{q}: the causes, the costliest
 calls, the memory and the workers. \code{--live} draws the same on standard error, and needs no permission.
-\code{--pid} and \code{papi.attach()} give an ordinary explanation. Time in which a server waits for its next
+\code{--pid} and \code{papi.attach()} give an ordinary explanation. Like any, these show a costly call as it is
+written, with its strings. Time in which a server waits for its next
 request gets no finding.
 
 From outside, allocations, counters and the calls of other threads cannot be seen. In another build of R

@@ -32,6 +32,7 @@ test_that("workers from before are read, or sample themselves if asked", {
     expect_true("imbalance" %in% x$findings$code)
     expect_near(x$workers[c("workers", "used", "gain")], c(2, 0.67, 0.2), 0.15)
   }
+  expect_identical(is.na(vapply(found$all, `[[`, 0, "bytes")), c(TRUE, FALSE))
   expect_error(papi.explain(stop("ran"), cluster = 2),
                class = "papi_error_argument")
 })
@@ -67,6 +68,25 @@ test_that("what a future is given is placed where it was written", {
   rpapi("explain", "-o", file, script)
   expect_near(with(summary(papi.load(file), "line"), others[line %in% 4L]), 0.4,
               0.1)
+})
+
+test_that("a worker that only waits for its own is no member of the team", {
+  x <- papi.explain(parallel::mccollect(parallel::mcparallel(
+    parallel::mclapply(c(0.3, 0.3), function(s) Sys.sleep(s), mc.cores = 2L)
+  )))
+  expect_identical(x$workers[["workers"]], 2)
+})
+
+test_that("another R's top level is not taken for a function that never ran", {
+  script <- local_script(
+    "never <- function() Sys.sleep(0.1 + 0.2)",
+    "system2(file.path(R.home('bin'), 'Rscript'),",
+    "        c('-e', shQuote('Sys.sleep(0.1 + 0.2)')))"
+  )
+  file <- withr::local_tempfile(fileext = ".json")
+  rpapi("explain", "-o", file, script)
+  lines <- summary(papi.load(file), "line")
+  expect_identical(lines$line[lines$others > 0], 3L)
 })
 
 test_that("a profile has the events of forks, and none of them is lost", {
