@@ -6,6 +6,7 @@
 #include "entry/r_values.h"
 #include "entry/records.h"
 #include "entry/symbols.h"
+#include "rstack/own_heap.h"
 #include "sampling/sampled_threads.h"
 #include "sampling/stack_sampler.h"
 #include "sources/allocations.h"
@@ -46,9 +47,10 @@ static const char *text_setting(SEXP settings, const char *name) {
 
 sampler_spec spec_of(SEXP settings) {
   SEXP starts = list_element(settings, "landmarks");
+  SEXP limits = list_element(settings, "memory_limits");
   const size_t most_samples = (size_t)setting(settings, "most_samples");
   sampler_spec spec = {
-      .weights = setting(settings, "triggered") == 0 ? WITHOUT_TRIGGER
+      .weights = limits != R_NilValue ? BY_MEMORY : setting(settings, "triggered") == 0 ? WITHOUT_TRIGGER
                  : setting(settings, "elapsed") != 0 ? BY_ELAPSED_TIME
                                                      : BY_COUNTER,
       .timed = setting(settings, "timed") != 0,
@@ -68,6 +70,8 @@ sampler_spec spec_of(SEXP settings) {
                  .whole_stack = setting(settings, "whole_stack") != 0}};
   (void)snprintf(spec.event, sizeof spec.event, "%s",
                  text_setting(settings, "event"));
+  if (limits != R_NilValue)
+    spec.memory = (memory_limits){REAL(limits)[0], REAL(limits)[1]};
   landmarks *const known = &spec.stacks.known;
   for (; known->n < Rf_length(starts) && known->n < MOST_LANDMARKS;
        known->n++) {
@@ -76,6 +80,26 @@ sampler_spec spec_of(SEXP settings) {
         (uint32_t)INTEGER(list_element(settings, "landmark_flags"))[known->n];
   }
   return spec;
+}
+
+static bool search_heap(void) {
+  allocations_try(allocate_vectors);
+  SEXP preserved = Rf_allocVector(RAWSXP, 1);
+  R_PreserveObject(preserved);
+  const bool found = own_heap_search(
+      &(heap_hints){(uintptr_t)preserved, (uintptr_t)Rf_install(".Options"),
+                    (uintptr_t)Rf_install(".Last.value")});
+  R_ReleaseObject(preserved);
+  return found;
+}
+
+static SEXP profile_knows_heap(void) {
+  return Rf_ScalarLogical(search_heap());
+}
+
+static SEXP profile_note_error(void) {
+  sampler_note_error();
+  return R_NilValue;
 }
 
 /* The worker of a cluster has no set. */
@@ -134,7 +158,7 @@ static SEXP profile_start(void) {
 static SEXP profile_join(SEXP path, SEXP token, SEXP files) {
   allocations_try(allocate_vectors);
   expect_workers();
-  const bool joined = sampler_join(path_of(path), Rf_asReal(token));
+  const bool joined = sampler_join(path_of(path), Rf_asReal(token), search_heap);
   for (int i = 0; joined && i < LENGTH(files); i++) {
     SEXP file = STRING_ELT(files, i);
     const double id = (double)record_text(stacks_writer()->out, CHAR(file),
@@ -221,5 +245,6 @@ const R_CallMethodDef profile_routines[] = {
     ROUTINE(profile_join, 3),      ROUTINE(profile_stop, 0),
     ROUTINE(profile_recording, 0), ROUTINE(profile_close, 0),
     ROUTINE(profile_statement, 1), ROUTINE(watched_counts, 1),
+    ROUTINE(profile_knows_heap, 0), ROUTINE(profile_note_error, 0),
     ROUTINE(watched_is_open, 1),   END_OF_ROUTINES,
 };

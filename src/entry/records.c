@@ -2,6 +2,7 @@
 #include "entry/routines.h"
 
 #include "rstack/units.h"
+#include "sampling/memory_watch.h"
 #include "sampling/outside.h"
 
 #include <fcntl.h>
@@ -126,10 +127,11 @@ static SEXP records_names(void) {
       (const char *[]){NATIVE_FLAGS(QUOTED) NULL},
       (const char *[]){RECORD_TYPES(QUOTED_TYPE) NULL},
       (const char *[]){PROCESS_ROLES(QUOTED) NULL},
-      (const char *[]){REFUSALS(QUOTED) NULL}};
+      (const char *[]){REFUSALS(QUOTED) NULL},
+      (const char *[]){CENSUS_OCCASIONS(QUOTED) NULL}};
   const char *names[] = {"fields", "items",   "sample", "frame",
                          "unit",   "token",   "flag",   "type",
-                         "role",   "refusal", ""};
+                         "role",   "refusal", "occasion", ""};
   SEXP value = PROTECT(Rf_mkNamed(VECSXP, names));
   for (int i = 0; i < LENGTH(value); i++) {
     int n = 0;

@@ -52,7 +52,15 @@
   /* See sampling/orders.h. They serve only while the job runs */              \
   X(orders, "", "")                                                            \
   /* See rstack/holders.h */                                                   \
-  X(variable, "census name within package type length bytes via is_whole", "")
+  X(variable, "census name within package type length bytes via is_whole "    \
+    "number lesser native depth", "")                                          \
+  X(sharing, "census variable bytes", "")                                      \
+  /* See sampling/holdings.c for these two, and memory_watch.c for the last */ \
+  X(holding, "census variable stack large sampled timed native", "")           \
+  X(site, "stack allocated first last", "")                                    \
+  X(census, "id process time occasion stack request addresses resident files " \
+    "private coming is_native pages spare live small code small_code garbage " \
+    "native is_whole", "")
 // clang-format on
 
 #define RECORD_MEMBER(name, fields, items) RECORD_##name,

@@ -3,16 +3,19 @@
 #include "platform/hash.h"
 
 #include <ctype.h>
+#include <math.h>
 
 enum { TYPE_BITS = 31, ALTREP_BIT = 128, UNBOXED_SHIFT = 48, NODE_SIZE = 56 };
-enum { REGION_BITS = 19, GRAIN_BITS = 5, N_BUCKETS = 1 << 14, CHUNK = 32 };
+enum { REGION_BITS = 19, GRAIN_BITS = 5, N_BUCKETS = 1 << 14, CHUNK = 128 };
 enum {
-  MOST_PATHS = 2048,
-  DEEPEST_PATH = 8,
+  MOST_PATHS = 1 << 14,
+  DEEPEST_PATH = 24,
   MOST_NAMED = 40,
   LARGEST_SMALL = 176
 };
 enum { REGION_WORDS = 1 << (REGION_BITS - GRAIN_BITS - 6), LONGEST_NAME = 40 };
+enum { MOST_WAITING = 4096, N_OWNED = 4096, OWNED_EACH = 256 };
+static const double NOTABLE_BYTES = 65536;
 
 /* No two objects begin in one grain. */
 typedef struct region {
@@ -50,24 +53,37 @@ typedef struct {
   r_address attributes, links[2], car, cdr, tag;
 } raw_object;
 
+/* An object that is much of a variable. `bytes` are NaN if it holds others. */
+typedef struct {
+  r_address at;
+  int variable;
+  double bytes;
+} owned_object;
+
 typedef struct {
   unit_store *store;
   r_heap *heap;
   const census_request *wanted;
   region *buckets[N_BUCKETS], *latest, *free_region;
   task *top, *bottom; /* they grow down from the end of the room */
-  path paths[MOST_PATHS];
-  int n_paths;
-  bool in_package, in_code, is_cut;
-  double small_bytes;
+  int n_paths, first_waiting, n_waiting;
+  int variable, n_owned, n_owned_before;
+  r_address nil, names_symbol;
+  bool in_package, in_code, in_roots, is_cut;
+  double lesser_bytes, native_bytes;
   census_result result;
+  owned_object owned[N_OWNED];
+  /* These need not begin as zeros. Environments wait their turn, so that each is
+   * reached by a short path. */
+  task waiting[MOST_WAITING];
+  path paths[MOST_PATHS];
 } census;
 
 static region *region_of(census *self, r_address at) {
   const uint64_t number = at >> REGION_BITS;
   if (self->latest != NULL && self->latest->number == number)
     return self->latest;
-  region **link = &self->buckets[hash_word(0, number) % N_BUCKETS];
+  region **link = &self->buckets[number % N_BUCKETS];
   while (*link != NULL && (*link)->number != number)
     link = &(*link)->next;
   if (*link == NULL && (char *)(self->free_region + 1) <= (char *)self->top) {
@@ -88,28 +104,62 @@ static void mark_wanted(void *self, r_address at) {
     BITS_OF(in, at)->wanted |= BIT_OF(at);
 }
 
-/* Marks it as seen. */
-static bool is_new(census *self, r_address at) {
-  region *const in = at == 0 || at % 8 != 0 ? NULL : region_of(self, at);
-  if (in == NULL || (BITS_OF(in, at)->seen & BIT_OF(at)))
-    return false;
-  BITS_OF(in, at)->seen |= BIT_OF(at);
-  if (BITS_OF(in, at)->wanted & BIT_OF(at))
-    self->wanted->listener->reached(at);
-  return true;
+static owned_object *owned_at(census *self, r_address at) {
+  size_t i = hash_word(0, at) % N_OWNED;
+  while (self->owned[i].at != 0 && self->owned[i].at != at)
+    i = (i + 1) % N_OWNED;
+  return &self->owned[i];
 }
 
-static void push(census *self, task one) {
+static void note_owner(census *self, r_address at, double bytes) {
+  if (self->wanted->listener == NULL || self->in_package ||
+      self->n_owned >= N_OWNED / 2 ||
+      self->n_owned - self->n_owned_before >= OWNED_EACH)
+    return;
+  *owned_at(self, at) = (owned_object){at, self->variable, bytes};
+  self->n_owned++;
+  mark_wanted(self, at);
+}
+
+static void note_sharing(census *self, r_address at) {
+  owned_object *const one = owned_at(self, at);
+  if (one->variable == 0 || one->variable == self->variable || self->in_roots)
+    return;
+  const double fields[] = {self->wanted->number, one->variable, one->bytes};
+  record(self->store->out, RECORD_sharing, fields,
+         sizeof fields / sizeof *fields);
+  one->variable = 0;
+}
+
+/* Marks it as seen. */
+static inline bool is_new(census *self, r_address at) {
+  region *const in =
+      at == self->nil || at == 0 || at % 8 != 0 ? NULL : region_of(self, at);
+  if (in == NULL)
+    return false;
+  const bool was_seen = BITS_OF(in, at)->seen & BIT_OF(at);
+  BITS_OF(in, at)->seen |= BIT_OF(at);
+  if ((BITS_OF(in, at)->wanted & BIT_OF(at)) && was_seen)
+    note_sharing(self, at);
+  else if (BITS_OF(in, at)->wanted & BIT_OF(at))
+    self->wanted->listener->reached(at, self->in_code);
+  return !was_seen;
+}
+
+static inline void push(census *self, task one) {
   if ((char *)(self->top - 1) < (char *)self->free_region)
     self->is_cut = true;
   else
     *--self->top = one;
 }
 
-static void push_cells(census *self, r_address at, int within, task_kind kind,
-                       int64_t n) {
-  if (is_new(self, at))
-    push(self, (task){.at = at, .n = n, .path = within, .kind = kind});
+static inline void push_cells(census *self, r_address at, int within,
+                              task_kind kind, int64_t n) {
+  if (!is_new(self, at))
+    return;
+  __builtin_prefetch((const void *)at);
+  __builtin_prefetch((const void *)(at + VECTOR_DATA));
+  push(self, (task){.at = at, .n = n, .path = within, .kind = kind});
 }
 
 static void push_object(census *self, r_address at, int within) {
@@ -140,8 +190,17 @@ static int type_of(const raw_object *object) {
   return (int)(object->info & TYPE_BITS);
 }
 
-static bool fetch(census *self, r_address at, raw_object *object) {
-  return r_read(self->heap, at, object, sizeof *object);
+static inline bool read_bytes(census *self, r_address at, void *copy,
+                              size_t size) {
+  const address_range direct = self->wanted->direct;
+  if (at < direct.start || at >= direct.end || size > direct.end - at)
+    return r_read(self->heap, at, copy, size);
+  memcpy(copy, (const void *)at, size);
+  return true;
+}
+
+static inline bool fetch(census *self, r_address at, raw_object *object) {
+  return read_bytes(self, at, object, sizeof *object);
 }
 
 /* 0 for what is no vector, or is one that R computes. */
@@ -165,36 +224,53 @@ static double size_of(const raw_object *object) {
                                             : (data + 15) / 16 * 16);
 }
 
-static void count(census *self, const raw_object *object, int within) {
+static double count(census *self, const raw_object *object, int within) {
   const double bytes = size_of(object);
+  const double small = bytes <= LARGEST_SMALL ? bytes : 0;
   if (self->in_code) {
     self->result.code_bytes += bytes;
-    return;
+    self->result.small_code_bytes += small;
+  } else {
+    self->paths[within].bytes += bytes;
+    self->result.small_bytes += small;
+    self->lesser_bytes += bytes < self->wanted->large_bytes ? bytes : 0;
   }
-  self->paths[within].bytes += bytes;
-  if (bytes <= LARGEST_SMALL)
-    self->small_bytes += bytes;
+  return bytes;
 }
 
 /* The address of the first name, if the elements are few enough to be told. */
-static r_address names_of(census *self, r_address at, const raw_object *list) {
-  if (list->car > MOST_NAMED)
+static r_address names_of(census *self, const raw_object *list) {
+  if (list->car > MOST_NAMED || list->attributes == self->nil)
     return 0;
-  const r_object object = {.address = at, .attributes = list->attributes};
-  const r_object names = r_attribute(self->heap, &object, "names");
-  return names.type == R_STRING && names.length == (int64_t)list->car
-             ? names.address + VECTOR_DATA
-             : 0;
+  raw_object cell = {.cdr = list->attributes};
+  raw_object names;
+  for (int i = 0; i < MOST_NAMED && cell.cdr != self->nil &&
+                  fetch(self, cell.cdr, &cell) && type_of(&cell) == R_PAIRLIST;
+       i++) {
+    if (self->names_symbol == 0 &&
+        r_symbol_at(self->heap, cell.tag).hash == name_hash("names"))
+      self->names_symbol = cell.tag;
+    if (cell.tag == self->names_symbol)
+      return fetch(self, cell.car, &names) && type_of(&names) == R_STRING &&
+                     element_size(&names) > 0 && names.car == list->car
+                 ? cell.car + VECTOR_DATA
+                 : 0;
+  }
+  return 0;
 }
 
-static void open_environment(census *self, const raw_object *env, int within) {
+static void open_environment(census *self, r_address at, int within) {
+  raw_object object;
   raw_object table;
+  const raw_object *const env = &object;
+  if (!fetch(self, at, &object))
+    return;
   push_object(self, env->cdr, step_from(self, within, ENCLOSURE, 0));
   push_cells(self, env->car, within, BINDINGS, 0);
   if (is_new(self, env->tag) && fetch(self, env->tag, &table) &&
       type_of(&table) == R_LIST) {
-    count(self, &table, within);
-    push(self, (task){env->tag + VECTOR_DATA, table.car > MOST_NAMED,
+    (void)count(self, &table, within);
+    push(self, (task){env->tag + VECTOR_DATA, table.car > 4 * MOST_NAMED,
                       (int64_t)table.car, within, BUCKETS});
   }
 }
@@ -221,16 +297,23 @@ static void open_object(census *self, const task *one) {
   if (!fetch(self, one->at, &object))
     return;
   const int type = object.info & ALTREP_BIT ? R_PAIRLIST : type_of(&object);
+  if (type == R_NULL)
+    self->nil = one->at;
   if (type == R_NULL || type == R_SPECIAL || type == R_BUILTIN)
     return;
-  count(self, &object, within);
+  const double bytes = count(self, &object, within);
   if (type == R_CHARS || type == R_SYMBOL)
     return;
+  const bool holds_others = type == R_LIST || type == R_ENVIRONMENT;
+  if (bytes >= NOTABLE_BYTES ||
+      (holds_others && self->paths[within].depth < 2 &&
+       self->paths[within].kind != ATTRIBUTE))
+    note_owner(self, one->at, holds_others || within == 0 ? NAN : bytes);
   push_cells(self, object.attributes, within, ATTRIBUTES, 0);
   const census_listener *const listener = self->wanted->listener;
   switch (type) {
   case R_LIST:
-    push(self, (task){one->at + VECTOR_DATA, names_of(self, one->at, &object),
+    push(self, (task){one->at + VECTOR_DATA, names_of(self, &object),
                       (int64_t)object.car, within, ELEMENTS});
     break;
   case R_STRING:
@@ -239,7 +322,11 @@ static void open_object(census *self, const task *one) {
                       ELEMENTS});
     break;
   case R_ENVIRONMENT:
-    open_environment(self, &object, within);
+    if (self->n_waiting < MOST_WAITING && !self->in_code)
+      self->waiting[(self->first_waiting + self->n_waiting++) % MOST_WAITING] =
+          (task){.at = one->at, .path = within};
+    else
+      open_environment(self, one->at, within);
     break;
   case R_CLOSURE:
     push_object(self, object.tag, step_from(self, within, ENCLOSURE, 0));
@@ -254,7 +341,7 @@ static void open_object(census *self, const task *one) {
     if (listener != NULL && !self->in_code) {
       const double native = listener->points_to(object.car);
       self->paths[within].bytes += native;
-      self->result.bytes -= native;
+      self->native_bytes += native;
     }
     object.car = 0; // fall through
   case R_PAIRLIST:
@@ -273,12 +360,13 @@ static void open_object(census *self, const task *one) {
 /* `names` is 1 where the elements take no step of their own. */
 static void open_words(census *self, task one) {
   uint64_t words[CHUNK];
+  uint64_t names[MOST_NAMED];
   const int64_t n = one.n < CHUNK ? one.n : CHUNK;
-  if (n <= 0 || !r_read(self->heap, one.at, words, 8 * (size_t)n))
+  if (n <= 0 || !read_bytes(self, one.at, words, 8 * (size_t)n))
     return;
-  const bool is_named = one.kind == ELEMENTS && one.names > 1;
+  const bool is_named = one.kind == ELEMENTS && one.names > 1 && n <= MOST_NAMED && read_bytes(self, one.names, names, 8 * (size_t)n);
   if (one.n > n)
-    push(self, (task){one.at + 8 * CHUNK, one.names + 8 * CHUNK * is_named,
+    push(self, (task){one.at + 8 * CHUNK, one.names,
                       one.n - n, one.path, one.kind});
   const int common = one.kind == ELEMENTS && one.names == 0
                          ? step_from(self, one.path, ELEMENT, 0)
@@ -290,7 +378,7 @@ static void open_words(census *self, task one) {
       push_object(
           self, words[i],
           is_named ? step_from(self, common, NAMED,
-                               r_word(self->heap, one.names + 8 * (uint64_t)i))
+                               names[i])
                    : common);
 }
 
@@ -300,7 +388,7 @@ static void open_cell(census *self, const task *one) {
   raw_object cell;
   if (!fetch(self, one->at, &cell) || type_of(&cell) != R_PAIRLIST)
     return;
-  count(self, &cell, one->path);
+  (void)count(self, &cell, one->path);
   push_cells(self, cell.cdr, one->path, one->kind, one->n);
   push_object(self, cell.tag, one->path);
   if (cell.info >> UNBOXED_SHIFT == 0)
@@ -357,6 +445,7 @@ static record_id main_path(census *self) {
 
 typedef struct {
   record_id within, package;
+  int depth; /* of a running function, from 1 */
 } home;
 
 /* The name is that of the `symbol`, or else `name`. Its tasks have been pushed.
@@ -364,16 +453,22 @@ typedef struct {
 static void end_variable(census *self, r_address symbol, const char *name,
                          r_address value, home of) {
   drain(self, self->bottom);
+  while (self->n_waiting > 0) {
+    const task next = self->waiting[self->first_waiting];
+    self->first_waiting = (self->first_waiting + 1) % MOST_WAITING;
+    self->n_waiting--;
+    open_environment(self, next.at, next.path);
+    drain(self, self->bottom);
+  }
   for (int i = self->n_paths - 1; i > 0; i--)
     self->paths[self->paths[i].parent].bytes += self->paths[i].bytes;
   const double bytes = self->paths[0].bytes;
   const bool is_notable = bytes >= self->wanted->least_bytes;
-  record_id id = 0;
   raw_object object = {0};
   if (is_notable) {
     const r_object label = r_fetch(self->heap, symbol);
     const int size = symbol != 0 ? r_text(self->heap, &label, 0) : -1;
-    id = size >= 0
+    const record_id id = size >= 0
              ? record_text(self->store->out, self->heap->text, (size_t)size)
              : record_text(self->store->out, name, strlen(name));
     if (fetch(self, value, &object) && type_of(&object) == R_PROMISE)
@@ -386,16 +481,19 @@ static void end_variable(census *self, r_address symbol, const char *name,
                              element_size(&object) ? (double)object.car : -1,
                              bytes,
                              (double)main_path(self),
-                             !self->is_cut && self->heap->reads_left > 0};
+                             !self->is_cut && self->heap->reads_left > 0,
+ self->variable, self->lesser_bytes, self->native_bytes, of.depth};
     record(self->store->out, RECORD_variable, fields,
            sizeof fields / sizeof *fields);
   }
   if (self->wanted->listener != NULL)
-    self->wanted->listener->variable_ended(id, of.within, self->small_bytes);
-  self->result.bytes += bytes;
+    self->wanted->listener->variable_ended(is_notable ? self->variable : 0);
+  self->result.bytes += bytes - self->native_bytes;
+  self->n_owned_before = self->n_owned;
+  self->variable++;
   self->paths[0] = (path){0};
   self->n_paths = 1;
-  self->small_bytes = 0;
+  self->lesser_bytes = self->native_bytes = 0;
 }
 
 typedef void binding_visitor(census *self, const r_object *cell, home of);
@@ -430,7 +528,7 @@ static void take_namespace(census *self, const r_object *cell, home of) {
   each_binding(self, cell->car, take_variable, of);
 }
 
-static void take_frame(census *self, const r_context *frame) {
+static void take_frame(census *self, const r_context *frame, int depth) {
   const r_object function = r_fetch(self->heap, frame->function);
   const int size = call_name(self->heap, frame->call);
   const record_id within =
@@ -441,7 +539,44 @@ static void take_frame(census *self, const r_context *frame) {
     each_binding(self, frame->env, take_variable,
                  (home){within, function.type == R_CLOSURE
                                     ? package_of(self->store, function.env)
-                                    : 0});
+                                    : 0, depth});
+}
+
+/* Those that no variable has led to. */
+static void take_enclosures(census *self, const r_context *frame) {
+  static const char NAME[] = "<closure>";
+  for (r_address at = r_fetch(self->heap, frame->env).enclosure;
+       is_new(self, at); at = r_fetch(self->heap, at).enclosure)
+    each_binding(self, at, take_variable,
+                 (home){.within = record_text(self->store->out, NAME,
+                                              sizeof NAME - 1)});
+}
+
+/* The values of symbols are the package base. */
+static void take_symbols(census *self) {
+  const double before = self->result.bytes;
+  r_address buckets[CHUNK];
+  for (int first = 0; first < N_SYMBOL_BUCKETS; first += CHUNK) {
+    const int n =
+        N_SYMBOL_BUCKETS - first < CHUNK ? N_SYMBOL_BUCKETS - first : CHUNK;
+    if (!read_bytes(self, self->wanted->symbol_table + 8 * (uint64_t)first,
+                    buckets, 8 * (size_t)n))
+      break;
+    for (int i = 0; i < n; i++) {
+      raw_object cell = {.cdr = buckets[i]};
+      raw_object symbol;
+      while (is_new(self, cell.cdr) && fetch(self, cell.cdr, &cell) &&
+             type_of(&cell) == R_PAIRLIST && fetch(self, cell.car, &symbol)) {
+        (void)count(self, &cell, 0);
+        push_object(self, cell.car, 0);
+        push_object(self, symbol.car, 0);
+        drain(self, self->bottom);
+        open_code(self, symbol.cdr, 0, 0);
+      }
+    }
+  }
+  end_variable(self, 0, "<symbols>", 0, (home){0});
+  self->result.symbol_bytes = self->result.bytes - before;
 }
 
 #define EACH_ON_SEARCH_PATH(env)                                               \
@@ -451,7 +586,9 @@ static void take_frame(census *self, const r_context *frame) {
 census_result take_census(unit_store *store, const r_snapshot *snapshot,
                           const census_request *wanted) {
   r_heap *const heap = &store->heap;
-  census *const self = memset(wanted->room, 0, sizeof *self);
+  census *const self = memset(wanted->room, 0, offsetof(census, waiting));
+  self->paths[0] = (path){0};
+  self->variable = 1;
   self->store = store;
   self->heap = heap;
   self->wanted = wanted;
@@ -469,22 +606,27 @@ census_result take_census(unit_store *store, const r_snapshot *snapshot,
 
   each_binding(self, heap->process.global_env, take_variable, (home){0});
   for (int i = 1; i < n_frames; i++)
-    take_frame(self, &snapshot->contexts[i]);
+    take_frame(self, &snapshot->contexts[i], i);
   self->in_package = true;
   each_binding(self, heap->process.namespaces, take_namespace, (home){0});
+  for (int i = 1; i < n_frames; i++)
+    take_enclosures(self, &snapshot->contexts[i]);
   EACH_ON_SEARCH_PATH(env) {
     const r_object name = r_attribute(heap, &env, "name");
     const int size = r_text(heap, &name, 0);
     if (size > 0)
       each_binding(
           self, env.address, take_variable,
-          (home){record_text(store->out, heap->text, (size_t)size), 0});
+          (home){.within = record_text(store->out, heap->text, (size_t)size)});
   }
+  self->in_roots = true;
   for (int i = 0; i < wanted->n_roots; i++) {
     const other_root *const root = &wanted->roots[i];
     push(self, (task){root->words, 1, root->n, 0, ELEMENTS});
     end_variable(self, 0, root->name, 0, (home){0});
   }
+  if (wanted->symbol_table != 0)
+    take_symbols(self);
   self->result.is_whole = !self->is_cut && heap->reads_left > 0;
   return self->result;
 }

@@ -8,6 +8,8 @@
 #include "rstack/contexts.h"
 #include "rstack/units.h"
 
+enum { N_SYMBOL_BUCKETS = 49157 };
+
 /* What else keeps objects alive: so many words at an address. */
 typedef struct {
   const char *name;
@@ -19,19 +21,22 @@ typedef struct {
 typedef struct {
   /* Calls `mark` with the address of each. */
   void (*list)(void (*mark)(void *census, r_address object), void *census);
-  void (*reached)(r_address object);
+  void (*reached)(r_address object, bool is_code);
   /* Gives the native bytes that an external pointer holds. */
   double (*points_to)(uint64_t address);
-  /* All since the last call were one variable's, as were so many bytes of small
-   * objects. */
-  void (*variable_ended)(record_id name, record_id within, double small_bytes);
+  /* All since the last call were one variable's. It has that `number` in its
+   * record, or has none and 0. */
+  void (*variable_ended)(double number);
 } census_listener;
 
 typedef struct {
   double number;      /* the field `census` of its records */
   double least_bytes; /* of a variable that gets one */
+  double large_bytes; /* objects below this are its `lesser` bytes */
   bool with_code; /* of packages, which is much to read and seldom changes */
+  r_address symbol_table; /* if symbols are wanted, which are never freed */
   int64_t most_reads;
+  address_range direct; /* what this process may read without any check */
   void *room; /* to work in: some 1 MB, and 1% of the heap */
   size_t room_size;
   const other_root *roots;
@@ -41,10 +46,13 @@ typedef struct {
 
 typedef struct {
   double bytes, code_bytes; /* the second are not among the first */
+  double small_bytes, small_code_bytes; /* their parts in R's pages */
+  double symbol_bytes;                  /* among the first */
   bool is_whole;
 } census_result;
 
-/* Without a snapshot, it leaves out the running functions. */
+/* Without a snapshot, it leaves out the running functions. For a listener, it
+ * also records the `sharing` of what another variable reaches too. */
 census_result take_census(unit_store *store, const r_snapshot *snapshot,
                           const census_request *wanted);
 

@@ -10,6 +10,10 @@
 
 typedef uint64_t r_address;
 
+typedef struct {
+  r_address start, end;
+} address_range;
+
 /* What must be known of an R to read its stack. */
 typedef struct {
   /* The one way to its memory. False if the bytes cannot be read. */

@@ -18,9 +18,7 @@
 
 enum { MOST_FLAGS = 4096, SEARCH_READS = 1 << 20 };
 
-typedef struct {
-  r_address start, end;
-} range;
+typedef address_range range;
 
 static struct {
   r_process process;
@@ -213,6 +211,14 @@ bool own_process_search_collector(void (*collect)(void), const void *garbage) {
 
 const r_process *own_process(void) {
   return self.process.in_bytecode != 0 ? &self.process : NULL;
+}
+
+address_range own_process_data(void) {
+  return self.data;
+}
+
+address_range own_process_heap(void) {
+  return self.heap;
 }
 
 bool own_process_is_collecting(void) {

@@ -30,4 +30,9 @@ bool own_process_is_collecting(void);
  * most reads do without the kernel. Any other thread gives 0. */
 void own_process_begin(r_address stack_pointer);
 
+/* On Linux: R's own variables, and the part of the C library's heap that may be
+ * read directly since that call. */
+address_range own_process_data(void);
+address_range own_process_heap(void);
+
 #endif

@@ -3,6 +3,7 @@
 #ifndef PBDPAPI_ORDERS_H
 #define PBDPAPI_ORDERS_H
 
+#include "sampling/memory_watch.h"
 #include "sampling/pacing.h"
 #include "sampling/sample_trigger.h"
 #include "sampling/stacks.h"
@@ -10,7 +11,8 @@
 typedef enum {
   BY_COUNTER, /* the set has one event */
   BY_ELAPSED_TIME,
-  WITHOUT_TRIGGER
+  WITHOUT_TRIGGER,
+  BY_MEMORY /* see memory_watch.h */
 } weighting;
 
 enum { EVENT_NAME_SIZE = 256 };
@@ -25,6 +27,7 @@ typedef struct {
   pace_limits limits;
   allocation_pace allocations; /* followed if this has a period */
   stack_spec stacks;
+  memory_limits memory;
 } sampler_spec;
 
 typedef struct {

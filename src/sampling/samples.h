@@ -15,7 +15,8 @@
   X(place)      /* only shows where R's thread was, for the others' sake */    \
   X(rest)       /* the time that was left over at the end */                   \
   X(seen)       /* from outside, `size` times; its own are all its amounts */  \
-  X(ending)     /* where it met a fault, or called exit() */
+  X(ending)     /* where it met a fault, or called exit() */               \
+  X(level)      /* of the `resident` memory: see memory_watch.c */
 // clang-format on
 #define SAMPLE_MEMBER(name) SAMPLE_##name,
 typedef enum { SAMPLE_KINDS(SAMPLE_MEMBER) } sample_kind;

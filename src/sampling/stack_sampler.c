@@ -5,6 +5,7 @@
 #include "platform/clocks.h"
 #include "rstack/own_process.h"
 #include "sampling/last_words.h"
+#include "sampling/malloc_hooks.h"
 #include "sampling/program_hooks.h"
 #include "sampling/sample_signal.h"
 #include "sampling/sampled_threads.h"
@@ -55,6 +56,10 @@ static volatile sig_atomic_t r_is_inside;
 
 static bool on_r_thread(void) {
   return pthread_equal(pthread_self(), self.r_thread);
+}
+
+static bool watches_memory(void) {
+  return self.given.spec.weights == BY_MEMORY;
 }
 
 /* Whoever enters must leave, and must not be interrupted in between. */
@@ -209,13 +214,15 @@ static void answer_trigger(sampled_thread *own, bool by_timer,
       start_ns - own->last_end_ns < due->period / 2)
     return;
   const bool is_backstop = !trigger_is_timed(due) && by_timer;
-  if (own == self.main && self.given.spec.weights == BY_ELAPSED_TIME)
+  if (watches_memory())
+    memory_watch_tick(context);
+  else if (own == self.main && self.given.spec.weights == BY_ELAPSED_TIME)
     sample_elapsed_time(context);
   else if (self.given.spec.all_threads)
     sample_thread(own, context, is_backstop);
   else
     sample_counter(context, is_backstop);
-  if (is_backstop)
+  if (is_backstop || watches_memory())
     return;
   own->last_end_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
   /* An odd period is less likely to keep step with a loop. */
@@ -249,7 +256,7 @@ static void sample_place(double unused) {
 
 /* Where R's thread waits for the others tells what they work for. */
 static void follow_threads(double only_own) {
-  if (self.given.spec.weights == WITHOUT_TRIGGER)
+  if (self.given.spec.weights == WITHOUT_TRIGGER || watches_memory())
     return;
   if (only_own != 0)
     threads_follow_own();
@@ -283,6 +290,7 @@ static void thread_ends(void) {
 }
 
 static void library_loaded(void) {
+  malloc_hooks_extend();
   uninterrupted(follow_threads, false);
 }
 
@@ -392,6 +400,9 @@ static bool begin(void) {
   (void)thread_advance(self.main);
   self.given.spec.allocations.batch_start_ns = recent_cpu_ns();
   add_sample(SAMPLE_start, 1, self.first, 0);
+  if (watches_memory() &&
+      !memory_watch_start(&spec->memory, self.role == ROLE_fork))
+    return false;
   sampling = true;
   if (spec->allocations.period > 0)
     allocations_listen(on_allocation);
@@ -417,6 +428,8 @@ static bool copy_trigger(void) {
 static void record_rest(double unused) {
   (void)unused;
   const stacks first = {self.first.r, 0};
+  if (watches_memory())
+    memory_watch_census(OCCASION_end);
   if (self.given.spec.weights == BY_ELAPSED_TIME) {
     sample rest = elapsed_sample(ledger_update(), SAMPLE_rest, first, false);
     record_sample(stacks_writer(), &rest, 0);
@@ -567,7 +580,7 @@ status sampler_open(const sampler_setting *setting, const sampler_spec *spec,
     return why->code;
   }
   given->spec.all_threads &=
-      spec->weights == WITHOUT_TRIGGER || threads_have_counts();
+      spec->weights >= WITHOUT_TRIGGER || threads_have_counts();
   given->owner = getpid();
   describe_own_r(given);
   if (setting->hears_end)
@@ -597,10 +610,10 @@ status sampler_start(failure *why) {
     orders_write(stacks_writer()->out, &self.given);
   return begin() ? STATUS_OK
                  : fail(why, STATUS_RESOURCE, NO_EVENT,
-                        "the system refused a thread to watch its waits");
+                        "the system refused the thread or the memory for it");
 }
 
-bool sampler_join(const char *path, double token) {
+bool sampler_join(const char *path, double token, bool (*search_heap)(void)) {
   failure why;
   if (self.is_open || hosting_source() != NULL ||
       !orders_read(path, token, &self.given) ||
@@ -608,7 +621,7 @@ bool sampler_join(const char *path, double token) {
     return false;
   self.role = ROLE_started;
   own_process_adopt(self.given.contexts_keep_pc, &self.given.secrets);
-  bool joined = open_parts(path, &why) == STATUS_OK && copy_trigger();
+  bool joined = (!watches_memory() || search_heap()) && open_parts(path, &why) == STATUS_OK && copy_trigger();
   if (joined) {
     prepare_start();
     last_words_listen(say_last_words, false);
@@ -625,6 +638,16 @@ static void set_statement(double number) {
 
 void sampler_set_statement(int number) {
   uninterrupted(set_statement, number);
+}
+
+static void note_error(double unused) {
+  (void)unused;
+  if (watches_memory() && on_r_thread())
+    memory_watch_census(OCCASION_error);
+}
+
+void sampler_note_error(void) {
+  uninterrupted(note_error, 0);
 }
 
 static void finish_report(void) {
@@ -666,6 +689,8 @@ static void stop_now(void) {
   if (was_sampling && !self.is_inherited && on_r_thread())
     finish_report();
   (void)watcher_stop(self.is_inherited);
+  if (watches_memory())
+    memory_watch_stop(self.is_inherited);
   if (on_r_thread())
     allocations_listen(NULL);
   /* The linker's lock may have been held as the child was forked. */
@@ -716,7 +741,8 @@ bool sampler_is_open(void) {
   return false;
 }
 
-bool sampler_join(const char *path, double token) {
+bool sampler_join(const char *path, double token, bool (*search_heap)(void)) {
+  (void)search_heap;
   (void)path;
   (void)token;
   return false;
@@ -736,6 +762,8 @@ status sampler_start(failure *why) {
 void sampler_set_statement(int number) {
   (void)number;
 }
+
+void sampler_note_error(void) {}
 
 void sampler_stop(void) {}
 

@@ -39,10 +39,13 @@ status sampler_open(const sampler_setting *setting, const sampler_spec *spec,
                     failure *why);
 status sampler_start(failure *why);
 /* In the place of those two, for an R that a job has started. It then samples
- * until it exits or the job ends. */
-bool sampler_join(const char *path, double token);
+ * until it exits or the job ends. `search_heap` is for a job that watches
+ * memory: see rstack/own_heap.h. */
+bool sampler_join(const char *path, double token, bool (*search_heap)(void));
 /* Numbers the statement that the top level runs from now on. */
 void sampler_set_statement(int number);
+/* Records what is held as an error is signalled, if memory is being watched. */
+void sampler_note_error(void);
 void sampler_stop(void);
 sampler_report sampler_findings(void);
 /* May be called in any state. A forked child that is no worker has done so. */

@@ -28,6 +28,7 @@ static int n_families;
 
 static void (*listener)(size_t bytes);
 static unsigned listener_generation;
+static malloc_follower *_Atomic follower;
 
 static void count_allocation(size_t bytes) {
   const unsigned generation = fork_generation();
@@ -44,8 +45,12 @@ static void count_allocation(size_t bytes) {
 static void *counting_malloc(size_t bytes) {
   const uintptr_t caller = (uintptr_t)__builtin_return_address(0);
   void *const memory = malloc(bytes);
-  if (memory != NULL && caller > hook.caller_start && caller < hook.caller_end)
+  const bool is_vector = caller > hook.caller_start && caller < hook.caller_end;
+  if (memory != NULL && is_vector)
     count_allocation(bytes);
+  malloc_follower *const follow = follower;
+  if (follow != NULL)
+    follow(memory, bytes, is_vector);
   return memory;
 }
 
@@ -114,6 +119,15 @@ void allocations_listen(void (*new_listener)(size_t bytes)) {
     remove_user();
   listener_generation = fork_generation();
   listener = new_listener;
+}
+
+bool allocations_follow(malloc_follower *new_follower) {
+  if (follower == NULL && new_follower != NULL && !add_user())
+    return false;
+  if (follower != NULL && new_follower == NULL)
+    remove_user();
+  follower = new_follower;
+  return true;
 }
 
 static status allocations_open(const request *wanted, void **opened,

@@ -21,4 +21,9 @@ void allocations_try(size_t (*allocate)(void));
  * memory. NULL ends that. A forked child has no listener. */
 void allocations_listen(void (*listener)(size_t bytes));
 
+/* The same for every malloc() of R's, on any thread, also if it fails and in a
+ * forked child. False if they cannot be followed. */
+typedef void malloc_follower(void *memory, size_t bytes, bool is_vector);
+bool allocations_follow(malloc_follower *follower);
+
 #endif

@@ -119,6 +119,10 @@ uint64_t signal_stack_pointer(const void *context) {
   return signal_register(context, STACK_POINTER);
 }
 
+uint64_t signal_program_counter(const void *context) {
+  return signal_pc(context);
+}
+
 unwinder *unwind_open(const unwind_spec *spec) {
   const mapping *const r =
       spec->code == NULL ? NULL
@@ -338,6 +342,11 @@ int unwind(unwinder *self, const walk_start *from,
 }
 
 uint64_t signal_stack_pointer(const void *context) {
+  (void)context;
+  return 0;
+}
+
+uint64_t signal_program_counter(const void *context) {
   (void)context;
   return 0;
 }

@@ -73,6 +73,7 @@ int unwind(unwinder *self, const walk_start *from,
 
 /* That of the interrupted code, or 0 on a system that is not known. */
 uint64_t signal_stack_pointer(const void *context);
+uint64_t signal_program_counter(const void *context);
 
 /* Did the signal come as a system call returned? */
 bool follows_system_call(const void *context);

@@ -1,0 +1,259 @@
+#include "sampling/holdings.h"
+
+#ifdef __linux__
+
+#include "platform/hash.h"
+#include "rstack/own_heap.h"
+#include "rstack/own_process.h"
+
+#include <math.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { N_SITES = 1 << 16, MOST_SITES = N_SITES / 4 * 3 };
+enum { DEEPEST_POINTER = 3, SMALL_CHUNK = 512, MOST_SCANNED = 1 << 18 };
+static const double MANY_SYMBOLS = 1e7; /* bytes, which may be a leak */
+enum { NO_VARIABLE = 0, NEWEST = -1 };
+
+typedef struct {
+  double stack, allocated, first, last;
+  double large, sampled, timed, native; /* held by the present variable */
+  bool is_changed, is_holding;
+} site;
+
+typedef struct {
+  uint16_t numbers[N_SITES]; /* by the hash of the stack */
+  uint16_t holding[MOST_SITES];
+  site sites[MOST_SITES];
+} site_table;
+
+static struct {
+  site_table *table; /* the room of a census follows it */
+  size_t size;
+  int n_sites, n_holding;
+  recording *out;
+  r_heap *heap;
+  double census, symbol_bytes;
+  int64_t scans_left;
+  heap_totals totals;
+} self;
+
+bool holdings_open(recording *out, double most_bytes) {
+  holdings_close();
+  const size_t size =
+      sizeof(site_table) + ((size_t)(most_bytes / 80) / 4096 + 1024) * 4096;
+  void *const room = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (room == MAP_FAILED)
+    return false;
+  self.table = room;
+  self.size = size;
+  self.n_sites = 1;
+  self.out = out;
+  return true;
+}
+
+void holdings_close(void) {
+  if (self.table != NULL)
+    (void)munmap(self.table, self.size);
+  memset(&self, 0, sizeof self);
+}
+
+uint16_t holdings_site(double stack, double time, double bytes) {
+  site *const sites = self.table->sites;
+  uint16_t *const numbers = self.table->numbers;
+  size_t at = hash_word(0, (uint64_t)stack) % N_SITES;
+  while (numbers[at] != 0 && sites[numbers[at]].stack != stack)
+    at = (at + 1) % N_SITES;
+  if (numbers[at] == 0 && self.n_sites < MOST_SITES) {
+    numbers[at] = (uint16_t)self.n_sites++;
+    sites[numbers[at]] = (site){.stack = stack, .first = time};
+  }
+  site *const one = &sites[numbers[at]];
+  one->allocated += bytes;
+  one->last = time;
+  one->is_changed = true;
+  return numbers[at];
+}
+
+double absent_bytes(const block *one) {
+  unsigned char present[1024];
+  const uint64_t page = (uint64_t)getpagesize();
+  const uint64_t end = (one->address + one->size) / page;
+  uint64_t n_absent = 0;
+  for (uint64_t at = one->address / page + 1;
+       one->size >= LARGE_BLOCK && at < end; at += sizeof present) {
+    const uint64_t n = end - at < sizeof present ? end - at : sizeof present;
+    if (mincore((void *)(at * page), n * page, present) != 0)
+      break;
+    for (uint64_t i = 0; i < n; i++)
+      n_absent += !(present[i] & 1);
+  }
+  return (double)(n_absent * page);
+}
+
+static void hold(block *one) {
+  site *const from = &self.table->sites[one->site];
+  one->is_reached = true;
+  if (!from->is_holding)
+    self.table->holding[self.n_holding++] = one->site;
+  from->is_holding = true;
+  *(one->kind == BLOCK_NATIVE       ? &from->native
+    : one->kind == BLOCK_TIMED_CELL ? &from->timed
+    : one->size >= LARGE_BLOCK      ? &from->large
+                                    : &from->sampled) += bytes_of(one);
+  if (one->kind == BLOCK_NATIVE)
+    self.totals.native += bytes_of(one) - absent_bytes(one);
+  else
+    self.totals.live -= absent_bytes(one);
+}
+
+static void record_holdings(double variable) {
+  while (self.n_holding > 0) {
+    site *const one = &self.table->sites[self.table->holding[--self.n_holding]];
+    const double fields[] = {self.census,  variable,   one->stack, one->large,
+                             one->sampled, one->timed, one->native};
+    record(self.out, RECORD_holding, fields, sizeof fields / sizeof *fields);
+    one->large = one->sampled = one->timed = one->native = 0;
+    one->is_holding = false;
+  }
+}
+
+static void record_sites(void) {
+  for (site *one = self.table->sites; one < self.table->sites + self.n_sites;
+       one++)
+    if (one->is_changed) {
+      const double fields[] = {one->stack, one->allocated, one->first,
+                               one->last};
+      record(self.out, RECORD_site, fields, sizeof fields / sizeof *fields);
+      one->allocated = 0;
+      one->is_changed = false;
+    }
+}
+
+static void list_objects(void (*mark)(void *, r_address), void *census) {
+  int n;
+  double native = 0;
+  block *const all = blocks_all(&n);
+  for (int i = 0; i < n; i++) {
+    all[i].is_reached = false;
+    if (all[i].kind == BLOCK_NATIVE)
+      native += bytes_of(&all[i]);
+    else
+      mark(census, all[i].address);
+  }
+  self.scans_left = native >= LARGE_BLOCK ? MOST_SCANNED : 0;
+}
+
+/* Code stays for good, and not every census looks at it. */
+static void object_reached(r_address address, bool is_code) {
+  block *const one = blocks_find(address);
+  if (one != NULL && is_code)
+    blocks_remove(one);
+  else if (one != NULL && one->kind != BLOCK_NATIVE)
+    hold(one);
+}
+
+/* The size of what looks like a small block of the C library's that is in use.
+ */
+static uint64_t chunk_size(uint64_t address) {
+  const address_range heap = own_process_heap();
+  if (address % 16 != 0 || address <= heap.start || address >= heap.end)
+    return 0;
+  const uint64_t size = r_word(self.heap, address - 8) & ~UINT64_C(1);
+  return size % 16 == 0 && size >= 32 && size < LARGE_BLOCK &&
+                 (r_word(self.heap, address + size - 8) & 1)
+             ? size - 8
+             : 0;
+}
+
+/* Takes the followed blocks that an address leads to in a few steps. Any word
+ * may be a pointer, but a block that begins with none is taken for data. */
+static double scan(uint64_t address, int depth) {
+  block *const one = blocks_may_hold(address) ? blocks_find(address) : NULL;
+  if (self.scans_left <= 0 ||
+      (one != NULL && (one->kind != BLOCK_NATIVE || one->is_reached)))
+    return 0;
+  double bytes = 0;
+  if (one != NULL) {
+    hold(one);
+    bytes = bytes_of(one);
+  }
+  const uint64_t size = depth == DEEPEST_POINTER ? 0
+                        : one != NULL            ? one->size
+                                                 : chunk_size(address);
+  uint64_t words[SMALL_CHUNK / 8];
+  bool leads_on = true;
+  for (uint64_t at = 0; at < size && leads_on; at += sizeof words) {
+    const size_t n = (size - at < sizeof words ? size - at : sizeof words) / 8;
+    self.scans_left -= (int64_t)n;
+    leads_on = false;
+    if (self.scans_left > 0 && r_read(self.heap, address + at, words, 8 * n))
+      for (size_t i = 0; i < n; i++)
+        if (words[i] % 16 == 0 && words[i] >> 20 != 0 && words[i] >> 48 == 0) {
+          leads_on = true;
+          bytes += scan(words[i], depth + 1);
+        }
+  }
+  return bytes;
+}
+
+static double points_to(uint64_t address) {
+  return scan(address, 0);
+}
+
+static void settle_unreached(void) {
+  int n;
+  block *const all = blocks_all(&n);
+  for (block *one = all; one < all + n; one++)
+    if (one->kind == BLOCK_NATIVE && !one->is_reached)
+      hold(one);
+    else if (one->kind == BLOCK_VECTOR && !one->is_reached)
+      self.totals.garbage += bytes_of(one) - absent_bytes(one);
+  record_holdings(NO_VARIABLE);
+}
+
+heap_totals holdings_record(stack_reader *reader, double census, bool with_code,
+                            double least_bytes, const block *newest) {
+  static const census_listener listener = {list_objects, object_reached,
+                                           points_to, record_holdings};
+  self.heap = reader_heap(reader);
+  self.census = census;
+  self.totals = (heap_totals){0};
+  census_request wanted = {.number = census,
+                           .least_bytes = least_bytes,
+                           .large_bytes = LARGE_BLOCK,
+                           .with_code = with_code,
+                           .most_reads = INT64_MAX,
+                           .direct = own_process_heap(),
+                           .room = self.table + 1,
+                           .room_size = self.size - sizeof *self.table,
+                           .listener = &listener};
+  own_heap_roots(self.heap, &wanted);
+  if (!with_code && self.symbol_bytes < MANY_SYMBOLS)
+    wanted.symbol_table = 0;
+  object_reached(own_heap_strings(), true);
+  const census_result found = reader_census(reader, &wanted);
+  settle_unreached();
+  if (newest != NULL) {
+    block copy = *newest;
+    hold(&copy);
+    self.totals.live += bytes_of(newest);
+    record_holdings(NEWEST);
+  }
+  record_sites();
+  if (wanted.symbol_table != 0)
+    self.symbol_bytes = found.symbol_bytes;
+  const double unseen = self.symbol_bytes - found.symbol_bytes;
+  self.totals.live += found.bytes + unseen;
+  self.totals.small = found.small_bytes + unseen;
+  self.totals.small_code = with_code ? found.small_code_bytes : NAN;
+  self.totals.code =
+      with_code ? found.code_bytes +
+                      8 * (double)r_fetch(self.heap, own_heap_strings()).length
+                : NAN;
+  self.totals.is_whole = found.is_whole;
+  return self.totals;
+}
+
+#endif
