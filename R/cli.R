@@ -18,7 +18,7 @@ cli_run <- function(settings, args) {
     settings$command <- "stat"
     return(cli_compare(settings, args))
   }
-  if (settings$command %in% c("stat", "profile", "explain")) {
+  if (settings$command %in% c("stat", "profile", "explain", "memory")) {
     return(cli_script(settings, args[1L], args[-1L]))
   }
   if (length(settings$events) && settings$command != "validate") {

@@ -3,7 +3,7 @@
 # around as a list of such records, or NULL, so that c() joins them.
 
 note_wordings <- c(counting_notes, comparing_notes, profile_notes, script_notes,
-                   simulation_notes, roofline_notes)
+                   simulation_notes, roofline_notes, memory_notes)
 
 # One note. `...` are the arguments of the code's wording, by name.
 note <- function(code, ...) {

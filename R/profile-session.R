@@ -135,10 +135,11 @@ require_rprof <- function(event, native) {
 }
 
 # With `causes`, which is for "elapsed", each sample gets a cause, the innermost
-# native frames, and the advance of the events of `plan`.
+# native frames, and the advance of the events of `plan`. A `variant` has other
+# `settings`, and a function to `build` its result from the recording.
 new_profile_session <- function(event = NULL, period = NULL, native = FALSE,
                                 threads = "all", causes = FALSE, plan = NULL,
-                                cluster = NULL) {
+                                cluster = NULL, variant = NULL) {
   if (!is.null(event)) event <- check_profile_event(event)
   if (!is.null(period)) check_whole(period, "period", 1, 2^48)
   native <- check_flag(native, "native")
@@ -162,6 +163,7 @@ new_profile_session <- function(event = NULL, period = NULL, native = FALSE,
   settings <- c(sampler_settings(event, period),
                 stack_settings(event, native, causes, scope),
                 list(source = plan$source[1L]))
+  settings[names(variant$settings)] <- variant$settings
   if (stepped) settings$triggered <- FALSE
   if (in_simulation()) settings$all_threads <- FALSE
   if (causes && "bytes-allocated" %in% plan$event) {
@@ -170,7 +172,7 @@ new_profile_session <- function(event = NULL, period = NULL, native = FALSE,
   list2env(parent = emptyenv(), list(
     event = event, asked = period, native = native, causes = causes,
     all_threads = scope$all_threads, settings = settings, pid = Sys.getpid(),
-    stepped = stepped, rprof = if (!readable) tempfile("Rprof", tempdir(TRUE)),
+    build = variant$build, stepped = stepped, rprof = if (!readable) tempfile("Rprof", tempdir(TRUE)),
     cluster = cluster, earlier = if (settings$all_threads) earlier_workers(),
     usage = if (causes) begin_usage(), folder = getwd(), set = open_plan(plan)
   ))

@@ -24,7 +24,7 @@ follow_workers <- function(session, job) {
     )
   }
   earlier <- setdiff(session$earlier, session$asked_pids)
-  if (length(earlier) && session$settings$timed) {
+  if (length(earlier) && session$settings$timed && is.null(session$build)) {
     session$watched <- as.integer(suppressWarnings(system2(
       own_program("onlooker"), c(path, token, earlier), TRUE, FALSE, "/dev/null"
     )))
@@ -77,7 +77,7 @@ stop_cluster_sampling <- function(session) {
 worker_prepare_sampling <- function(settings) {
   .Call(C_profile_close)
   if (!stack_is_readable()) stop("the stack of its R cannot be read")
-  r_landmarks()
+  if (is.null(settings$memory_limits)) r_landmarks() else .Call(C_profile_knows_heap)
   force(worker_stop_sampling) # loading it later would be sampled
   c(pid = Sys.getpid())
 }

@@ -119,7 +119,7 @@ abandon_profile <- function(session) {
   run$notes <- c(note("unfinished"), run$notes)
   finish_profile(session, run, complete = FALSE)
   # A message could be caught in place of the error that is on its way.
-  if (interactive() && !session$causes) {
+  if (interactive() && !session$causes && is.null(session$build)) {
     cat("papi.last.profile() has the profile up to here.\n", file = stderr())
   }
 }
@@ -164,7 +164,8 @@ finish_profile <- function(session, run, complete = TRUE) {
   }
   session$origin$folders <- unique(c(session$folder, getwd()))
   result <- leniently(if (is.null(session$rprof)) {
-    profile_from_recording(take_recording(session), session, run, complete)
+    build <- session$build %||% profile_from_recording
+    build(take_recording(session), session, run, complete)
   } else {
     profile_from_rprof(session, run, complete)
   })

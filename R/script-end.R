@@ -76,8 +76,14 @@ result_of_watch <- function(watch, last) {
   }
   make_room()
   course <- script_course(watch, last)
+  if (watch$weighed) profiling$session$failed <- isTRUE(course$status != 0L)
   sampled <- if (watch$profiled) {
     profile_end(script_text(watch, course$places), watch$source_kept)
+  }
+  if (watch$weighed) {
+    return(with_notes(sampled$memory, c(
+      kept_notes(sampled$memory), course$notes, ending_note(course, watch)
+    )))
   }
   if (watch$explained) {
     explanation <- keep_explanation(sampled)

@@ -23,6 +23,7 @@ record_steps <- function(watch) {
                   name = "pbdPAPI")
   # No callback follows a failure, although options(error = ) lets R go on.
   failing <- function(condition) {
+    .Call(C_profile_note_error)
     .Call(C_script_release) # it may have failed for want of memory
     hear_failure(watch, inherits(condition, "error"))
   }

@@ -173,6 +173,14 @@ recovered_result <-
   facts <- recording$facts
   places <- recorded_places(recording)
   session <- recorded_session(recording, places)
+  if (facts$command == "memory") {
+    limits <- structure(as.double(facts$limits), names = facts$limit_kinds)
+    x <- new_memory(recording, session$origin, limits, "killed")
+    last <- c(table_rows(x$moments, x$moments$moment == "end"),
+              list(time = max(x$resident$time), is_exact = FALSE))
+    ending <- killed_note(recording, list(last = last), places, status, signal)
+    return(with_notes(x, c(ending, kept_notes(x))))
+  }
   if (session$causes) {
     sampled <- sampled_from(recording, session, complete = FALSE)
     x <- explain_sampled(sampled, session)

@@ -90,7 +90,8 @@ prepare_watch <- function(settings) {
   watch$pid <- Sys.getpid()
   watch$place <- job_place()
   watch$explained <- settings$command == "explain"
-  watch$profiled <- watch$explained || settings$command == "profile"
+  watch$weighed <- settings$command == "memory"
+  watch$profiled <- watch$explained || watch$weighed || settings$command == "profile"
   if (watch$profiled && !nzchar(settings$result)) {
     watch$sampled <- settings$events # the -e of rpapi profile
     watch$events <- NULL
@@ -116,7 +117,7 @@ prepare_watch <- function(settings) {
   }
   watch$target <- output_target(settings$output, watch$place, watch$profiled)
   watch$set <- new_eventset(
-    if (watch$explained) cpu_clock_plan() else script_plan(watch)
+    if (watch$explained || watch$weighed) cpu_clock_plan() else script_plan(watch)
   )
   watch
 }
@@ -215,6 +216,10 @@ begin_watch <- function(watch) {
   if (watch$explained) {
     do.call(profile_begin,
             c(explanation_settings(), list(path = watch$recorded)))
+  } else if (watch$weighed) {
+    limits <- memory_bounds()
+    add_facts(watch$recorded, list(limits = exact_numbers(limits), limit_kinds = names(limits)))
+    do.call(profile_begin, c(memory_settings(), list(path = watch$recorded)))
   } else if (watch$profiled) {
     profile_begin(watch$sampled, native = nzchar(watch$native),
                   threads = if (watch$threads == "main") "main" else "all",

@@ -88,6 +88,11 @@ read_records <- function(records, lags = NULL) {
   }
   list(
     processes = processes, steps = part("step", NULL), variables = variables,
+    memory = lapply(structure(memory_records, names = memory_records), function(type) {
+      table <- part(type, NULL)$fields
+      if (!is.null(table[["stack"]])) table$stack <- match(table$stack, stacks$fields$id, 0L)
+      table
+    }),
     objects = new_table(id = objects$id, fingerprint = objects$fingerprint,
                         path = text(objects$path)),
     facts = split(text(facts$items$text),
@@ -108,6 +113,8 @@ read_records <- function(records, lags = NULL) {
                          part("path")$fields$id, text)
   )
 }
+
+memory_records <- c("census", "holding", "site", "sharing")
 
 join_records <- function(all) {
   types <- lapply(names(all[[1L]]), function(type) {

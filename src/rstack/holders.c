@@ -311,6 +311,9 @@ static void open_object(census *self, const task *one) {
     note_owner(self, one->at, holds_others || within == 0 ? NAN : bytes);
   push_cells(self, object.attributes, within, ATTRIBUTES, 0);
   const census_listener *const listener = self->wanted->listener;
+  if (bytes >= self->wanted->large_bytes && listener != NULL &&
+      listener->met_large != NULL && !self->in_code)
+    listener->met_large(one->at, bytes);
   switch (type) {
   case R_LIST:
     push(self, (task){one->at + VECTOR_DATA, names_of(self, &object),

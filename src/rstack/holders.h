@@ -22,6 +22,7 @@ typedef struct {
   /* Calls `mark` with the address of each. */
   void (*list)(void (*mark)(void *census, r_address object), void *census);
   void (*reached)(r_address object, bool is_code);
+  void (*met_large)(r_address object, double bytes); /* may be NULL */
   /* Gives the native bytes that an external pointer holds. */
   double (*points_to)(uint64_t address);
   /* All since the last call were one variable's. It has that `number` in its

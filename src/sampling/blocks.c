@@ -12,7 +12,7 @@ enum { MOST_BLOCKS = 1 << 17, BUCKET_BITS = 15, FILTER_BITS = 17 };
 /* Blocks are numbered from 1. */
 typedef struct {
   uint32_t buckets[1 << BUCKET_BITS];
-  block blocks[MOST_BLOCKS + 1];
+  heap_block blocks[MOST_BLOCKS + 1];
 } table;
 
 static table *self;
@@ -56,7 +56,7 @@ void blocks_unlock(void) {
   is_locked = false;
 }
 
-static void count_in_filter(const block *one, int change) {
+static void count_in_filter(const heap_block *one, int change) {
   _Atomic uint8_t *const count = &filter[hash_of(one->address, FILTER_BITS)];
   if (one->kind <= BLOCK_NATIVE && *count < UINT8_MAX)
     *count += (uint8_t)change;
@@ -69,23 +69,23 @@ static uint32_t *link_to(uint64_t address) {
   return link;
 }
 
-block *blocks_find(uint64_t address) {
+heap_block *blocks_find(uint64_t address) {
   const uint32_t number = self == NULL ? 0 : *link_to(address);
   return number == 0 ? NULL : &self->blocks[number];
 }
 
-void blocks_remove(block *one) {
+void blocks_remove(heap_block *one) {
   count_in_filter(one, -1);
   *link_to(one->address) = one->next;
-  const block *const last = &self->blocks[n_blocks--];
+  const heap_block *const last = &self->blocks[n_blocks--];
   if (last != one) {
     *link_to(last->address) = (uint32_t)(one - self->blocks);
     *one = *last;
   }
 }
 
-bool blocks_add(block one) {
-  block *const earlier = blocks_find(one.address);
+bool blocks_add(heap_block one) {
+  heap_block *const earlier = blocks_find(one.address);
   if (earlier != NULL)
     blocks_remove(earlier);
   if (self == NULL || n_blocks == MOST_BLOCKS)
@@ -97,7 +97,7 @@ bool blocks_add(block one) {
   return true;
 }
 
-block *blocks_all(int *n) {
+heap_block *blocks_all(int *n) {
   *n = (int)n_blocks;
   return self == NULL ? NULL : self->blocks + 1;
 }

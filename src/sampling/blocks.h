@@ -22,12 +22,12 @@ typedef struct {
   uint16_t site;
   uint8_t kind;
   bool is_reached;
-} block;
+} heap_block;
 
 /* Every block of this size is followed, and smaller ones are sampled. */
 enum { LARGE_BLOCK = 1 << 20 };
 
-static inline double bytes_of(const block *one) {
+static inline double bytes_of(const heap_block *one) {
   return one->size >= LARGE_BLOCK ? (double)one->size : one->weight;
 }
 
@@ -43,10 +43,10 @@ void blocks_lock(void);
 void blocks_unlock(void);
 
 /* Replaces any other at its address. False if there is no room. */
-bool blocks_add(block one);
-block *blocks_find(uint64_t address);
+bool blocks_add(heap_block one);
+heap_block *blocks_find(uint64_t address);
 /* The last takes its place, so a loop that removes goes backwards. */
-void blocks_remove(block *one);
-block *blocks_all(int *n);
+void blocks_remove(heap_block *one);
+heap_block *blocks_all(int *n);
 
 #endif

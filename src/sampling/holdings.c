@@ -76,7 +76,7 @@ uint16_t holdings_site(double stack, double time, double bytes) {
   return numbers[at];
 }
 
-double absent_bytes(const block *one) {
+double absent_bytes(const heap_block *one) {
   unsigned char present[1024];
   const uint64_t page = (uint64_t)getpagesize();
   const uint64_t end = (one->address + one->size) / page;
@@ -92,7 +92,7 @@ double absent_bytes(const block *one) {
   return (double)(n_absent * page);
 }
 
-static void hold(block *one) {
+static void hold(heap_block *one) {
   site *const from = &self.table->sites[one->site];
   one->is_reached = true;
   if (!from->is_holding)
@@ -134,7 +134,7 @@ static void record_sites(void) {
 static void list_objects(void (*mark)(void *, r_address), void *census) {
   int n;
   double native = 0;
-  block *const all = blocks_all(&n);
+  heap_block *const all = blocks_all(&n);
   for (int i = 0; i < n; i++) {
     all[i].is_reached = false;
     if (all[i].kind == BLOCK_NATIVE)
@@ -147,11 +147,17 @@ static void list_objects(void (*mark)(void *, r_address), void *census) {
 
 /* Code stays for good, and not every census looks at it. */
 static void object_reached(r_address address, bool is_code) {
-  block *const one = blocks_find(address);
+  heap_block *const one = blocks_find(address);
   if (one != NULL && is_code)
     blocks_remove(one);
   else if (one != NULL && one->kind != BLOCK_NATIVE)
     hold(one);
+}
+
+static void adopt(r_address address, double bytes) {
+  heap_block one = {.address = address, .size = (uint64_t)bytes, .kind = BLOCK_VECTOR};
+  hold(&one);
+  (void)blocks_add(one);
 }
 
 /* The size of what looks like a small block of the C library's that is in use.
@@ -170,7 +176,7 @@ static uint64_t chunk_size(uint64_t address) {
 /* Takes the followed blocks that an address leads to in a few steps. Any word
  * may be a pointer, but a block that begins with none is taken for data. */
 static double scan(uint64_t address, int depth) {
-  block *const one = blocks_may_hold(address) ? blocks_find(address) : NULL;
+  heap_block *const one = blocks_may_hold(address) ? blocks_find(address) : NULL;
   if (self.scans_left <= 0 ||
       (one != NULL && (one->kind != BLOCK_NATIVE || one->is_reached)))
     return 0;
@@ -204,8 +210,8 @@ static double points_to(uint64_t address) {
 
 static void settle_unreached(void) {
   int n;
-  block *const all = blocks_all(&n);
-  for (block *one = all; one < all + n; one++)
+  heap_block *const all = blocks_all(&n);
+  for (heap_block *one = all; one < all + n; one++)
     if (one->kind == BLOCK_NATIVE && !one->is_reached)
       hold(one);
     else if (one->kind == BLOCK_VECTOR && !one->is_reached)
@@ -213,15 +219,15 @@ static void settle_unreached(void) {
   record_holdings(NO_VARIABLE);
 }
 
-heap_totals holdings_record(stack_reader *reader, double census, bool with_code,
-                            double least_bytes, const block *newest) {
-  static const census_listener listener = {list_objects, object_reached,
-                                           points_to, record_holdings};
+heap_totals holdings_record(stack_reader *reader, const stocktaking *asked) {
+  const census_listener listener = {list_objects, object_reached,
+                                    asked->adopts ? adopt : NULL, points_to, record_holdings};
+  const bool with_code = asked->with_code;
   self.heap = reader_heap(reader);
-  self.census = census;
+  self.census = asked->census;
   self.totals = (heap_totals){0};
-  census_request wanted = {.number = census,
-                           .least_bytes = least_bytes,
+  census_request wanted = {.number = asked->census,
+                           .least_bytes = asked->least_bytes,
                            .large_bytes = LARGE_BLOCK,
                            .with_code = with_code,
                            .most_reads = INT64_MAX,
@@ -235,10 +241,10 @@ heap_totals holdings_record(stack_reader *reader, double census, bool with_code,
   object_reached(own_heap_strings(), true);
   const census_result found = reader_census(reader, &wanted);
   settle_unreached();
-  if (newest != NULL) {
-    block copy = *newest;
+  if (asked->newest != NULL) {
+    heap_block copy = *asked->newest;
     hold(&copy);
-    self.totals.live += bytes_of(newest);
+    self.totals.live += copy.kind == BLOCK_VECTOR ? bytes_of(&copy) : 0;
     record_holdings(NEWEST);
   }
   record_sites();

@@ -25,12 +25,17 @@ typedef struct {
   double is_whole;
 } heap_totals;
 
-/* On R's thread, after a look by the `reader`. The `newest` block is a vector
- * that R has not been given yet, or NULL. */
-heap_totals holdings_record(stack_reader *reader, double census, bool with_code,
-                            double least_bytes, const block *newest);
+typedef struct {
+  double census, least_bytes;
+  bool with_code;
+  bool adopts; /* follows the large vectors that it meets from now on */
+  const heap_block *newest; /* one that its caller has not been given yet, or NULL */
+} stocktaking;
+
+/* On R's thread, after a look by the `reader`. */
+heap_totals holdings_record(stack_reader *reader, const stocktaking *asked);
 
 /* The bytes of a block that are not in memory, as it has not been filled. */
-double absent_bytes(const block *one);
+double absent_bytes(const heap_block *one);
 
 #endif

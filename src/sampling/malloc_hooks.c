@@ -45,18 +45,18 @@ static void *noted(void *memory, size_t size, block_kind kind) {
   const double weight =
       memory == NULL || size >= LARGE_BLOCK ? (double)size : weigh(size, kind);
   if (weight > 0)
-    to->allocated((block){.address = (uintptr_t)memory,
+    to->allocated((heap_block){.address = (uintptr_t)memory,
                           .size = size,
                           .weight = (float)weight,
                           .kind = (uint8_t)kind});
   return memory;
 }
 
-static block freeing(void *memory) {
+static heap_block freeing(void *memory) {
   const malloc_listener *const to = LOAD(listener);
   return to != NULL && memory != NULL && blocks_may_hold((uintptr_t)memory)
              ? to->freeing((uintptr_t)memory)
-             : (block){0};
+             : (heap_block){0};
 }
 
 static void r_allocated(void *memory, size_t size, bool is_vector) {
@@ -75,7 +75,7 @@ static void *hooked_calloc(size_t n, size_t size) {
 }
 
 static void *hooked_realloc(void *memory, size_t size) {
-  const block earlier = freeing(memory);
+  const heap_block earlier = freeing(memory);
   void *const moved = realloc(memory, size);
   const malloc_listener *const to = listener;
   if (moved == NULL && size > 0 && earlier.address != 0 && to != NULL)

@@ -9,10 +9,10 @@
 typedef struct {
   /* For each large block, and a sample of the others. Its address is 0 if it
    * was refused. */
-  void (*allocated)(block one);
+  void (*allocated)(heap_block one);
   /* Before a block that may be followed is freed. Gives what it was. */
-  block (*freeing)(uint64_t address);
-  void (*not_freed)(block one);
+  heap_block (*freeing)(uint64_t address);
+  void (*not_freed)(heap_block one);
 } malloc_listener;
 
 /* The listener must last for good. False if R's own calls cannot be followed.

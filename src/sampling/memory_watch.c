@@ -37,7 +37,7 @@ static const struct {
              {LEVEL, false, 1.015, 0.05},  {FALLING, false, 1.05, 0.08},
              {FALLING, false, 1.3, 0.25},  {RISING, true, 1.02, 0.2},
              {RISING, true, 1.1, INFINITY}};
-static const double ROUTINE_COST = 0.03, NEAR_LIMIT = 0.7;
+static const double ROUTINE_COST = 0.03, NEAR_LIMIT = 0.7, FORK_GROWTH = 2e7;
 
 typedef struct {
   double addresses, resident, files;
@@ -134,12 +134,12 @@ static void release(void) {
   stacks_release();
 }
 
-static void count_beyond_heap(const block *one, int sign) {
+static void count_beyond_heap(const heap_block *one, int sign) {
   if (one->kind <= BLOCK_NATIVE && one->address > (uintptr_t)sbrk(0))
     self.beyond_heap += sign * bytes_of(one);
 }
 
-static void follow(block one) {
+static void follow(heap_block one) {
   self.has_lost |= !blocks_add(one);
   self.n_pages += one.kind == BLOCK_PAGE;
   count_beyond_heap(&one, 1);
@@ -153,9 +153,9 @@ static void review_cells(r_heap *heap, bool needs_pages) {
   if (!collected && !(needs_pages && self.n_pages > 0))
     return;
   int n;
-  block *const all = blocks_all(&n);
+  heap_block *const all = blocks_all(&n);
   for (int i = n - 1; i >= 0; i--) {
-    block one = all[i];
+    heap_block one = all[i];
     if (one.kind == BLOCK_PAGE) {
       one.address = first_cell_of(heap, one.address);
       one.kind = BLOCK_CELL;
@@ -187,7 +187,7 @@ static void visit_cell(r_address cell, int bytes) {
   self.cells_left += self.cell_gap / 2 +
                      (int64_t)(hash_word(1, cell) % (uint64_t)self.cell_gap);
   if (blocks_find(cell) == NULL)
-    (void)blocks_add((block){.address = cell,
+    (void)blocks_add((heap_block){.address = cell,
                              .weight = (float)(self.cell_gap * self.n_ticks),
                              .site = self.cell_site,
                              .kind = BLOCK_TIMED_CELL});
@@ -239,8 +239,7 @@ static bool wants_code(census_occasion why, int64_t start_ns) {
          (double)self.code_cost_ns < 0.01 * (double)(start_ns - self.code_ns);
 }
 
-static void take_stock(census_occasion why, const block *newest,
-                       bool may_ask_allocator) {
+static void take_stock(census_occasion why, const heap_block *newest) {
   const int64_t start_ns = now_ns();
   const footprint now = footprint_now();
   const bool with_code = !self.is_fork && wants_code(why, start_ns);
@@ -253,7 +252,7 @@ static void take_stock(census_occasion why, const block *newest,
   review_cells(reader_heap(reader), true);
   reader_look(reader);
   const heap_totals found = holdings_record(
-      reader, id, with_code, fmax(5e4, now.resident / 5000), newest);
+      reader, &(stocktaking){id, fmax(5e4, now.resident / 5000), with_code, why == OCCASION_start, newest});
   release();
   const double fields[] = {
       id,
@@ -269,7 +268,7 @@ static void take_stock(census_occasion why, const block *newest,
       coming,
       newest != NULL && newest->kind == BLOCK_NATIVE,
       own_heap_page_bytes(),
-      may_ask_allocator ? allocator_spare_bytes() : NAN,
+      allocator_spare_bytes(),
       found.live,
       found.small,
       found.code,
@@ -328,9 +327,10 @@ void memory_watch_tick(const void *context) {
   self.at_tick = now.resident;
   if (is_new_level(now))
     record_level(now);
-  if (!own_process_is_collecting() && is_due(now, 0, going))
-    take_stock(OCCASION_routine, NULL,
-               !allocator_may_be_at(signal_program_counter(context)));
+  if (!own_process_is_collecting() &&
+      !allocator_may_be_at(signal_program_counter(context)) &&
+      is_due(now, 0, going))
+    take_stock(OCCASION_routine, NULL);
   leave();
 }
 
@@ -338,7 +338,9 @@ void memory_watch_census(census_occasion why) {
   if (!enter())
     return;
   self.stack = take_own_stacks(NULL, false).r;
-  take_stock(why, NULL, true);
+  /* There may be thousands of brief forks, each with all its parent's data. */
+  if (!self.is_fork || footprint_now().resident > self.highest + FORK_GROWTH)
+    take_stock(why, NULL);
   leave();
 }
 
@@ -359,14 +361,14 @@ static void adjust_period(int64_t start_ns) {
 }
 
 /* R collects garbage and asks again before it gives up a vector. */
-static void note_refusal(const block *one) {
+static void note_refusal(const heap_block *one) {
   const bool is_final = one->kind == BLOCK_NATIVE || self.refused == one->size;
   self.refused = one->size;
   if (is_final && 2 * self.spent_ns < now_ns() - self.start_ns + GRACE_NS)
-    take_stock(OCCASION_refusal, NULL, true);
+    take_stock(OCCASION_refusal, NULL);
 }
 
-static void r_allocated(block one) {
+static void r_allocated(heap_block one) {
   const int64_t start_ns = now_ns();
   self.stack = take_own_stacks(NULL, false).r;
   if (one.address == 0) {
@@ -385,7 +387,7 @@ static void r_allocated(block one) {
       record_level(now);
     if (is_due(now, (double)one.size, RISING) &&
         is_due(now, absent_bytes(&one), RISING))
-      take_stock(OCCASION_routine, &one, true);
+      take_stock(OCCASION_routine, &one);
   }
   blocks_lock();
   follow(one);
@@ -397,7 +399,7 @@ static bool always(void) {
 }
 
 /* R's thread is most likely in the call that this one works for. */
-static void other_thread_allocated(block one) {
+static void other_thread_allocated(heap_block one) {
   const int64_t start_ns = now_ns();
   const double stack = start_ns - self.foreign_ns > FOREIGN_GAP_NS
                            ? take_sleeping_stacks(0, 0, always).r
@@ -415,7 +417,7 @@ static void other_thread_allocated(block one) {
 }
 
 /* Does `work` as a signal handler would. */
-static void uninterrupted(void (*work)(block), block one) {
+static void uninterrupted(void (*work)(heap_block), heap_block one) {
   const int saved_errno = errno;
   const uint64_t before = signals_block();
   int cancelling;
@@ -429,7 +431,7 @@ static void uninterrupted(void (*work)(block), block one) {
   errno = saved_errno;
 }
 
-static void allocated(block one) {
+static void allocated(heap_block one) {
   if (on_r_thread())
     uninterrupted(r_allocated, one);
   else if (one.address != 0)
@@ -437,7 +439,7 @@ static void allocated(block one) {
 }
 
 /* Each peak comes just before a large block is freed. */
-static void before_fall(block unused) {
+static void before_fall(heap_block unused) {
   (void)unused;
   const footprint now = footprint_now();
   const bool wants_census =
@@ -445,17 +447,17 @@ static void before_fall(block unused) {
   if (wants_census)
     self.stack = take_own_stacks(NULL, false).r;
   if (wants_census)
-    take_stock(OCCASION_routine, NULL, true);
+    take_stock(OCCASION_routine, NULL);
   else if (is_new_level(now))
     record_level(now);
 }
 
-static block look_up(uint64_t address, bool removes) {
-  block found = {0};
+static heap_block look_up(uint64_t address, bool removes) {
+  heap_block found = {0};
   if (!enter())
     return found;
   blocks_lock();
-  block *const one = blocks_find(address);
+  heap_block *const one = blocks_find(address);
   if (one != NULL && one->kind <= BLOCK_NATIVE) {
     found = *one;
     if (removes || one->size < LARGE_BLOCK) {
@@ -468,8 +470,8 @@ static block look_up(uint64_t address, bool removes) {
   return found;
 }
 
-static block freeing(uint64_t address) {
-  const block found = look_up(address, !on_r_thread());
+static heap_block freeing(uint64_t address) {
+  const heap_block found = look_up(address, !on_r_thread());
   if (found.size >= LARGE_BLOCK && on_r_thread()) {
     uninterrupted(before_fall, found);
     (void)look_up(address, true);
@@ -477,13 +479,13 @@ static block freeing(uint64_t address) {
   return found;
 }
 
-static void follow_again(block one) {
+static void follow_again(heap_block one) {
   blocks_lock();
   follow(one);
   blocks_unlock();
 }
 
-static void not_freed(block one) {
+static void not_freed(heap_block one) {
   uninterrupted(follow_again, one);
 }
 
@@ -511,7 +513,7 @@ bool memory_watch_start(const memory_limits *limits, bool is_fork) {
   self.highest = self.census_level = footprint_now().resident;
   self.census_ns = now_ns();
   if (!is_fork)
-    take_stock(OCCASION_start, NULL, true);
+    take_stock(OCCASION_start, NULL);
   self.cursor = own_heap_cursor(reader_heap(claim()));
   release();
   self.start_ns = self.batch_ns = now_ns();

@@ -1,0 +1,231 @@
+# The patterns in what a run held. Each rule takes the `case` that
+# memory_findings() makes, and gives rows of findings.
+
+least_finding_bytes <- 2e7
+
+no_memory_findings <- data.frame(
+  code = character(), file = character(), line = integer(), name = character(),
+  bytes = double(), share = double(), rate = double(), evidence = character(),
+  advice = character()
+)
+
+memory_findings <- function(x, evidence, peak, final) {
+  variables <- evidence$variables
+  alive <- sum(x$parts$bytes[x$parts$part %in% c("live", "native")])
+  case <- c(evidence, list(x = x, peak = peak, final = final,
+                           least = max(least_finding_bytes, 0.2 * alive)))
+  case$large <- which(variables$census %in% c(peak$censuses, final) &
+                        variables$bytes >= case$least & !is.na(variables$name))
+  case$large <- case$large[order(-variables$bytes[case$large])]
+  case$tokens <- function(call) {
+    text <- case$whole_text(unique(c(case$holdings$recorded, case$censuses$recorded)))
+    scoped_tokens(text, call$file)
+  }
+  rules <- list(captured_environments, growing_variables, dead_variables,
+                large_intermediates)
+  found <- bind_tables(c(list(no_memory_findings),
+                         do.call(c, lapply(rules, function(rule) rule(case)))))
+  found <- table_rows(found, !duplicated(group_rows(found[c("code", "name")])))
+  table_rows(found, utils::head(order(-signif(found$bytes, 1L)), 3L))
+}
+
+memory_finding <- function(case, code, place, name, bytes, evidence, advice,
+                           rate = NA_real_) {
+  new_table(code = code, file = place$file, line = place$line, name = name,
+            bytes = round(bytes), share = min(bytes / case$x$peak_memory, 1),
+            rate = rate, evidence = evidence, advice = advice)
+}
+
+maker_of <- function(case, row) {
+  table_rows(case$shown$calls, main_makers(case$holdings, row, 1L))
+}
+
+# A deep path keeps its two ends.
+brief_path <- function(path, width) {
+  long <- nchar(path) > width
+  path[long] <- paste0(substr(path[long], 1L, width %/% 3L), "...",
+                       substring(path[long], nchar(path[long]) - width + width %/% 3L + 4L))
+  path
+}
+
+path_of <- function(variable) {
+  paste0("`", brief_path(paste0(variable$name, variable$via), 60L), "`")
+}
+
+captured_environments <- function(case) {
+  lapply(case$large, function(row) {
+    variable <- table_rows(case$variables, row)
+    found <- gregexpr("(?<=environment > |env > )[[:alnum:]._]+", variable$via,
+                      perl = TRUE)
+    names <- rev(setdiff(regmatches(variable$via, found)[[1L]], "environment"))
+    maker <- maker_of(case, row)
+    tokens <- if (length(names) && !is.na(maker$file)) case$tokens(maker)
+    if (is.null(tokens) || is.na(needless_local(tokens, names[1L]))) {
+      return(NULL)
+    }
+    memory_finding(
+      case, "captured_environment", maker, variable$name, variable$bytes,
+      paste0("`", variable$name, "` holds ", format_bytes(variable$bytes),
+             ", most of it as ", path_of(variable), ". A formula or closure ",
+             "keeps all variables of the function that made it."),
+      paste0("Call rm(", names[1L], ") before that function returns, or make the ",
+             "formula or closure in a function that has only what it needs.")
+    )
+  })
+}
+
+# A variable that rose in each of the last three quarters of its life, which was
+# most of the run, by what one call made. A list that was made at its full
+# length has an end, unless the run did not get there.
+growing_variables <- function(case) {
+  all <- case$variables
+  process <- case$censuses$process[all$census]
+  key <- group_rows(list(process, all$name, all$within, all$depth))
+  large <- which(all$bytes >= case$least & !all$name %in% c(NA, temporary) &
+                   !all$in_package)
+  large <- union(large, which(all$bytes >= case$least & all$in_package &
+                                grepl(" > ", all$via, fixed = TRUE)))
+  lapply(split(seq_along(key), key)[as.character(unique(key[large]))], function(rows) {
+    rows <- rows[order(all$census[rows])]
+    rows <- rows[all$census[rows] <= case$final | process[rows] != 1L]
+    time <- case$censuses$time[all$census[rows]]
+    bytes <- all$bytes[rows]
+    # The run may go on a little after it, as a service does as it shuts down.
+    rising <- seq_len(which.max(bytes >= 0.98 * max(0, bytes))[1L])
+    if (length(rising) < 4L) {
+      return(NULL)
+    }
+    row <- rows[max(rising)]
+    variable <- table_rows(all, row)
+    maker <- main_makers(case$holdings, row, 1L)
+    made <- table_rows(case$holdings, case$holdings$variable %in% rows[rising] &
+                         case$holdings$call %in% maker)
+    made <- sum_by(made$bytes, match(made$variable, rows), length(rising))
+    span <- range(time[rising])
+    quarters <- stats::approx(time[rising], bytes[rising], seq(span[1L], span[2L], length.out = 5L),
+                              ties = max)$y
+    growth <- quarters[5L] - quarters[1L]
+    life <- range(case$censuses$time[case$censuses$process == process[row]])
+    is_bounded <- startsWith(variable$via, "[[i]]") && variable$length > 0 &&
+      all(all$length[rows[rising][made > 0]] == variable$length) &&
+      case$x$ending == "finished"
+    if (growth < case$least || is_bounded || any(diff(quarters)[-1L] < growth / 16) ||
+          sum(diff(made) > growth / 50) < 3L || diff(span) < 0.4 * diff(life) ||
+          span[2L] < life[1L] + 0.7 * diff(life)) {
+      return(NULL)
+    }
+    growth_finding(case, variable, table_rows(case$shown$calls, maker), growth,
+                   2 * (quarters[5L] - quarters[3L]) / diff(span))
+  })
+}
+
+growth_finding <- function(case, variable, maker, growth, rate) {
+  x <- case$x
+  used <- if (x$limit_kind == "ulimit") x$addresses else x$peak_memory
+  is_native <- variable$name == native_holder
+  memory_finding(
+    case, "growing_memory", maker, variable$name, growth, paste0(
+      if (is_native) "Native memory" else path_of(variable), " grew by ",
+      format_bytes(growth), ", lately by ", format_bytes(rate), " a second.",
+      if (x$ending == "finished" || used < 0.8 * x$limit) {
+        paste0(" At that rate the limit of ", format_bytes(x$limit), " is met in ",
+               rough_duration(max(x$limit - used, 0) / rate), ".")
+      }
+    ), if (is_native) {
+      "Close or free what this call opens, or have the compiled code free it."
+    } else {
+      paste("Keep only what is needed of each turn, remove old entries, or write",
+            "them to a file.")
+    }, rate
+  )
+}
+
+rough_duration <- function(seconds) {
+  units <- c(seconds = 1, minutes = 60, hours = 3600, days = 86400)
+  unit <- units[max(1L, findInterval(seconds / 2, units))]
+  paste(format_number(signif(seconds / unit[[1L]], 2L)), names(unit))
+}
+
+# For each stack, the call that is running in the function of that name, or else
+# at the top level.
+calls_within <- function(shown, within) {
+  frames <- shown$frames
+  at <- shown$calls$within[frames$call] %in% first_known(bare_name(within), top_level) &
+    is_users_frame(frames)
+  frames$call[last_rows(frames$stack, at)]
+}
+
+# Removing it must lower the peak, so the memory must have risen since its use.
+dead_variables <- function(case) {
+  census <- table_rows(case$censuses, case$peak$first)
+  all <- case$variables
+  rows <- which(all$census == case$peak$first & all$bytes - all$shared >= case$least &
+                  is.na(all$package) & !startsWith(all$name, "<") &
+                  (all$depth > 0 | is.na(all$within)))
+  lapply(rows, function(row) {
+    variable <- table_rows(all, row)
+    running <- calls_within(case$shown, variable$within)
+    call <- table_rows(case$shown$calls, running[census$stack])
+    tokens <- if (!is.na(call$column)) case$tokens(call)
+    line <- if (!is.null(tokens)) last_use(tokens, variable$name, call, is.na(variable$within))
+    earlier <- table_rows(case$shown$calls, running[case$levels$stack])
+    earlier <- case$levels$resident[which(earlier$file == call$file &
+                                            earlier$line <= c(line, NA)[1L])]
+    bytes <- variable$bytes - variable$shared
+    if (!isTRUE(line > 0L) ||
+          (case$x$peak_memory - max(0, earlier) < case$least && case$x$ending == "finished")) {
+      return(NULL)
+    }
+    memory_finding(
+      case, "dead_variable", list(file = call$file, line = line), variable$name, bytes,
+      paste0("`", variable$name, "` holds ", format_bytes(bytes), " and is not used ",
+             "after line ", line, ". It is still there at the peak, on line ",
+             call$line, "."),
+      paste0("Call rm(", variable$name, ") after that line.")
+    )
+  })
+}
+
+# What a line held at the peak in no variable of the user's, and had given up
+# once it was over.
+large_intermediates <- function(case) {
+  all <- case$variables
+  calls <- case$shown$calls
+  holdings <- case$holdings
+  line <- group_rows(calls[c("file", "line")])
+  at <- case$peak$censuses[1L]
+  passing <- which(holdings$census == at & !is.na(holdings$call) & (
+    all$name %in% c(temporary, native_holder) | all$in_package
+  )[holdings$variable])
+  bytes <- sum_by(holdings$bytes[passing], line[holdings$call[passing]], max(0L, line))
+  top <- which.max(bytes)
+  frames <- case$shown$frames
+  running <- case$censuses$stack %in% frames$stack[line[frames$call] %in% top]
+  after <- which(seq_along(running) > at & !running & case$censuses$process == 1L)[1L]
+  left <- sum(holdings$bytes[holdings$census %in% after & line[holdings$call] %in% top])
+  least <- max(min(1.5e8, 0.2 * case$x$limit), 0.4 * case$x$peak_memory)
+  if (length(top) == 0L || bytes[top] < least || left > bytes[top] / 3 ||
+        !running[at] || (is.na(after) && case$x$ending == "finished")) {
+    return(NULL)
+  }
+  passing <- passing[line[holdings$call[passing]] == top]
+  call <- table_rows(calls, main_makers(table_rows(holdings, passing),
+                                        unique(holdings$variable[passing]),
+                                        rep(1L, length(passing))))
+  # The value that is being assigned is no intermediate.
+  before <- substr(source_text(case$shown, call$file, call$line), 1L, call$column - 1L)
+  is_result <- grepl("(<-|=) *$", before) && !grepl("[(,].*= *$", before) &&
+    max(holdings$bytes[passing]) > 0.7 * bytes[top]
+  if (is_result && (is.na(after) || case$censuses$time[after] > case$censuses$time[at] &&
+                      !any(all$in_package[holdings$variable[passing]]))) {
+    return(NULL)
+  }
+  list(memory_finding(
+    case, "large_intermediate", call, call$name, bytes[top],
+    paste0("This line holds ", format_bytes(bytes[top]), " while it runs, most of it from ",
+           shorten(call$text, 40L), if (!is.na(after)) paste0(", and leaves ", format_bytes(left)),
+           "."),
+    paste("Work on a block of rows or columns at a time, or use a function that gives",
+          "the result without building the whole.")
+  ))
+}
