@@ -1,20 +1,27 @@
-# Comparing two profiles or two explanations, line by line. Pure.
+# Comparing two profiles, explanations or results of papi.memory(), line by line. Pure.
 
 is_profile_like <- function(x) {
-  inherits(x, c("papi_profile", "papi_explanation"))
+  inherits(x, c("papi_profile", "papi_explanation", "papi_memory"))
 }
 
 compare_profiles <- function(before, after) {
   sides <- list(before = before, after = after)
   explained <- vapply(sides, inherits, NA, "papi_explanation")
+  weighed <- vapply(sides, inherits, NA, "papi_memory")
   profiles <- lapply(sides, function(x) x[["profile"]] %||% x)
   if (profiles$before$event != profiles$after$event) {
     stop_papi("argument", "`before` is a profile of ", profiles$before$event,
               " and `after` one of ", profiles$after$event, ". Profile the ",
               "same event in both.")
   }
-  costs <- if (all(explained)) lapply(sides, explained_costs) else
-    lapply(profiles, profiled_costs)
+  if (all(weighed)) {
+    costs <- lapply(sides, weighed_costs)
+    explained <- weighed
+  } else if (all(explained)) {
+    costs <- lapply(sides, explained_costs)
+  } else {
+    costs <- lapply(profiles, profiled_costs)
+  }
   lineless <- vapply(costs, function(side) {
     any(side$part == "line") && all(is.na(side$line))
   }, NA)
@@ -75,6 +82,18 @@ explained_costs <- function(x) {
     bytes(x$bytes, "total", method = "counted"),
     time(causes$seconds, "cause", causes$cause),
     on_lines(time, lines$seconds), on_lines(bytes, lines$bytes)
+  ))
+}
+
+weighed_costs <- function(x) {
+  lines <- as.data.frame(x)
+  totals <- c(x$peak_memory, colSums(x$costs[c("held", "kept", "bytes")]))
+  lines <- table_rows(lines, lines$event != "bytes-allocated")
+  bind_tables(list(
+    new_costs(totals, c("peak-memory", "bytes-held", "bytes-kept", "bytes-allocated"),
+              c("os", "r", "r", "r"), c("counted", rep("sampled", 3L)), "total"),
+    new_costs(lines$count, lines$event, "r", "sampled", file = lines$file,
+              line = lines$line, text = lines$text, name = ifelse(is.na(lines$line), no_source, NA))
   ))
 }
 

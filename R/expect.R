@@ -13,6 +13,12 @@
 #' "simulated")` they are simulated everywhere. [Comparing and
 #' gating][pbdPAPI-comparing] tells how to keep such a test steady.
 #'
+#' @section Memory:
+#' Beside the events, a gate takes `"peak-memory"`: the most bytes that `expr`
+#' has alive at once in R's own process, beyond those at its start, rounded up
+#' to a megabyte. That is R's data and native memory, as [papi.memory()] finds
+#' them in the second of two more runs. Garbage does not count.
+#'
 #' @section Skips and warnings:
 #' A test that has not failed is skipped, with the reason, if:
 #' * an event can be neither counted nor simulated, or its count is scaled;
@@ -194,6 +200,26 @@ conclude_gate <- function(counts, failure, unchecked = NULL) {
 # Counts in the order of `events`: on this machine, else simulated, else NA with
 # a reason. The notes in the attributes `left_out` and `caveat` qualify them.
 gate_counts <- function(origin, events, scope) {
+  of_memory <- tolower(events) == "peak-memory"
+  parts <- list(
+    if (any(of_memory)) memory_gate_counts(origin, events[of_memory]),
+    if (!all(of_memory)) counter_gate_counts(origin, events[!of_memory], scope)
+  )
+  counts <- bind_tables(parts)
+  structure(table_rows(counts, match(events, counts$event)),
+            left_out = attr(parts[[2L]], "left_out"), caveat = attr(parts[[2L]], "caveat"))
+}
+
+memory_gate_counts <- function(origin, event) {
+  tryCatch(
+    new_counts(event, keeping_seed(added_peak(origin)), "r"),
+    papi_error_unavailable = function(error) {
+      new_counts(event, NA, NA, NA, NA, sub("[.]$", "", conditionMessage(error)))
+    }
+  )
+}
+
+counter_gate_counts <- function(origin, events, scope) {
   resolved <- resolve_events(events, scope)
   require_resolved(table_rows(resolved, resolved$status == "unknown"))
   here <- table_rows(resolved, !is.na(resolved$source))
@@ -204,7 +230,7 @@ gate_counts <- function(origin, events, scope) {
   )
   counts <- bind_tables(parts)
   structure(
-    table_rows(counts, match(events, counts$event)),
+    counts,
     left_out = distinct_notes(join_notes(lapply(parts, attr, "left_out"))),
     caveat = unique(join_notes(lapply(parts, attr, "caveat")))
   )

@@ -198,6 +198,19 @@ cause_phrases <- function(seconds, least, most = Inf) {
   toString(paste(whole_percent(shares), names(shares)))
 }
 
+# Where R's own memory reached the peak, if the run raised it by much.
+peak_place <- function(x) {
+  resident <- x$memory$resident
+  at <- which(resident >= 0.98 * x$peak_memory & resident > resident[1L] + 5e7)[1L]
+  samples <- x$profile$samples
+  call <- table_rows(x$profile$calls, blamed_calls(x$profile)[
+    samples$stack[match(x$memory$time[at], samples$time, incomparables = NA)]
+  ])
+  if (isTRUE(call$line > 0L)) {
+    paste0(" (in ", brief_call(one_line(call$text), 30L), " at ", line_labels(call, path_ends), ")")
+  }
+}
+
 # The sentences at the top: time, memory, other workers and counters.
 headline_lines <- function(x) {
   causes <- summary(x, "cause")
@@ -206,7 +219,7 @@ headline_lines <- function(x) {
   metrics <- x$metrics[!is.na(x$metrics)]
   memory <- c(
     if (!is.na(x$peak_memory)) {
-      paste(format_bytes(x$peak_memory), "at its peak")
+      paste0(format_bytes(x$peak_memory), " at its peak", peak_place(x))
     },
     if (!is.na(x$bytes)) paste(format_bytes(x$bytes), "allocated")
   )

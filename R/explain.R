@@ -118,8 +118,19 @@ keep_explanation <- function(sampled) {
     sampled$job$largest <-
       function(call) named_sizes(sampled$profile$calls$text[call])
   }
-  explaining$last <- leniently(new_explanation(sampled))
+  explaining$last <- leniently(with_memory_note(new_explanation(sampled)))
   explaining$last
+}
+
+# Memory is the trouble if it is short, or if getting much of it takes the time.
+with_memory_note <- function(x) {
+  limit <- min(memory_bounds())
+  getting <- sum(x$costs$seconds[x$costs$cause %in% "memory"]) / x$seconds
+  if (isTRUE(x$peak_memory > limit / 2 || (x$peak_memory > 1e9 && getting > 0.3))) {
+    with_notes(x, c(kept_notes(x), note("memory_pressure", peak = x$peak_memory, limit = limit)))
+  } else {
+    x
+  }
 }
 
 # The bytes of this R's variables that the `code` names, or else of all, the

@@ -36,7 +36,7 @@ memory_finding <- function(case, code, place, name, bytes, evidence, advice,
             rate = rate, evidence = evidence, advice = advice)
 }
 
-maker_of <- function(case, row) {
+making_call <- function(case, row) {
   table_rows(case$shown$calls, main_makers(case$holdings, row, 1L))
 }
 
@@ -58,16 +58,15 @@ captured_environments <- function(case) {
     found <- gregexpr("(?<=environment > |env > )[[:alnum:]._]+", variable$via,
                       perl = TRUE)
     names <- rev(setdiff(regmatches(variable$via, found)[[1L]], "environment"))
-    maker <- maker_of(case, row)
+    maker <- making_call(case, row)
     tokens <- if (length(names) && !is.na(maker$file)) case$tokens(maker)
     if (is.null(tokens) || is.na(needless_local(tokens, names[1L]))) {
       return(NULL)
     }
     memory_finding(
       case, "captured_environment", maker, variable$name, variable$bytes,
-      paste0("`", variable$name, "` holds ", format_bytes(variable$bytes),
-             ", most of it as ", path_of(variable), ". A formula or closure ",
-             "keeps all variables of the function that made it."),
+      paste0("Most of that is ", path_of(variable), ". A formula or closure keeps all ",
+             "variables of the function that made it."),
       paste0("Call rm(", names[1L], ") before that function returns, or make the ",
              "formula or closure in a function that has only what it needs.")
     )
@@ -81,17 +80,18 @@ growing_variables <- function(case) {
   all <- case$variables
   process <- case$censuses$process[all$census]
   key <- group_rows(list(process, all$name, all$within, all$depth))
-  large <- which(all$bytes >= case$least & !all$name %in% c(NA, temporary) &
-                   !all$in_package)
-  large <- union(large, which(all$bytes >= case$least & all$in_package &
-                                grepl(" > ", all$via, fixed = TRUE)))
+  # What a call is putting together has an end, unless the run did not get there.
+  is_passing <- all$name %in% temporary | (all$in_package & !grepl(" > ", all$via, fixed = TRUE))
+  large <- which(all$bytes >= case$least & !is.na(all$name) &
+                   (!is_passing | case$x$ending != "finished"))
   lapply(split(seq_along(key), key)[as.character(unique(key[large]))], function(rows) {
-    rows <- rows[order(all$census[rows])]
+    rows <- rows[order(all$census[rows], -all$bytes[rows])]
+    rows <- rows[!duplicated(all$census[rows]) & all$bytes[rows] > 0]
     rows <- rows[all$census[rows] <= case$final | process[rows] != 1L]
     time <- case$censuses$time[all$census[rows]]
     bytes <- all$bytes[rows]
     # The run may go on a little after it, as a service does as it shuts down.
-    rising <- seq_len(which.max(bytes >= 0.98 * max(0, bytes))[1L])
+    rising <- seq_len(match(TRUE, bytes >= 0.98 * max(0, bytes), 0L))
     if (length(rising) < 4L) {
       return(NULL)
     }
@@ -114,12 +114,12 @@ growing_variables <- function(case) {
           span[2L] < life[1L] + 0.7 * diff(life)) {
       return(NULL)
     }
-    growth_finding(case, variable, table_rows(case$shown$calls, maker), growth,
+    leak_finding(case, variable, table_rows(case$shown$calls, maker), growth,
                    2 * (quarters[5L] - quarters[3L]) / diff(span))
   })
 }
 
-growth_finding <- function(case, variable, maker, growth, rate) {
+leak_finding <- function(case, variable, maker, growth, rate) {
   x <- case$x
   used <- if (x$limit_kind == "ulimit") x$addresses else x$peak_memory
   is_native <- variable$name == native_holder
@@ -172,8 +172,8 @@ dead_variables <- function(case) {
     earlier <- case$levels$resident[which(earlier$file == call$file &
                                             earlier$line <= c(line, NA)[1L])]
     bytes <- variable$bytes - variable$shared
-    if (!isTRUE(line > 0L) ||
-          (case$x$peak_memory - max(0, earlier) < case$least && case$x$ending == "finished")) {
+    wanted <- case$x$peak_memory + sum(case$x$moments$request, na.rm = TRUE)
+    if (!isTRUE(line > 0L) || wanted - max(0, earlier) < case$least) {
       return(NULL)
     }
     memory_finding(
@@ -195,15 +195,16 @@ large_intermediates <- function(case) {
   line <- group_rows(calls[c("file", "line")])
   at <- case$peak$censuses[1L]
   passing <- which(holdings$census == at & !is.na(holdings$call) & (
-    all$name %in% c(temporary, native_holder) | all$in_package
+    (all$name %in% c(temporary, native_holder) | all$in_package) &
+      !(startsWith(all$via, "[[i]]") & case$x$ending != "finished")
   )[holdings$variable])
   bytes <- sum_by(holdings$bytes[passing], line[holdings$call[passing]], max(0L, line))
   top <- which.max(bytes)
   frames <- case$shown$frames
   running <- case$censuses$stack %in% frames$stack[line[frames$call] %in% top]
-  after <- which(seq_along(running) > at & !running & case$censuses$process == 1L)[1L]
+  after <- which(seq_along(running) > at & seq_along(running) <= case$final & !running & case$censuses$process == 1L)[1L]
   left <- sum(holdings$bytes[holdings$census %in% after & line[holdings$call] %in% top])
-  least <- max(min(1.5e8, 0.2 * case$x$limit), 0.4 * case$x$peak_memory)
+  least <- max(min(1.5e8, 0.2 * case$x$limit), 2 * case$least)
   if (length(top) == 0L || bytes[top] < least || left > bytes[top] / 3 ||
         !running[at] || (is.na(after) && case$x$ending == "finished")) {
     return(NULL)

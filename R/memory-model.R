@@ -181,19 +181,19 @@ timed_bytes <- function(holdings, sites) {
 }
 
 # The parts of each census's level. What R had at the start and cannot be told
-# apart counts as R itself.
+# apart counts as R itself, and the cells that were free then as its allocator's.
 census_parts <- function(censuses, held) {
   first <- table_rows(censuses, match(censuses$process, censuses$process))
   free_cells <- function(x) x$pages - x$small - x$small_code
-  more_cells <- free_cells(censuses) - free_cells(first)
+  spare_cells <- pmin(free_cells(censuses), free_cells(first))
   is_native <- censuses$is_native == 1
   parts <- cbind(
     live = censuses$live + censuses$coming * !is_native,
-    garbage = censuses$garbage + pmax(more_cells, 0),
+    garbage = censuses$garbage + free_cells(censuses) - spare_cells,
     native = censuses$native + censuses$coming * is_native,
-    allocator = first_known(censuses$spare, 0), copied = 0,
+    allocator = first_known(censuses$spare, 0) + spare_cells, copied = 0,
     r = first$resident - first$files - first$live - first_known(first$spare, 0) +
-      censuses$code - first$code + pmin(more_cells, 0) +
+      censuses$code - first$code - free_cells(first) +
       censuses$files * (censuses$process == 1L)
   )
   forks <- censuses$is_fork
@@ -240,8 +240,8 @@ with_mapped_memory <- function(censuses, levels, variables, holdings) {
        holdings = holdings)
 }
 
-# The job's highest memory: its `bytes` and `time`, the `level` of the main
-# process then, and the `censuses` that stand for it, the main process's first.
+# The job's highest memory: its `bytes` and `time`, and the `censuses` that stand
+# for it, the main process's first. An earlier one of those may be the `first`.
 job_peak <- function(evidence) {
   censuses <- evidence$censuses
   levels <- evidence$levels
@@ -257,10 +257,13 @@ job_peak <- function(evidence) {
       (censuses$occasion[rows[length(rows)]] == "end" | censuses$is_fork[rows[1L]])
     c(NA, rows)[replace(findInterval(times, censuses$time[rows]), ended, 0L) + 1L]
   }
+  alive <- rowSums(evidence$parts[, c("live", "native"), drop = FALSE])
+  theirs <- 0 * total
   for (rows in workers) {
     total <- total + first_known(censuses$level[latest(rows, times)], 0)
+    theirs <- theirs + first_known((alive - 0.01 * censuses$coming)[latest(rows, times)], 0)
   }
-  top <- which.max(total)
+  top <- order(total < 0.98 * max(total), -theirs, -total)[1L]
   beside <- setdiff(vapply(workers, latest, 0L, times[top]), NA)
   if (length(beside)) {
     own <- own[intersect(findInterval(times[top], censuses$time[own]) + 0:1,
@@ -269,10 +272,9 @@ job_peak <- function(evidence) {
   # Of those that are as high, the one with most alive, and then with most named.
   miss <- abs(censuses$level[own] / levels$resident[level[top]] - 1)
   own <- own[miss <= min(miss) + 0.02]
-  alive <- rowSums(evidence$parts[own, c("live", "native"), drop = FALSE])
-  own <- own[alive >= 0.98 * max(alive)]
+  own <- own[alive[own] >= 0.98 * max(alive[own])]
   settled <- own[censuses$coming[own] == 0]
-  list(bytes = total[top], time = times[top], level = level[top],
+  list(bytes = max(total), time = times[top],
        censuses = c(utils::tail(if (length(settled)) settled else own, 1L), beside),
        first = own[1L])
 }
@@ -287,4 +289,14 @@ final_census <- function(censuses, complete) {
     return(last)
   }
   max(failed)
+}
+
+# The call that made most of each group of `variables`, which are rows.
+main_makers <- function(holdings, variables, group) {
+  holdings <- table_rows(holdings, holdings$variable %in% variables &
+                           !is.na(holdings$call))
+  of <- group[match(holdings$variable, variables)]
+  pair <- group_rows(list(of, holdings$call))
+  most <- order(-sum_by(holdings$bytes, pair, max(0L, pair))[pair])
+  holdings$call[most][match(seq_len(max(0L, group)), of[most])]
 }

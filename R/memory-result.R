@@ -22,7 +22,7 @@ new_memory <- function(recording, origin, limits, ending, notes = NULL) {
   limit <- tightest_limit(limits, table_rows(censuses, peak$censuses[1L]))
   calls <- evidence$shown$calls
   at_peak <- if (length(peak$censuses) > 1L) {
-    censuses$call[peak$censuses[which.max(censuses$level[peak$censuses])]]
+    c(stats::na.omit(censuses$call[peak$censuses[order(-censuses$level[peak$censuses])]]), NA)[1L]
   } else {
     peak_call(evidence, peak)
   }
@@ -94,16 +94,6 @@ memory_costs <- function(evidence, at_peak, final) {
   costs <- new_table(call = rows, held = live(at_peak), kept = live(final),
                      bytes = sums(evidence$sites$allocated, evidence$sites$call))
   table_rows(costs, costs$held + costs$kept + costs$bytes > 0)
-}
-
-# The call that made most of each group of `variables`, which are rows.
-main_makers <- function(holdings, variables, group) {
-  holdings <- table_rows(holdings, holdings$variable %in% variables &
-                           !is.na(holdings$call))
-  of <- group[match(holdings$variable, variables)]
-  pair <- group_rows(list(of, holdings$call))
-  most <- order(-sum_by(holdings$bytes, pair, max(0L, pair))[pair])
-  holdings$call[most][match(seq_len(max(0L, group)), of[most])]
 }
 
 held_variables <- function(evidence, censuses, when) {

@@ -127,14 +127,16 @@ part_lines <- function(x) {
   paste0("  ", table_lines(list(cells[half], paste0("  ", c(cells[-half], "")[half]))))
 }
 
+no_maker <- "(there before, or from no call of yours)"
+
 # A few bytes of a sample would claim too much.
 size_column <- function(title, bytes) {
   c(title, ifelse(bytes < 1e5, "-", format_bytes(bytes)))
 }
 
-notable_rows <- function(table, x, n) {
+notable_rows <- function(table, n, peak) {
   size <- pmax(table$held, table$kept)
-  table_rows(table, utils::head(order(-size), min(n, sum(size >= max(1e5, 0.02 * size)))))
+  table_rows(table, utils::head(order(-size), min(n, sum(size >= max(1e5, peak / (12 * n))))))
 }
 
 with_last_column <- function(columns, right, title, fitted) {
@@ -143,11 +145,11 @@ with_last_column <- function(columns, right, title, fitted) {
 }
 
 held_call_lines <- function(x, n) {
-  calls <- notable_rows(summary(x, "call"), x, n)
+  calls <- notable_rows(summary(x, "call"), n, x$peak_memory)
   if (nrow(calls) == 0L) {
     return(NULL)
   }
-  calls$text[is.na(calls$line)] <- "(there before, or from no call of yours)"
+  calls$text[is.na(calls$line)] <- no_maker
   c("", with_last_column(list(
     size_column("at peak", calls$held), size_column("at end", calls$kept),
     size_column("allocated", calls$bytes * !is.na(calls$line)),
@@ -172,7 +174,7 @@ variable_moments <- function(x) {
 
 held_variable_lines <- function(x, n) {
   rows <- variable_moments(x)
-  rows <- notable_rows(table_rows(rows, rows$name != "<symbols>" | rows$bytes > 1e7), x, n)
+  rows <- notable_rows(table_rows(rows, rows$name != "<symbols>" | rows$bytes > 1e7), n, x$peak_memory)
   if (nrow(rows) == 0L) {
     return(NULL)
   }

@@ -97,15 +97,9 @@ tell_of_failure <- function(x) {
   }
 }
 
-# In bytes, by their kinds.
-memory_bounds <- function() {
-  total <- proc_values(read_lines("/proc/meminfo"), "MemTotal")
-  c(machine = min(1024 * as.double(sub(" .*", "", total)), 2^44),
-    cgroup = min(memory_limits(), Inf), ulimit = address_limit())
-}
-
-# The arguments of new_profile_session().
-memory_settings <- function() {
+# The arguments of new_profile_session(). To be `thorough` may take several times
+# as long.
+memory_settings <- function(thorough = FALSE) {
   if (in_simulation()) {
     stop_papi("unavailable", "The memory of simulated code is the simulator's. ",
               "Call papi.memory() outside papi.simulate().")
@@ -119,7 +113,7 @@ memory_settings <- function() {
   clock <- new_table(event = "perf::TASK-CLOCK", source = "os", reason = NA)
   list("perf::TASK-CLOCK", plan = new_plan(clock, new_scope("main")), variant = list(
     settings = list(period = 4e6, interval_ns = 4e6, landmarks = NULL,
-                    memory_limits = unname(c(min(limits[1:2]), limits[3L]))),
+                    memory_limits = unname(c(min(limits[1:2]), limits[3L], thorough))),
     build = function(recording, session, run, complete) {
       x <- new_memory(recording, session$origin, limits,
                       if (complete && !isTRUE(session$failed)) "finished" else "failed")
@@ -127,4 +121,22 @@ memory_settings <- function() {
       list(memory = x, profile = x$profile)
     }
   ))
+}
+
+# The most that `origin`'s code has alive beyond what there was at its start, in
+# whole megabytes. The first run loads and compiles what it needs.
+added_peak <- function(origin) {
+  last <- list(weighing$last, profiling$last)
+  on.exit({
+    weighing$last <- last[[1L]]
+    profiling$last <- last[[2L]]
+  })
+  for (run in 1:2) {
+    session <- leniently(do.call(new_profile_session, memory_settings(TRUE)))
+    set.seed(1L, "Mersenne-Twister", "Inversion", "Rejection")
+    x <- run_profile(session, final_frame(origin), TRUE,
+                     list(read = FALSE, source = "costly"))$memory
+  }
+  alive <- rowsum(x$timeline$bytes, x$timeline$time)
+  1e6 * ceiling(max(alive - alive[1L], 1) / 1e6)
 }

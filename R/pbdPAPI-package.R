@@ -99,6 +99,9 @@ NULL
 #' @eval source("tools/lib/manual-page.R")$value("explaining")
 NULL
 
+#' @eval source("tools/lib/manual-page.R")$value("memory")
+NULL
+
 #' @eval source("tools/lib/manual-page.R")$value("reading")
 NULL
 

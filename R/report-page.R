@@ -6,12 +6,13 @@ report_page <- function(subject) {
   explanation <- subject$explanation
   lines <- costly_lines(profile, explanation)
   listing <- source_listing(profile, lines)
-  memory <- memory_series(profile, explanation)
+  held <- subject$memory
+  memory <- if (is.null(held)) memory_series(profile, explanation) else held_series(held)
   total <- sum(profile$samples$count)
-  sections <- Filter(length, list(
+  sections <- Filter(length, c(if (!is.null(held)) held_sections(held, listing), list(
     Findings = if (!is.null(explanation)) findings_html(explanation, listing),
     Causes = if (!is.null(explanation)) causes_html(explanation),
-    Lines = hot_lines_html(lines, listing),
+    Lines = if (is.null(held)) hot_lines_html(lines, listing),
     "Flame graph" = if (total > 0) asset_html("flame.html"),
     Memory = if (length(memory)) element("div", "", id = "memory-charts"),
     Source = source_html(lines, listing),
@@ -20,7 +21,7 @@ report_page <- function(subject) {
     Threads = if (any(profile$samples$thread != 1L)) {
       summary_html(profile, "thread")
     }
-  ))
+  )))
   data <- list(
     unit = event_units(profile$event), total = total, memory = memory,
     trees = list(lines = tree_data(profile, listing, TRUE),

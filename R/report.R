@@ -67,7 +67,7 @@ check_report_packages <- function() {
 }
 
 # What a page is made from: its `title`, `sentences` and `notes`, the `profile`,
-# and the `explanation` if there is one.
+# and the `explanation` or `memory` if there is one.
 report_subject <- function(x) {
   if (inherits(x, "papi_script")) {
     return(script_subject(x))
@@ -75,6 +75,12 @@ report_subject <- function(x) {
   if (inherits(x, "papi_explanation")) {
     return(list(title = "Explanation", sentences = headline_lines(x),
                 notes = result_notes(x), profile = x$profile, explanation = x))
+  }
+  if (inherits(x, "papi_memory")) {
+    return(list(title = "Memory", notes = result_notes(x), profile = x$profile, memory = x,
+                sentences = c(memory_sentences(x), paste(
+                  "The flame graph, the source and the functions show what was live at the peak."
+                ))))
   }
   if (!inherits(x, "papi_profile")) {
     stop_argument("x", "a profile, an explanation or a profiled script", x)

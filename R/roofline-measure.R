@@ -66,21 +66,6 @@ spare_memory <- function() {
   if (length(free)) max(min(free) / 4, 2^20) else 2^30
 }
 
-# In bytes, of this process's control groups and of those above them.
-memory_limits <- function(groups = read_lines("/proc/self/cgroup"),
-                          root = "/sys/fs/cgroup") {
-  paths <- sub("^[0-9]+:(memory)?:", "",
-               grep("^[0-9]+:(memory)?:", groups, value = TRUE))
-  folders <- unlist(lapply(strsplit(paths, "/", fixed = TRUE), function(parts) {
-    Reduce(file.path, parts, accumulate = TRUE)
-  }))
-  limits <- unlist(lapply(c(
-    file.path(root, folders, "memory.max"),
-    file.path(root, "memory", folders, "memory.limit_in_bytes")
-  ), read_lines))
-  as.numeric(grep("^[0-9]+$", limits, value = TRUE))
-}
-
 # The operations and the memory traffic of an expression.
 
 traffic_events <- c("PAPI_L3_TCM", "sim::WRITE_BACKS")

@@ -103,7 +103,7 @@ with_source <- function(x, source) {
   }
   if (inherits(x, "papi_profile")) {
     x$text <- whole_text(x$text)
-  } else if (inherits(x, c("papi_explanation", "papi_script")) &&
+  } else if (inherits(x, c("papi_explanation", "papi_memory", "papi_script")) &&
                !is.null(x$profile)) {
     x$profile$text <- whole_text(x$profile$text)
   }

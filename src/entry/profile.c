@@ -71,7 +71,7 @@ sampler_spec spec_of(SEXP settings) {
   (void)snprintf(spec.event, sizeof spec.event, "%s",
                  text_setting(settings, "event"));
   if (limits != R_NilValue)
-    spec.memory = (memory_limits){REAL(limits)[0], REAL(limits)[1]};
+    spec.memory = (memory_limits){REAL(limits)[0], REAL(limits)[1], REAL(limits)[2] != 0};
   landmarks *const known = &spec.stacks.known;
   for (; known->n < Rf_length(starts) && known->n < MOST_LANDMARKS;
        known->n++) {

@@ -10,6 +10,7 @@
 
 enum { MARK_BIT = 1 << 24, CLASS_SHIFT = 29, NEXT = 16, PREVIOUS = 24 };
 enum { SYMBOL_VALUE = 40, PAGE_HEADER = 8, MOST_OPERANDS = 1 << 14 };
+enum { N_LISTS = N_CELL_SIZES + 2 }; /* the last are of larger vectors */
 static const int CELL_BYTES[N_CELL_SIZES] = {56, 56, 64, 80, 112, 176};
 
 typedef struct {
@@ -49,7 +50,7 @@ static r_address word_at(r_address at) {
 }
 
 static bool are_lists(r_address at) {
-  for (int i = 0; i < N_CELL_SIZES; i++) {
+  for (int i = 0; i < N_LISTS; i++) {
     const cell_lists *const one = (const cell_lists *)at + i;
     if (one->old[0] != (r_address)&one->old_pegs[0] ||
         one->young != (r_address)&one->young_peg ||
@@ -106,13 +107,15 @@ bool own_heap_search(const heap_hints *hints) {
   (void)safe_read_open();
   own_process_begin((uintptr_t)__builtin_frame_address(0));
   const address_range data = own_process_data();
-  for (r_address at = data.start;
-       at + N_CELL_SIZES * sizeof(cell_lists) <= data.end; at += 8) {
-    const r_address value = word_at(at);
-    if (self.lists == NULL && are_lists(at))
+  const size_t size = N_LISTS * sizeof(cell_lists);
+  for (r_address at = data.start; at + size <= data.end && self.lists == NULL; at += 8)
+    if (are_lists(at))
       self.lists = (const cell_lists *)at;
-    /* Most words are small numbers, text, or addresses within R. */
-    if (value >> 20 != 0 && value >> 48 == 0 && value % 8 == 0 &&
+  for (r_address at = data.start; at + 8 <= data.end; at += 8) {
+    const r_address value = word_at(at);
+    /* Most words are small numbers, text, or addresses within R. Those of the
+     * lists lead to any object. */
+    if (at - (r_address)self.lists >= size && value >> 20 != 0 && value >> 48 == 0 && value % 8 == 0 &&
         (value < own_r_code() - (1 << 22) || value >= data.end))
       recognise(&heap, at, end == NULL ? 0 : *end);
   }
@@ -126,7 +129,7 @@ bool own_heap_is_known(void) {
 
 uint64_t own_heap_epoch(void) {
   uint64_t epoch = 0;
-  for (int i = 0; i < N_CELL_SIZES; i++)
+  for (int i = 0; i < N_LISTS; i++)
     epoch = hash_word(epoch, (uint64_t)self.lists[i].n_old[0] << 32 |
                                  (uint32_t)self.lists[i].n_old[1]);
   return epoch;
@@ -216,6 +219,8 @@ bool each_cell_since(r_heap *heap, const cell_cursor *then,
                  ? word_at(cell + NEXT)
                  : r_word(heap, cell + NEXT);
     }
+    if (cell != free)
+      return false;
   }
   return true;
 }

@@ -39,7 +39,7 @@ typedef struct {
 } cell_cursor;
 
 cell_cursor own_heap_cursor(r_heap *heap);
-/* Visits the cells that R has used since then. False, without any, if it has
+/* Visits the cells that R has used since then. False if it has
  * collected garbage meanwhile. */
 bool each_cell_since(r_heap *heap, const cell_cursor *then,
                      void (*visit)(r_address cell, int bytes));

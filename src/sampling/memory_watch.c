@@ -37,7 +37,7 @@ static const struct {
              {LEVEL, false, 1.015, 0.05},  {FALLING, false, 1.05, 0.08},
              {FALLING, false, 1.3, 0.25},  {RISING, true, 1.02, 0.2},
              {RISING, true, 1.1, INFINITY}};
-static const double ROUTINE_COST = 0.03, NEAR_LIMIT = 0.7, FORK_GROWTH = 2e7;
+static const double ROUTINE_COST = 0.03, THOROUGH_COST = 0.9, NEAR_LIMIT = 0.7, FORK_GROWTH = 2e7;
 
 typedef struct {
   double addresses, resident, files;
@@ -196,7 +196,7 @@ static void visit_cell(r_address cell, int bytes) {
 /* Most cells are used again without any call that could be heard. So those of
  * one tick are walked, and stand for the ticks that were passed over too. */
 static void sample_cells(r_heap *heap) {
-  const int64_t start_ns = now_ns();
+  const int64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
   self.n_ticks++;
   self.cell_site = holdings_site(self.stack, seconds_now(), 0);
   self.cell_gap = 2 * least_period() / self.n_ticks + 1024;
@@ -207,7 +207,7 @@ static void sample_cells(r_heap *heap) {
                         (double)(self.cell_bytes * self.n_ticks));
     self.n_ticks = 0;
     self.next_walk_ns =
-        start_ns + (int64_t)((double)(now_ns() - start_ns) / CELLS_COST);
+        start_ns + (int64_t)((double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) / CELLS_COST);
   }
   self.cursor = own_heap_cursor(heap);
 }
@@ -241,6 +241,7 @@ static bool wants_code(census_occasion why, int64_t start_ns) {
 
 static void take_stock(census_occasion why, const heap_block *newest) {
   const int64_t start_ns = now_ns();
+  const int64_t start_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
   const footprint now = footprint_now();
   const bool with_code = !self.is_fork && wants_code(why, start_ns);
   const double id = (double)as_record_id(hash_word(
@@ -279,7 +280,7 @@ static void take_stock(census_occasion why, const heap_block *newest) {
   record(stacks_writer()->out, RECORD_census, fields,
          sizeof fields / sizeof *fields);
   self.census_ns = now_ns();
-  const int64_t cost_ns = self.census_ns - start_ns;
+  const int64_t cost_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns;
   const double code_share = found.small_code / (found.small_code + found.small);
   if (with_code) {
     self.code_cost_ns = (int64_t)((double)cost_ns * code_share);
@@ -298,6 +299,8 @@ static bool is_due(footprint now, double coming, trend going) {
   const double cost = ((double)self.spent_ns + (double)self.data_cost_ns *
                                                    level / self.census_level) /
                       (double)(time_ns - self.start_ns + GRACE_NS);
+  if (self.limits.is_thorough && cost < THOROUGH_COST)
+    return true;
   const bool near_limit = level > NEAR_LIMIT * self.limits.resident ||
                           now.addresses > NEAR_LIMIT * self.limits.addresses;
   /* A block that is being filled has been counted already. */

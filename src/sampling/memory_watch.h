@@ -20,6 +20,7 @@ typedef enum { CENSUS_OCCASIONS(OCCASION_MEMBER) } census_occasion;
 /* The bytes that a process can have, in memory and in its address space. */
 typedef struct {
   double resident, addresses;
+  bool is_thorough; /* takes a census at nearly every chance */
 } memory_limits;
 
 /* On R's thread, with the stacks open. A fork starts anew, and counts only what
