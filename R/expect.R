@@ -90,7 +90,7 @@ expect_counts <- function(expr, max = c(PAPI_TOT_INS = 1e6),
   over <- which(counts$count > max)
   conclude_gate(counts, if (length(over)) {
     c(paste0("`", origin$label, "` is over its budget."), sprintf(
-      "%s: %s, budget %s (%s) [%s]", events, format_count(counts$count),
+      "%s: %s, budget %s (%s) [%s]", counts$event, format_count(counts$count),
       format_count(max), format_change(counts$count / max - 1),
       provenance(counts)
     )[over])
@@ -201,6 +201,7 @@ conclude_gate <- function(counts, failure, unchecked = NULL) {
 # a reason. The notes in the attributes `left_out` and `caveat` qualify them.
 gate_counts <- function(origin, events, scope) {
   of_memory <- tolower(events) == "peak-memory"
+  events[of_memory] <- "peak-memory"
   parts <- list(
     if (any(of_memory)) memory_gate_counts(origin, events[of_memory]),
     if (!all(of_memory)) counter_gate_counts(origin, events[!of_memory], scope)

@@ -41,6 +41,7 @@ static const double ROUTINE_COST = 0.03, THOROUGH_COST = 0.9, NEAR_LIMIT = 0.7, 
 
 typedef struct {
   double addresses, resident, files;
+  double in_use; /* less what the allocator keeps, which may be used again */
 } footprint;
 
 static struct {
@@ -55,6 +56,7 @@ static struct {
   int64_t period, batch_ns, stacks_ns;
   int n_in_batch;
   bool has_lost;
+  double followed, unfollowed; /* the bytes of blocks, and of all else at the start */
   double beyond_heap; /* the bytes of blocks that lie outside the main heap */
   uint64_t refused;   /* the size of the latest request, if it was */
   /* Sampling cells. */
@@ -64,11 +66,10 @@ static struct {
   int64_t next_walk_ns, cell_gap, cells_left, cell_bytes;
   uint16_t cell_site;
   /* Levels and censuses. */
-  double peak, recorded, at_tick, highest;
+  double peak, recorded, at_tick;
   int n_levels, n_censuses;
   int64_t census_ns, spent_ns, data_cost_ns, code_cost_ns, code_ns;
-  double census_level;
-  bool is_unsettled; /* the latest census came before a block was filled */
+  footprint at_census, highest; /* the first is with its newest block */
 } self = {.statm = -1};
 
 static atomic_bool watching;
@@ -110,7 +111,7 @@ static footprint footprint_now(void) {
   (void)read_numbers(self.statm, pages, 3);
   const double size = getpagesize();
   return (footprint){size * (double)pages[0], size * (double)pages[1],
-                     size * (double)pages[2]};
+                     size * (double)pages[2], self.unfollowed + self.followed + own_heap_page_bytes()};
 }
 
 static double private_bytes(void) {
@@ -134,7 +135,8 @@ static void release(void) {
   stacks_release();
 }
 
-static void count_beyond_heap(const heap_block *one, int sign) {
+static void count_block(const heap_block *one, int sign) {
+  self.followed += one->kind <= BLOCK_NATIVE ? sign * bytes_of(one) : 0;
   if (one->kind <= BLOCK_NATIVE && one->address > (uintptr_t)sbrk(0))
     self.beyond_heap += sign * bytes_of(one);
 }
@@ -142,7 +144,7 @@ static void count_beyond_heap(const heap_block *one, int sign) {
 static void follow(heap_block one) {
   self.has_lost |= !blocks_add(one);
   self.n_pages += one.kind == BLOCK_PAGE;
-  count_beyond_heap(&one, 1);
+  count_block(&one, 1);
 }
 
 /* R frees no cell through the C library. But what survives a collection stays
@@ -233,6 +235,15 @@ static bool is_new_level(footprint now) {
          fabs(now.resident - self.recorded) > step * self.peak;
 }
 
+/* As it will be once a new block, or NULL, has been filled. */
+static footprint with_block(footprint now, const heap_block *newest) {
+  if (newest != NULL) {
+    now.resident += absent_bytes(newest);
+    now.in_use += bytes_of(newest);
+  }
+  return now;
+}
+
 /* Code is much to read and seldom changes. */
 static bool wants_code(census_occasion why, int64_t start_ns) {
   return why != OCCASION_routine || self.code_cost_ns < self.data_cost_ns / 4 ||
@@ -288,28 +299,31 @@ static void take_stock(census_occasion why, const heap_block *newest) {
   }
   self.data_cost_ns = cost_ns - (with_code ? self.code_cost_ns : 0);
   self.spent_ns += why == OCCASION_start ? 0 : cost_ns;
-  self.census_level = now.resident + coming;
-  self.is_unsettled = newest != NULL && self.census_level >= self.highest;
-  self.highest = fmax(self.highest, now.resident);
+  self.at_census = with_block(now, newest);
+  self.highest.resident = fmax(self.highest.resident, now.resident);
+  self.highest.in_use = fmax(self.highest.in_use, now.in_use);
 }
 
-static bool is_due(footprint now, double coming, trend going) {
-  const double level = now.resident + coming;
+/* A block that is still being filled has been counted already. */
+static double growth_of(footprint now, trend going) {
+  const footprint known = going == RISING ? self.at_census : self.highest;
+  return fmax(now.resident / fmax(self.highest.resident, known.resident),
+              now.in_use / fmax(self.highest.in_use, known.in_use));
+}
+
+static bool is_due(footprint now, trend going) {
+  const double level = now.resident;
   const int64_t time_ns = now_ns();
   const double cost = ((double)self.spent_ns + (double)self.data_cost_ns *
-                                                   level / self.census_level) /
+                                                   level / self.at_census.resident) /
                       (double)(time_ns - self.start_ns + GRACE_NS);
   if (self.limits.is_thorough && cost < THOROUGH_COST)
     return true;
   const bool near_limit = level > NEAR_LIMIT * self.limits.resident ||
                           now.addresses > NEAR_LIMIT * self.limits.addresses;
-  /* A block that is being filled has been counted already. */
-  const double highest = going == RISING && self.is_unsettled
-                             ? fmax(self.highest, self.census_level)
-                             : self.highest;
   for (size_t i = 0; i < sizeof RULES / sizeof *RULES; i++)
     if (going >= RULES[i].from && near_limit >= RULES[i].near_limit &&
-        level > RULES[i].growth * highest && cost <= RULES[i].cost)
+        growth_of(now, going) > RULES[i].growth && cost <= RULES[i].cost)
       return true;
   const int64_t gap_ns = 20000000 + (time_ns - self.start_ns) / 40;
   return cost <= ROUTINE_COST && time_ns - self.census_ns > gap_ns;
@@ -332,7 +346,7 @@ void memory_watch_tick(const void *context) {
     record_level(now);
   if (!own_process_is_collecting() &&
       !allocator_may_be_at(signal_program_counter(context)) &&
-      is_due(now, 0, going))
+      is_due(now, going))
     take_stock(OCCASION_routine, NULL);
   leave();
 }
@@ -342,7 +356,7 @@ void memory_watch_census(census_occasion why) {
     return;
   self.stack = take_own_stacks(NULL, false).r;
   /* There may be thousands of brief forks, each with all its parent's data. */
-  if (!self.is_fork || footprint_now().resident > self.highest + FORK_GROWTH)
+  if (!self.is_fork || footprint_now().resident > self.highest.resident + FORK_GROWTH)
     take_stock(why, NULL);
   leave();
 }
@@ -388,8 +402,10 @@ static void r_allocated(heap_block one) {
     const footprint now = footprint_now();
     if (is_new_level(now))
       record_level(now);
-    if (is_due(now, (double)one.size, RISING) &&
-        is_due(now, absent_bytes(&one), RISING))
+    footprint most = now; /* spares a look at the block's pages */
+    most.resident += bytes_of(&one);
+    most.in_use += bytes_of(&one);
+    if (is_due(most, RISING) && is_due(with_block(now, &one), RISING))
       take_stock(OCCASION_routine, &one);
   }
   blocks_lock();
@@ -446,7 +462,7 @@ static void before_fall(heap_block unused) {
   (void)unused;
   const footprint now = footprint_now();
   const bool wants_census =
-      now.resident > self.highest && is_due(now, 0, FALLING);
+      growth_of(now, FALLING) > 1 && is_due(now, FALLING);
   if (wants_census)
     self.stack = take_own_stacks(NULL, false).r;
   if (wants_census)
@@ -464,7 +480,7 @@ static heap_block look_up(uint64_t address, bool removes) {
   if (one != NULL && one->kind <= BLOCK_NATIVE) {
     found = *one;
     if (removes || one->size < LARGE_BLOCK) {
-      count_beyond_heap(one, -1);
+      count_block(one, -1);
       blocks_remove(one);
     }
   }
@@ -513,7 +529,8 @@ bool memory_watch_start(const memory_limits *limits, bool is_fork) {
       (!is_fork && !malloc_hooks_install(&listener)))
     return false;
   self.epoch = own_heap_epoch();
-  self.highest = self.census_level = footprint_now().resident;
+  self.unfollowed = fmax(footprint_now().resident - own_heap_page_bytes() - allocator_spare_bytes(), 0);
+  self.highest = self.at_census = footprint_now();
   self.census_ns = now_ns();
   if (!is_fork)
     take_stock(OCCASION_start, NULL);
