@@ -235,7 +235,8 @@ with_mapped_memory <- function(censuses, levels, variables, holdings) {
   held <- sum_by(holdings$bytes, holdings$variable, nrow(variables))
   by_blocks <- is.na(variables$bytes) | censuses$is_fork[variables$census]
   variables$bytes[by_blocks] <- held[by_blocks]
-  variables$unplaced <- pmax(variables$bytes - held, 0)
+  # Not every census looks at the symbols.
+  variables$unplaced <- pmax(variables$bytes - held, 0) * !variables$name %in% "<symbols>"
   list(censuses = censuses, parts = parts, variables = variables,
        holdings = holdings)
 }

@@ -49,7 +49,7 @@ test_that("small objects and strings count, and sizes are those of lobstr", {
     })
     names <- c("lists", "strings", "medium", "shared")
     list(x = x, names = names,
-         sizes = vapply(mget(names, inherits = TRUE), lobstr::obj_size, 0))
+         sizes = as.double(lobstr::obj_sizes(lists, strings, medium, shared)))
   })
   sizes <- vapply(found$names, function(name) variable_of(found$x, name)$bytes, 0)
   expect_ratio(sizes, found$sizes, 0.02)
@@ -147,7 +147,7 @@ test_that("looking changes nothing, and a result holds no value", {
   x <- papi.memory(kept <- numeric(1e6))
   expect_identical(touched, 0)
   expect_identical(list(.Random.seed, options()), before)
-  expect_lt(variable_of(x, "env")$bytes, 1e7)
+  expect_ratio(variable_of(x, "env")$bytes[1L], 8e6, 0.02)
   expect_length(grepRaw("hunter2", serialize(x, NULL)), 0L)
   expect_identical(papi.last.memory(), x)
 })
