@@ -88,6 +88,11 @@ read_records <- function(records, lags = NULL) {
   }
   list(
     processes = processes, steps = part("step", NULL), variables = variables,
+    memory = lapply(structure(memory_records, names = memory_records), function(type) {
+      table <- part(type, NULL)$fields
+      if (!is.null(table[["stack"]])) table$stack <- match(table$stack, stacks$fields$id, 0L)
+      table
+    }),
     objects = new_table(id = objects$id, fingerprint = objects$fingerprint,
                         path = text(objects$path)),
     facts = split(text(facts$items$text),
@@ -124,6 +129,8 @@ recording_between <- function(recording, from, to = Inf) {
   if (from > 0) recording$threads_cpu <- 0
   recording
 }
+
+memory_records <- c("census", "holding", "site", "sharing")
 
 join_records <- function(all) {
   types <- lapply(names(all[[1L]]), function(type) {
