@@ -81,7 +81,8 @@ target_origin <- function(pid, source) {
   path <- proc_path(pid,
                     file.path(if (grepl("^/", file)) "root" else "cwd", file))
   lines <- if (!is.na(file)) source_lines(path)
-  list(read = TRUE, source = source,
+  list(title = if (is.na(file)) paste("process", pid), read = TRUE,
+       source = source,
        folders = Sys.readlink(proc_path(pid, "cwd")),
        script = if (length(lines)) {
          list(file = file, lines = lines, code = lines,

@@ -182,8 +182,14 @@ format_amounts <- function(counts, unit) {
   size <- suited_unit(max(0, counts) / 10, unit, least_sampled[[unit]])
   values <- counts / size[[1L]]
   decimals <- if (size > 1) 3L - findInterval(max(0, values), c(1, 10, 100))
-  paste(formatC(values, format = "f", digits = decimals %||% 0L,
-                big.mark = digit_separator()), names(size))
+  # What was measured never reads 0.
+  least <- 10^-(decimals %||% 0L)
+  tiny <- (values > 0 & values <= least / 2) %in% TRUE
+  paste0(ifelse(tiny, "<", ""),
+         formatC(replace(values, tiny, least), format = "f",
+                 digits = decimals %||% 0L,
+                 big.mark = digit_separator()), " ", names(size),
+         recycle0 = TRUE)
 }
 
 # Text as UTF-8, except what is no text in any encoding.

@@ -5,6 +5,10 @@ new_table <- function(...) as_table(list(...))
 
 # The same from a list of columns.
 as_table <- function(columns) {
+  table <- .Call(C_tables_frame, columns)
+  if (!is.null(table)) {
+    return(table)
+  }
   columns <- c(columns)
   n <- length(columns[[1L]])
   for (at in seq_along(columns)) {
@@ -18,7 +22,9 @@ as_table <- function(columns) {
   columns
 }
 
-table_rows <- function(table, rows) as_table(lapply(table, `[`, rows))
+table_rows <- function(table, rows) {
+  as_table(lapply(unclass(table), `[`, rows))
+}
 
 bind_tables <- function(tables) {
   tables <- tables[!vapply(tables, is.null, NA)]
@@ -59,23 +65,16 @@ plain_table <- function(x) {
 
 # Numbers the distinct rows of a table, or of any list of equally long columns,
 # in the order of their first appearance.
-group_rows <- function(table) {
-  first <- rep(1L, length(table[[1L]]))
-  for (column in table) {
-    pair <- first + length(first) * (match(column, column) - 1)
-    first <- match(pair, pair)
-  }
-  cumsum(first == seq_along(first))[first]
-}
+group_rows <- function(table) .Call(C_tables_groups, table)
 
 # Like match(), for the rows of two tables with the same columns.
 match_rows <- function(x, table) {
-  group <- group_rows(Map(c, x, table))
+  group <- group_rows(.mapply(c, list(x, table), list(use.names = FALSE)))
   own <- seq_along(group) <= length(x[[1L]])
   match(group[own], group[!own])
 }
 
 # Sums for the groups 1 to n.
 sum_by <- function(x, group, n) {
-  as.vector(rowsum(c(x, numeric(n)), c(group, seq_len(n))))
+  .Call(C_tables_sums, as.double(x), as.integer(group), n)
 }

@@ -98,13 +98,15 @@ cli_compare <- function(settings, args) {
     stop_papi("argument", "-r, --simulate and arguments are for scripts, and ",
               "these are two saved results.")
   }
-  if (nzchar(settings$output)) check_output_file(settings$output)
+  paged <- is_page(settings$output) && all(saved)
+  if (nzchar(settings$output)) check_output_file(settings$output, paged)
   sides <- vector("list", 2L)
   sides[saved] <- lapply(files[saved], papi.load, machine = TRUE)
   sides[!saved] <- compared_runs(files[!saved], settings, args[-(1:2)])
   changes <- judged_comparison(sides[[1L]], sides[[2L]], settings$events)
   failure <- if (nzchar(settings$output)) {
-    tryCatch(papi.save(changes, settings$output), error = identity)
+    tryCatch(save_to_target(changes, list(file = settings$output)),
+             error = identity)
   }
   cli_write(c(paste0(c("before: ", "after:  "), encodeString(files)), "",
               utils::capture.output(print(changes, n = 22L))))
@@ -149,7 +151,8 @@ judged_comparison <- function(before, after, events) {
   }
   rows <- shown_order(changes)
   new_result(table_rows(changes, rows[changes$event[rows] %in% wanted]),
-             "papi_comparison", kept_notes(changes))
+             "papi_comparison", kept_notes(changes),
+             stacks = attr(changes, "stacks"))
 }
 
 # Switches and migrations tell of the scheduler, so they count only if `named`.

@@ -1,4 +1,5 @@
-# Comparing two profiles, explanations or results of papi.memory(), line by line. Pure.
+# Comparing two profiles, explanations or results of papi.memory(), line by
+# line. Pure.
 
 is_profile_like <- function(x) {
   inherits(x, c("papi_profile", "papi_explanation", "papi_memory"))
@@ -35,7 +36,29 @@ compare_profiles <- function(before, after) {
       note("unfinished")
     },
     machine_note(sides)
-  ))
+  ), stacks = both_stacks(profiles))
+}
+
+# One profile by function, whose samples have the `side` 0 before and 1 after.
+# Lines may have moved, so it has none.
+both_stacks <- function(profiles) {
+  before <- c(0L, max(0L, profiles$before$frames$stack))
+  parts <- Map(function(x, before, side) {
+    counts <- stack_counts(x)
+    frames <- labelled_frames(x, "function")
+    list(samples = new_table(stack = before + seq_along(counts), count = counts,
+                             side = side),
+         frames = new_table(stack = before + frames$stack, name = frames$label,
+                            file = NA_character_, line = NA_integer_,
+                            kind = frames$kind,
+                            package = frames$package),
+         about = x$about)
+  }, profiles, before, 0:1)
+  joined <- function(name) bind_tables(lapply(parts, `[[`, name))
+  parts <- c(merge_equal_stacks(list(samples = joined("samples"),
+                                     frames = joined("frames"))),
+             list(about = joined("about")))
+  assemble_profile(parts, profiles$after$counts, profiles$after$method)
 }
 
 new_costs <- function(count, event, source, method, part = "line", cause = NA,
@@ -90,10 +113,13 @@ weighed_costs <- function(x) {
   totals <- c(x$peak_memory, colSums(x$costs[c("held", "kept", "bytes")]))
   lines <- table_rows(lines, lines$event != "bytes-allocated")
   bind_tables(list(
-    new_costs(totals, c("peak-memory", "bytes-held", "bytes-kept", "bytes-allocated"),
-              c("os", "r", "r", "r"), c("counted", rep("sampled", 3L)), "total"),
+    new_costs(totals, c("peak-memory", "bytes-held", "bytes-kept",
+                        "bytes-allocated"),
+              c("os", "r", "r", "r"), c("counted", rep("sampled", 3L)),
+              "total"),
     new_costs(lines$count, lines$event, "r", "sampled", file = lines$file,
-              line = lines$line, text = lines$text, name = ifelse(is.na(lines$line), no_source, NA))
+              line = lines$line, text = lines$text,
+              name = ifelse(is.na(lines$line), no_source, NA))
   ))
 }
 

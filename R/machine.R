@@ -11,11 +11,11 @@ remember <- function(name, value) {
   remembered[[name]]
 }
 
-read_lines <- function(path) {
+read_lines <- function(path, n = -1L) {
   if (file.access(path, 4L) != 0L) {
     return(character())
   }
-  tryCatch(suppressWarnings(readLines(path, warn = FALSE, skipNul = TRUE)),
+  tryCatch(suppressWarnings(readLines(path, n, warn = FALSE, skipNul = TRUE)),
            error = function(error) character())
 }
 
@@ -104,11 +104,17 @@ in_simulation <- function() attr(.Call(C_source_names), "hosted")
 # In words, as simulation_command() passed them on.
 simulated_caches_text <- function() Sys.getenv("PBDPAPI_SIMULATION_NOTE")
 
+# The first entry of /proc/cpuinfo is enough, and the whole is slow to read.
+cpu_name <- function() {
+  remember("cpu name", proc_values(read_lines("/proc/cpuinfo", 12L),
+                                   "(model name|cpu|CPU part)")[1L])
+}
+
 # What counts depend on, besides the code.
 this_machine <- function() {
   remember("this machine", list(
     host = Sys.info()[["nodename"]],
-    cpu = proc_values(cpuinfo(), "(model name|cpu|CPU part)")[1L],
+    cpu = cpu_name(),
     arch = R.version$arch,
     os = paste(Sys.info()[c("sysname", "release")], collapse = " "),
     R = as.character(getRversion()),

@@ -7,7 +7,8 @@ tightest_limit <- function(limits, census) {
   limits[which.min(limits - used[names(limits)])]
 }
 
-# `limits` are from memory_bounds(). `ending` is "finished", "failed" or "killed".
+# `limits` are from memory_bounds(). `ending` is "finished", "failed" or
+# "killed".
 new_memory <- function(recording, origin, limits, ending, notes = NULL) {
   if (!any(recording$memory$census$process %in% recording$processes$id[1L])) {
     stop_papi("unavailable", "Nothing was recorded of this run's memory.")
@@ -18,7 +19,8 @@ new_memory <- function(recording, origin, limits, ending, notes = NULL) {
   final <- final_census(censuses, ending == "finished")
   parts <- colSums(evidence$parts[peak$censuses, , drop = FALSE])
   parts <- parts * min(1, peak$bytes / sum(parts))
-  parts[["unexplained"]] <- parts[["unexplained"]] + max(peak$bytes - sum(parts), 0)
+  parts[["unexplained"]] <-
+    parts[["unexplained"]] + max(peak$bytes - sum(parts), 0)
   limit <- tightest_limit(limits, table_rows(censuses, peak$censuses[1L]))
   calls <- evidence$shown$calls
   at_peak <- if (length(peak$censuses) > 1L) {
@@ -43,7 +45,8 @@ new_memory <- function(recording, origin, limits, ending, notes = NULL) {
       censuses$call[utils::tail(refusals, 1L)]
     ))),
     workers = length(peak$censuses) - 1L, costs = costs,
-    variables = bind_tables(list(held_variables(evidence, peak$censuses, "peak"),
+    variables = bind_tables(list(held_variables(evidence, peak$censuses,
+                                                "peak"),
                                  held_variables(evidence, final, "end"))),
     timeline = memory_timeline(evidence),
     resident = new_table(time = evidence$levels$time,
@@ -54,7 +57,8 @@ new_memory <- function(recording, origin, limits, ending, notes = NULL) {
   x$findings <- memory_findings(x, evidence, peak, final)
   new_result(x, "papi_memory", c(
     notes, if (isTRUE(recording$cut)) note("recording_cut"),
-    if (!all(censuses$is_whole[c(peak$censuses, final)] == 1)) note("census_cut"),
+    if (!all(censuses$is_whole[c(peak$censuses, final)] ==
+               1)) note("census_cut"),
     if (parts[["unexplained"]] > max(2e7, 0.1 * peak$bytes)) {
       note("memory_unexplained", share = parts[["unexplained"]] / peak$bytes)
     }
@@ -92,7 +96,8 @@ memory_costs <- function(evidence, at_peak, final) {
     ])), c(holdings$call[own], NA))
   }
   costs <- new_table(call = rows, held = live(at_peak), kept = live(final),
-                     bytes = sums(evidence$sites$allocated, evidence$sites$call))
+                     bytes = sums(evidence$sites$allocated,
+                                  evidence$sites$call))
   table_rows(costs, costs$held + costs$kept + costs$bytes > 0)
 }
 
@@ -131,7 +136,8 @@ memory_timeline <- function(evidence) {
   first <- !duplicated(group)
   table <- bind_columns(list(time = censuses$time[all$census[first]]),
                         table_rows(places, first),
-                        list(bytes = round(sum_by(all$bytes, group, sum(first)))))
+                        list(bytes = round(sum_by(all$bytes, group,
+                                                  sum(first)))))
   table_rows(table, order(table$time))
 }
 
@@ -142,9 +148,10 @@ held_profile <- function(evidence, at_peak, ending) {
   group <- group_rows(held["stack"])
   samples <- new_table(stack = unique(held$stack), looks = 1e6,
                        count = round(sum_by(held$bytes, group, max(0L, group))))
-  parts <- merge_equal_stacks(list(samples = samples, frames = evidence$shown$frames))
+  parts <-
+    merge_equal_stacks(list(samples = samples, frames = evidence$shown$frames))
   assemble_profile(
-    c(parts, evidence$shown[c("calls", "text")]),
+    c(parts, evidence$shown[c("calls", "text", "about")]),
     new_counts("bytes-held", sum(samples$count), "r", "sampled"), "overflow",
     complete = ending == "finished"
   )

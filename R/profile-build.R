@@ -84,6 +84,7 @@ profile_from_recording <- function(recording, session, run, complete) {
     frames = table_rows(merged$frames,
                         merged$frames$stack <= max(0L, samples$stack)),
     calls = shown$calls, text = shown$text, processes = processes,
+    about = shown$about,
     threads = new_table(thread = threads,
                         name = printable_utf8(recording$threads[threads]))
   )
@@ -312,10 +313,25 @@ shown_stacks <- function(samples, recording, natives, origin) {
   merged <- merge_equal_stacks(list(samples = list(stack = stack[-1L]),
                                     frames = table_rows(stacks, kept | empty)))
   c(placed[c("calls", "text", "mixed")], list(
-    stack = merged$samples$stack,
+    stack = merged$samples$stack, about = describe_run(origin),
     frames = bind_columns(merged$frames["stack"],
                           table_rows(kinds, merged$frames$frame))
   ))
+}
+
+# The `about` of a profile. An origin may have a `title`, `date` and `machine`.
+describe_run <- function(origin) {
+  code <- origin$title %||% basename(origin$script$file %||% "")
+  if (!nzchar(code) && is.language(origin$code)) {
+    code <- hide_strings(gsub("\\s+", " ", code_labels(list(origin$code))))
+  }
+  new_table(
+    code = if (nzchar(code)) shorten(code) else NA_character_,
+    date = origin$date %||% format(Sys.time(), "%F %R UTC", tz = "UTC"),
+    machine = origin$machine %||% toString(stats::na.omit(c(
+      Sys.info()[["nodename"]], cpu_name(), paste("R", getRversion())
+    )))
+  )
 }
 
 # R's distinct frames, and then the native ones, for users_frames().

@@ -18,29 +18,54 @@ element <- function(name, html, ...) {
          recycle0 = TRUE)
 }
 
+asset_html <- function(name) {
+  file <- system.file("report", name, package = "pbdPAPI", mustWork = TRUE)
+  joined_html(readLines(file, encoding = "UTF-8", warn = FALSE))
+}
+
 joined_html <- function(...) paste(c(...), collapse = "\n")
 
 # `columns` are cells by heading. The column that a heading names in `styles`
-# gets that class; others hold numbers.
-table_html <- function(columns, styles, ...) {
+# gets that class; others hold numbers, and bear their heading for narrow
+# screens. `...` are attributes of the rows, each of which may have HTML
+# `before` it.
+#
+# The rows of a `part` have a "data-row", by which page.js gives them the counts
+# of a stretch of time; it then keeps the `shown` largest.
+table_html <- function(columns, styles, ..., before = "", part = NA,
+                       shown = NA) {
   columns <- Filter(Negate(is.null), columns)
   class <- styles[names(columns)]
+  named <- ifelse(is.na(class) & !names(columns) %in% chosen_columns,
+                  names(columns), NA)
   class[is.na(class)] <- "number"
-  cells <- Map(element, "td", columns, class = class)
+  if (!is.na(part)) {
+    class <- paste(class, ifelse(names(columns) %in% chosen_columns,
+                                 "chosen-time", ifelse(
+      grepl("code|line|words", class) & !grepl("aside", class), "", "whole"
+    )))
+  }
+  cells <- Map(element, "td", columns, class = class, "data-name" = named)
   headings <- element("th", text_html(names(columns)), class = class,
                       scope = "col")
-  element("div", class = "scrolls", element("table", paste0(
+  element("table", "data-part" = part, "data-shown" = shown, paste0(
     element("thead", element("tr", joined_html(headings))),
-    element("tbody", joined_html(element("tr", Reduce(paste0, cells), ...)))
-  )))
+    element("tbody",
+            joined_html(paste0(before,
+                               element("tr", Reduce(paste0, cells), ...))))
+  ))
 }
+
+chosen_columns <- c("Self", "Time", "Share")
+
+hidden_after <- function(rows, n) ifelse(seq_along(rows) > n, "", NA)
 
 bar_html <- function(segments) {
   element("span", segments, class = "bar", "aria-hidden" = "true")
 }
 
-segment_html <- function(share, class, title = NA) {
-  html <- element("span", "", class = paste("fill", class), title = title,
+segment_html <- function(share, class) {
+  html <- element("span", "", class = paste("fill", class),
                   style = sprintf("width:%.2f%%", 100 * share))
   replace(html, is.na(share) | share == 0, "")
 }

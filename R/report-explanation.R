@@ -1,4 +1,4 @@
-# What the report shows of an explanation: findings, causes and memory.
+# What the report shows of an explanation: findings and causes.
 
 findings_html <- function(x, listing) {
   findings <- x$findings
@@ -20,10 +20,21 @@ findings_html <- function(x, listing) {
   element("ol", class = "findings", joined_html(element("li", paste0(
     element("h3", title),
     ifelse(is.na(code), "", element("pre", text_html(code))),
-    element("p", text_html(findings$evidence)),
+    element("p", with_line_links(text_html(findings$evidence), listing)),
     element("p", paste(element("b", "What to try:"),
                        text_html(findings$advice)))
   ))))
+}
+
+# Makes a link of each line of the `listing` that the text names.
+with_line_links <- function(html, listing) {
+  labels <- text_html(line_labels(listing, basename))
+  found <- gregexpr("[^ (]+:[0-9]+", html)
+  regmatches(html, found) <- lapply(regmatches(html, found), function(words) {
+    row <- match(words, labels)
+    ifelse(is.na(row), words, element("a", words, href = paste0("#line-", row)))
+  })
+  html
 }
 
 cause_meanings <- c(
@@ -50,33 +61,6 @@ causes_html <- function(x) {
     " " = bar_html(segment_html(causes$share, causes$cause)),
     Cause = swatch_html(causes$cause),
     "R was" = text_html(cause_meanings[causes$cause])
-  ), c(" " = "bars long", Cause = "words", "R was" = "words wraps"))
-}
-
-# A chart for each thing that is known of memory: its `title`, and `points` of
-# `time` and `bytes`.
-memory_series <- function(profile, explanation) {
-  samples <- profile$samples
-  memory <- explanation$memory
-  if (is.null(memory) && event_units(profile$event) == "bytes") {
-    memory <- list(time = samples$time, allocated = cumsum(samples$count))
-  }
-  titles <- c(resident = "Resident memory", allocated = "Allocated so far")
-  series <- lapply(names(titles), function(name) {
-    known <- which(!is.na(memory$time) & !is.na(memory[[name]]))
-    if (length(known) > 1L) {
-      list(title = titles[[name]],
-           points = outline(memory$time[known], memory[[name]][known]))
-    }
-  })
-  Filter(length, series)
-}
-
-# Of many points, the lowest and highest in each stretch, so no peak is lost.
-outline <- function(time, bytes, stretches = 500L) {
-  stretch <- ceiling(seq_along(time) / length(time) * stretches)
-  rank <- order(stretch, bytes)
-  ends <- is_outermost(stretch[rank]) | is_innermost(stretch[rank])
-  kept <- sort(unique(c(1L, rank[ends], length(time))))
-  new_table(time = time[kept], bytes = bytes[kept])
+  ), c(" " = "bars long", Cause = "words", "R was" = "words wraps"),
+  "data-row" = match(causes$cause, explanation_causes), part = "cause")
 }

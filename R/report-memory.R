@@ -5,7 +5,8 @@ held_sections <- function(x, listing) {
   calls <- notable_rows(summary(x, "call"), 30L, x$peak_memory)
   variables <- notable_rows(variable_moments(x), 30L, x$peak_memory)
   sizes <- function(rows, titles) {
-    structure(lapply(rows[names(titles)], size_column, title = NULL), names = titles)
+    structure(lapply(rows[names(titles)], size_column, title = NULL),
+              names = titles)
   }
   moments <- c(held = "At the peak", kept = "At the end")
   links <- function(rows) {
@@ -21,7 +22,8 @@ held_sections <- function(x, listing) {
     ), c(" " = "bars long", Part = "words")),
     Calls = if (nrow(calls)) {
       table_html(c(sizes(calls, c(moments, bytes = "Allocated")), list(
-        Where = links(calls), Call = text_html(first_known(calls$text, no_maker))
+        Where = links(calls),
+        Call = text_html(first_known(calls$text, no_maker))
       )), c(Where = "words", Call = "code wraps"))
     },
     Variables = if (nrow(variables)) {
@@ -42,18 +44,7 @@ held_findings_html <- function(findings, links) {
                          ifelse(nzchar(links), " at ", ""), links, ": ",
                          format_bytes(findings$bytes))),
     element("p", text_html(findings$evidence)),
-    element("p", paste(element("b", "What to try:"), text_html(findings$advice)))
+    element("p", paste(element("b", "What to try:"),
+                       text_html(findings$advice)))
   ))))
-}
-
-# As memory_series() gives them.
-held_series <- function(x) {
-  stacked <- stacked_lines(x, 3L)
-  lines <- utils::head(colnames(stacked$bytes), -1L)
-  c(list(list(title = "Resident memory",
-              points = outline(x$resident$time, x$resident$bytes))),
-    lapply(lines, function(line) {
-      list(title = paste("Live from", line),
-           points = outline(stacked$times, stacked$bytes[, line]))
-    }))
 }

@@ -7,7 +7,7 @@ costly_lines <- function(profile, explanation) {
   lines <- new_table(
     file = lines$file, line = lines$line, text = lines$text, name = no_source,
     self = lines$self, share = lines$self_share,
-    total_share = lines$total_share, listed = !is.na(lines$line)
+    total_share = lines$total_share, listed = TRUE
   )
   if (!is.null(explanation)) lines <- explained_lines(explanation, lines)
   structure(lines, unit = event_units(profile$event))
@@ -42,6 +42,25 @@ source_listing <- function(profile, lines) {
   new_table(file = file, line = line, text = ifelse(is.na(text), own, text))
 }
 
+# The `listing` with the `html` of each line, in which its costliest call is
+# marked.
+with_marked_calls <- function(listing, profile) {
+  calls <- summary(profile, "call")
+  calls <- table_rows(calls,
+                      which(calls$self_share >= 0.005 & !is.na(calls$column)))
+  call <- table_rows(calls, match_rows(listing[c("file", "line")],
+                                       calls[c("file", "line")]))
+  text <- printable_utf8(listing$text)
+  rest <- substring(text, call$column)
+  size <- ifelse(startsWith(rest, call$text), nchar(call$text), nchar(rest))
+  listing$html <- ifelse(is.na(rest), text_html(text), paste0(
+    text_html(substr(text, 1L, call$column - 1L)),
+    element("mark", text_html(substr(rest, 1L, size))),
+    text_html(substring(rest, size + 1L))
+  ))
+  listing
+}
+
 # The id of each line's row in the source, or NA if it is not shown.
 line_anchors <- function(listing, file, line) {
   row <- match_rows(list(as.character(file), line), listing[c("file", "line")])
@@ -56,10 +75,10 @@ place_links <- function(listing, rows) {
 }
 
 line_styles <- c(
-  Self = "number spare", " " = "bars", Cause = "words",
-  "With callees" = "number spare", "  " = "bars short", Where = "words",
-  Line = "number faint", Code = "code",
-  "Mostly in" = "code wraps spare"
+  " " = "bars", Cause = "words wraps aside", "  " = "bars short",
+  Where = "words",
+  Line = "number faint line", Code = "code wraps",
+  "Mostly in" = "code wraps aside"
 )
 
 # The cells for the `rows` of `lines`, which may be NA.
@@ -80,7 +99,7 @@ cost_columns <- function(lines, rows) {
       } else {
         cause_segments(lines, scale)
       })),
-      Cause = if (!is.null(lines[["cause"]])) cells(text_html(lines$cause)),
+      Cause = if (!is.null(lines[["cause"]])) cells(cause_splits(lines)),
       "With callees" = cells(one_decimal_percent(lines$total_share),
                              lines$total_share > 0)
     ),
@@ -96,19 +115,35 @@ filled_columns <- function(columns) {
   Filter(function(cells) any(nzchar(cells)), columns)
 }
 
+# The hidden rows may lead in a stretch of time.
 hot_lines_html <- function(lines, listing) {
-  rows <- utils::head(which(lines$listed & lines$share >= 0.005), 10L)
+  rows <- utils::head(which(lines$listed & lines$share > 0), 200L)
   if (length(rows) == 0L) {
     return(NULL)
   }
   hot <- table_rows(lines, rows)
+  code <-
+    listing$html[match_rows(hot[c("file", "line")], listing[c("file", "line")])]
   table_html(c(filled_columns(cost_columns(lines, rows)), list(
     Where = place_links(listing, hot),
-    Code = text_html(shorten(replace(hot$text, is.na(hot$text), ""), 120L)),
+    Code = sub("^\\s+", "", first_known(code, text_html(hot$text))),
     "Mostly in" = if (any(nzchar(hot[["below"]]))) {
       text_html(without_templates(hot$below))
     }
-  )), replace(line_styles, "Code", "code wraps"))
+  )), line_styles, "data-row" = rows, part = "line", shown = 10L,
+  hidden = hidden_after(rows, min(10L, max(1L, sum(hot$share >= 0.005)))))
+}
+
+# The row of `lines` that has each stack's count.
+stack_lines_of <- function(profile, lines) {
+  frames <- profile$frames
+  places <- if (is.null(lines[["cause"]])) {
+    innermost(labelled_frames(profile, "line"))
+  } else {
+    table_rows(frames, last_rows(frames$stack, is_users_frame(frames)))
+  }
+  rows <- match_rows(places[c("file", "line")], lines[c("file", "line")])
+  replace(rows, is.na(places$line) & sum(is.na(lines$line)) > 1L, NA)
 }
 
 source_html <- function(lines, listing) {
@@ -116,10 +151,15 @@ source_html <- function(lines, listing) {
   if (length(files) == 0L) {
     return(NULL)
   }
-  costs <- cost_columns(lines, match_rows(listing[c("file", "line")],
-                                          lines[c("file", "line")]))
+  listing$row <- match_rows(listing[c("file", "line")],
+                            lines[c("file", "line")])
+  costs <- cost_columns(lines, listing$row)
   left_out <- length(setdiff(lines$file, c(files, NA)))
   c(
+    element("p", class = "faint", paste(
+      "Only the lines that cost something are here, with their headings,",
+      "unless the result was made with source = \"all\"."
+    )),
     if (!is.null(lines[["cause"]])) cause_key_html(lines),
     vapply(files, function(file) {
       rows <- which(listing$file == file)
@@ -140,11 +180,15 @@ file_html <- function(listing, costs, rows, lines, first) {
     if (!any(lines$listed)) "also counted in the lines that called it"
   )
   title <- if (nzchar(listing$file[1L])) listing$file[1L] else "<console>"
-  gap <- listing$line != previous(listing$line, 0L) + 1L
+  from <- previous(listing$line, 0L) + 1L
+  gaps <- element("tr", class = "gap", element("td", colspan = 12L, ifelse(
+    listing$line == from + 1L, paste("line", from, "is left out"),
+    paste("lines", from, "to", listing$line - 1L, "are left out")
+  )))
   table <- table_html(
-    c(filled_columns(costs),
-      list(Line = listing$line, Code = text_html(listing$text))),
-    line_styles, id = paste0("line-", rows), class = ifelse(gap, "gap", NA)
+    c(filled_columns(costs), list(Line = listing$line, Code = listing$html)),
+    line_styles, id = paste0("line-", rows), "data-row" = listing$row,
+    part = "line", before = ifelse(listing$line > from, gaps, "")
   )
   element(
     "details", open = if (found && (first || isTRUE(share >= 0.05))) "" else NA,
@@ -170,9 +214,15 @@ cause_key_html <- function(lines) {
 
 cause_segments <- function(lines, scale) {
   Reduce(paste0, lapply(line_causes(lines), function(cause) {
-    share <- one_decimal_percent(lines[[cause]] / lines$self)
-    segment_html(lines[[cause]] / scale, cause, paste(cause, share))
+    segment_html(lines[[cause]] / scale, cause)
   }), character(nrow(lines)))
+}
+
+cause_splits <- function(lines) {
+  seconds <- as.matrix(lines[explanation_causes])
+  vapply(seq_len(nrow(lines)), function(row) {
+    if (isTRUE(lines$self[row] > 0)) cause_phrases(seconds[row, ], 0.05) else ""
+  }, "")
 }
 
 # The lines to which the explanation charges the time are `listed`. The other
@@ -186,12 +236,10 @@ explained_lines <- function(x, sampled) {
   charged$listed <- rep(TRUE, nrow(charged))
   at <- match_rows(charged[c("file", "line")], sampled[c("file", "line")])
   charged$total_share <- sampled$total_share[at]
-  # The profile has garbage collections where they ran, not where they are
-  # charged, so its figure is shown only for lines that call others.
   calling <- !is.na(charged$line) & charged$total_share > charged$share + 0.02
   charged$total_share[!calling %in% TRUE] <- NA
 
-  others <- table_rows(sampled, setdiff(which(sampled$listed), at))
+  others <- table_rows(sampled, setdiff(which(!is.na(sampled$line)), at))
   others$listed[] <- FALSE
   inner <- !others$file %in% charged$file
   others[causes] <- innermost_causes(x$profile, others, causes, inner)

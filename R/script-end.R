@@ -111,7 +111,7 @@ result_of_watch <- function(watch, last) {
 # ran, without the data or the errors that may stand between and after them.
 script_text <- function(watch, places) {
   if (nzchar(watch$document)) {
-    return(NULL)
+    return(list(file = watch$document))
   }
   lines <- code <- as.vector(watch$lines)
   if (is.null(parse_or_null(lines))) {

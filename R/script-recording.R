@@ -32,6 +32,7 @@ begin_recording <- function(watch) {
     mget(c("command", "script", "path", "document", "source_kept", "native"),
          watch),
     list(format = recording_format, folder = getwd(),
+         about = unlist(describe_run(list())[c("date", "machine")]),
          digest = text_digest(watch$lines), cpus = allowed_cpus(),
          args = kept_arguments(commandArgs(TRUE), watch),
          output = watch$target$file,
@@ -116,7 +117,11 @@ recorded_session <- function(recording, places = recorded_places(recording)) {
     sources = facts$sampled_sources, cpus = as.double(facts$cpus),
     is_whole = TRUE,
     origin = list(script = script, read = TRUE, source = facts$source_kept,
-                  folders = facts$folder)
+                  folders = facts$folder, date = facts$about[1L],
+                  machine = facts$about[2L],
+                  title =
+                    basename(if (nzchar(facts$document)) facts$document else
+                               facts$script))
   )
 }
 

@@ -128,7 +128,7 @@ measured_source <- function(origin) {
 }
 
 script_source <- function(script) {
-  if (!is.null(script)) {
+  if (!is.null(script$lines)) {
     new_source(script$file, script$lines, script$code,
                path = script$path)
   }

@@ -6,35 +6,38 @@
 # With `lines`, each `file` and `line` of a function has a box, and a `place`.
 #
 # Boxes of less than the share `least` are left out, and at most `most` kept.
-# Attributes say whether the tree is `whole`, and whether recursion is `folded`.
+# Attributes say whether the tree is `whole`, and whether recursion is `folded`;
+# and give the deepest box of each stack as its `leaf`, and whether it `ends`
+# there.
 flame_boxes <- function(x, lines = FALSE, least = 0, most = Inf) {
   frames <- flame_frames(x, lines)
   counts <- stack_counts(x)
-  folded <- is_too_tall(frames, counts)
-  if (folded) frames <- table_rows(frames, !calls_itself(frames))
+  short <- if (is_too_tall(frames, counts)) without_recursion(frames)
+  folded <- isTRUE(nrow(short) < nrow(frames))
+  if (folded) frames <- short
   code <- group_rows(frames[c("label", "file", "line")])
   node <- call_paths(frames$stack, code)
-  width <- node_sums(counts[frames$stack], node)
-  self <- node_sums(counts[frames$stack] * is_innermost(frames$stack), node)
+  width <- sum_by(counts[frames$stack], node, max(0L, node))
+  self <- sum_by(counts[frames$stack] * is_innermost(frames$stack), node,
+                 length(width))
   too_small <- if (length(width) > most) -sort(-width)[most + 1L] else 0
   kept <- which(width >= least * sum(counts) & width > too_small)
 
   first <- match(kept, node)
-  boxes <- table_rows(frames[c("label", "kind", "object", "file", "line")],
-                      first)
+  boxes <-
+    table_rows(frames[c("label", "kind", "object", "file", "line", "package")],
+               first)
   places <- table_rows(frames[c("file", "line")], !duplicated(code))
   boxes$place <- line_labels(places, path_ends)[code[first]]
   boxes$depth <- frame_depths(frames$stack)[first]
   boxes$parent <- match(previous(node, 0L)[first], kept)
   boxes$parent[boxes$depth == 1L] <- 0L
   boxes$self <- self[kept]
+  leaf <- last_rows(frames$stack, node %in% kept, length(counts))
   structure(side_by_side(boxes, width[kept]), folded = folded,
+            leaf = match(node[leaf], kept),
+            ends = is_innermost(frames$stack)[leaf],
             whole = length(kept) == sum(width > 0))
-}
-
-# sum_by() is slow for a million groups. Here none is empty.
-node_sums <- function(counts, node) {
-  diff(c(0, cumsum(counts[order(node)])[cumsum(tabulate(node, max(0L, node)))]))
 }
 
 flame_frames <- function(x, lines) {
@@ -52,17 +55,27 @@ flame_frames <- function(x, lines) {
 
 most_levels <- 40L
 least_visible <- 1 / 2000
-folded_remark <- "A function that calls itself is one box."
+folded_remark <- "Recursion is folded into one round."
 
-# Does recursion make a visible part of the graph too tall to read?
 is_too_tall <- function(frames, counts) {
   tall <- tabulate(frames$stack, length(counts)) > most_levels
-  recursive <- seq_along(counts) %in% frames$stack[calls_itself(frames)]
-  sum(counts[tall & recursive]) > least_visible * sum(counts)
+  sum(counts[tall]) > least_visible * sum(counts)
 }
 
-calls_itself <- function(frames) {
-  !is_innermost(frames$stack) & frames$label == following(frames$label, "")
+longest_round <- 8L
+
+# Of functions that call each other round and round, the last round stays.
+without_recursion <- function(frames) {
+  label <- match(frames$label, frames$label)
+  rows <- seq_along(label)
+  for (period in rep(seq_len(longest_round), 2L)) {
+    later <- rows[seq_along(rows) + period]
+    same <- (label[rows] == label[later] &
+               frames$stack[rows] == frames$stack[later]) %in% TRUE
+    runs <- rle(same)$lengths
+    rows <- rows[!same | sequence(runs) > rep(runs - runs %% period, runs)]
+  }
+  table_rows(frames, rows)
 }
 
 # Callees stand on their caller from its left end, by name and line.

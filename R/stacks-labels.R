@@ -131,5 +131,8 @@ whole_percent <- function(share) {
 }
 
 one_decimal_percent <- function(share) {
-  paste0(formatC(100 * share, format = "f", digits = 1L), "%")
+  tiny <- (share > 0 & share < 0.0005) %in% TRUE
+  paste0(ifelse(tiny, "<", ""),
+         formatC(100 * replace(share, tiny, 0.001), format = "f", digits = 1L),
+         "%", recycle0 = TRUE)
 }

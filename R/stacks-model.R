@@ -18,6 +18,10 @@ no_processes <- data.frame(
   idle = double(), peak_memory = double(), start = double(), end = double()
 )
 
+# The `code` that was measured, and the `date` and `machine` of that.
+no_about <- data.frame(code = character(), date = character(),
+                       machine = character())
+
 no_text <- data.frame(file = character(), line = integer(), text = character())
 
 # `parts` has the `samples` and `frames` from merge_equal_stacks(), and perhaps
@@ -38,7 +42,8 @@ assemble_profile <- function(parts, counts, method, period = NA,
     method = method, period = as.double(period), complete = complete,
     samples = samples[names(samples) != "looks"], frames = parts$frames,
     text = parts$text %||% no_text, counts = counts, notes = character(),
-    threads = parts$threads, calls = parts$calls, processes = parts$processes
+    threads = parts$threads, calls = parts$calls, processes = parts$processes,
+    about = parts$about
   ))
   new_result(profile, "papi_profile",
              c(notes, trust_notes(profile, samples[["looks"]] %||% 1)))
@@ -58,6 +63,7 @@ with_all_tables <- function(x) {
   }
   if (is.null(x[["calls"]])) x$calls <- no_calls
   if (is.null(x[["processes"]])) x$processes <- no_processes
+  if (is.null(x[["about"]])) x$about <- no_about
   x
 }
 
@@ -129,11 +135,12 @@ previous <- function(x, first = FALSE) c(first, x)[seq_along(x)]
 
 following <- function(x, last = FALSE) c(x, last)[-1L]
 
-first_known <- function(...) {
-  Reduce(function(known, other) {
+first_known <- function(known, ...) {
+  for (other in list(...)) {
     unknown <- is.na(known)
-    replace(known, unknown, rep_len(other, length(known))[unknown])
-  }, list(...))
+    known[unknown] <- rep_len(other, length(known))[unknown]
+  }
+  known
 }
 
 # Has `holds` been true ever since the latest `start`, with no `reset` between?

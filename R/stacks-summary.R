@@ -17,6 +17,7 @@
 #'   `"native"`, and a native frame's `object` is the path of its library. An R
 #'   frame has its function's `package`, and the row of the `call` it is at;
 #' * `calls`: the table of those calls, which `summary()` adds up;
+#' * `about`: the `code` that was measured, the `date` and the `machine`;
 #' * `threads`: the `name` of each `thread`;
 #' * `processes`: those of the job, to whose row a sample's `process` refers;
 #' * `text`: the `file`, `line` and `text` of the code that cost something;

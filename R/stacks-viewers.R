@@ -141,13 +141,14 @@ sample_spans <- function(x) {
     Inf
   }
   samples$longest <- rep_len(seconds, nrow(samples))
-  samples <- table_rows(samples, !duplicated(moment))
+  largest <- order(moment, -own)
+  samples <- table_rows(samples, largest[!duplicated(moment[largest])])
   before <- ifelse(is_outermost(samples$track),
                    first_known(x$processes$start[samples$process], 0),
                    previous(samples$time, 0))
   # Samples are taken a little after the time that they stand for.
   joined <- samples$time - before < 1.5 * samples$longest
-  bind_columns(samples[c("stack", "track", "process", "thread")], list(
+  bind_columns(samples[names(samples) != "time"], list(
     start = pmin(ifelse(joined, before, samples$time - samples$longest),
                  samples$time),
     end = samples$time

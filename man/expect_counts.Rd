@@ -54,6 +54,14 @@ seed: twice to warm up, and then counted. The least count stands. Events are
 counted on this machine if it can, and otherwise by \code{\link[=papi.simulate]{papi.simulate()}}, from
 where assignments do not come back. With \code{options(pbdPAPI.source = "simulated")} they are simulated everywhere. \link[=pbdPAPI-comparing]{Comparing and gating} tells how to keep such a test steady.
 }
+\section{Memory}{
+
+Beside the events, a gate takes \code{"peak-memory"}: the most bytes that \code{expr}
+has alive at once in R's own process, beyond those at its start, rounded up
+to a megabyte. That is R's data and native memory, as \code{\link[=papi.memory]{papi.memory()}} finds
+them in the second of two more runs. Garbage does not count.
+}
+
 \section{Skips and warnings}{
 
 A test that has not failed is skipped, with the reason, if:

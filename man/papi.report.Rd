@@ -7,8 +7,9 @@
 papi.report(x, file = NULL, open = NULL, source = "costly")
 }
 \arguments{
-\item{x}{A \link{papi_profile}, a \link{papi_explanation}, or a result of
-\code{\link[=papi.script]{papi.script()}} that has a profile.}
+\item{x}{A \link{papi_profile}, a \link{papi_explanation}, a \link{papi_memory}, a
+\link[=papi.compare]{comparison} of two such, or a result of \code{\link[=papi.script]{papi.script()}} that
+has a profile.}
 
 \item{file}{String: the path to write, by default a temporary one. An
 existing file is replaced.}
@@ -27,11 +28,15 @@ Writes one HTML file that needs no network, so it can be copied from a
 cluster or sent to a colleague. It holds the code that cost something.
 }
 \details{
-The page has the lines that cost most, the source with a bar on each line, a
-flame graph with zoom and search, and tables of functions, libraries and
-threads. For an explanation it also has the findings, the causes of each
-line's time, the bytes that each line allocated, and memory over time. Causes
-have patterns and names as well as colours.
+The page says what it is of. It has the lines that cost most, the source with
+each costly call marked, a flame graph with zoom and search, and tables of
+functions, libraries, threads and processes. An explanation adds its findings
+and the causes of each line's time, which have patterns and names as well as
+colours. A comparison has its changes, and a flame graph of them.
+
+The timeline has a track for each process, and memory beneath them. Drag over
+the tracks, or move the sliders, to see only a stretch of time in the lines,
+causes, functions and flame graph.
 }
 \section{Keys}{
 \tabular{ll}{
@@ -53,13 +58,12 @@ The flame graph keeps its 30,000 widest boxes. The source is that of the 30
 files that cost most; of a file of more than 400 lines, only the lines near
 those with a cost are shown.
 
-The packages htmltools, jsonlite and profvis are needed. The page holds a
-copy of the D3 library from profvis, with its licence.
+The packages htmltools and jsonlite are needed.
 }
 
 \examples{
 p <- papi.profile(for (i in 1:5) sort(runif(5e5)))
-if (all(vapply(c("jsonlite", "profvis"), requireNamespace, NA))) {
+if (all(vapply(c("htmltools", "jsonlite"), requireNamespace, NA))) {
   file <- papi.report(p, tempfile(fileext = ".html"))
   file.size(file)
 }

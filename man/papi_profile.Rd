@@ -102,6 +102,7 @@ and the \code{file} and \code{line} that it has reached. Its \code{kind} is \cod
 \code{"native"}, and a native frame's \code{object} is the path of its library. An R
 frame has its function's \code{package}, and the row of the \code{call} it is at;
 \item \code{calls}: the table of those calls, which \code{summary()} adds up;
+\item \code{about}: the \code{code} that was measured, the \code{date} and the \code{machine};
 \item \code{threads}: the \code{name} of each \code{thread};
 \item \code{processes}: those of the job, to whose row a sample's \code{process} refers;
 \item \code{text}: the \code{file}, \code{line} and \code{text} of the code that cost something;

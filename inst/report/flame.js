@@ -1,48 +1,80 @@
-// The flame graph. R has laid out the boxes; only those in view are drawn, so
-// the size of the profile does not slow the page.
+// The flame graph. Only the boxes in view are drawn, so the size of the profile
+// does not slow the page.
 "use strict";
 
 // The boxes of one of R's trees, callers first, under a root that holds all.
-function growTree(data) {
+// They are as wide as the chosen samples make them.
+function growTree(name) {
+  const data = report.trees[name];
   const frames = rowsOf(data.frames);
   for (const frame of frames) {
     frame.label = [frame.brief, frame.place].filter(Boolean).join("  ");
-    frame.searched =
-      [frame.name, frame.label, frame.object].join("  ").toLowerCase();
+    frame.searched = [frame.name, frame.label, frame.object, frame.package]
+      .join("  ").toLowerCase();
   }
-  const root = {frame: {name: "all", label: "all", searched: ""}, left: 0,
-                width: report.total, self: 0, depth: 0};
-  const boxes = rowsOf(data.boxes);
+  const root = {frame: {name: "all", label: "all", searched: ""}, left: 0, depth: 0};
+  const all = rowsOf(data.boxes);
+  for (const box of [root, ...all]) box.width = box.self = box.after = 0;
+  for (const group of chosenGroups) {
+    const box = all[group[name]] || root;
+    box.width += group.count;
+    box.self += group[name + "_end"] ? group.count : 0;
+    box.after += group.bin * group.count;
+  }
+  for (const box of [...all].reverse()) {
+    box.parent = all[box.parent] || root;
+    box.parent.width += box.width;
+    box.parent.after += box.after;
+  }
+  const boxes = all.filter(box => box.width > 0);
   const levels = [[root]];
   for (const box of boxes) {
     box.frame = frames[box.frame];
-    box.parent = boxes[box.parent] || root;
+    box.source = box.frame.anchor ? box.frame : box.parent.source;
     box.depth = box.parent.depth + 1;
     if (!(box.parent.largest && box.parent.largest.width >= box.width)) {
       box.parent.largest = box;
     }
     (levels[box.depth] = levels[box.depth] || []).push(box);
   }
-  for (const level of levels) level.sort((a, b) => a.left - b.left);
+  for (const box of levels.slice(1).flatMap(level => level.sort((a, b) => a.left - b.left))) {
+    box.left = box.parent.left + (box.parent.taken || 0);
+    box.parent.taken = (box.parent.taken || 0) + box.width;
+  }
   return {root, boxes, levels, whole: data.whole, remark: data.remark};
 }
 
-function boxColour(frame) {
+// From -1 for what has gone, to 1 for what is new.
+const changeOf = box => 2 * box.after / box.width - 1;
+
+function changeText(box) {
+  const change = 2 * box.after - box.width;
+  return (change < 0 ? "-" : "+") + formatAmount(Math.abs(change), report.unit);
+}
+
+function boxColour(box) {
+  const frame = box.frame;
+  if (report.compared) {
+    const change = changeOf(box);
+    return `hsl(${change < 0 ? 210 : 5} 80% ${94 - 24 * Math.abs(change)}%)`;
+  }
   let hash = 0;
   for (const letter of frame.name) hash += letter.codePointAt(0);
   if (["", "all", "<GC>"].includes(frame.name)) return "#d9d9d9";
-  return frame.native ? d3.hcl(230 + hash * 37 % 40, 22, 80 + hash % 8) :
-    d3.hcl(40 + hash * 37 % 50, 42, 78 + hash % 12);
+  return frame.native ? `hsl(${195 + hash * 37 % 25} 60% ${78 + hash % 8}%)` :
+    `hsl(${15 + hash * 37 % 30} 85% ${74 + hash % 10}%)`;
 }
 
 function flameGraph(view) {
   const rowHeight = 20;
   const leastPixels = 2;
-  const layer = d3.select("#flame-boxes");
-  const search = document.getElementById("flame-search");
-  const byLine = document.getElementById("flame-lines");
-  const trees = {};
-  let tree, zoomed, current, matches, nextMatch;
+  const layer = byId("flame-boxes");
+  const search = byId("flame-search");
+  const byLine = byId("flame-lines");
+  let tree, zoomed, current, matches, nextMatch, described, resting, pointerY;
+
+  const formatShare = count => formatAmount(count, report.unit) + " (" +
+    formatPercent(count / tree.root.width) + ")";
 
   // Counts may be fractions, so a box is placed by its middle.
   const holds = (outer, inner) =>
@@ -52,55 +84,72 @@ function flameGraph(view) {
     box.depth < zoomed.depth ? holds(box, zoomed) : holds(zoomed, box);
 
   function draw() {
-    const x = d3.scale.linear().clamp(true)
-      .domain([zoomed.left, zoomed.left + zoomed.width]).range([0, 100]);
+    const x = left =>
+      Math.max(0, Math.min(100, 100 * (left - zoomed.left) / zoomed.width));
     const least = leastPixels * zoomed.width / Math.max(view.clientWidth, 1);
     const wide = box => inZoom(box) && (box.width >= least || box === current);
     let depth = tree.levels.length;
     while (depth > 1 && !tree.levels[depth - 1].some(wide)) depth--;
-    layer.style("height", depth * rowHeight + "px");
+    layer.style.height = depth * rowHeight + "px";
 
     const first = Math.floor(view.scrollTop / rowHeight);
     const last = first + Math.ceil(view.clientHeight / rowHeight);
     const shown = tree.levels.slice(first, last + 1).flat().filter(wide);
-    const boxes = layer.selectAll("div").data(shown);
-    boxes.enter().append("div")
-      .on("click", zoom).on("mouseenter", describe);
-    boxes.exit().remove();
-    const width = box => x(box.left + box.width) - x(box.left);
-    const pixels = view.clientWidth / 100;
-    boxes.attr("class", "box")
-      .classed({
-        native: box => box.frame.native,
-        current: box => box === current,
-        match: box => box.matches,
-        dimmed: box => search.value.trim() && !box.matches
-      })
-      .style({
-        left: box => x(box.left) + "%",
-        width: box => width(box) + "%",
-        top: box => box.depth * rowHeight + "px",
-        "background-color": box =>
-          box.frame.colour = box.frame.colour || boxColour(box.frame)
-      })
-      .text(box => width(box) * pixels > 24 ? box.frame.label : "");
+    layer.replaceChildren();
+    for (const box of shown) {
+      const width = x(box.left + box.width) - x(box.left);
+      const text = (report.compared ? changeText(box) + " " : "") + box.frame.label;
+      const element = append(layer, "div", {class: "box"},
+                             width * view.clientWidth > 2400 ? text : "");
+      const classes = {native: box.frame.native, current: box === current, match: box.matches,
+                       dimmed: search.value.trim() && !box.matches};
+      element.classList.add(...Object.keys(classes).filter(name => classes[name]));
+      Object.assign(element.style, {
+        left: x(box.left) + "%", width: width + "%", top: box.depth * rowHeight + "px",
+        backgroundColor: boxColour(box)
+      });
+      element.box = box;
+    }
   }
 
+  // A box without a line leads to that of its caller.
   function describe(box) {
-    const status = d3.select("#flame-status").text("");
+    const status = byId("flame-status");
     const frame = box.frame;
-    status.append("code").text(frame.name);
+    described = box;
+    status.replaceChildren();
+    append(status, "code", {}, frame.name);
     if (frame.place) {
-      status.append("span").text(frame.name ? " at " : "");
-      status.append(frame.anchor ? "a" : "span").text(frame.place)
-        .attr("href", frame.anchor ? "#" + frame.anchor : null);
+      status.append(frame.name ? " at " : "");
+      appendPlace(status, frame.place, frame.anchor);
     }
-    status.append("span").text(
-      (frame.native ? ", native" : "") +
-      (frame.object ? ", in " + frame.object : "") +
-      ": " + formatShare(box.width) +
-      (box.self > 0 ? "; self " + formatShare(box.self) : "")
-    );
+    if (box.source && box.source !== frame) {
+      status.append(", under ");
+      appendPlace(status, box.source.place, box.source.anchor);
+    }
+    const home = frame.object || frame.package;
+    status.append((frame.native ? ", native" : "") + (home ? ", in " + home : "") + ": " + (
+      report.compared ?
+        [box.width - box.after, box.after].map(n => formatAmount(n, report.unit)).join(" to ") :
+        formatShare(box.width) + (box.self > 0 ? "; self " + formatShare(box.self) : "")
+    ));
+  }
+
+  // The link lies below the graph, so boxes on the way down count only once the
+  // pointer rests on them.
+  function point(event) {
+    const isOnItsWay = pointerY !== undefined && event.clientY >= pointerY &&
+      (event.clientY > pointerY || resting !== undefined);
+    const box = event.target.box;
+    if (box) pointerY = event.clientY;
+    clearTimeout(resting);
+    resting = undefined;
+    if (!box || box === described) return;
+    if (!isOnItsWay) return describe(box);
+    resting = setTimeout(() => {
+      resting = undefined;
+      describe(box);
+    }, 400);
   }
 
   function moveTo(box) {
@@ -144,29 +193,28 @@ function flameGraph(view) {
       .sort((a, b) => b.width - a.width);
     nextMatch = 0;
     const found = "Matches have " + (tree.whole ? "" : "at least ") +
-      formatShare(d3.sum(matches, box => box.width));
-    d3.select("#flame-matches")
-      .text(wanted === "" ? "" : matches.length ? found : "No box matches");
+      formatShare(sumOf(matches, box => box.width));
+    byId("flame-matches").textContent =
+      wanted === "" ? "" : matches.length ? found : "No box matches";
     draw();
   }
 
   function goToMatch() {
     const box = matches[nextMatch++ % matches.length];
-    if (box) zoomed = box.width < report.total / 50 ? box.parent : tree.root;
+    if (box) zoomed = box.width < tree.root.width / 50 ? box.parent : tree.root;
     moveTo(box);
   }
 
   function plant() {
-    const name = byLine.checked ? "lines" : "functions";
-    tree = trees[name] = trees[name] || growTree(report.trees[name]);
+    tree = growTree(byLine.checked ? "lines" : "functions");
     zoomed = current = tree.root;
-    d3.select("#flame-remark").text(
-      tree.remark + (tree.whole ? "" : " The narrowest boxes are left out."));
+    byId("flame-remark").textContent =
+      tree.remark + (tree.whole ? "" : " The narrowest boxes are left out.");
     find();
     moveTo(current);
   }
 
-  onKeys(d3.select(view), {
+  onKeys(view, {
     ArrowUp: () => moveTo(current.parent),
     ArrowDown: () => moveTo(current.largest),
     ArrowLeft: () => moveTo(neighbour(-1)),
@@ -174,16 +222,23 @@ function flameGraph(view) {
     Enter: () => zoom(current),
     Escape: zoomOut,
     "/": () => search.select(),
-    s: () => current.frame.anchor && showLine(current.frame.anchor)
+    s: () => current.source && showLine(current.source.anchor)
   });
-  onKeys(d3.select(search), {Enter: goToMatch});
+  onKeys(search, {Enter: goToMatch});
   search.addEventListener("input", find);
   byLine.addEventListener("change", plant);
   view.addEventListener("scroll", draw);
-  view.addEventListener("mouseleave", () => describe(current));
+  view.addEventListener("mousemove", point);
+  view.addEventListener("mouseleave", () => {
+    clearTimeout(resting);
+    resting = pointerY = undefined;
+  });
+  view.addEventListener("click", event => event.target.box && zoom(event.target.box));
   window.addEventListener("resize", draw);
-  d3.select("#flame-reset").on("click", zoomOut);
+  document.addEventListener("chosen", plant);
+  byId("flame-reset").addEventListener("click", zoomOut);
+  byLine.parentNode.hidden = report.compared;
   plant();
 }
 
-d3.selectAll("#flame").each(function() { flameGraph(this); });
+if (byId("flame")) flameGraph(byId("flame"));

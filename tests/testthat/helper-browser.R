@@ -2,7 +2,7 @@
 # are real ones and no port is opened. Every command waits for its answer.
 
 local_browser <- function(env = parent.frame()) {
-  for (package in c("processx", "htmltools", "jsonlite", "profvis")) {
+  for (package in c("processx", "htmltools", "jsonlite")) {
     testthat::skip_if_not_installed(package)
   }
   if (!nzchar(Sys.which("chromium"))) testthat::skip("no chromium")
@@ -67,7 +67,93 @@ await_message <- function(browser, is_wanted) {
   found
 }
 
+# The same for Firefox, over Marionette on a port of this machine that it picks.
+local_firefox <- function(env = parent.frame()) {
+  if (!nzchar(Sys.which("firefox-esr"))) testthat::skip("no firefox-esr")
+  home <- withr::local_tempdir(.local_envir = env)
+  writeLines(c("user_pref('marionette.port', 0);",
+               "user_pref('network.dns.disabled', true);"),
+             file.path(home, "user.js"))
+  process <- processx::process$new(
+    "firefox-esr", c("--headless", "--marionette", "--no-remote", "--profile",
+                     home),
+    cleanup_tree = TRUE, env = c("current", HOME = home, LD_PRELOAD = "")
+  )
+  withr::defer(process$kill_tree(), env)
+  port <- file.path(home, "MarionetteActivePort")
+  while (process$is_alive() && !length(read_lines(port))) Sys.sleep(0.1)
+  browser <- list(marionette = socketConnection(
+    "127.0.0.1", as.integer(read_lines(port)), open = "r+b", blocking = TRUE,
+    timeout = 120
+  ))
+  withr::defer(close(browser$marionette), env)
+  marionette_answer(browser)
+  marionette(browser, "NewSession",
+             capabilities = list(acceptInsecureCerts = FALSE))
+  browser
+}
+
+marionette_answer <- function(browser) {
+  size <- ""
+  while ((digit <- readChar(browser$marionette, 1L)) != ":") size <-
+    paste0(size, digit)
+  jsonlite::parse_json(as_utf8(rawToChar(readBin(browser$marionette, "raw",
+                                                 as.integer(size)))))
+}
+
+marionette <- function(browser, command, ...) {
+  text <-
+    jsonlite::toJSON(list(0L, 1L, paste0("WebDriver:", command), list(...)),
+                     auto_unbox = TRUE)
+  writeBin(charToRaw(paste0(nchar(text, "bytes"), ":", text)),
+           browser$marionette)
+  answer <- marionette_answer(browser)
+  if (!is.null(answer[[3L]])) stop(command, ": ", answer[[3L]]$message)
+  answer[[4L]]$value
+}
+
+# Firefox's window can be no narrower than some 500 pixels.
+set_width <- function(browser, width) {
+  if (!is.null(browser$marionette)) {
+    return(marionette(browser, "SetWindowRect", width = width, height = 900L))
+  }
+  devtools(browser, "Emulation.setDeviceMetricsOverride", width = width,
+           height = 900L,
+           deviceScaleFactor = 1L, mobile = FALSE)
+}
+
+# Moves the mouse through those points, with its button `held` or not.
+move_mouse <- function(browser, x, y, held = FALSE) {
+  if (!is.null(browser$marionette)) {
+    moves <- Map(function(x, y) list(type = "pointerMove", x = x, y = y),
+                 round(x), round(y))
+    button <- function(type) if (held) list(list(type = type, button = 0L))
+    return(marionette(browser, "PerformActions", actions = list(list(
+      type = "pointer", id = "mouse",
+      actions = c(moves[1L], button("pointerDown"), moves[-1L],
+                  button("pointerUp"))
+    ))))
+  }
+  send <- function(type, x, y) {
+    devtools(browser, "Input.dispatchMouseEvent", type = type, x = x, y = y,
+             button = if (held) "left" else "none", clickCount = 1L)
+  }
+  if (held) send("mousePressed", x[1L], y[1L])
+  if (!held || length(x) > 1L) Map(send, "mouseMoved", x, y)
+  if (held) send("mouseReleased", x[length(x)], y[length(y)])
+}
+
+# The `left`, `top`, `right` and `bottom` of the element that a script gives.
+place_of <- function(browser, script) {
+  as.list(page_value(browser,
+                     sprintf("(%s).getBoundingClientRect().toJSON()", script)))
+}
+
 open_page <- function(browser, file) {
+  if (!is.null(browser$marionette)) {
+    marionette(browser, "Navigate", url = paste0("file://", file))
+    return(invisible(browser))
+  }
   browser$heard <- list()
   devtools(browser, "Page.setLifecycleEventsEnabled", enabled = TRUE)
   loader <- devtools(browser, "Page.navigate", url = paste0("file://", file))
@@ -79,8 +165,12 @@ open_page <- function(browser, file) {
 }
 
 page_value <- function(browser, script) {
+  if (!is.null(browser$marionette)) {
+    return(unlist(marionette(browser, "ExecuteScript", args = list(),
+                             script = paste("return", script))))
+  }
   answer <- devtools(browser, "Runtime.evaluate", expression = script,
-                     returnByValue = TRUE)
+                     returnByValue = TRUE, awaitPromise = TRUE)
   if (!is.null(answer$exceptionDetails)) stop(answer$result$description)
   unlist(answer$result$value)
 }

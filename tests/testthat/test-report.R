@@ -1,5 +1,5 @@
 report_of <- function(x, env = parent.frame()) {
-  for (package in c("htmltools", "jsonlite", "profvis")) {
+  for (package in c("htmltools", "jsonlite")) {
     skip_if_not_installed(package)
   }
   papi.report(x, withr::local_tempfile(fileext = ".html", .local_envir = env),
@@ -65,7 +65,6 @@ test_that("the page shows the lines, their source and their costs", {
   expect_near(bars / bars[1L], c(110, 30, 30, 30) / 110, 0.01)
   expect_identical(page_each(page, "#threads td.code"),
                    c("R's thread", "thread 2 (worker)"))
-  expect_match(page_each(page, "footer pre"), "Bostock.*Redistribution")
   expect_length(page_troubles(page), 0L)
 })
 
@@ -222,14 +221,13 @@ test_that("an explanation shows its findings, and each line's causes", {
   press_keys(page, "Enter")
   expect_identical(
     page_each(page, "tr:focus td"),
-    c("900 ms", "45.0%", "", "copy", "808 MB", "", "3", job_lines[3L])
+    c("900 ms", "45.0%", "", "67% copy, 33% memory", "808 MB", "", "3",
+      job_lines[3L])
   )
-  expect_identical(page_each(page, "tr:focus [title]", "e.title"),
-                   c("copy 66.7%", "memory 33.3%"))
-  widths <- page_each(page, "tr:focus [title]", "e.offsetWidth")
+  widths <- page_each(page, "tr:focus .fill", "e.offsetWidth")
   expect_near(widths[1L] / widths[2L], 2, 0.05)
   expect_match(page_each(page, "#source details")[2L],
-               "w.c 30.0%; also counted.*600 ms30.0%compiled.*s[+][+];")
+               "w.c 30.0%; also counted.*600 ms30.0%100% compiled.*s[+][+];")
   expect_identical(page_each(page, "figcaption b"),
                    c("Resident memory: ", "Allocated so far: "))
   expect_length(page_troubles(page), 0L)

@@ -90,7 +90,7 @@ could_run <- list(
   "^no Open MPI$" = function(name) has_command("mpirun"),
   "Capstone" = function(name) has_header("capstone/capstone.h"),
   "[Vv]algrind|^built without simulation$" = function(name) can_simulate(),
-  "^no (callgrind_annotate|chromium|mpirun|pandoc)$" = has_command,
+  "^no (callgrind_annotate|chromium|firefox-esr|mpirun|pandoc)$" = has_command,
   "^no (go|javac|/usr/bin/python3-config)$" = has_command,
   "^under the sanitizers$" = function(name) {
     !grepl("libasan", Sys.getenv("LD_PRELOAD"), fixed = TRUE)
