@@ -38,7 +38,7 @@ new_explanation <- function(sampled) {
       if (nrow(findings)) "findings" else "nothing",
     findings = findings, peak_memory = peak_memory(sampled), bytes = bytes,
     others_seconds = sum(sampled$beside) / 1e9,
-    metrics = evidence$metrics(TRUE), counts = counts,
+    metrics = evidence$metrics(evidence$samples$row), counts = counts,
     costs = cost_table(evidence, known_bytes = !is.na(bytes)),
     memory = memory_table(sampled), profile = profile, notes = character(),
     package_costs = package_costs(sampled, known_bytes = !is.na(bytes)),
@@ -49,11 +49,15 @@ new_explanation <- function(sampled) {
 }
 
 # The `samples` of R's thread and the `marks` of its allocations, each with the
-# facts of its stack and the number of its `place`; and `metrics()` of samples.
+# facts of its stack and the number of its `place`; `metrics()` of samples;
+# and what is known of the `calls`: their `syntax` and `operands`, and `paths`,
+# which keeps what has been worked out from those.
 gather_evidence <- function(sampled) {
   profile <- sampled$profile
   facts <- stack_facts(sampled$frames, profile, sampled$familiar)
   facts$place <- place_groups(facts)
+  facts$subject <- group_rows(facts[c("place", "call", "context")])
+  facts$chain <- seq_len(nrow(facts))
   facts$is_own <- facts$object %in% sampled$own_libraries
   facts$is_plain <- facts$object %in% sampled$plain_blas
   facts$text <- trimws(source_text(profile, facts$file, facts$line))
@@ -61,7 +65,7 @@ gather_evidence <- function(sampled) {
   samples <- table_rows(profile$samples, own)
   samples <- bind_columns(table_rows(facts, samples$stack), list(
     cause = samples$cause, time = samples$time, seconds = samples$count / 1e9,
-    stack = samples$stack
+    stack = samples$stack, row = seq_len(nrow(samples))
   ))
   others <- table_rows(profile$samples, profile$samples$thread != 1L |
                          profile$samples$process != 1L)
@@ -73,6 +77,8 @@ gather_evidence <- function(sampled) {
     time = marks$time, bytes = marks$count, size = marks$size
   ))
   marks$trend <- size_trends(marks)
+  operands <- sampled$operands %||% no_operands
+  operands$row <- c(sampled$syntax$rows, NA_integer_)[operands$call]
   advances <- sampled$advances[own, , drop = FALSE]
   exact <- sampled$run$counts$event[sampled$run$counts$method %in% "counted"]
   ways <- Filter(Negate(is.null), choose_ways(explanation_metrics, exact)$ways)
@@ -80,14 +86,23 @@ gather_evidence <- function(sampled) {
     samples = charge_growth(charge_collections(samples, marks), marks),
     marks = marks, others = others,
     metrics = function(rows) {
-      sums <- colSums(advances[rep_len(rows, nrow(advances)), , drop = FALSE],
-                      na.rm = TRUE)
+      sums <- colSums(advances[rows, , drop = FALSE], na.rm = TRUE)
       metric_values(ways, list(counts = list(event = colnames(advances),
                                              count = sums)))
     },
-    text = profile$text, beside = sampled$beside / 1e9
+    text = profile$text, beside = sampled$beside / 1e9, calls = profile$calls,
+    frames = sampled$frames, complete = profile$complete,
+    syntax = sampled$syntax, operands = operands,
+    operand_rows = split(seq_len(nrow(operands)), operands$call),
+    paths = new.env(parent = emptyenv())
   )
 }
+
+no_operands <- data.frame(
+  record = integer(), call = integer(), role = character(), position = double(),
+  name = character(), type = double(), class = character(), length = double(),
+  rows = double(), distinct = double(), changed = double(), step = double()
+)
 
 joining_functions <- c("c", "append", "rbind", "cbind", "paste", "paste0",
                        "unlist", "union", "unique", "unique.default")

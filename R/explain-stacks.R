@@ -1,11 +1,5 @@
 # What the explainer needs to know of each stack of a profile. Pure.
 
-apply_functions <- c(
-  "lapply", "sapply", "vapply", "mapply", "Map", "apply", "tapply", "rapply",
-  "Reduce", "Filter", "replicate", "by", "outer", "map", "map2", "pmap", "walk",
-  "map_", "map2_", "pmap_", paste0("map_", c("dbl", "int", "chr", "lgl", "dfr"))
-)
-
 # A frame has the name of the method that dispatch chose, but not for rbind().
 is_frame_method <- function(name) {
   name %in% c("data.frame", "tibble", "data.table") |
@@ -24,15 +18,16 @@ is_base_function <- function(frames) {
 #   call               the user's innermost call
 #   file, line, name   its line, and the function that it is in. Without lines,
 #                      `name` stands in for them
-#   called, depth      the function that it calls, and how many frames lie below
+#   called             the function that it calls
 #   callee             the innermost of those that is `familiar` and outside
-#                      base R, or else `called`; and whether that is `in_base`
+#                      base R, or else `called`
 #   leaf               the innermost R function
 #   method             the outermost data-frame method below the call
 #   native, object, native_file, native_line   see hot_native()
 #   routine            the innermost native function outside the C library
-#   loop               the first line of the outermost loop around the call
-#   gc, compiling, looped, recursive           flags
+#   activity           what R does below the call: see `activities`
+#   context            a number for the loops and applies that it runs in
+#   gc, compiling, recursive                   flags
 stack_facts <- function(frames, profile, familiar) {
   stack <- frames$stack
   n <- max(0L, stack)
@@ -47,8 +42,7 @@ stack_facts <- function(frames, profile, familiar) {
     sub("^[[:alnum:].]+:::?", "", distinct$name, perl = TRUE)
   })
   is_function <- in_r & !is.na(name) & !name %in% c("<GC>", top_level, too_deep)
-  in_base <- is_base_function(frames)
-  is_special <- is_function & !in_base
+  is_special <- is_function & !is_base_function(frames)
   place <- last_row(in_r & !is.na(frames$line))
   anchor <- first_known(place, last_row(is_special),
                         first_row(is_function), first_row(row > 0L))
@@ -59,13 +53,17 @@ stack_facts <- function(frames, profile, familiar) {
     last_row(is_special & below & frames$name %in% familiar), called
   )
   native <- hot_native(frames, profile$text, last_row)
-  loops <- profile$calls$loop[frames$call]
+  calls <- profile$calls
+  repeats <- !is.na(calls$loop) |
+    bare_name(calls$name) %in% c("[", names(repeater_kinds))
+  outer <- which(in_r & !is.na(frames$line) & repeats[frames$call] &
+                   frames$call != frames$call[place][stack])
+  outer <- outer[!duplicated(stack[outer] + n * as.double(frames$call[outer]))]
   new_table(
     call = frames$call[place], file = frames$file[place],
     line = frames$line[place],
     name = first_known(frames$name[owner], top_level),
     called = frames$name[called], callee = frames$name[callee],
-    in_base = in_base[callee], depth = count(is_function & below),
     leaf = first_known(frames$name[last_row(is_function)], top_level),
     method = name[first_row(is_function & below & is_frame_method(name))],
     native = frames$name[native$hot], object = frames$object[native$hot],
@@ -74,10 +72,22 @@ stack_facts <- function(frames, profile, familiar) {
     routine = frames$name[native$last],
     gc = count(name == "<GC>") > 0L,
     compiling = count(frames$name %in% compiler_entries) > 0L,
-    loop = loops[place],
-    looped = count(in_r & (name %in% apply_functions | !is.na(loops))) > 0L,
+    activity = stack_activities(name, stack, below, n),
+    context = sum_by(sqrt(frames$call[outer] + 0.5), stack[outer], n),
     recursive = count(is_special & name == name[owner][stack]) > 2L
   )
+}
+
+stack_activities <- function(name, stack, below, n) {
+  distinct <- unique(name)
+  kind <- rep(NA_integer_, length(distinct))
+  for (at in rev(seq_along(activities))) {
+    kind[grepl(activities[[at]], distinct, perl = TRUE)] <- at
+  }
+  kind <- kind[match(name, distinct)]
+  rows <- which(below & !is.na(kind))
+  rows <- rows[order(kind[rows])]
+  names(activities)[kind[rows]][match(seq_len(n), stack[rows])]
 }
 
 # Numbers the lines, and the functions that stand in for lines.

@@ -1,153 +1,184 @@
-# The words of each finding: its evidence, and what to try.
+# The words of a finding: its evidence, and the parts that a remedy's advice
+# leaves open. All are worked out from the features of a call.
 
-also_at_text <- function(lines) {
-  paste0(" The same goes for line", if (length(lines) > 1L) "s", " ",
-         enumerate(lines, most = 4L), ".")
+# Puts in the value of the code between each pair of braces.
+filled <- function(template, x) {
+  places <- gregexpr("[{][^{}]+[}]", template)
+  regmatches(template, places) <- lapply(regmatches(template, places), function(parts) {
+    vapply(parts, function(part) paste(eval(str2lang(part), x), collapse = " "), "")
+  })
+  template
 }
 
-interpreter_text <- function(share) {
-  paste("The interpreter takes", format_percent(share, 2L))
-}
-
-sizes_text <- function(change, from, to, bytes) {
-  paste0("Its allocations ", change, " from ", format_bytes(from), " to ",
-         format_bytes(to), ", and add up to ", format_bytes(bytes), ".")
-}
-
-allocated_text <- function(bytes) {
-  if (bytes < 1e7) "many small objects" else
-    paste(format_bytes(bytes), "of vectors")
-}
-
-growth_advice <- function(text) {
-  if (grepl("\\b[rc]bind|bind_rows", text)) {
-    "Keep the pieces in a list, and bind them once after the loop."
-  } else if (grepl("\\b(paste0?|sprintf)\\(", text)) {
-    "Keep the pieces in a vector, and paste them together once at the end."
-  } else if (grepl("\\[[^]]*(:|seq)[^]]*\\]", text) &&
-               !grepl("\\bc\\(", text)) {
-    paste("Update the result of the last step instead of taking a longer slice",
-          "each time, or use cumsum() and its kin.")
-  } else {
-    paste("Make the object at its full length first and fill it in, or build",
-          "it with vapply() or lapply().")
-  }
-}
-
-waiting_advice <- function(inside) {
-  if (inside %in% "Sys.sleep") {
-    "Sleep less, or wait for the event itself."
-  } else if (inside %in% c("system", "system2")) {
-    "Start fewer commands, run them side by side, or do their work in R."
-  } else {
-    paste("Faster R code will not help. Make fewer and larger requests, keep",
-          "their results, or overlap them.")
-  }
-}
-
-finding_wordings <- list(
-  scalar_loop = function(interpreter, inside, vectorised) {
-    c(paste0(interpreter_text(interpreter), " of the line's time, working on ",
-             "one value at a time",
-             if (!is.na(inside)) paste(" in", call_labels(inside)), "."),
-      if (vectorised) {
-        paste("Call", call_labels(inside), "once on whole vectors, and not",
-              "once for each value, or use a function that takes them.")
-      } else {
-        paste("Work on whole vectors: arithmetic, cumsum(), rowSums(),",
-              "which(). If each step needs the last, write the loop in C.")
-      })
+phrases <- alist(
+  quote_code = function(code) {
+    paste0("`", shorten(code_text(code, evidence$calls$text), 50L), "`")
   },
-  recursion = function(name, interpreter) {
-    c(paste0(interpreter_text(interpreter), " of the line's time, as ",
-             call_labels(name), " calls itself."),
-      "Keep results that are needed again, or turn the recursion into a loop.")
+  arg = function(at) quote_code(argument_of(code, at)),
+  rewritten = function(rewrite, otherwise = "") {
+    new <- rewrite(code, type == double_type && is.na(class))
+    if (is.null(new)) otherwise else
+      paste0("Write `", code_text(new, evidence$calls$text), "`.")
   },
-  call_overhead = function(interpreter, callee) {
-    c(paste0(interpreter_text(interpreter), " of the line's time, in the R ",
-             "code of ", call_labels(callee), ", which a loop calls."),
-      paste("Call it once on all the data, or call the bare function behind",
-            "it, as .lm.fit() is behind lm()."))
-  },
-  growing_object = function(least, most, bytes, text) {
-    c(sizes_text("grow", least, most, bytes), growth_advice(text))
-  },
-  shrinking_object = function(least, most, bytes, text) {
-    c(sizes_text("shrink", most, least, bytes),
-      paste("Each removal copies all the rest. Move an index instead, or mark",
-            "what is to go and remove it once."))
-  },
-  repeated_copy = function(size, times, copying) {
-    c(paste0("It allocates ", format_bytes(size), " about ",
-             format_count(signif(times, 2L)), " times, and spends ",
-             format_seconds(copying), " copying."),
-      paste("R copies an object that is changed while something else refers to",
-            "it. Change it where it was made, not in a function that it is",
-            "passed to, and keep no second name for it."))
-  },
-  data_frame_in_loop = function(method, inside, interpreter) {
-    c(paste0("Many calls of ", call_labels(method), " and its kin take ",
-             format_seconds(inside), ", ", format_percent(interpreter, 2L),
-             " of it in the interpreter."),
-      paste("Take the columns out as vectors, work on those, and make the data",
-            "frame once at the end. For groups, use split() or rowsum()."))
-  },
-  garbage_collection = function(collecting, here, bytes, called) {
-    c(paste0(
-      "The garbage collector takes ", format_seconds(collecting),
-      if (here < 0.95 * collecting) paste(",", format_seconds(here), "of it"),
-      if (called) " on this line." else paste0(
-        " for this line, which allocates ", allocated_text(bytes), "."
-      )
+  repeater_place = repeater_text(repeater),
+  same_place = repeater_text(same$repeater),
+  matrix_text = quote_code(argument_of(repeater$code, 1L, "X")),
+  dialect = if (kind == "by" || class %in% "data.table") "data.table" else
+    if (kind %in% c("groups", "rows") || name %in% dplyr_verbs ||
+          any(repeater$name %in% c("do", "group_modify", "group_map"))) "dplyr" else
+      "base",
+  by_key_text = switch(dialect,
+    data.table = "one join with `on =` to look them up, or `by =` to summarise each",
+    dplyr = paste("one left_join() or match() to look them up, or group_by() and",
+                  "summarise() in place of", repeater_place),
+    paste("match(keys, column) to look them up; rowsum(), tapply() or ave() to",
+          "summarise each; or split(seq_along(column), column) once, for the",
+          "rows of each")
+  ),
+  ungrouped_text = if (kind == "by") "in a `:=` without `by`" else
+    "in a mutate() before group_by() or after ungroup()",
+  distinct_text = if (kind == "by") "unique(d, by = c(\"g\", \"x\"))[, .N, by = g]" else
+    "distinct(g, x) and then count(g), on the ungrouped table",
+  summary_text = switch(dialect,
+    data.table = paste(
+      "Keep j to a list of plain sum(), mean(), min(), max(), median(), sd() or .N",
+      "of columns, which data.table does for all groups in C. Do any arithmetic",
+      "on whole columns, before or after."
     ),
-      if (called) "Leave gc() out: R collects when it needs to." else
-        paste("Make fewer objects, and keep fewer alive: one vector or matrix",
-              "in place of many small lists or strings. Or start R with a",
-              "larger heap: R_NSIZE=20M R_VSIZE=1G."))
-  },
-  repeated_allocation = function(allocating, bytes) {
-    c(paste0("A loop spends ", format_seconds(allocating), " getting new ",
-             "memory, for ", allocated_text(bytes), "."),
-      paste("Make the objects once, outside the loop, and fill them in; or",
-            "work on pieces of under a megabyte, whose memory is used again."))
-  },
-  reference_blas = function(routine, library) {
-    c(paste0("The time is in ", routine, " of ", basename(library),
-             ", which is the reference BLAS."),
-      paste("Give R an optimised BLAS, such as OpenBLAS (Debian, Ubuntu:",
-            "apt-get install libopenblas0-pthread)."))
-  },
-  compiled_hot_spot = function(native, library, inside, file, line, text,
-                               on_line) {
-    c(paste0(
-      shorten(native), " in ", basename(library), " takes ",
-      format_seconds(inside),
-      if (!is.na(line)) {
-        paste0(", ", format_seconds(on_line), " of it at ", basename(file), ":",
-               line, if (!is.na(text)) paste0(" (", shorten(text), ")"))
-      }, "."
-    ), paste("Tune that code, or call it less. papi.profile(native = TRUE)",
-             "shows all its lines, and under papi.simulate() their cache",
-             "misses."))
-  },
-  waiting = function(waited, inside) {
-    c(paste0("R sleeps for ", format_seconds(waited),
-             if (!startsWith(inside, "<")) paste(" in", call_labels(inside)),
-             "."), waiting_advice(inside))
-  },
-  starved = function(waited) {
-    c(paste0("R was ready to run, but had no CPU, for ", format_seconds(waited),
-             " in all."),
-      paste("Other work holds the CPUs. Run fewer jobs or threads at once, or",
-            "raise the container's CPU limit."))
-  },
-  cache_misses = function(figures) {
-    c(figures, paste("Go through memory in order: matrices by column, indices",
-                     "sorted, large data in blocks."))
-  },
-  branch_misses = function(misses) {
-    c(paste(format_number(misses, 3L),
-            "branches are mispredicted per 1,000 instructions."),
-      "Sort the data first, or compute both outcomes in place of testing.")
+    dplyr = if (repeater$name %in% dplyr_verbs) {
+      paste("Compute the sums and counts of all groups in one pass, with rowsum()",
+            "or data.table's `by`, and do the rest on whole, ungrouped columns.")
+    } else {
+      "Use one summarise() or mutate() on the columns instead."
+    },
+    paste("Work on the columns: rowsum(x, group) gives all the sums in one pass,",
+          "and means follow from those and the counts.")
+  ),
+  vector_text = if (by_rows) {
+    paste("Work on whole columns of", matrix_text, "in place of its rows:",
+          "arithmetic, ifelse(), paste(), rowSums() or a matrix product.")
+  } else if (length(path$loops) > 1L) {
+    paste("Replace the inner loop with operations on whole vectors; for all",
+          "pairs, use outer(), dist() or a matrix product. If each step needs the",
+          "last, write the loops with Rcpp.")
+  } else {
+    paste0("Replace ", repeater_place, " with operations on whole vectors: ",
+           "arithmetic, ifelse() for `if`, cumsum() or diff() for a running ",
+           "value, tabulate() or rowsum() for tallies. If each step needs the ",
+           "last in another way, write it with Rcpp.")
   }
 )
+
+repeater_text <- function(repeater) {
+  paste(if (repeater$kind == "loop") "the loop" else
+          if (repeater$kind == "by") "the `by`" else call_labels(repeater$name),
+        "at line", repeater$line)
+}
+
+# To two digits, and never more than it is.
+count_text <- function(count) {
+  unit <- 10^max(0, floor(log10(count)) - 1)
+  format_count(floor(count / unit) * unit)
+}
+
+# How often a repeater has turned, and how long one turn spent in the call.
+turns_text <- function(repeater, seen, seconds) {
+  place <- repeater_text(repeater)
+  if (repeater$kind %in% c("groups", "by", "rows") && !is.na(repeater$width)) {
+    return(paste("for the", format_count(repeater$width),
+                 if (repeater$kind == "rows") "rows of" else "groups of", place))
+  }
+  if (repeater$kind == "split") {
+    return(paste("for the groups of", place))
+  }
+  if (repeater$about && repeater$turns >= max(2, seen - 1)) {
+    return(paste0("in about ", format_count(signif(repeater$turns, 2L)),
+                  " turns of ", place, ", ",
+                  format_seconds(signif(seconds / repeater$turns, 2L)), " a turn"))
+  }
+  turns <- max(repeater$turns, if (repeater$kind != "loop") 0 else seen - 1)
+  paste0("in ", if (turns >= 2) paste("at least", count_text(turns), "turns of "),
+         place)
+}
+
+# `seconds` are those of the call `x` that are at stake.
+evidence_text <- function(x, remedy, seconds) {
+  is_same <- remedy$code == "repeated_work" && !is.null(x$same)
+  repeater <- if (is_same) x$same$repeater else if (x$many) x$repeater
+  call <- x$evidence$calls$text[if (is_same) x$same$call else x$at$call]
+  activity <- commonest(x$samples, "activity")
+  paste(c(
+    paste0(
+      if (is.na(call)) call_labels(x$at$name) else
+        paste0("`", shorten(one_line(call), 50L), "`"),
+      if (remedy$code == "waiting") " waits for " else " takes ",
+      format_seconds(seconds),
+      if (x$kind == "recursion") {
+        paste0(", as ", call_labels(x$at$name), " calls itself")
+      } else if (!is.null(repeater)) {
+        paste0(" ", turns_text(repeater, if (is_same) 1 else x$seen, seconds))
+      },
+      if (is_same) ", on the same input each time", "."
+    ),
+    if (remedy$code %in% c("growing_object", "shrinking_object")) sizes_text(x),
+    if (remedy$code == "linear_search" && isTRUE(x$size >= least_table)) {
+      paste0("It works on up to ", format_count(x$size), " elements.")
+    },
+    if (!is.null(remedy$evidence)) filled(remedy$evidence, x),
+    if (!is.na(activity) && x$doing(activity) >= 0.5) {
+      paste0("Most of its time goes to ", activity_words[[activity]], ".")
+    } else if (remedy$code %in% c("scalar_loop", "recursion")) {
+      paste("The interpreter has", whole_percent(x$share("interpreter")), "of it.")
+    }
+  ), collapse = " ")
+}
+
+sizes_text <- function(x) {
+  bytes <- sum(x$marks$bytes)
+  if (bytes >= 1e7) paste0("It allocates ", format_bytes(bytes), " in all.")
+}
+
+distinct_evidence <- function(found) {
+  paste0("By a sample of them, its ", format_count(found$length),
+         " elements have about ", format_count(signif(found$distinct, 1L)),
+         " distinct values.")
+}
+
+blas_evidence <- function(samples) {
+  in_blas <- is_reference_blas(samples)
+  paste0("The time is in ", commonest(samples, "native", in_blas), " of ",
+         basename(commonest(samples, "object", in_blas)),
+         ", which is the reference BLAS.")
+}
+
+native_evidence <- function(samples, text) {
+  own <- is_own_native(samples, text)
+  native <- commonest(samples, "native", own)
+  inside <- own & samples$native %in% native
+  line <- commonest(samples, "native_line", inside)
+  on_line <- inside & samples$native_line %in% line
+  file <- commonest(samples, "native_file", on_line)
+  code <- trimws(source_text(list(text = text), file, line))
+  paste0(
+    shorten(native), " in ", basename(commonest(samples, "object", inside)),
+    " takes ", format_seconds(sum(samples$seconds[inside])),
+    if (!is.na(line)) {
+      paste0(", ", format_seconds(sum(samples$seconds[on_line])), " of it at ",
+             basename(file), ":", line,
+             if (!is.na(code)) paste0(" (", shorten(code), ")"))
+    }, "."
+  )
+}
+
+with_others_text <- function(lines, seconds) {
+  paste0("With the other calls on line", if (length(lines) > 1L) "s", " ",
+         enumerate(lines, most = 4L), ", up to ", format_seconds(seconds),
+         " is at stake.")
+}
+
+starved_words <- function(seconds) {
+  c(paste0("R was ready to run, but had no CPU, for ", format_seconds(seconds),
+           " in all."),
+    paste("Other work holds the CPUs. Run fewer jobs or threads at once, or",
+          "raise the container's CPU limit."))
+}

@@ -28,7 +28,8 @@ take_recording <- function(session) {
 # the evidence beside it: the `frames` of its stacks and of the `allocations`,
 # the `advances` of the events and the `resident` bytes at each sample, the CPU
 # time `beside` R's thread, the paths of each `plain_blas`, and the `pools` of
-# workers with what else is known of the `job`.
+# workers with what else is known of the `job`; and the `syntax` and `operands`
+# of the calls.
 profile_from_recording <- function(recording, session, run, complete) {
   causes <- stack_causes(recording$natives, max(0L, recording$natives$stack))
   samples <- with_r_stacks(recording$samples, causes)
@@ -96,11 +97,15 @@ profile_from_recording <- function(recording, session, run, complete) {
   }
   marks$stack <- stacks[[2L]]
   pools$stack <- stacks[[3L]]
+  operands <- recording$operands
+  site <- c("unit", "node")
+  operands$call <- shown$sites$call[match_rows(operands[site], shown$sites[site])]
   list(profile = profile, last = last, frames = merged$frames,
        allocations = marks, advances = sample_advances(recording, samples, run),
        resident = replace(samples$resident, samples$process != 1L, NA),
        beside = c(recording$threads_cpu, others_cpu(recording)),
        plain_blas = recording$objects$path[recording$objects$plain],
+       syntax = shown$syntax, operands = operands,
        pools = pools, job = job_facts(recording, session, marks, merged$frames))
 }
 
@@ -311,7 +316,7 @@ shown_stacks <- function(samples, recording, natives, origin) {
   kinds[nrow(kinds), c("name", "kind")] <- list(top_level, "r")
   merged <- merge_equal_stacks(list(samples = list(stack = stack[-1L]),
                                     frames = table_rows(stacks, kept | empty)))
-  c(placed[c("calls", "text", "mixed")], list(
+  c(placed[c("calls", "text", "mixed", "syntax", "sites")], list(
     stack = merged$samples$stack,
     frames = bind_columns(merged$frames["stack"],
                           table_rows(kinds, merged$frames$frame))
@@ -356,6 +361,7 @@ place_frames <- function(frames, looks, code, origin) {
     key = units$key[packaged], node = sites$node[packaged]
   )))
   frames$call <- call[site]
+  placed$sites <- new_table(unit = sites$unit, node = sites$node, call = call)
   in_r <- frames$kind != "native"
   frames[in_r, c("file", "line")] <-
     table_rows(placed$calls[c("file", "line")], frames$call[in_r])

@@ -70,9 +70,16 @@ probe_evaluation <- function(x) {
 
 probe_vectors <- function(x, at = seq_along(x), square = matrix(x, ncol = 2L)) {
   list(x + 1, x - 1, x * 2, x / 2, x^2, -x, x > 1, x == 1, x & TRUE, x | TRUE,
-       !x, sqrt(x), exp(x), log(x), log(x, 2), floor(x), x[at], square[, 1L])
+       !x, sqrt(x), exp(x), log(x), log(x, 2), floor(x), x[at], square[, 1L],
+       sin(x))
   x[at] <- 1L
   square[, 1L] <- x[1L]
+  x[[length(x) + 1L]] <- 0
+  # These two allocate nothing, but force a promise.
+  here <- environment()
+  delayedAssign("first", .Call(C_symbols_mark))
+  delayedAssign("second", .Call(C_symbols_mark))
+  list(here[["first"]], here$second)
 }
 
 probe_copying <- function(x) x[1L] <- 0

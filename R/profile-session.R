@@ -81,7 +81,8 @@ sampler_settings <- function(event, period) {
 # calls they work for. Only R's thread allocates.
 stack_settings <- function(event, native, causes, scope) {
   threads <- scope$all_threads && event_trait(event, "frequency") != "bytes"
-  c(list(all_threads = scope$all_threads, whole_stack = native),
+  c(list(all_threads = scope$all_threads, whole_stack = native,
+         operands = causes),
     if (native || causes || threads) landmark_settings())
 }
 

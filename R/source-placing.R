@@ -10,7 +10,8 @@
 # `sites` has the row of a `unit`, the number of a `node` in it, and the `looks`
 # that found it running. Gives their `calls`, the row of that for `each` site,
 # the `text` of the lines to keep, and the rows of `calls` that may stand for
-# more than one place, as `mixed`.
+# more than one place, as `mixed`. Their `syntax` has the `tree` of all calls in
+# the `parsed` sources, and their `rows` in it.
 place_sites <- function(sites, code, origin) {
   units <- code$units
   nodes <- table_rows(code$nodes, code$nodes$unit %in% sites$unit)
@@ -40,6 +41,11 @@ place_sites <- function(sites, code, origin) {
   }
   placed <- describe_calls(calls, rows, sources, origin$source)
   placed$each <- match(row, rows)
+  placed$syntax <- list(
+    tree = table_rows(calls[c("parent", "position", "size", "name", "line",
+                              "source", "piece")], TRUE),
+    rows = rows, parsed = lapply(sources, `[[`, "parsed")
+  )
   placed$calls$package <- units$package[sites$unit[match(rows, row)]]
   placed$mixed <- unique(placed$each[which(anchors$is_mixed[anchor])])
   placed

@@ -162,6 +162,12 @@ copying_functions <- c(
   "Rf_lengthgets", "R_duplicate_attr", "R_shallow_duplicate_attr"
 )
 
+# R turns numbers into text only when that is needed, which may be in a copy.
+spelling_functions <- c(
+  "ALTSTRING_ELT", "ALTVEC_DATAPTR", "ALTVEC_DATAPTR_RO", "Rf_formatReal",
+  "Rf_formatInteger", "Rf_EncodeInteger", "Rf_EncodeReal0"
+)
+
 allocating_functions <- paste0(
   "^(Rf_alloc(Vector3?|Matrix|Array)|R_alloc|R_gc|R_chk_(calloc|realloc|free)|",
   "(__libc_)?(malloc|calloc|realloc|c?free|memalign)|posix_memalign|",
@@ -201,6 +207,8 @@ stack_causes <- function(natives, n) {
   cause[has(allocates)] <- "memory"
   cause[has(has_flag(natives, "copies") |
               natives$exported %in% copying_functions)] <- "copy"
+  cause[cause %in% c("copy", "interpreter") &
+          has(natives$exported %in% spelling_functions)] <- "builtin"
   cause
 }
 

@@ -44,7 +44,7 @@ split_records <- function(records, type, unique_by = "id") {
 #              running: the `node` of a `unit`
 #   natives    the frames of each native `stack`, innermost first
 #   code       what place_sites() needs
-#   objects, processes, facts, steps and variables: see below
+#   objects, processes, facts, steps, variables and operands: see below
 # `lags` are the seconds by which the clock of a process, named by its id, is
 # ahead of the job's.
 read_records <- function(records, lags = NULL) {
@@ -93,6 +93,7 @@ read_records <- function(records, lags = NULL) {
       if (!is.null(table[["stack"]])) table$stack <- match(table$stack, stacks$fields$id, 0L)
       table
     }),
+    operands = recorded_operands(part("operands", NULL), units$fields$id, name),
     objects = new_table(id = objects$id, fingerprint = objects$fingerprint,
                         path = text(objects$path)),
     facts = split(text(facts$items$text),
@@ -131,6 +132,19 @@ recording_between <- function(recording, from, to = Inf) {
 }
 
 memory_records <- c("census", "holding", "site", "sharing")
+
+# A row for each operand at each look: see src/rstack/operands.h.
+recorded_operands <- function(records, units, name) {
+  operands <- records$items
+  for (field in c("name", "class")) {
+    ids <- unique(operands[[field]])
+    operands[[field]] <- name(ids)[match(operands[[field]], ids)]
+  }
+  operands$role <- recorded_names("operand")[operands$role + 1]
+  operands$unit <- match(records$fields$unit, units)[operands$record]
+  operands$node <- as.integer(records$fields$node)[operands$record]
+  operands
+}
 
 join_records <- function(all) {
   types <- lapply(names(all[[1L]]), function(type) {

@@ -1,7 +1,7 @@
 #include "entry/records.h"
 #include "entry/routines.h"
 
-#include "rstack/units.h"
+#include "rstack/operands.h"
 #include "sampling/memory_watch.h"
 #include "sampling/outside.h"
 
@@ -128,10 +128,11 @@ static SEXP records_names(void) {
       (const char *[]){RECORD_TYPES(QUOTED_TYPE) NULL},
       (const char *[]){PROCESS_ROLES(QUOTED) NULL},
       (const char *[]){REFUSALS(QUOTED) NULL},
-      (const char *[]){CENSUS_OCCASIONS(QUOTED) NULL}};
+      (const char *[]){CENSUS_OCCASIONS(QUOTED) NULL},
+      (const char *[]){OPERAND_ROLES(QUOTED) NULL}};
   const char *names[] = {"fields", "items",   "sample", "frame",
                          "unit",   "token",   "flag",   "type",
-                         "role",   "refusal", "occasion", ""};
+                         "role",   "refusal", "occasion", "operand", ""};
   SEXP value = PROTECT(Rf_mkNamed(VECSXP, names));
   for (int i = 0; i < LENGTH(value); i++) {
     int n = 0;

@@ -1,7 +1,7 @@
 #include "rstack/reader.h"
 
 #include "platform/hash.h"
-#include "rstack/placing.h"
+#include "rstack/operands.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -14,6 +14,7 @@ enum { MOST_READS = 1 << 21, MOST_SHOWN = 2 * MOST_FRAMES + 2 };
 
 struct stack_reader {
   placer placing;
+  operand_log operands;
   bool has_looked;
   /* The outer frames seldom change from one stack to the next. */
   r_context earlier[MOST_FRAMES + 1];
@@ -137,6 +138,11 @@ r_stack reader_frames(stack_reader *self, bool collecting) {
   if (collecting)
     self->frames[n++] = record_frame(store, FRAME_collector, 0, 0, NO_NODE);
   return (r_stack){n, self->frames, self->on_stack};
+}
+
+void reader_operands(stack_reader *self) {
+  if (self->has_looked)
+    record_operands(&self->operands, &self->placing);
 }
 
 census_result reader_census(stack_reader *self, const census_request *wanted) {

@@ -34,6 +34,9 @@ void reader_look(stack_reader *self);
 /* Then this records the frames. R may have moved on, as its code stays. */
 r_stack reader_frames(stack_reader *self, bool collecting);
 
+/* Then, if R has not moved on, this records what the user's calls work on. */
+void reader_operands(stack_reader *self);
+
 /* Records what the variables hold, as of the latest look. */
 census_result reader_census(stack_reader *self, const census_request *wanted);
 

@@ -9,7 +9,7 @@
 #include <time.h>
 
 static struct {
-  bool is_open;
+  bool is_open, with_operands;
   sample_writer writer;
   stack_reader *reader;
   unwinder *unwinding;
@@ -28,6 +28,7 @@ unwinder *own_unwinder(loaded_code *code, const stack_spec *spec) {
 status stacks_open(const char *path, const stack_spec *spec, failure *why) {
   stacks_close();
   self.is_open = true;
+  self.with_operands = spec->with_operands;
   if (!safe_read_open() || own_process() == NULL)
     return fail(why, STATUS_UNAVAILABLE, NO_EVENT, "R's stack cannot be read");
   self.writer.out = recording_open(path);
@@ -107,6 +108,8 @@ stacks take_own_stacks(const void *context, bool with_native) {
   const r_stack r = read_own_stacks(context, with_native ? natives : NULL, &n);
   const stacks found = {record_r_stack(&self.writer, r.frames, r.n),
                         record_native_stack(&self.writer, natives, n)};
+  if (self.with_operands && r.n > 0)
+    reader_operands(self.reader);
   stacks_release();
   return found;
 }

@@ -8,7 +8,7 @@
 #include "sampling/samples.h"
 
 typedef struct {
-  bool unwinds, whole_stack;
+  bool unwinds, whole_stack, with_operands;
   landmarks known;
 } stack_spec;
 

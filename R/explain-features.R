@@ -1,0 +1,203 @@
+# The features of a costly call, which the remedies are chosen by. Pure.
+
+seconds_in <- function(samples, causes) {
+  sum(samples$seconds[samples$cause %in% causes])
+}
+
+# The value of `column` with the most seconds, among `rows`.
+commonest <- function(samples, column, rows = TRUE) {
+  rows <- which(rep_len(rows, nrow(samples)) & !is.na(samples[[column]]))
+  values <- samples[[column]][rows]
+  sums <- sum_by(samples$seconds[rows], match(values, values), length(values))
+  values[which.max(sums)][1L]
+}
+
+# `rows` are the samples of one call in one context. Gives an environment in
+# which each of the `features` is worked out when it is first asked for. One that is not
+# known is NA or NULL.
+call_features <- function(evidence, rows, features) {
+  x <- new.env(parent = topenv())
+  x$evidence <- evidence
+  x$rows <- rows
+  for (name in names(features)) {
+    do.call(delayedAssign, list(name, features[[name]], x, x))
+  }
+  x
+}
+
+features <- alist(
+  # Its time.
+  samples = table_rows(evidence$samples, rows),
+  at = table_rows(samples, which.max(samples$seconds)),
+  seconds = sum(samples$seconds),
+  share = function(cause) seconds_in(samples, cause) / seconds,
+  share_where = function(holds) sum(samples$seconds[which(holds)]) / seconds,
+  doing = function(activity) share_where(samples$activity %in% activity),
+  leaf = commonest(samples, "leaf"),
+  # Single values are allocated and collected too, and leave few marks.
+  interpreted = share("interpreter") >= 0.15 &&
+    share("interpreter") + share("memory") * !allocates >= 0.5,
+  marks = table_rows(evidence$marks, evidence$marks$subject == at$subject),
+  allocates = sum(marks$bytes[marks$size >= 4096]) / slowest_fill >= seconds,
+  copies = repeated_copies(marks),
+  metrics = evidence$metrics(evidence$samples$row[rows]),
+
+  # How it is written.
+  path = path_of(evidence, at$call),
+  code = if (!is.null(path)) whole_call(path),
+  name = if (is.null(path)) bare_name(first_known(at$called, "")) else
+    paste0(head_of(if (sets_part) code[[2L]] else code), if (sets_part) "<-"),
+  sets_part = head_of(code) %in% assignments && is.call(code[[2L]]),
+  statement = if (!is.null(path)) path$code[[statement_start(path)]],
+  parent = c(rev(setdiff(utils::head(path$heads, -1L), "(")), "")[1L],
+  first = argument_of(code, 1L, c("x", "X")),
+  target = if (head_of(statement) %in% assignments) statement[[2L]],
+  has = function(...) any(c(...) %in% names(code)),
+  says = function(...) any(c(...) %in% all.names(statement)),
+  applies = if (name %in% names(repeater_kinds)) applied_function(code),
+  # The function that does the work, as sd() does in apply(m, 1, sd).
+  fn = if (is_own_repeater && is.name(applies)) as.character(applies) else name,
+
+  # What repeats it, and how often.
+  chain = stack_repeaters(evidence, at$chain),
+  repeater = main_repeater(chain$repeaters),
+  kind = if (at$recursive) "recursion" else repeater$kind %||% "none",
+  is_own_repeater = isTRUE(repeater$call == at$call) && repeater$kind != "loop",
+  in_groups = kind %in% c("groups", "rows", "by", "split"),
+  seen = max(times_seen(evidence, at$call), sum(diff(rows) > 1L) > 0L),
+  looks = nrow(operands_of(evidence, at$call, "call")),
+  turns = max(seen, vapply(chain$repeaters, `[[`, 0, "turns")),
+  # Without operands, only the interpreter's share tells of many calls.
+  many = kind != "none" && if (looks == 0L) interpreted else
+    turns >= least_turns && (is_own_repeater || seen >= min(5, looks / 4)),
+  often = many && (looks == 0L || seconds / turns < 0.005 || seen > looks / 2),
+  each = function(...) often && !in_groups && fn %in% c(...),
+  repeats = function(...) any(c(...) %in% all.names(repeater$code)),
+  by_rows = repeater$name %in% "apply" && repeater$kind == "apply" &&
+    identical(argument_of(repeater$code, 2L, "MARGIN") == 1, TRUE),
+
+  # What it works on.
+  arguments = operands_of(evidence, at$call, "argument"),
+  scope = if (!is.null(path)) call_scope(evidence, path),
+  fact = function(code, fact) variable_fact(scope, root_variable(code), fact),
+  sizes = function(position) {
+    one <- table_rows(arguments, arguments$position %in% position)
+    largest(first_known(ifelse(one$type == list_type, one$rows, NA), one$length))
+  },
+  size = largest(c(sizes(1:3), variable_fact(scope, variables_in(statement), "size"))),
+  type = arguments$type[match(1, arguments$position)],
+  class = first_known(arguments$class[match(1, arguments$position)],
+                      fact(if (sets_part) code[[2L]] else first, "class") %||% NA),
+  is_frame = class %in% c("data.frame", "tbl_df", "grouped_df", "data.table",
+                          "spec_tbl_df") ||
+    share_where(!is.na(samples$method)) >= 0.5,
+  single = if (is_own_repeater) repeater$name != "apply" else sizes(1:3) <= 1,
+  distinct = few_distinct(arguments),
+  distinct_turns = if (kind == "apply" && repeater$name != "apply" &&
+                         !anyNA(inputs_of(repeater$code, evidence$syntax))) {
+    inputs <- operands_of(evidence, repeater$call, "argument")
+    if (sum(unique(inputs[c("position", "length")])$length == repeater$width) %in% 1L) {
+      few_distinct(table_rows(inputs, inputs$length %in% repeater$width))
+    }
+  },
+  same = repeated_input(evidence, chain),
+  steady = function(at) {
+    many && !is.null(argument_of(code, at)) &&
+      is_invariant(argument_of(code, at), scope, evidence$syntax)
+  },
+  trend = if (kind != "none" && !is.null(target) &&
+                root_variable(target) %in% variables_in(if (sets_part) code[[3L]] else code)) {
+    moved <- commonest(samples, "trend")
+    if (moved %in% c(-1, 1)) moved else fact(target, "trend")
+  },
+  search = if (many && !is.null(scope) && !isTRUE(repeater$width < least_turns)) {
+    search_in(statement, scope, size)
+  },
+  searches = function(kind) name %in% searching_functions && identical(search$kind, kind),
+  by_name = many && is_by_name(code, scope),
+  slice = if (many && !is.null(scope)) slice_kind(statement, scope) else "",
+  joined = joined_rows(evidence, path),
+  is_scanning = share("builtin") >= 0.6,
+  ends_in_vector = {
+    last <- argument_of(path$code[[length(path$code) - 1L]], 2L)
+    is.name(last) && is.na(fact(last, "rows")) && isTRUE(fact(last, "size") > 1) ||
+      is.name(last) && isTRUE(fact(last, "rows") == fact(last, "size"))
+  },
+  # The time is in the user's own code, or in small functions of base R.
+  is_plain_code = !isTRUE(sizes(1:3) > 100 && !is_own_repeater && fn %in% plain_functions &&
+                            share("interpreter") < 0.5) && (
+    fn %in% c(plain_functions, names(repeater_kinds)) ||
+      share_where(is.na(samples$called) | samples$leaf == samples$called &
+                    samples$called %in% c("FUN", ".f")) >= 0.5 ||
+      !is.null(defined_function(evidence$syntax, fn))
+  )
+)
+
+# The reference BLAS does its work in the very routine that was called. Others
+# hand it on to kernels, even if they export nothing that tells who they are.
+is_reference_blas <- function(samples) {
+  samples$cause == "blas" & samples$is_plain &
+    grepl("^i?[sdcz][a-z0-9]{2,5}_$", samples$routine)
+}
+
+# Time in an installed package's native code is what a good program looks like.
+is_own_native <- function(samples, text) {
+  samples$cause == "compiled" & !is.na(samples$native) &
+    !is_system_library(samples$object) &
+    (is_users_source(samples$native_file, text) | samples$is_own)
+}
+
+# Allocating and filling memory goes at least this fast, in bytes a second. Time
+# beyond that is not the allocations' doing.
+slowest_fill <- 5e7
+
+# The `size` that is allocated most, if that is done many `times`.
+repeated_copies <- function(marks) {
+  large <- table_rows(marks, marks$size >= 1e4)
+  large$seconds <- large$bytes
+  size <- commonest(large, "size")
+  times <- sum(large$bytes[large$size %in% size]) / size
+  if (isTRUE(times >= 10)) list(size = size, times = times)
+}
+
+# The `length` of the longest argument and its `distinct` values, if those are
+# few, and no other argument is long.
+few_distinct <- function(arguments) {
+  long <- table_rows(arguments, which(arguments$length > 100))
+  at <- which.max(long$distinct)
+  if (length(unique(long$position)) == 1L &&
+        isTRUE(10 * long$distinct[at] <= long$length[at])) {
+    list(length = long$length[at], distinct = long$distinct[at])
+  }
+}
+
+filtering_functions <- c("filter", "subset", "[")
+
+# For a join or a filter: the rows that the join `made` and those that it was
+# `given`, if it made many times more, and they are filtered next.
+joined_rows <- function(evidence, path) {
+  calls <- seq_along(evidence$syntax$rows)
+  names <- sub("^.*::", "", evidence$syntax$tree$name[evidence$syntax$rows])
+  rows_given <- function(call) {
+    largest(operands_of(evidence, call, c("argument", "variable"))$rows)
+  }
+  for (join in calls[names %in% join_functions]) {
+    joining <- path_of(evidence, join)
+    if (is.null(joining)) next
+    statement <- joining$code[[statement_start(joining)]]
+    result <- if (head_of(statement) %in% assignments) root_variable(statement[[2L]])
+    for (filter in calls[names %in% filtering_functions & calls != join]) {
+      filtering <- path_of(evidence, filter)
+      data <- if (!is.null(filtering)) argument_of(whole_call(filtering), 1L)
+      follows <- any(result %in% variables_in(data)) ||
+        names[join] %in% all.names(data)
+      made <- rows_given(filter)
+      given <- largest(unlist(operands_of(evidence, join, c("argument", "variable"))[c("rows", "length")]))
+      if (follows && isTRUE(made >= 10 * given) &&
+            (identical(path, joining) || identical(path, filtering) ||
+               utils::tail(filtering$rows, 1L) %in% path$rows)) {
+        return(list(made = made, given = given, name = names[join]))
+      }
+    }
+  }
+}

@@ -1,0 +1,215 @@
+# What a repeated call works on: the same each time, ever more, or all of a
+# table for one key. Pure. The source proposes each pattern, and the operands
+# that were seen must bear it out.
+
+# The code that is run anew around a call: its loop, or else its function. It has
+# what that `sets`, and the `variables` that were seen in it.
+call_scope <- function(evidence, path) {
+  at <- max(path$first, path$loops, 1L)
+  row <- path$rows[at]
+  key <- paste("scope", row)
+  if (is.null(evidence$paths[[key]])) {
+    code <- path$code[[at]]
+    is_function <- path$heads[at] == "function"
+    operands <- evidence$operands
+    within <- operands$row >= row &
+      operands$row < row + evidence$syntax$tree$size[row]
+    assign(key, envir = evidence$paths, list(
+      code = code, is_loop = path$heads[at] %in% loops,
+      sets = assignments_in(if (is_function) code[[3L]] else code),
+      formals = if (is_function) names(code[[2L]]),
+      variables = variable_table(
+        table_rows(operands, which(within & operands$role == "variable")),
+        table_rows(operands, which(within & operands$role == "call"))
+      )
+    ))
+  }
+  evidence$paths[[key]]
+}
+
+# For each `name`: its largest `size`, its `type` and `class`, whether it is
+# `steady` from call to call, and the `trend` of its size.
+variable_table <- function(looks, calls) {
+  group <- group_rows(looks["name"])
+  n <- max(0L, group)
+  size <- first_known(ifelse(looks$type == list_type, looks$rows, NA),
+                      looks$length, 0)
+  most <- order(group, -size)
+  most <- most[!duplicated(group[most])]
+  sums <- function(x) sum_by(as.double(x), group, n)
+  renewed <- sums(calls$changed[match(looks$record, calls$record)] %in% 1)
+  moves <- sums(looks$step != 0)
+  trend <- sums(looks$step) / pmax(moves, 1)
+  new_table(
+    name = looks$name[most], size = size[most], rows = looks$rows[most],
+    type = looks$type[most], class = looks$class[most],
+    steady = sums(looks$changed) <= renewed / 4,
+    trend = sign(trend) * (abs(trend) >= 0.5 & moves >= 5)
+  )
+}
+
+# As R numbers them.
+environment_type <- 4
+double_type <- 14
+string_type <- 16
+list_type <- 19
+
+variable_fact <- function(scope, names, fact) {
+  scope$variables[[fact]][match(names, scope$variables$name)]
+}
+
+# Does `code` give the same value at each turn? A variable that the scope sets
+# does so only if that is once, from others that do.
+is_invariant <- function(code, scope, syntax, depth = 0L) {
+  inputs <- inputs_of(code, syntax)
+  sets <- scope$sets
+  if (anyNA(inputs) || depth > 4L || any(inputs %in% sets$modified) ||
+        environment_type %in% variable_fact(scope, inputs, "type")) {
+    return(FALSE)
+  }
+  # A function or a group may be handed anything, so its inputs must be seen.
+  unseen <- scope$is_loop | !inputs %in% c(scope$formals, variables_in(code))
+  steady <- first_known(variable_fact(scope, inputs, "steady"), unseen)
+  all(steady[!inputs %in% sets$names]) &&
+    all(vapply(intersect(inputs, sets$names), function(name) {
+      values <- sets$values[sets$names == name]
+      length(values) == 1L && !is.null(values[[1L]]) &&
+        !name %in% scope$formals &&
+        is_invariant(values[[1L]], scope, syntax, depth + 1L)
+    }, NA))
+}
+
+# The outermost call of a `chain` that is repeated on the same input: its `call`,
+# `code`, `repeater` and how often it was `seen`. NULL if there is none.
+repeated_input <- function(evidence, chain) {
+  for (at in which(chain$outside > 0L)) {
+    repeater <- chain$repeaters[[chain$outside[at]]]
+    key <- paste("same", chain$calls[at], repeater$row)
+    if (!exists(key, evidence$paths, inherits = FALSE)) {
+      assign(key, invariant_call(evidence, chain$calls[at], repeater),
+             evidence$paths)
+    }
+    if (!is.null(evidence$paths[[key]])) {
+      return(evidence$paths[[key]])
+    }
+  }
+}
+
+invariant_call <- function(evidence, call, repeater) {
+  path <- path_of(evidence, call)
+  seen <- times_seen(evidence, call)
+  if (is.null(path) || seen < 4 ||
+        utils::tail(path$heads, 1L) %in% frameworks) {
+    return(NULL)
+  }
+  scope <- call_scope(evidence, path)
+  holds <- function(code) is_invariant(code, scope, evidence$syntax)
+  code <- whole_call(path)
+  # An empty vector to fill in is a new one each time.
+  if (head_of(code) %in% words("numeric integer character matrix rep list") ||
+        !holds(code) || may_change_unseen(code, scope, repeater) ||
+        is_benchmark(repeater, scope, holds)) {
+    return(NULL)
+  }
+  n <- length(path$rows)
+  for (at in rev(seq_len(n - 1L))) {
+    if (at <= path$first || path$heads[at] %in% setdiff(frameworks, "(") ||
+          !holds(path$code[[at]])) {
+      break
+    }
+    code <- path$code[[at]]
+  }
+  list(call = call, code = code, repeater = repeater, seen = seen)
+}
+
+# A file may be written meanwhile, and a look may miss the change of one element
+# that a caller makes.
+may_change_unseen <- function(code, scope, repeater) {
+  around <- c(all.names(repeater$code), all.names(scope$code))
+  modified <- assignments_in(repeater$code)$modified
+  times_named <- tabulate(match(all.names(repeater$code), modified),
+                          length(modified))
+  (any(all.names(code) %in% file_readers) &&
+     any(around %in% setdiff(file_writers, "cat"))) || "<<-" %in% around ||
+    (!identical(scope$code, repeater$code) &&
+       (any(times_named > 1L) || any(modified %in% all.vars(code))))
+}
+
+# A loop whose turns are all alike is there to be timed.
+is_benchmark <- function(repeater, scope, holds) {
+  code <- repeater$code
+  repeater$name == "for" && !as.character(code[[2L]]) %in% all.vars(code[[4L]]) &&
+    (!identical(code, scope$code) || holds(code[[4L]]))
+}
+
+# The variables that differ from turn to turn as a whole.
+varying_names <- function(scope) {
+  variables <- scope$variables
+  c(scope$sets$names,
+    setdiff(variables$name[!variables$steady], scope$sets$modified),
+    setdiff(scope$formals, variables$name))
+}
+
+least_table <- 200
+
+# The first comparison in a `statement` of a long `table` with one `key`, and its
+# `kind`. `size` is that of the data, whose columns may not have been seen.
+search_in <- function(statement, scope, size) {
+  varying <- varying_names(scope)
+  is_key <- function(code) {
+    names <- intersect(variables_in(code), varying)
+    sizes <- first_known(variable_fact(scope, names, "size"), 1)
+    length(names) > 0L && all(sizes <= 10) &&
+      !any(vapply(calls_to(code, "["), function(one) {
+        any(vapply(parts_of(one), is.null, NA))
+      }, NA))
+  }
+  is_table <- function(code) {
+    names <- variables_in(code)
+    sizes <- variable_fact(scope, names, "size")
+    length(names) > 0L && !any(names %in% varying) &&
+      isTRUE(largest(replace(sizes, sizes %in% c(0, NA), size)) >= least_table)
+  }
+  said <- all.names(statement)
+  heads <- names(search_kinds)[search_kinds != "nearest" |
+                                 all(c("which.min", "abs") %in% said)]
+  found <- Filter(function(one) length(one) > 2L, calls_to(statement, heads))
+  for (one in found[order(match(vapply(found, head_of, ""), heads))]) {
+    for (sides in list(parts_of(one)[1:2], parts_of(one)[2:1])) {
+      if (is_table(sides[[1L]]) && is_key(sides[[2L]])) {
+        return(list(kind = search_kinds[[head_of(one)]], table = sides[[1L]],
+                    key = sides[[2L]]))
+      }
+    }
+  }
+}
+
+# Is `code` an element of a long list or vector, taken or set by its name?
+is_by_name <- function(code, scope) {
+  if (head_of(code) %in% assignments) code <- code[[2L]]
+  if (!head_of(code) %in% c("[", "[[") || !is.name(code[[2L]])) {
+    return(FALSE)
+  }
+  table <- as.character(code[[2L]])
+  is_text <- vapply(parts_of(code)[-1L], function(index) {
+    head_of(index) %in% text_functions ||
+      variable_fact(scope, root_variable(index), "type") %in% string_type
+  }, NA)
+  any(is_text) && is.na(variable_fact(scope, table, "class")) &&
+    isTRUE(variable_fact(scope, table, "size") >= 5 * least_table)
+}
+
+# "prefix" for x[1:i] or "window" for x[(i - k):i], if the statement sums one up.
+slice_kind <- function(statement, scope) {
+  varying <- varying_names(scope)
+  varies <- function(code) any(variables_in(code) %in% varying)
+  for (summary in calls_to(statement, summary_functions)) {
+    slice <- argument_of(summary, 1L)
+    index <- if (head_of(slice) == "[") argument_of(slice, 2L)
+    if (head_of(index) %in% c(":", "seq_len") && varies(index[[length(index)]]) &&
+          !varies(slice[[2L]])) {
+      return(if (length(index) > 2L && varies(index[[2L]])) "window" else "prefix")
+    }
+  }
+  ""
+}
