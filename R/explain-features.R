@@ -34,11 +34,9 @@ features <- alist(
   share_where = function(holds) sum(samples$seconds[which(holds)]) / seconds,
   doing = function(activity) share_where(samples$activity %in% activity),
   leaf = commonest(samples, "leaf"),
-  # Single values are allocated and collected too, and leave few marks.
-  interpreted = share("interpreter") >= 0.15 &&
-    share("interpreter") + share("memory") * !allocates >= 0.5,
+  interpreted = is_interpreted(evidence, at$block),
   marks = table_rows(evidence$marks, evidence$marks$subject == at$subject),
-  allocates = sum(marks$bytes[marks$size >= 4096]) / slowest_fill >= seconds,
+  allocates = makes_vectors(marks, seconds),
   copies = repeated_copies(marks),
   metrics = evidence$metrics(evidence$samples$row[rows]),
 
@@ -51,10 +49,12 @@ features <- alist(
   statement = if (!is.null(path)) path$code[[statement_start(path)]],
   parent = c(rev(setdiff(utils::head(path$heads, -1L), "(")), "")[1L],
   first = argument_of(code, 1L, c("x", "X")),
+  destination = argument_of(code, 2L, c("file", "con", "path")),
+  pattern = argument_of(code, 1L + startsWith(name, "str_"), "pattern"),
   target = if (head_of(statement) %in% assignments) statement[[2L]],
   has = function(...) any(c(...) %in% names(code)),
   says = function(...) any(c(...) %in% all.names(statement)),
-  applies = if (name %in% names(repeater_kinds)) applied_function(code),
+  applies = applied_function(code),
   # The function that does the work, as sd() does in apply(m, 1, sd).
   fn = if (is_own_repeater && is.name(applies)) as.character(applies) else name,
 
@@ -69,7 +69,7 @@ features <- alist(
   turns = max(seen, vapply(chain$repeaters, `[[`, 0, "turns")),
   # Without operands, only the interpreter's share tells of many calls.
   many = kind != "none" && if (looks == 0L) interpreted else
-    turns >= least_turns && (is_own_repeater || seen >= min(5, looks / 4)),
+    turns >= least_turns && (is_own_repeater || in_groups || seen >= min(5, looks / 4)),
   often = many && (looks == 0L || seconds / turns < 0.005 || seen > looks / 2),
   each = function(...) often && !in_groups && fn %in% c(...),
   repeats = function(...) any(c(...) %in% all.names(repeater$code)),
@@ -79,6 +79,11 @@ features <- alist(
   # What it works on.
   arguments = operands_of(evidence, at$call, "argument"),
   scope = if (!is.null(path)) call_scope(evidence, path),
+  is_fixed = function(code) {
+    !is.null(path) && is_invariant(code, own_scope(evidence, c(
+      setdiff(chain$calls, at$call), at$call
+    )), evidence$syntax)
+  },
   fact = function(code, fact) variable_fact(scope, root_variable(code), fact),
   sizes = function(position) {
     one <- table_rows(arguments, arguments$position %in% position)
@@ -87,6 +92,7 @@ features <- alist(
   size = largest(c(sizes(1:3), variable_fact(scope, variables_in(statement), "size"))),
   type = arguments$type[match(1, arguments$position)],
   class = first_known(arguments$class[match(1, arguments$position)],
+                      dispatched_class(commonest(samples, "called")),
                       fact(if (sets_part) code[[2L]] else first, "class") %||% NA),
   is_frame = class %in% c("data.frame", "tbl_df", "grouped_df", "data.table",
                           "spec_tbl_df") ||
@@ -94,16 +100,15 @@ features <- alist(
   single = if (is_own_repeater) repeater$name != "apply" else sizes(1:3) <= 1,
   distinct = few_distinct(arguments),
   distinct_turns = if (kind == "apply" && repeater$name != "apply" &&
-                         !anyNA(inputs_of(repeater$code, evidence$syntax))) {
+                         !anyNA(pure_inputs(repeater$code, evidence$syntax))) {
     inputs <- operands_of(evidence, repeater$call, "argument")
-    if (sum(unique(inputs[c("position", "length")])$length == repeater$width) %in% 1L) {
+    if (length(unique(inputs$position[inputs$length %in% repeater$width])) == 1L) {
       few_distinct(table_rows(inputs, inputs$length %in% repeater$width))
     }
   },
   same = repeated_input(evidence, chain),
   steady = function(at) {
-    many && !is.null(argument_of(code, at)) &&
-      is_invariant(argument_of(code, at), scope, evidence$syntax)
+    many && !is.null(argument_of(code, at)) && is_fixed(argument_of(code, at))
   },
   trend = if (kind != "none" && !is.null(target) &&
                 root_variable(target) %in% variables_in(if (sets_part) code[[3L]] else code)) {
@@ -111,13 +116,21 @@ features <- alist(
     if (moved %in% c(-1, 1)) moved else fact(target, "trend")
   },
   search = if (many && !is.null(scope) && !isTRUE(repeater$width < least_turns)) {
-    search_in(statement, scope, size)
+    data <- lapply(chain$calls, operands_of, evidence = evidence, role = "argument")
+    search_in(statement, scope, largest(c(size, unlist(lapply(data, `[[`, "rows")))),
+              in_groups)
   },
   searches = function(kind) name %in% searching_functions && identical(search$kind, kind),
   by_name = many && is_by_name(code, scope),
   slice = if (many && !is.null(scope)) slice_kind(statement, scope) else "",
   joined = joined_rows(evidence, path),
   is_scanning = share("builtin") >= 0.6,
+  is_first_of_few = parent %in% c("[", "head") && {
+    outer <- path$code[[length(path$code) - 1L]]
+    kept <- argument_of(outer, 2L, "n")
+    if (head_of(kept) == ":") kept <- kept[[3L]]
+    identical(outer[[2L]], code) && is.numeric(kept) && kept <= 100
+  },
   ends_in_vector = {
     last <- argument_of(path$code[[length(path$code) - 1L]], 2L)
     is.name(last) && is.na(fact(last, "rows")) && isTRUE(fact(last, "size") > 1) ||
@@ -127,6 +140,7 @@ features <- alist(
   is_plain_code = !isTRUE(sizes(1:3) > 100 && !is_own_repeater && fn %in% plain_functions &&
                             share("interpreter") < 0.5) && (
     fn %in% c(plain_functions, names(repeater_kinds)) ||
+      is_own_repeater && !name %in% names(repeater_kinds) ||
       share_where(is.na(samples$called) | samples$leaf == samples$called &
                     samples$called %in% c("FUN", ".f")) >= 0.5 ||
       !is.null(defined_function(evidence$syntax, fn))
@@ -147,9 +161,31 @@ is_own_native <- function(samples, text) {
     (is_users_source(samples$native_file, text) | samples$is_own)
 }
 
+dispatched_class <- function(method) {
+  class <- sub("^[^.]+[.]", "", method)
+  ifelse(class %in% c(date_classes, "factor", "data.table"), class, NA)
+}
+
 # Allocating and filling memory goes at least this fast, in bytes a second. Time
 # beyond that is not the allocations' doing.
 slowest_fill <- 5e7
+
+makes_vectors <- function(marks, seconds) {
+  sum(marks$bytes[marks$size >= 4096]) / slowest_fill >= seconds
+}
+
+# Is a loop or a line busy with small values? One call has too few samples to
+# tell. The collector's time says nothing, as it depends on all else that lives.
+is_interpreted <- function(evidence, block) {
+  samples <- table_rows(evidence$samples[c("cause", "seconds")],
+                        evidence$samples$block == block)
+  marks <- table_rows(evidence$marks[c("bytes", "size")],
+                      evidence$marks$block == block)
+  seconds <- sum(samples$seconds)
+  interpreter <- seconds_in(samples, "interpreter")
+  least <- if (makes_vectors(marks, seconds)) 0.6 else 0.3
+  interpreter >= max(0.1 * seconds, least * (seconds - seconds_in(samples, "memory")))
+}
 
 # The `size` that is allocated most, if that is done many `times`.
 repeated_copies <- function(marks) {

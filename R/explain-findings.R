@@ -9,6 +9,8 @@ most_calls <- 20L
 # good program looks like. It must be much of a run that is not short.
 least_method <- c(share = 0.3, seconds = 0.25)
 
+measured_codes <- c("compiled_hot_spot", "cache_misses", "branch_misses")
+
 no_findings <- data.frame(
   code = character(), file = character(), line = integer(), share = double(),
   evidence = character(), advice = character(), seconds = double(),
@@ -75,8 +77,7 @@ finding_key <- function(part) {
   x <- part$x
   remedy <- remedies[[part$id]]
   wide <- Filter(function(one) one$turns >= least_turns, x$chain$repeaters)
-  if (remedy$code %in% c("waiting", "compiled_hot_spot", "cache_misses",
-                         "branch_misses")) {
+  if (remedy$code %in% c("waiting", measured_codes)) {
     paste(part$id, x$at$place)
   } else if (x$kind == "recursion") {
     paste("recursion", x$at$name)
@@ -100,7 +101,7 @@ is_worth_telling <- function(parts, samples) {
   seconds <- stake_of(parts)
   n <- length(unique(samples$time)) + seconds_in(samples, "waiting") / wait_period
   least <- if (parts[[1L]]$id %in% names(method_remedies) &&
-                 is.null(remedies[[parts[[1L]]$id]]$at_stake)) least_method else
+                 !remedies[[parts[[1L]]$id]]$code %in% measured_codes) least_method else
     c(least_share, least_stake)
   lower_bound(min(1, seconds / sum(samples$seconds)), n) >= least[[1L]] &&
     seconds >= least[[2L]]

@@ -20,6 +20,11 @@ dplyr_verbs <- words(
   "count add_count tally"
 )
 
+# They evaluate their arguments among the columns of a table.
+masking_functions <- c(dplyr_verbs, words(
+  "[ with within subset transform arrange group_by do lm glm aggregate"
+))
+
 # The calls that repeat what they are given.
 repeater_kinds <- named_by_kind(
   apply = c(words("lapply sapply vapply mapply Map apply replicate Reduce",
@@ -28,6 +33,8 @@ repeater_kinds <- named_by_kind(
   groups = dplyr_verbs,
   callback = words("optim optimize optimise nlm nlminb uniroot integrate boot")
 )
+
+date_classes <- words("Date POSIXct POSIXlt POSIXt IDate difftime")
 
 date_parsers <- words(
   "as.Date as.POSIXct as.POSIXlt strptime as.IDate ymd dmy mdy ymd_hms dmy_hms",
@@ -107,7 +114,7 @@ searching_functions <- c(names(search_kinds), words(
 # Their value depends on their arguments alone, or on a file, and they have no
 # other effect.
 pure_functions <- c(
-  elementwise_functions, file_readers, join_functions, binding_functions,
+  setdiff(elementwise_functions, c("glue", "str_glue")), file_readers, join_functions, binding_functions,
   frame_makers, summary_functions,
   setdiff(c(names(repeater_kinds)[repeater_kinds != "callback"]), "replicate"),
   words(

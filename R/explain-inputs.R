@@ -12,10 +12,11 @@ call_scope <- function(evidence, path) {
     code <- path$code[[at]]
     is_function <- path$heads[at] == "function"
     operands <- evidence$operands
-    within <- operands$row >= row &
-      operands$row < row + evidence$syntax$tree$size[row]
+    end <- row + evidence$syntax$tree$size[row]
+    within <- operands$row >= row & operands$row < end
     assign(key, envir = evidence$paths, list(
-      code = code, is_loop = path$heads[at] %in% loops,
+      code = code, row = row, end = end,
+      is_loop = path$heads[at] %in% loops, is_masked = FALSE,
       sets = assignments_in(if (is_function) code[[3L]] else code),
       formals = if (is_function) names(code[[2L]]),
       variables = variable_table(
@@ -27,6 +28,52 @@ call_scope <- function(evidence, path) {
   evidence$paths[[key]]
 }
 
+# The same for the last of a stack's `calls` by itself. In an argument of mutate()
+# or its like, a name may be a column's, whatever it means elsewhere.
+own_scope <- function(evidence, calls) {
+  call <- calls[length(calls)]
+  path <- path_of(evidence, call)
+  scope <- call_scope(evidence, path)
+  scope$is_fixed <- function(formal) is_passed_fixed(formal, scope, evidence, calls)
+  n <- length(path$rows)
+  piped <- previous(path$heads %in% pipe_operators) & path$positions == 2L
+  masks <- (path$heads[-n] %in% masking_functions &
+              (path$positions[-1L] > 1L | piped[-n])) | path$heads[-n] == "~"
+  if (any(masks)) {
+    looks <- operands_of(evidence, call, "variable")
+    scope$is_masked <- TRUE
+    scope$variables <- variable_table(table_rows(looks, looks$type != 0),
+                                      operands_of(evidence, call, "call"))
+  }
+  scope
+}
+
+# Samples fall on the slow turns, which may all have one input although the others
+# have not. So the caller's code must agree that an argument stays the same.
+is_passed_fixed <- function(formal, scope, evidence, calls) {
+  rows <- evidence$syntax$rows[calls]
+  outer <- max(0L, which(rows < scope$row | rows >= scope$end))
+  path <- if (outer > 0L) path_of(evidence, calls[outer])
+  if (is.null(path)) {
+    return(FALSE)
+  }
+  code <- whole_call(path)
+  if (head_of(code) %in% names(repeater_kinds)) {
+    return(formal != scope$formals[1L] && grepl(
+      "^([lsv]?apply|map(_.*)?|walk|optim.*)$", head_of(code)
+    ))
+  }
+  matched <- tryCatch(
+    match.call(as.function(c(as.list(scope$code[[2L]]), NA)), code,
+               envir = emptyenv()),
+    error = function(error) NULL
+  )
+  !is.null(matched) &&
+    !is.null(defined_function(evidence$syntax, head_of(code))) &&
+    is_invariant(matched[[formal]], own_scope(evidence, calls[seq_len(outer)]),
+                 evidence$syntax)
+}
+
 # For each `name`: its largest `size`, its `type` and `class`, whether it is
 # `steady` from call to call, and the `trend` of its size.
 variable_table <- function(looks, calls) {
@@ -34,7 +81,7 @@ variable_table <- function(looks, calls) {
   n <- max(0L, group)
   size <- first_known(ifelse(looks$type == list_type, looks$rows, NA),
                       looks$length, 0)
-  most <- order(group, -size)
+  most <- order(group, -size, looks$type == 0)
   most <- most[!duplicated(group[most])]
   sums <- function(x) sum_by(as.double(x), group, n)
   renewed <- sums(calls$changed[match(looks$record, calls$record)] %in% 1)
@@ -61,16 +108,19 @@ variable_fact <- function(scope, names, fact) {
 # Does `code` give the same value at each turn? A variable that the scope sets
 # does so only if that is once, from others that do.
 is_invariant <- function(code, scope, syntax, depth = 0L) {
-  inputs <- inputs_of(code, syntax)
+  inputs <- pure_inputs(code, syntax)
   sets <- scope$sets
   if (anyNA(inputs) || depth > 4L || any(inputs %in% sets$modified) ||
+        any(startsWith(variables_in(code), ".") & scope$is_masked) ||
         environment_type %in% variable_fact(scope, inputs, "type")) {
     return(FALSE)
   }
   # A function or a group may be handed anything, so its inputs must be seen.
-  unseen <- scope$is_loop | !inputs %in% c(scope$formals, variables_in(code))
+  unseen <- (scope$is_loop & !scope$is_masked) |
+    !inputs %in% c(scope$formals, variables_in(code))
   steady <- first_known(variable_fact(scope, inputs, "steady"), unseen)
   all(steady[!inputs %in% sets$names]) &&
+    all(vapply(intersect(inputs, scope$formals), scope$is_fixed, NA)) &&
     all(vapply(intersect(inputs, sets$names), function(name) {
       values <- sets$values[sets$names == name]
       length(values) == 1L && !is.null(values[[1L]]) &&
@@ -86,7 +136,7 @@ repeated_input <- function(evidence, chain) {
     repeater <- chain$repeaters[[chain$outside[at]]]
     key <- paste("same", chain$calls[at], repeater$row)
     if (!exists(key, evidence$paths, inherits = FALSE)) {
-      assign(key, invariant_call(evidence, chain$calls[at], repeater),
+      assign(key, invariant_call(evidence, chain$calls[seq_len(at)], repeater),
              evidence$paths)
     }
     if (!is.null(evidence$paths[[key]])) {
@@ -95,25 +145,26 @@ repeated_input <- function(evidence, chain) {
   }
 }
 
-invariant_call <- function(evidence, call, repeater) {
+invariant_call <- function(evidence, calls, repeater) {
+  call <- calls[length(calls)]
   path <- path_of(evidence, call)
   seen <- times_seen(evidence, call)
   if (is.null(path) || seen < 4 ||
         utils::tail(path$heads, 1L) %in% frameworks) {
     return(NULL)
   }
-  scope <- call_scope(evidence, path)
+  scope <- own_scope(evidence, calls)
   holds <- function(code) is_invariant(code, scope, evidence$syntax)
   code <- whole_call(path)
   # An empty vector to fill in is a new one each time.
   if (head_of(code) %in% words("numeric integer character matrix rep list") ||
-        !holds(code) || may_change_unseen(code, scope, repeater) ||
+        !holds(code) || may_change_unseen(code, scope, repeater, evidence$syntax) ||
         is_benchmark(repeater, scope, holds)) {
     return(NULL)
   }
   n <- length(path$rows)
   for (at in rev(seq_len(n - 1L))) {
-    if (at <= path$first || path$heads[at] %in% setdiff(frameworks, "(") ||
+    if (at <= path$first || scope$is_masked || path$heads[at] %in% setdiff(frameworks, "(") ||
           !holds(path$code[[at]])) {
       break
     }
@@ -122,17 +173,17 @@ invariant_call <- function(evidence, call, repeater) {
   list(call = call, code = code, repeater = repeater, seen = seen)
 }
 
-# A file may be written meanwhile, and a look may miss the change of one element
-# that a caller makes.
-may_change_unseen <- function(code, scope, repeater) {
+# A file may be written meanwhile, and a look may miss that a caller changes one
+# element of a global variable.
+may_change_unseen <- function(code, scope, repeater, syntax) {
   around <- c(all.names(repeater$code), all.names(scope$code))
-  modified <- assignments_in(repeater$code)$modified
-  times_named <- tabulate(match(all.names(repeater$code), modified),
-                          length(modified))
+  changed <- if (!identical(scope$code, repeater$code)) {
+    unlist(assignments_in(repeater$code)[c("names", "modified")])
+  }
   (any(all.names(code) %in% file_readers) &&
      any(around %in% setdiff(file_writers, "cat"))) || "<<-" %in% around ||
-    (!identical(scope$code, repeater$code) &&
-       (any(times_named > 1L) || any(modified %in% all.vars(code))))
+    any(changed %in% setdiff(c(pure_inputs(code, syntax), all.vars(scope$code)),
+                             c(scope$formals, scope$sets$names)))
 }
 
 # A loop whose turns are all alike is there to be timed.
@@ -154,8 +205,11 @@ least_table <- 200
 
 # The first comparison in a `statement` of a long `table` with one `key`, and its
 # `kind`. `size` is that of the data, whose columns may not have been seen.
-search_in <- function(statement, scope, size) {
-  varying <- varying_names(scope)
+# `by_group`, those vary too.
+search_in <- function(statement, scope, size, by_group) {
+  found <- scope$variables$name[scope$variables$type != 0]
+  varying <- c(varying_names(scope),
+               if (by_group) setdiff(variables_in(statement), found))
   is_key <- function(code) {
     names <- intersect(variables_in(code), varying)
     sizes <- first_known(variable_fact(scope, names, "size"), 1)
@@ -182,6 +236,20 @@ search_in <- function(statement, scope, size) {
       }
     }
   }
+}
+
+# Is one value sought in x[1:i], or in a vector that grows?
+searches_so_far <- function(statement, scope) {
+  varies <- function(code) any(variables_in(code) %in% varying_names(scope))
+  is_so_far <- function(code) {
+    index <- if (head_of(code) == "[") argument_of(code, 2L)
+    (head_of(index) %in% c(":", "seq_len") && varies(index[[length(index)]]) &&
+       !(length(index) > 2L && varies(index[[2L]]))) ||
+      (is.name(code) &&
+         variable_fact(scope, as.character(code), "trend") %in% 1)
+  }
+  sought <- calls_to(statement, names(which(search_kinds == "equal")))
+  any(vapply(unlist(lapply(sought, parts_of)), is_so_far, NA))
 }
 
 # Is `code` an element of a long list or vector, taken or set by its name?

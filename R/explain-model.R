@@ -57,6 +57,9 @@ gather_evidence <- function(sampled) {
   facts <- stack_facts(sampled$frames, profile, sampled$familiar)
   facts$place <- place_groups(facts)
   facts$subject <- group_rows(facts[c("place", "call", "context")])
+  facts$block <- place_groups(replace(facts, "line", list(
+    first_known(profile$calls$loop[facts$call], facts$line)
+  )))
   facts$chain <- seq_len(nrow(facts))
   facts$is_own <- facts$object %in% sampled$own_libraries
   facts$is_plain <- facts$object %in% sampled$plain_blas

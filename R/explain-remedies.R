@@ -46,6 +46,14 @@ outside_remedies <- list(
       "with one vectorised paste() or sprintf(), and write them in one call."),
     c(setdiff(file_writers, "Sys.sleep"), "file", "close")
   ),
+  rewriting = remedy(
+    "repeated_work", "one file that is written over and over",
+    ~ !has("append") && many && is_fixed(destination) &&
+      (is.character(destination) || fact(destination, "type") == string_type),
+    c("Each call writes over the file of the last. Write it once, after",
+      "{repeater_place}, or only now and then."),
+    words("saveRDS write.csv write.table fwrite write_csv write_rds writeLines")
+  ),
   line_reads = remedy(
     "call_overhead", "a file that is read a line at a time",
     ~ often && (has("n", "nlines", "nrows", "skip", "text") ||
@@ -88,13 +96,11 @@ outside_remedies <- list(
 size_remedies <- list(
   growing_seen = remedy(
     "linear_search", "a search among the elements so far",
-    ~ many && sizes(1) <= 10 && sizes(2) >= least_table &&
-      !is_invariant(argument_of(code, 2L), scope, evidence$syntax) &&
-      (fact(argument_of(code, 2L), "trend") == 1 || says(":", "seq_len")),
-    c("Each call goes through all of {arg(2)}. Let duplicated(), unique() or",
+    ~ many && size >= least_table && searches_so_far(statement, scope),
+    c("Each turn goes through all the elements so far. Let duplicated(), unique() or",
       "match(x, x) find the repeats in the whole vector at once, and table()",
       "count them; or keep the keys in an environment, which is hashed."),
-    words("%in% match is.element")
+    words("%in% match is.element == any sum [ : seq_len")
   ),
   growing_frame = remedy(
     "growing_object", "a data frame that is bound to, row by row",
@@ -270,6 +276,13 @@ group_remedies <- list(
       "d[, median(x), by = g] does that in C."),
     words("median quantile IQR mad fivenum")
   ),
+  grouped_dates = remedy(
+    "per_group_overhead", "arithmetic on dates for each group",
+    ~ in_groups && often && class %in% date_classes,
+    c("Each operation on a date runs R code for its class. Convert the column",
+      "with as.numeric() before it is grouped, and the results back afterwards."),
+    words("[ + - < > <= >= == min max range mean")
+  ),
   aggregating = remedy(
     "slower_method", "aggregate()", ~ name == "aggregate" && fn %in% c(summary_functions, "length"),
     c("aggregate() turns the keys into text and splits every column. Use",
@@ -284,10 +297,12 @@ group_remedies <- list(
   ),
   grouped = remedy(
     "per_group_overhead", "R code for each of many groups",
-    ~ in_groups && often && (interpreted || kind != "by" && repeater$width >= 2e4) &&
+    ~ in_groups && often &&
+      (interpreted || kind != "by" && seconds / repeater$width < 2e-5) &&
       !isTRUE(repeater$width < 1000) &&
       fn %in% c(summary_functions, dplyr_verbs, frameworks, words(
-        "[ + - * / weighted.mean scale n across length any all"
+        "[ + - * / ^ == > < >= <= & ! weighted.mean scale n across length any",
+        "all is.na cumsum row_number"
       )),
     "The cost is in the number of groups, and not in their rows. {summary_text}"
   )
@@ -312,6 +327,12 @@ loop_remedies <- list(
     c("With m for {matrix_text}, max.col(m, \"first\") gives the column of each",
       "row's largest element, and m[cbind(seq_len(nrow(m)), columns)] its value.",
       "Use -m for the least."), words("max min which.max which.min range")
+  ),
+  row_pastes = remedy(
+    "scalar_loop", "apply() of paste() by rows",
+    ~ often && by_rows && has("collapse"),
+    c("Paste whole columns: with m for {matrix_text},",
+      "do.call(paste, c(as.data.frame(m), sep = ...))."), c("paste", "paste0")
   ),
   frame_cells = remedy(
     "data_frame_in_loop", "cells or rows of a data frame, one at a time",
@@ -373,7 +394,7 @@ loop_remedies <- list(
   weighted_draws = remedy(
     "repeated_work", "weighted draws, one at a time",
     ~ often && has("prob") && size >= least_table &&
-      is_invariant(code$prob, scope, evidence$syntax),
+      is_fixed(code$prob),
     c("The weights are sorted anew for each draw. Draw all at once, with",
       "`replace = TRUE`, before {repeater_place}."), c("sample", "sample.int")
   ),
@@ -407,6 +428,30 @@ loop_remedies <- list(
       "elements at once, as with is.na() or grepl(), work on the good ones as a",
       "vector, and report the others once, outside {repeater_place}.")
   ),
+  characters = remedy(
+    "call_overhead", "a string, one character at a time",
+    ~ often && length(code) == 4L && identical(code[[3L]], code[[4L]]) &&
+      is.name(code[[3L]]),
+    c("Split {arg(1)} into its characters once, with strsplit(x, \"\")[[1]], and",
+      "work on that vector as a whole."), words("substr substring str_sub")
+  ),
+  json_records = remedy(
+    "call_overhead", "JSON that is parsed a record at a time",
+    ~ often && single && turns >= 1000,
+    c("Parse all the records in one call, as an array:",
+      "fromJSON(paste0(\"[\", paste(x, collapse = \",\"), \"]\"))."), "fromJSON"
+  ),
+  pattern_list = remedy(
+    "linear_search", "all the text, searched for each of many words",
+    ~ many && !has("fixed", "perl") && !says("fixed") && !is_own_repeater &&
+      sizes(1:3) >= least_table && !is.character(pattern) &&
+      any(variables_in(pattern) %in% varying_names(scope)),
+    c("All the text is searched for each pattern. Split it into words once, and",
+      "match() those; or join the patterns with \"|\" into one. For plain text,",
+      "{if (startsWith(fn, \"str_\")) \"fixed()\" else \"`fixed = TRUE`\"} is much",
+      "faster{if (!startsWith(fn, \"str_\")) \", and else `perl = TRUE`\"}."),
+    words("grepl grep sub gsub str_detect str_count str_replace_all str_remove_all")
+  ),
   one_at_a_time = remedy(
     "call_overhead", "a function of strings or dates, for one value at a time",
     ~ often && !in_groups && (single || is.na(single) && by_rows) && !has("collapse"),
@@ -416,7 +461,7 @@ loop_remedies <- list(
   ),
   date_steps = remedy(
     "call_overhead", "arithmetic on dates, one at a time",
-    ~ often && !in_groups && class %in% c("Date", "POSIXct", "POSIXlt", "factor"),
+    ~ often && !in_groups && class %in% c(date_classes, "factor"),
     c("Each operation on a {class} runs R code for its class. Do it once on the",
       "whole vector; or convert with as.numeric() before {repeater_place}, and",
       "back after it."), words("[ [<- [[ + - < > <= >= == != seq")
@@ -487,6 +532,11 @@ method_remedies <- list(
     ~ doing("compressing") >= 0.5,
     "Give `compress = FALSE`, if a larger file will do.", c("saveRDS", "save")
   ),
+  separating = remedy(
+    "slower_method", "separate() of many rows", ~ size >= 1e4,
+    c("separate() splits by a pattern, a row at a time. For a plain separator use",
+      "data.table::tstrsplit(x, sep, fixed = TRUE)."), "separate"
+  ),
   merging = remedy(
     "slower_method", "merge() of large data frames",
     ~ class == "data.frame" && size >= 1e4,
@@ -528,12 +578,28 @@ method_remedies <- list(
       "the labels instead: by findInterval() for ranges, or match() for codes."),
     "ifelse"
   ),
+  sorting_for_few = remedy(
+    "large_intermediate", "a sort of which one end is kept",
+    ~ !has("partial") && !identical(type, string_type) && is_first_of_few,
+    c("All is sorted, and only a few are kept. For one, use max(), min() or",
+      "which.max(); for more, find the cut with sort(x, partial = k), and sort",
+      "only what lies beyond it."), c("sort", "order")
+  ),
   collating = remedy(
     "slower_method", "sorting strings by locale",
-    ~ (doing("collating") >= 0.3 || type == string_type) && !has("method"),
+    ~ (doing("collating") >= 0.3 || type == string_type) && !has("method") &&
+      sizes(1) >= 1000,
     c("Strings are compared by the rules of the locale. Give",
       "`method = \"radix\"` to sort() or order(), if the order of the C locale",
       "(capitals first) will do."), c("sort", "order")
+  ),
+  all_pairs = remedy(
+    "large_intermediate", "outer() that compares all pairs to count them",
+    ~ parent %in% words("rowSums colSums sum mean rowMeans colMeans") &&
+      as.character(argument_of(code, 3L, "FUN"))[1L] %in% words("== < <= > >="),
+    c("All pairs are compared only to be counted. Sort one vector, and let",
+      "findInterval() count how many of it lie below each of the other; for",
+      "`==`, use match() and tabulate()."), "outer"
   ),
   diagonal = remedy(
     "large_intermediate", "a product of which only the diagonal is kept",
@@ -573,7 +639,9 @@ method_remedies <- list(
   ),
   reference_blas = remedy(
     "reference_blas", "linear algebra in the reference BLAS",
-    ~ share_where(is_reference_blas(samples)) >= 0.3,
+    # A product with a vector waits for memory in any BLAS.
+    ~ share_where(is_reference_blas(samples) &
+                    !(name == "%*%" & samples$routine %in% "dgemv_")) >= 0.3,
     c("Give R an optimised BLAS, such as OpenBLAS (Debian, Ubuntu: apt-get",
       "install libopenblas0-pthread)."),
     at_stake = "blas", evidence = "{blas_evidence(samples)}"

@@ -93,6 +93,10 @@ call_repeater <- function(evidence, call, path) {
   name <- head_of(code)
   kind <- if (name == "[" && any(c("by", "keyby") %in% names(code))) "by" else
     unname(repeater_kinds[name])
+  if (is.na(kind) && "mapply" %in% operands_of(evidence, call, "driver")$name &&
+        !is.null(defined_function(evidence$syntax, name, "Vectorize"))) {
+    kind <- "apply"
+  }
   if (is.na(kind)) {
     return(NULL)
   }
@@ -103,7 +107,8 @@ call_repeater <- function(evidence, call, path) {
     split = drivers$name %in% c("lapply", "mapply", "map_", "map2_"),
     callback = logical(nrow(drivers)),
     if (name %in% map_functions) endsWith(drivers$name, "_") else
-      drivers$position == 1
+      if (name %in% names(repeater_kinds)) drivers$position == 1 else
+        drivers$name == "mapply"
   ))
   width <- largest(drivers$length)
   said <- all.names(path$code[[statement_start(path)]])

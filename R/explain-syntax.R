@@ -52,7 +52,7 @@ code_path <- function(syntax, row) {
   heads <- vapply(code, head_of, "")
   # Only the part of the path from `first` on runs in the call's own frame.
   first <- max(0L, which(heads %in% c("function", "papi.explain")))
-  body <- following(positions, NA) > match(heads, c("while", "for"), 0L)
+  body <- following(positions, NA) > 2L * (heads == "for")
   list(rows = rows, code = code, heads = heads, positions = positions,
        first = first, loops = which(heads %in% loops & !body %in% FALSE &
                                       seq_along(rows) > first))
@@ -121,18 +121,26 @@ assignments_in <- function(code) {
        modified = c(names[!whole], vapply(in_place, root_variable, "")))
 }
 
-# The function that the sources give that name at their top level, if just one.
-defined_function <- function(syntax, name) {
+# The function that the sources give that name at their top level, if just one,
+# and if it is made by that `maker`.
+defined_function <- function(syntax, name, maker = "function") {
   found <- Filter(function(code) {
-    head_of(code) %in% assignments && identical(code[[2L]], as.name(name)) &&
-      head_of(code[[3L]]) == "function"
+    is.call(code) && length(code) == 3L && identical(code[[2L]], as.name(name)) &&
+      head_of(code) %in% assignments &&
+      head_of(code[[3L]]) == maker
   }, unlist(lapply(syntax$parsed, as.list), recursive = FALSE))
   if (length(found) == 1L) found[[1L]][[3L]]
 }
 
 # The variables that `code` reads, with those that the user's functions in it
 # take from outside. NA if it may do more than compute a value from them.
-inputs_of <- function(code, syntax, visited = character()) {
+pure_inputs <- function(code, syntax, visited = character()) {
+  # What is read in parts comes from a connection, which moves on.
+  if (any(c("n", "nrows", "n_max") %in%
+            unlist(lapply(calls_to(code, file_readers), names))) ||
+        any(lengths(calls_to(code, "readLines")) > 2L)) {
+    return(NA_character_)
+  }
   called <- functions_in(code)
   applied <- lapply(calls_to(code, names(repeater_kinds)), applied_function)
   called <- c(called, as.character(Filter(is.name, applied)))
@@ -146,13 +154,16 @@ inputs_of <- function(code, syntax, visited = character()) {
       return(NA_character_)
     }
     visited <- c(visited, name)
-    inputs <- union(inputs, inputs_of(definition, syntax, visited))
+    inputs <- union(inputs, pure_inputs(definition, syntax, visited))
   }
   inputs
 }
 
 # The function that a call such as sapply() or apply() is given.
 applied_function <- function(code) {
+  if (!repeater_kinds[head_of(code)] %in% c("apply", "split")) {
+    return(NULL)
+  }
   at <- switch(head_of(code), mapply = , Map = , Reduce = , Filter = 1L,
                apply = , tapply = , by = , aggregate = , map2 = , map2_dbl = ,
                map2_chr = , rollapply = 3L, ave = , replicate = 99L, 2L)

@@ -46,8 +46,10 @@ phrases <- alist(
       "on whole columns, before or after."
     ),
     dplyr = if (repeater$name %in% dplyr_verbs) {
-      paste("Compute the sums and counts of all groups in one pass, with rowsum()",
-            "or data.table's `by`, and do the rest on whole, ungrouped columns.")
+      paste("dplyr runs R code for each. data.table does plain sum(), mean(),",
+            "min(), max(), median() and sd() of columns for all groups in C, as in",
+            "as.data.table(d)[, .(top = max(x)), keyby = g], and rowsum() does",
+            "sums. Do the rest on whole, ungrouped columns.")
     } else {
       "Use one summarise() or mutate() on the columns instead."
     },
