@@ -64,6 +64,8 @@ features <- alist(
   kind = if (at$recursive) "recursion" else repeater$kind %||% "none",
   is_own_repeater = isTRUE(repeater$call == at$call) && repeater$kind != "loop",
   in_groups = kind %in% c("groups", "rows", "by", "split"),
+  # The work of a few large groups is no overhead.
+  in_small_groups = in_groups && often && !isTRUE(repeater$width < 300),
   seen = max(times_seen(evidence, at$call), sum(diff(rows) > 1L) > 0L),
   looks = nrow(operands_of(evidence, at$call, "call")),
   turns = max(seen, vapply(chain$repeaters, `[[`, 0, "turns")),
@@ -133,12 +135,13 @@ features <- alist(
   },
   ends_in_vector = {
     last <- argument_of(path$code[[length(path$code) - 1L]], 2L)
-    is.name(last) && is.na(fact(last, "rows")) && isTRUE(fact(last, "size") > 1) ||
-      is.name(last) && isTRUE(fact(last, "rows") == fact(last, "size"))
+    is.name(last) && isTRUE(fact(last, "size") > 1) &&
+      fact(last, "rows") %in% c(NA, NaN, fact(last, "size"))
   },
   # The time is in the user's own code, or in small functions of base R.
-  is_plain_code = !isTRUE(sizes(1:3) > 100 && !is_own_repeater && fn %in% plain_functions &&
-                            share("interpreter") < 0.5) && (
+  takes_vectors = !is_own_repeater && fn %in% setdiff(plain_functions, indexing_functions) &&
+    isTRUE(largest(c(sizes(1:3), if (is.name(first)) fact(first, "size"))) > 100),
+  is_plain_code = !takes_vectors && (
     fn %in% c(plain_functions, names(repeater_kinds)) ||
       is_own_repeater && !name %in% names(repeater_kinds) ||
       share_where(is.na(samples$called) | samples$leaf == samples$called &
@@ -183,7 +186,9 @@ is_interpreted <- function(evidence, block) {
                       evidence$marks$block == block)
   seconds <- sum(samples$seconds)
   interpreter <- seconds_in(samples, "interpreter")
-  least <- if (makes_vectors(marks, seconds)) 0.6 else 0.3
+  # The more bytes it makes in a second, the longer its vectors are.
+  least <- if (makes_vectors(marks, seconds)) 0.6 else
+    if (sum(marks$bytes) / slowest_fill >= seconds) 0.4 else 0.15
   interpreter >= max(0.1 * seconds, least * (seconds - seconds_in(samples, "memory")))
 }
 

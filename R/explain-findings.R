@@ -37,7 +37,7 @@ all_findings <- function(evidence) {
 }
 
 # For each finding, its parts: the `id` of a remedy, the features `x` of the call
-# that it is for, and the `seconds` at stake.
+# that it is for, the `seconds` at stake, its `advice` and any `more` evidence.
 chosen_remedies <- function(evidence) {
   samples <- evidence$samples
   rows <- which(!samples$compiling)
@@ -46,9 +46,11 @@ chosen_remedies <- function(evidence) {
   costly <- utils::head(order(-seconds), most_calls)
   costly <- costly[seconds[costly] >= 0.01 * sum(seconds)]
   parts <- Filter(length, lapply(subjects[costly], function(rows) {
-    remedy_for(call_features(evidence, rows, c(features, phrases)))
+    # Code of a shape that no rule foresaw must not cost the whole result.
+    tryCatch(remedy_for(call_features(evidence, rows, c(features, phrases))),
+             error = function(error) NULL, warning = function(warning) NULL)
   }))
-  keys <- vapply(parts, finding_key, "")
+  keys <- vapply(parts, `[[`, "", "key")
   found <- Filter(function(parts) is_worth_telling(parts, samples),
                   unname(split(parts, match(keys, keys))))
   # A better algorithm comes before a faster library.
@@ -61,11 +63,10 @@ remedy_for <- function(x) {
     remedy <- remedies[[id]]
     if ((is.null(remedy$calls) || x$fn %in% remedy$calls) &&
           isTRUE(eval(remedy$when, x))) {
-      return(list(id = id, x = x, seconds = if (is.null(remedy$at_stake)) {
-        x$seconds
-      } else {
-        seconds_in(x$samples, remedy$at_stake)
-      }))
+      seconds <- seconds_in(x$samples, remedy$at_stake %||% x$samples$cause)
+      return(list(id = id, x = x, seconds = seconds, key = finding_key(id, x),
+                  advice = filled(remedy$advice, x),
+                  more = if (length(remedy$evidence)) filled(remedy$evidence, x)))
     }
   }
 }
@@ -73,16 +74,15 @@ remedy_for <- function(x) {
 stake_of <- function(parts) sum(vapply(parts, `[[`, 0, "seconds"))
 
 # What is wrong within one loop is put right together.
-finding_key <- function(part) {
-  x <- part$x
-  remedy <- remedies[[part$id]]
+finding_key <- function(id, x) {
+  remedy <- remedies[[id]]
   wide <- Filter(function(one) one$turns >= least_turns, x$chain$repeaters)
   if (remedy$code %in% c("waiting", measured_codes)) {
-    paste(part$id, x$at$place)
+    paste(id, x$at$place)
   } else if (x$kind == "recursion") {
     paste("recursion", x$at$name)
-  } else if (part$id %in% names(method_remedies) || x$kind == "none") {
-    part$id
+  } else if (id %in% names(method_remedies) || x$kind == "none") {
+    id
   } else {
     paste("repeater", c(wide, list(x$repeater))[[1L]]$row)
   }
@@ -127,14 +127,12 @@ worded_finding <- function(parts) {
   new_table(
     code = remedy$code, file = at$file, line = at$line,
     evidence = paste(c(
-      evidence_text(x, remedy, own),
+      evidence_text(x, remedy, own), leads[[1L]]$more,
       if (own < 0.9 * stake_of(parts) && length(lines)) {
         with_others_text(lines, stake_of(parts))
       }
     ), collapse = " "),
-    advice = paste(vapply(leads, function(part) {
-      filled(remedies[[part$id]]$advice, part$x)
-    }, ""), collapse = " Also: "),
+    advice = paste(vapply(leads, `[[`, "", "advice"), collapse = " Also: "),
     seconds = stake_of(parts), name = at[["within"]] %||% at$name
   )
 }

@@ -97,10 +97,14 @@ model_functions <- c("lm", "glm")
 test_functions <- words("t.test cor.test chisq.test prop.test")
 
 # What scalar code is made of.
-plain_functions <- c(summary_functions, elementwise_functions, words(
+indexing_functions <- words(
   "{ ( <- = <<- if for while repeat switch return function [ [[ $ [<- [[<- $<-",
+  "length nrow ncol"
+)
+
+plain_functions <- c(indexing_functions, summary_functions, elementwise_functions, words(
   "+ - * / ^ %% %/% : ! & | && || == != < > <= >= %in% c abs sqrt exp log sin",
-  "cos floor ceiling length nrow ncol is.na which any all as.numeric as.integer",
+  "cos floor ceiling is.na which any all as.numeric as.integer",
   "runif rnorm rbinom rexp rpois sample seq rev isTRUE identical"
 ))
 
@@ -149,7 +153,7 @@ activities <- c(
   compiling = "^(tre_reg[a-z]*comp[a-z]*|pcre2?_(jit_)?compile(_8)?)$",
   matching = "^(tre_reg[a-z]*exec[a-z]*|pcre2?_(jit_)?match(_8)?)$",
   collating = "^(_*(str|wcs)coll(_l)?|ucol_strcoll.*)$",
-  spelling = "^(Rf_format(Real|Integer)|Rf_Encode(Real0?|Integer)|ALTSTRING_ELT)$",
+  spelling = "^(Rf_format(Real|Integer)|Rf_Encode(Real0?|Integer)|ALTSTRING_ELT|_*v?snprintf(_chk)?)$",
   hashing = "^(match|%in%|(unique|duplicated)[.]default)$",
   naming = "^Rf_NonNullStringMatch$",
   dispatching = "^(R_dispatchGeneric|[.]findInheritedMethods|validObject)$"

@@ -222,8 +222,9 @@ group_remedies <- list(
       "or sort once, and take unique(d, by = \"g\") or d[rowid(g) <= n].")
   ),
   row_totals = remedy(
-    "per_group_overhead", "rowwise()", ~ kind == "rows" && often &&
-      !fn %in% c(model_functions, test_functions) && !is_scanning,
+    "per_group_overhead", "rowwise()", ~ kind == "rows" && in_small_groups && !is_scanning &&
+      (is_own_repeater || fn %in% c(plain_functions, "c_across") ||
+         !is.null(defined_function(evidence$syntax, fn))),
     c("Leave out rowwise(), or the grouping by row, and work on whole columns:",
       "rowSums(across(...)) or rowMeans(across(...)) for sum() or mean() of",
       "c_across(), pmax() and pmin() for max() and min(), if_else() or",
@@ -232,44 +233,45 @@ group_remedies <- list(
   ),
   grouped_elementwise = remedy(
     "per_group_overhead", "an elementwise function for each group",
-    ~ kind %in% c("groups", "by") && often,
+    ~ kind %in% c("groups", "by") && in_small_groups,
     c("{call_labels(fn)} works element by element, so it needs no groups. Call",
       "it once on the whole columns, {ungrouped_text}. Keep in the grouped step",
       "only the sums, means or counts that it uses."), elementwise_functions
   ),
   grouped_top = remedy(
     "per_group_overhead", "the top rows of each group",
-    ~ kind == "groups" && often && (name != "slice" || says("which.max", "which.min")),
+    ~ kind == "groups" && in_small_groups && (name != "slice" || says("which.max", "which.min")),
     c("Sort the whole table once with arrange(), ungrouped, and keep the first",
       "row of each key with distinct(key, .keep_all = TRUE). For more rows,",
       "filter on data.table::rowid(key) <= n."),
     words("slice_max slice_min top_n slice_head slice_tail slice")
   ),
   grouped_distinct = remedy(
-    "per_group_overhead", "distinct values of each group", ~ in_groups && often,
+    "per_group_overhead", "distinct values of each group", ~ in_small_groups,
     c("Drop the repeated pairs once, and count the rows that are left:",
       "{distinct_text}."), c("n_distinct", "uniqueN")
   ),
   grouped_frames = remedy(
     "per_group_overhead", "a data frame for each group",
-    ~ in_groups && often && !fn %in% c(model_functions, test_functions) &&
+    ~ in_small_groups && !fn %in% c(model_functions, test_functions) &&
       (fn %in% frame_makers ||
          repeater$name %in% words("do group_modify group_map by ddply")),
     "A data frame is made for each group. {summary_text}"
   ),
   grouped_lag = remedy(
-    "per_group_overhead", "lag() or lead() for each group", ~ in_groups && often,
+    "per_group_overhead", "lag() or lead() for each group", ~ in_small_groups,
     c("Sort by the group, call {call_labels(fn)} once on the whole column, and",
       "set NA where the group changes."), words("lag lead shift diff")
   ),
   grouped_ends = remedy(
     "per_group_overhead", "first() or last() of each group",
-    ~ kind == "groups" && often,
+    ~ kind == "groups" && in_small_groups,
     c("Write x[1] or x[length(x)], which cost far less than {call_labels(fn)};",
       "or pick the rows at once with !duplicated(key)."), words("first last nth")
   ),
   grouped_quantiles = remedy(
-    "per_group_overhead", "quantiles of each group", ~ in_groups && often,
+    "per_group_overhead", "quantiles of each group",
+    ~ in_small_groups && share("interpreter") >= 0.2,
     c("{call_labels(fn)} checks and sorts anew for each group. Sort once with",
       "order(group, x), and pick the elements of all groups by their positions,",
       "from cumsum() of the groups' sizes. For medians, data.table's",
@@ -278,7 +280,7 @@ group_remedies <- list(
   ),
   grouped_dates = remedy(
     "per_group_overhead", "arithmetic on dates for each group",
-    ~ in_groups && often && class %in% date_classes,
+    ~ in_small_groups && class %in% date_classes,
     c("Each operation on a date runs R code for its class. Convert the column",
       "with as.numeric() before it is grouped, and the results back afterwards."),
     words("[ + - < > <= >= == min max range mean")
@@ -290,17 +292,17 @@ group_remedies <- list(
       "data.table, as in d[, .(x = {fn}(x)), keyby = group].")
   ),
   grouped_models = remedy(
-    "per_group_overhead", "lm() for each group", ~ in_groups && often,
+    "per_group_overhead", "lm() for each group", ~ in_small_groups,
     c("lm() spends its time on the formula and the data frame. Call",
       ".lm.fit(cbind(1, x), y) on the columns; a slope is cov(x, y) / var(x)."),
     "lm"
   ),
   grouped = remedy(
     "per_group_overhead", "R code for each of many groups",
-    ~ in_groups && often &&
+    ~ in_small_groups &&
       (interpreted || kind != "by" && seconds / repeater$width < 2e-5) &&
       !isTRUE(repeater$width < 1000) &&
-      fn %in% c(summary_functions, dplyr_verbs, frameworks, words(
+      fn %in% c(summary_functions, if (is_own_repeater) dplyr_verbs, frameworks, words(
         "[ + - * / ^ == > < >= <= & ! weighted.mean scale n across length any",
         "all is.na cumsum row_number"
       )),
@@ -356,10 +358,11 @@ loop_remedies <- list(
   ),
   verbs_in_loop = remedy(
     "data_frame_in_loop", "dplyr's verbs or merge() for each element",
-    ~ often && (!in_groups || is_own_repeater) && kind != "callback",
+    ~ often && !is_own_repeater && kind != "callback" &&
+      (!in_groups || repeats(map_functions, "lapply", "sapply")),
     c("Each call of {call_labels(fn)} has a fixed cost, however few its rows.",
-      "Call it once on the whole table: let group_by() or one join take the",
-      "place of {repeater_place}. If each step needs the last, work on plain",
+      "Call it once on the whole table, with no pieces or nested tables: let",
+      "group_by() or one join take the place of {repeater_place}. If each step needs the last, work on plain",
       "vectors."),
     c(dplyr_verbs, join_functions, words("select arrange group_by pull subset",
                                          "transform"))
@@ -480,6 +483,12 @@ loop_remedies <- list(
       "in a vector or an environment and look them up; or fill a table of them",
       "from the bottom up in a loop.")
   ),
+  small_objects = remedy(
+    "garbage_collection", "millions of small objects that stay alive",
+    ~ many && !allocates && share_where(samples$gc) >= 0.5 && says("list", "new.env"),
+    c("Keep fewer objects alive: one vector or matrix in place of many small",
+      "lists or strings."), c("list", "[[<-", "new.env"), at_stake = "memory"
+  ),
   scalar_loop = remedy(
     "scalar_loop", "arithmetic on one value at a time",
     ~ often && !in_groups && kind != "callback" && interpreted && is_plain_code,
@@ -546,7 +555,7 @@ method_remedies <- list(
   ),
   binding_frames = remedy(
     "slower_method", "do.call(rbind, ...) of many data frames",
-    ~ says("rbind") && is_frame,
+    ~ says("rbind") && share_where(grepl("rbind|[.]data[.]frame$|Make[.]row", paste(samples$method, samples$leaf)) & samples$cause == "interpreter") >= 0.15,
     c("Bind the list with data.table::rbindlist() or dplyr::bind_rows(). Better",
       "still, make the columns whole, without a data frame for each piece."),
     "do.call"
@@ -565,7 +574,7 @@ method_remedies <- list(
   ),
   counting = remedy(
     "slower_method", "table() or factor() of numbers",
-    ~ doing("spelling") >= 0.4,
+    ~ type == double_type && is.na(class) || doing("spelling") >= 0.4,
     c("Every number is turned into text. With u <- sort(unique(x)), match(x, u)",
       "gives the codes of the groups, and tabulate() of those their counts."),
     words("table factor as.factor tapply split ave")
@@ -654,12 +663,6 @@ method_remedies <- list(
       "pieces of under a megabyte, whose memory is used again."),
     at_stake = "memory",
     evidence = "It allocates {format_bytes(sum(marks$bytes))}."
-  ),
-  small_objects = remedy(
-    "garbage_collection", "millions of small objects that stay alive",
-    ~ many && !allocates && share_where(samples$gc) >= 0.6,
-    c("Keep fewer objects alive: one vector or matrix in place of many small",
-      "lists or strings."), c("list", "[[<-", "c", "new.env"), at_stake = "memory"
   ),
   cache_misses = remedy(
     "cache_misses", "many cache misses", ~ is_memory_bound(metrics),

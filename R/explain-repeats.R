@@ -117,8 +117,8 @@ call_repeater <- function(evidence, call, path) {
     return(NULL)
   }
   data <- operands_of(evidence, call, "argument")
-  if (kind == "groups" && ("rowwise_df" %in% data$class ||
-                             isTRUE(width == largest(data$rows)))) {
+  if (kind == "groups" && ("rowwise_df" %in% data$class || "rowwise" %in% said ||
+                             "row_number" %in% all.names(calls_to(code, "group_by")[1L][[1L]]))) {
     kind <- "rows"
   }
   row <- utils::tail(path$rows, 1L)

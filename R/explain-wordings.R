@@ -126,7 +126,6 @@ evidence_text <- function(x, remedy, seconds) {
     if (remedy$code == "linear_search" && isTRUE(x$size >= least_table)) {
       paste0("It works on up to ", format_count(x$size), " elements.")
     },
-    if (!is.null(remedy$evidence)) filled(remedy$evidence, x),
     if (!is.na(activity) && x$doing(activity) >= 0.5) {
       paste0("Most of its time goes to ", activity_words[[activity]], ".")
     } else if (remedy$code %in% c("scalar_loop", "recursion")) {

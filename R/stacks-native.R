@@ -163,10 +163,7 @@ copying_functions <- c(
 )
 
 # R turns numbers into text only when that is needed, which may be in a copy.
-spelling_functions <- c(
-  "ALTSTRING_ELT", "ALTVEC_DATAPTR", "ALTVEC_DATAPTR_RO", "Rf_formatReal",
-  "Rf_formatInteger", "Rf_EncodeInteger", "Rf_EncodeReal0"
-)
+expanding_functions <- c("ALTSTRING_ELT", "ALTVEC_DATAPTR", "ALTVEC_DATAPTR_RO")
 
 allocating_functions <- paste0(
   "^(Rf_alloc(Vector3?|Matrix|Array)|R_alloc|R_gc|R_chk_(calloc|realloc|free)|",
@@ -197,18 +194,19 @@ stack_causes <- function(natives, n) {
 
   cause <- rep("unknown", n)
   cause[has(evaluates)] <- "interpreter"
-  cause[has(called_by_evaluator & owner != "ours" &
-              (by_pointer | has_flag(natives, "on_vectors")))] <- "builtin"
+  cause[has((called_by_evaluator & owner != "ours" & by_pointer) |
+              has_flag(natives, "on_vectors")) & has(evaluates)] <- "builtin"
   cause[has(has_flag(natives, "uncharted"))] <- "unknown"
   cause[entered %in% "dispatch"] <- "interpreter"
   cause[entered %in% "base"] <- "builtin"
   cause[entered %in% "other"] <- "compiled"
   cause[has(owner == "blas")] <- "blas"
   cause[has(allocates)] <- "memory"
-  cause[has(has_flag(natives, "copies") |
-              natives$exported %in% copying_functions)] <- "copy"
-  cause[cause %in% c("copy", "interpreter") &
-          has(natives$exported %in% spelling_functions)] <- "builtin"
+  copies <- has_flag(natives, "copies") |
+    natives$exported %in% copying_functions
+  telling <- which(copies | natives$exported %in% expanding_functions)
+  cause[has(copies)] <- "builtin"
+  cause[has(telling[!duplicated(stack[telling]) & copies[telling]])] <- "copy"
   cause
 }
 

@@ -137,10 +137,10 @@ static bool calls(site_look *self, const call_node *node, const char *name) {
 }
 
 /* The variables of a function that is written in the call are not yet bound. */
-static void add_variables(site_look *self, r_address env) {
+static void add_variables(site_look *self, r_address env, int call) {
   r_heap *const heap = self->heap;
   const call_node *const nodes = self->placing->store.nodes;
-  for (int i = self->site; node_holds(nodes, self->site, i);
+  for (int i = call; node_holds(nodes, call, i);
        i += calls(self, &nodes[i], "function") ? nodes[i].size : 1) {
     const bool takes_name =
         calls(self, &nodes[i], "$") || calls(self, &nodes[i], "@");
@@ -301,7 +301,13 @@ static void record_site(site_look *self, int at, int end) {
   if (entered)
     add_arguments(self, next->arguments);
   if (env != 0 && store->nodes[self->site].size <= LARGEST_CALL)
-    add_variables(self, env);
+    add_variables(self, env, self->site);
+  /* A product's neighbour tells whether another order would be cheaper. */
+  const int parent = store->nodes[self->site].parent;
+  if (env != 0 && parent != NO_NODE &&
+      store->nodes[parent].size <= LARGEST_CALL &&
+      calls(self, &store->nodes[parent], "%*%"))
+    add_variables(self, env, parent);
   const code_unit *const unit = &store->units[store->nodes[self->site].unit];
   self->record.unit = (double)unit->id;
   self->record.node = self->site - unit->root;
