@@ -56,7 +56,13 @@ features <- alist(
   says = function(...) any(c(...) %in% all.names(statement)),
   applies = applied_function(code),
   # The function that does the work, as sd() does in apply(m, 1, sd).
-  fn = if (is_own_repeater && is.name(applies)) as.character(applies) else name,
+  fn = if (is_own_repeater && (is.name(applies) || is_string(applies))) {
+    as.character(applies)
+  } else if (is_own_repeater && head_of(applies) == "::") {
+    as.character(applies[[3L]])
+  } else {
+    name
+  },
 
   # What repeats it, and how often.
   chain = stack_repeaters(evidence, at$chain),
@@ -77,6 +83,9 @@ features <- alist(
   repeats = function(...) any(c(...) %in% all.names(repeater$code)),
   by_rows = repeater$name %in% "apply" && repeater$kind == "apply" &&
     identical(argument_of(repeater$code, 2L, "MARGIN") == 1, TRUE),
+
+  of_rows = by_rows || (!in_groups && head_of(first) == "[" && length(first) == 4L &&
+                          is.null(parts_of(first)[[3L]]) && length(path$loops) < 2L),
 
   # What it works on.
   arguments = operands_of(evidence, at$call, "argument"),
@@ -99,7 +108,10 @@ features <- alist(
   is_frame = class %in% c("data.frame", "tbl_df", "grouped_df", "data.table",
                           "spec_tbl_df") ||
     share_where(!is.na(samples$method)) >= 0.5,
-  single = if (is_own_repeater) repeater$name != "apply" else sizes(1:3) <= 1,
+  single = if (is_own_repeater) repeater$name != "apply" else
+    largest(c(sizes(1:3), if (name == "case_when") {
+      variable_fact(scope, variables_in(code), "size")
+    })) <= if (name == "case_when") 3 else 1,
   distinct = few_distinct(arguments),
   distinct_turns = if (kind == "apply" && repeater$name != "apply" &&
                          !anyNA(pure_inputs(repeater$code, evidence$syntax))) {
@@ -120,7 +132,7 @@ features <- alist(
   search = if (many && !is.null(scope) && !isTRUE(repeater$width < least_turns)) {
     data <- lapply(chain$calls, operands_of, evidence = evidence, role = "argument")
     search_in(statement, scope, largest(c(size, unlist(lapply(data, `[[`, "rows")))),
-              in_groups)
+              in_groups, if (turns >= 1e4) 10 else least_table)
   },
   searches = function(kind) name %in% searching_functions && identical(search$kind, kind),
   by_name = many && is_by_name(code, scope),

@@ -79,6 +79,8 @@ finding_key <- function(id, x) {
   wide <- Filter(function(one) one$turns >= least_turns, x$chain$repeaters)
   if (remedy$code %in% c("waiting", measured_codes)) {
     paste(id, x$at$place)
+  } else if (id %in% c("piece_rows", "splitting_frames", "binding_frames")) {
+    "pieces"
   } else if (x$kind == "recursion") {
     paste("recursion", x$at$name)
   } else if (id %in% names(method_remedies) || x$kind == "none") {
@@ -107,12 +109,13 @@ is_worth_telling <- function(parts, samples) {
     seconds >= least[[2L]]
 }
 
-# The most specific of the remedies that matter leads.
+# Of the remedies that matter most, the most specific leads.
 worded_finding <- function(parts) {
   ids <- vapply(parts, `[[`, "", "id")
   shares <- vapply(split(parts, factor(ids, intersect(names(remedies), ids))),
                    stake_of, 0) / stake_of(parts)
-  told <- utils::head(names(shares)[shares >= min(0.2, max(shares))], 3L)
+  told <- names(shares)[shares >= min(0.2, max(shares))]
+  told <- utils::head(told[order(shares[told] < 0.6 * max(shares))], 3L)
   leads <- parts[match(told, ids)]
   x <- leads[[1L]]$x
   remedy <- remedies[[told[1L]]]

@@ -156,8 +156,8 @@ invariant_call <- function(evidence, calls, repeater) {
   scope <- own_scope(evidence, calls)
   holds <- function(code) is_invariant(code, scope, evidence$syntax)
   code <- whole_call(path)
-  # An empty vector to fill in is a new one each time.
-  if (head_of(code) %in% words("numeric integer character matrix rep list") ||
+  # These cost next to nothing, or make a vector that is to be filled in.
+  if (head_of(code) %in% words("numeric integer character matrix rep list c $ [[ ::") ||
         !holds(code) || may_change_unseen(code, scope, repeater, evidence$syntax) ||
         is_benchmark(repeater, scope, holds)) {
     return(NULL)
@@ -206,7 +206,7 @@ least_table <- 200
 # The first comparison in a `statement` of a long `table` with one `key`, and its
 # `kind`. `size` is that of the data, whose columns may not have been seen.
 # `by_group`, those vary too.
-search_in <- function(statement, scope, size, by_group) {
+search_in <- function(statement, scope, size, by_group, least) {
   found <- scope$variables$name[scope$variables$type != 0]
   varying <- c(varying_names(scope),
                if (by_group) setdiff(variables_in(statement), found))
@@ -221,8 +221,10 @@ search_in <- function(statement, scope, size, by_group) {
   is_table <- function(code) {
     names <- variables_in(code)
     sizes <- variable_fact(scope, names, "size")
-    length(names) > 0L && !any(names %in% varying) &&
-      isTRUE(largest(replace(sizes, sizes %in% c(0, NA), size)) >= least_table)
+    is_element <- head_of(code) %in% c("[", "[[") &&
+      all(vapply(parts_of(code)[-1L], is.numeric, NA))
+    length(names) > 0L && !any(names %in% varying) && !is_element &&
+      isTRUE(largest(replace(sizes, sizes %in% c(0, NA), size)) >= least)
   }
   said <- all.names(statement)
   heads <- names(search_kinds)[search_kinds != "nearest" |

@@ -160,6 +160,13 @@ size_remedies <- list(
       "and data.table::frollmean() and stats::filter() do the same."),
     c("sum", "mean", "[", ":")
   ),
+  other_window = remedy(
+    "repeated_work", "another summary of a moving window",
+    ~ slice == "window" && often,
+    c("Take all the windows at once. Variances follow from cumsum(x) and",
+      "cumsum(x^2); for the largest or least, take pmax() or pmin() over shifted",
+      "copies of x; for medians, use runmed()."), c(summary_functions, "[", ":")
+  ),
   by_name = remedy(
     "linear_search", "an element of a long list, by its name", ~ by_name,
     c("R goes through the names one by one for each key. Look up all the keys in",
@@ -233,7 +240,7 @@ group_remedies <- list(
   ),
   grouped_elementwise = remedy(
     "per_group_overhead", "an elementwise function for each group",
-    ~ kind %in% c("groups", "by") && in_small_groups,
+    ~ kind %in% c("groups", "by") && in_small_groups && !has("collapse"),
     c("{call_labels(fn)} works element by element, so it needs no groups. Call",
       "it once on the whole columns, {ungrouped_text}. Keep in the grouped step",
       "only the sums, means or counts that it uses."), elementwise_functions
@@ -286,10 +293,11 @@ group_remedies <- list(
     words("[ + - < > <= >= == min max range mean")
   ),
   aggregating = remedy(
-    "slower_method", "aggregate()", ~ name == "aggregate" && fn %in% c(summary_functions, "length"),
+    "slower_method", "aggregate()", ~ name == "aggregate" && (
+      fn %in% c(summary_functions, "length") || share("interpreter") < 0.2),
     c("aggregate() turns the keys into text and splits every column. Use",
       "rowsum(x, group) for sums, and divide by counts for means; or group with",
-      "data.table, as in d[, .(x = {fn}(x)), keyby = group].")
+      "data.table, as in d[, .(x = {if (fn == name) \"f\" else fn}(x)), keyby = group].")
   ),
   grouped_models = remedy(
     "per_group_overhead", "lm() for each group", ~ in_small_groups,
@@ -303,7 +311,7 @@ group_remedies <- list(
       (interpreted || kind != "by" && seconds / repeater$width < 2e-5) &&
       !isTRUE(repeater$width < 1000) &&
       fn %in% c(summary_functions, if (is_own_repeater) dplyr_verbs, frameworks, words(
-        "[ + - * / ^ == > < >= <= & ! weighted.mean scale n across length any",
+        "ave tapply [ + - * / ^ == > < >= <= & ! weighted.mean scale n across length any",
         "all is.na cumsum row_number"
       )),
     "The cost is in the number of groups, and not in their rows. {summary_text}"
@@ -312,20 +320,20 @@ group_remedies <- list(
 
 loop_remedies <- list(
   row_sums = remedy(
-    "scalar_loop", "apply() of sum() or mean()",
-    ~ often && repeater$name == "apply" && (is_own_repeater || by_rows),
+    "scalar_loop", "sum() or mean() of each row",
+    ~ often && (repeater$name == "apply" && is_own_repeater || of_rows),
     c("{rewritten(row_rewrite, \"Use rowSums(), rowMeans(), colSums() or",
       "colMeans() on the whole matrix, or on a comparison of it such as",
       "is.na(m).\")}"), c("sum", "mean", "any", "all")
   ),
   row_spreads = remedy(
-    "scalar_loop", "apply() of sd() or var() by rows", ~ often && by_rows,
+    "scalar_loop", "sd() or var() of each row", ~ often && of_rows,
     c("Work on the whole matrix. With m for {matrix_text}, the variances are",
       "rowSums((m - rowMeans(m))^2) / (ncol(m) - 1), and sd() is their sqrt()."),
     c("sd", "var")
   ),
   row_extremes = remedy(
-    "scalar_loop", "apply() of max() or min() by rows", ~ often && by_rows,
+    "scalar_loop", "max() or min() of each row", ~ often && of_rows,
     c("With m for {matrix_text}, max.col(m, \"first\") gives the column of each",
       "row's largest element, and m[cbind(seq_len(nrow(m)), columns)] its value.",
       "Use -m for the least."), words("max min which.max which.min range")
@@ -335,6 +343,14 @@ loop_remedies <- list(
     ~ often && by_rows && has("collapse"),
     c("Paste whole columns: with m for {matrix_text},",
       "do.call(paste, c(as.data.frame(m), sep = ...))."), c("paste", "paste0")
+  ),
+  piece_rows = remedy(
+    "per_group_overhead", "split() of a data frame, and R code for each piece",
+    ~ often && (is_frame || fn %in% frame_makers) && repeats("split") && kind == "apply" &&
+      fn %in% c("[", "$", "[[", "$<-", "head", "tail", frame_makers),
+    c("A data frame is made and taken apart for each group. Work on whole",
+      "columns: rowsum(), tapply() or ave() for summaries, and for each group's",
+      "top row one order() and !duplicated(group).")
   ),
   frame_cells = remedy(
     "data_frame_in_loop", "cells or rows of a data frame, one at a time",
@@ -361,8 +377,8 @@ loop_remedies <- list(
     ~ often && !is_own_repeater && kind != "callback" &&
       (!in_groups || repeats(map_functions, "lapply", "sapply")),
     c("Each call of {call_labels(fn)} has a fixed cost, however few its rows.",
-      "Call it once on the whole table, with no pieces or nested tables: let",
-      "group_by() or one join take the place of {repeater_place}. If each step needs the last, work on plain",
+      "Call it once for all: in place of {repeater_place}, use group_by() for",
+      "pieces or nested tables, one join for keys, or across() for columns. If each step needs the last, work on plain",
       "vectors."),
     c(dplyr_verbs, join_functions, words("select arrange group_by pull subset",
                                          "transform"))
@@ -393,6 +409,11 @@ loop_remedies <- list(
     c("{arg(1)} is the same each time, and is prepared anew. Call",
       "{call_labels(fn)} once, with all the values or rows that it is wanted for."),
     words("quantile approx spline predict")
+  ),
+  normal_draws = remedy(
+    "repeated_work", "multivariate normal draws, one at a time", ~ steady(3L),
+    c("{arg(3)} is factorised anew each time. Draw all the rows in one call,",
+      "before {repeater_place}."), c("mvrnorm", "rmvnorm")
   ),
   weighted_draws = remedy(
     "repeated_work", "weighted draws, one at a time",
@@ -518,6 +539,13 @@ method_remedies <- list(
     ~ !is.null(fixed_rewrite(code)) && !often,
     "The pattern is plain text. {rewritten(fixed_rewrite)}", pattern_functions
   ),
+  all_matches = remedy(
+    "slower_method", "regmatches() of many strings",
+    ~ size >= 1e4 && says("gregexpr", "regexec"),
+    c("regmatches() runs R code for each string. Use stringr::str_extract_all() or",
+      "str_match(); for one part of each string, sub() with `perl = TRUE`."),
+    words("regmatches gregexpr regexec")
+  ),
   many_patterns = remedy(
     "slower_method", "R's default regular expressions on much text",
     ~ !has("perl", "fixed") && size >= 1000,
@@ -593,6 +621,11 @@ method_remedies <- list(
     c("All is sorted, and only a few are kept. For one, use max(), min() or",
       "which.max(); for more, find the cut with sort(x, partial = k), and sort",
       "only what lies beyond it."), c("sort", "order")
+  ),
+  naming = remedy(
+    "slower_method", "unlist() that makes names",
+    ~ length(code) == 2L && parent %in% c(summary_functions, "unique", "table", "length"),
+    "The names that it makes are not used. Give `use.names = FALSE`.", "unlist"
   ),
   collating = remedy(
     "slower_method", "sorting strings by locale",

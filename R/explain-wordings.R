@@ -22,7 +22,7 @@ phrases <- alist(
   },
   repeater_place = repeater_text(repeater),
   same_place = repeater_text(same$repeater),
-  matrix_text = quote_code(argument_of(repeater$code, 1L, "X")),
+  matrix_text = quote_code(if (by_rows) argument_of(repeater$code, 1L, "X") else first[[2L]]),
   dialect = if (kind == "by" || class %in% "data.table") "data.table" else
     if (kind %in% c("groups", "rows") || name %in% dplyr_verbs ||
           any(repeater$name %in% c("do", "group_modify", "group_map"))) "dplyr" else
@@ -66,7 +66,7 @@ phrases <- alist(
   } else {
     paste0("Replace ", repeater_place, " with operations on whole vectors: ",
            "arithmetic, ifelse() for `if`, cumsum() or diff() for a running ",
-           "value, tabulate() or rowsum() for tallies. If each step needs the ",
+           "value, match() to look up, table() or rowsum() to tally. If each step needs the ",
            "last in another way, write it with Rcpp.")
   }
 )

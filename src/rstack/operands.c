@@ -15,6 +15,7 @@ enum {
   MOST_ARGUMENTS = 3,
   MOST_DRIVERS = 3,
   MOST_ESTIMATES = 2,
+  MOST_PROBES = 16,
   LARGEST_CALL = 32,
   MOST_READS = 1 << 14,
   LOOKS_TO_THIN = 256,
@@ -34,6 +35,7 @@ typedef struct {
   r_heap *heap;
   int site, n, n_variables;
   r_address variables[MOST_VARIABLES];
+  operand spare;
   struct {
     double unit, node;
     operand operands[MOST_OPERANDS];
@@ -69,15 +71,26 @@ static double text_of(site_look *self, const r_object *object) {
                                         self->heap->text, (size_t)size);
 }
 
-/* Adds an operand that has that `identity` and `size` now. A size is -1 if it
- * is not known. The last one is overwritten if there is no room. */
+/* NULL if the table is too full. To forget would pass a change for none. */
+static operand_memory *memory_for(operand_log *log, uint64_t key) {
+  for (uint64_t i = 0; i < MOST_PROBES; i++) {
+    operand_memory *const slot = &log->last[(key + i) % N_REMEMBERED];
+    if (slot->key == key || slot->key == 0)
+      return slot;
+  }
+  return NULL;
+}
+
+/* Adds an operand that has that `identity` and `size` now, which is -1 if it is
+ * not known. Without room, it gives one that is not recorded. */
 static operand *add(site_look *self, operand_role role, uint64_t key,
                     uint64_t identity, int64_t size) {
-  operand_memory *const last = &self->log->last[key % N_REMEMBERED];
+  operand_memory *const last = memory_for(self->log, key);
+  if (last == NULL || self->n == MOST_OPERANDS)
+    return &self->spare;
   if (last->key != key)
     *last = (operand_memory){key, identity, size, 0};
-  self->n += self->n < MOST_OPERANDS;
-  operand *const added = &self->record.operands[self->n - 1];
+  operand *const added = &self->record.operands[self->n++];
   *added = (operand){.role = role,
                      .length = NAN,
                      .rows = NAN,
@@ -109,9 +122,10 @@ static operand *add_value(site_look *self, operand_role role, uint64_t which,
   added->class_name = text_of(self, &class_name);
   added->length = known(length);
   added->rows = known(rows);
-  int *const n_estimates = &self->log->last[key % N_REMEMBERED].n_estimates;
-  if (role == OPERAND_argument && *n_estimates < MOST_ESTIMATES) {
-    ++*n_estimates;
+  operand_memory *const last = memory_for(self->log, key);
+  if (role == OPERAND_argument && added != &self->spare && last != NULL &&
+      last->n_estimates < MOST_ESTIMATES) {
+    last->n_estimates++;
     added->distinct = known((int64_t)distinct_elements(heap, value));
   }
   return added;

@@ -15,7 +15,7 @@
   X(driver)   /* a function below the call that repeats, such as lapply() */
 // clang-format on
 
-enum { N_REMEMBERED = 1 << 12 };
+enum { N_REMEMBERED = 1 << 13 };
 
 /* What an operand was at the last look. */
 typedef struct {
