@@ -41,7 +41,7 @@ features <- alist(
   metrics = evidence$metrics(evidence$samples$row[rows]),
 
   # How it is written.
-  path = path_of(evidence, at$call),
+  path = call_path(evidence, at$call),
   code = if (!is.null(path)) whole_call(path),
   name = if (is.null(path)) bare_name(first_known(at$called, "")) else
     paste0(head_of(if (sets_part) code[[2L]] else code), if (sets_part) "<-"),
@@ -235,12 +235,12 @@ joined_rows <- function(evidence, path) {
     largest(operands_of(evidence, call, c("argument", "variable"))$rows)
   }
   for (join in calls[names %in% join_functions]) {
-    joining <- path_of(evidence, join)
+    joining <- call_path(evidence, join)
     if (is.null(joining)) next
     statement <- joining$code[[statement_start(joining)]]
     result <- if (head_of(statement) %in% assignments) root_variable(statement[[2L]])
     for (filter in calls[names %in% filtering_functions & calls != join]) {
-      filtering <- path_of(evidence, filter)
+      filtering <- call_path(evidence, filter)
       data <- if (!is.null(filtering)) argument_of(whole_call(filtering), 1L)
       follows <- any(result %in% variables_in(data)) ||
         names[join] %in% all.names(data)

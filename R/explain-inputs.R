@@ -32,7 +32,7 @@ call_scope <- function(evidence, path) {
 # or its like, a name may be a column's, whatever it means elsewhere.
 own_scope <- function(evidence, calls) {
   call <- calls[length(calls)]
-  path <- path_of(evidence, call)
+  path <- call_path(evidence, call)
   scope <- call_scope(evidence, path)
   scope$is_fixed <- function(formal) is_passed_fixed(formal, scope, evidence, calls)
   n <- length(path$rows)
@@ -53,7 +53,7 @@ own_scope <- function(evidence, calls) {
 is_passed_fixed <- function(formal, scope, evidence, calls) {
   rows <- evidence$syntax$rows[calls]
   outer <- max(0L, which(rows < scope$row | rows >= scope$end))
-  path <- if (outer > 0L) path_of(evidence, calls[outer])
+  path <- if (outer > 0L) call_path(evidence, calls[outer])
   if (is.null(path)) {
     return(FALSE)
   }
@@ -147,7 +147,7 @@ repeated_input <- function(evidence, chain) {
 
 invariant_call <- function(evidence, calls, repeater) {
   call <- calls[length(calls)]
-  path <- path_of(evidence, call)
+  path <- call_path(evidence, call)
   seen <- times_seen(evidence, call)
   if (is.null(path) || seen < 4 ||
         utils::tail(path$heads, 1L) %in% frameworks) {

@@ -13,7 +13,7 @@ operands_of <- function(evidence, call, role) {
   table_rows(evidence$operands, rows[evidence$operands$role[rows] %in% role])
 }
 
-path_of <- function(evidence, call) {
+call_path <- function(evidence, call) {
   key <- as.character(call)
   if (!exists(key, evidence$paths, inherits = FALSE)) {
     row <- c(evidence$syntax$rows, NA)[call]
@@ -44,12 +44,12 @@ stack_repeaters <- function(evidence, stack) {
   outside <- integer(length(starts))
   for (at in seq_along(starts)) {
     call <- calls[starts[at]]
-    path <- path_of(evidence, call)
+    path <- call_path(evidence, call)
     below <- rows[starts[at] + seq_len(ends[at] - starts[at])]
     found <- c(found, lapply(path$loops, loop_repeater, evidence, call, path))
     found <- found[!duplicated(vapply(found, `[[`, 0L, "row"))]
     outside[at] <- length(found)
-    inner <- if (at < length(starts)) path_of(evidence, calls[starts[at + 1L]])
+    inner <- if (at < length(starts)) call_path(evidence, calls[starts[at + 1L]])
     if (!is.null(path) && (at == length(starts) ||
                              calls_back(path, inner, frames, below))) {
       found <- c(found, call_repeater(evidence, call, path))
@@ -154,7 +154,7 @@ main_repeater <- function(repeaters) {
 # A lower bound of how often a call ran, from how often it was seen to be new.
 times_seen <- function(evidence, call) {
   looks <- operands_of(evidence, call, c("call", "variable"))
-  if (!length(path_of(evidence, call)$loops)) {
+  if (!length(call_path(evidence, call)$loops)) {
     looks <- table_rows(looks, looks$role == "call")
   }
   1 + length(unique(looks$record[looks$changed == 1]))
