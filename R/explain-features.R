@@ -108,10 +108,13 @@ features <- alist(
   is_frame = class %in% c("data.frame", "tbl_df", "grouped_df", "data.table",
                           "spec_tbl_df") ||
     share_where(!is.na(samples$method)) >= 0.5,
-  single = if (is_own_repeater) repeater$name != "apply" else
-    largest(c(sizes(1:3), if (name == "case_when") {
-      variable_fact(scope, variables_in(code), "size")
-    })) <= if (name == "case_when") 3 else 1,
+  single = if (is_own_repeater) {
+    repeater$name != "apply"
+  } else if (name == "case_when") {
+    largest(variable_fact(scope, variables_in(code), "size")) <= 3
+  } else {
+    sizes(if (name %in% c("cut", "findInterval")) 1 else 1:3) <= 1
+  },
   distinct = few_distinct(arguments),
   distinct_turns = if (kind == "apply" && repeater$name != "apply" &&
                          !anyNA(pure_inputs(repeater$code, evidence$syntax))) {

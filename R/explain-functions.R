@@ -46,7 +46,7 @@ date_functions <- c(date_parsers, words(
   "strftime difftime weekdays months quarters year month day mday wday yday",
   "week isoweek quarter hour minute floor_date ceiling_date round_date with_tz",
   "force_tz days weeks years hours minutes interval time_length %m+% %m-%",
-  "%within% make_date days_in_month"
+  "%within% make_date make_datetime days_in_month date second isoyear"
 ))
 
 pattern_functions <- words("grepl grep sub gsub regexpr gregexpr regexec",
@@ -59,7 +59,9 @@ text_functions <- c(pattern_functions, words(
   "str_replace_all str_remove str_remove_all str_extract str_extract_all",
   "str_match str_split str_split_fixed str_sub str_trim str_squish str_pad",
   "str_length str_count str_starts str_ends str_to_lower str_to_upper",
-  "str_to_title word parse_number"
+  "str_to_title str_to_sentence str_locate str_match_all str_wrap str_trunc word",
+  "stri_detect_regex stri_replace_all_regex stri_trans_general stri_reverse",
+  "parse_number"
 ))
 
 # Each element of their result depends only on that element of their arguments.
@@ -118,7 +120,7 @@ searching_functions <- c(names(search_kinds), words(
 # Their value depends on their arguments alone, or on a file, and they have no
 # other effect.
 pure_functions <- c(
-  setdiff(elementwise_functions, c("glue", "str_glue")), file_readers, join_functions, binding_functions,
+  setdiff(elementwise_functions, c("glue", "str_glue", "date")), file_readers, join_functions, binding_functions,
   frame_makers, summary_functions,
   setdiff(c(names(repeater_kinds)[repeater_kinds != "callback"]), "replicate"),
   words(

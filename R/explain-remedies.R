@@ -481,7 +481,7 @@ loop_remedies <- list(
     ~ often && !in_groups && (single || is.na(single) && by_rows) && !has("collapse"),
     c("{call_labels(fn)} takes whole vectors, and each call has a fixed cost.",
       "Call it once on all the values, in place of {repeater_place}."),
-    elementwise_functions
+    c(elementwise_functions, "cut")
   ),
   date_steps = remedy(
     "call_overhead", "arithmetic on dates, one at a time",
@@ -583,7 +583,8 @@ method_remedies <- list(
   ),
   binding_frames = remedy(
     "slower_method", "do.call(rbind, ...) of many data frames",
-    ~ says("rbind") && share_where(grepl("rbind|[.]data[.]frame$|Make[.]row", paste(samples$method, samples$leaf)) & samples$cause == "interpreter") >= 0.15,
+    ~ identical(as.character(first), "rbind") &&
+      (is_frame || share("interpreter") >= 0.15),
     c("Bind the list with data.table::rbindlist() or dplyr::bind_rows(). Better",
       "still, make the columns whole, without a data frame for each piece."),
     "do.call"

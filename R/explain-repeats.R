@@ -117,8 +117,9 @@ call_repeater <- function(evidence, call, path) {
     return(NULL)
   }
   data <- operands_of(evidence, call, "argument")
-  if (kind == "groups" && ("rowwise_df" %in% data$class || "rowwise" %in% said ||
-                             "row_number" %in% all.names(calls_to(code, "group_by")[1L][[1L]]))) {
+  class <- data$class[match(1, data$position)]
+  if (kind == "groups" &&
+        (class %in% "rowwise_df" || (is.na(class) && "rowwise" %in% said))) {
     kind <- "rows"
   }
   row <- utils::tail(path$rows, 1L)
