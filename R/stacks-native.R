@@ -162,6 +162,9 @@ copying_functions <- c(
   "Rf_lengthgets", "R_duplicate_attr", "R_shallow_duplicate_attr"
 )
 
+# R turns numbers into text only when that is needed, which may be in a copy.
+expanding_functions <- c("ALTSTRING_ELT", "ALTVEC_DATAPTR", "ALTVEC_DATAPTR_RO")
+
 allocating_functions <- paste0(
   "^(Rf_alloc(Vector3?|Matrix|Array)|R_alloc|R_gc|R_chk_(calloc|realloc|free)|",
   "(__libc_)?(malloc|calloc|realloc|c?free|memalign)|posix_memalign|",
@@ -191,16 +194,19 @@ stack_causes <- function(natives, n) {
 
   cause <- rep("unknown", n)
   cause[has(evaluates)] <- "interpreter"
-  cause[has(called_by_evaluator & owner != "ours" &
-              (by_pointer | has_flag(natives, "on_vectors")))] <- "builtin"
+  cause[has((called_by_evaluator & owner != "ours" & by_pointer) |
+              has_flag(natives, "on_vectors")) & has(evaluates)] <- "builtin"
   cause[has(has_flag(natives, "uncharted"))] <- "unknown"
   cause[entered %in% "dispatch"] <- "interpreter"
   cause[entered %in% "base"] <- "builtin"
   cause[entered %in% "other"] <- "compiled"
   cause[has(owner == "blas")] <- "blas"
   cause[has(allocates)] <- "memory"
-  cause[has(has_flag(natives, "copies") |
-              natives$exported %in% copying_functions)] <- "copy"
+  copies <- has_flag(natives, "copies") |
+    natives$exported %in% copying_functions
+  telling <- which(copies | natives$exported %in% expanding_functions)
+  cause[has(copies)] <- "builtin"
+  cause[has(telling[!duplicated(stack[telling]) & copies[telling]])] <- "copy"
   cause
 }
 

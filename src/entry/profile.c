@@ -67,7 +67,8 @@ sampler_spec spec_of(SEXP settings) {
                           (int64_t)setting(settings, "bytes_settled_gap_ns"),
                       .most_samples = most_samples},
       .stacks = {.unwinds = starts != R_NilValue,
-                 .whole_stack = setting(settings, "whole_stack") != 0}};
+                 .whole_stack = setting(settings, "whole_stack") != 0,
+                 .with_operands = setting(settings, "operands") != 0}};
   (void)snprintf(spec.event, sizeof spec.event, "%s",
                  text_setting(settings, "event"));
   if (limits != R_NilValue)

@@ -60,7 +60,10 @@
   X(site, "stack allocated first last", "")                                    \
   X(census, "id process time occasion stack request addresses resident files " \
     "private coming is_native pages spare live small code small_code garbage " \
-    "native is_whole", "")
+    "native is_whole", "")                                                     \
+  /* See rstack/operands.h */                                                  \
+  X(operands, "unit node",                                                     \
+    "role position name type class length rows distinct changed step")
 // clang-format on
 
 #define RECORD_MEMBER(name, fields, items) RECORD_##name,
