@@ -40,12 +40,14 @@ making_call <- function(case, row) {
   table_rows(case$shown$calls, main_makers(case$holdings, row, 1L))
 }
 
-# A deep path keeps its two ends.
-brief_path <- function(path, width) {
-  long <- nchar(path) > width
-  path[long] <- paste0(substr(path[long], 1L, width %/% 3L), "...",
-                       substring(path[long], nchar(path[long]) - width + width %/% 3L + 4L))
-  path
+# A deep path keeps its variable, and as many of its last steps as fit.
+brief_path <- function(paths, width) {
+  vapply(paths, USE.NAMES = FALSE, FUN.VALUE = "", function(path) {
+    steps <- gregexpr(" > |[$@]", path)[[1L]]
+    briefs <- paste0(substr(path, 1L, steps[1L] - 1L), " ...", substring(path, steps))[-1L]
+    fitting <- c(path, briefs)[nchar(c(path, briefs)) <= width]
+    c(fitting, shorten(if (length(steps) > 1L) briefs[length(briefs)] else path, width))[1L]
+  })
 }
 
 path_of <- function(variable) {
@@ -73,8 +75,8 @@ captured_environments <- function(case) {
   })
 }
 
-# A variable that rose in each of the last three quarters of its life, which was
-# most of the run, by what one call made. A list that was made at its full
+# A variable that rose steadily until near the end of the run, by what one call
+# made. A list that was made at its full
 # length has an end, unless the run did not get there.
 growing_variables <- function(case) {
   all <- case$variables
@@ -90,8 +92,9 @@ growing_variables <- function(case) {
     rows <- rows[all$census[rows] <= case$final | process[rows] != 1L]
     time <- case$censuses$time[all$census[rows]]
     bytes <- all$bytes[rows]
-    # The run may go on a little after it, as a service does as it shuts down.
+    # A service warms up before it, and may go on a little after it.
     rising <- seq_len(match(TRUE, bytes >= 0.98 * max(0, bytes), 0L))
+    rising <- rising[rising >= max(1L, which(bytes[rising] < bytes[1L] + 0.02 * max(0, bytes)))]
     if (length(rising) < 4L) {
       return(NULL)
     }
@@ -100,7 +103,7 @@ growing_variables <- function(case) {
     maker <- main_makers(case$holdings, row, 1L)
     made <- table_rows(case$holdings, case$holdings$variable %in% rows[rising] &
                          case$holdings$call %in% maker)
-    made <- sum_by(made$bytes, match(made$variable, rows), length(rising))
+    made <- sum_by(made$bytes, match(made$variable, rows[rising]), length(rising))
     span <- range(time[rising])
     quarters <- stats::approx(time[rising], bytes[rising], seq(span[1L], span[2L], length.out = 5L),
                               ties = max)$y
@@ -110,7 +113,7 @@ growing_variables <- function(case) {
       all(all$length[rows[rising][made > 0]] == variable$length) &&
       case$x$ending == "finished"
     if (growth < case$least || is_bounded || any(diff(quarters)[-1L] < growth / 16) ||
-          sum(diff(made) > growth / 50) < 3L || diff(span) < 0.4 * diff(life) ||
+          sum(diff(made) > growth / 50) < 3L || diff(span) < 0.15 * diff(life) ||
           span[2L] < life[1L] + 0.7 * diff(life)) {
       return(NULL)
     }
@@ -205,7 +208,7 @@ large_intermediates <- function(case) {
   after <- which(seq_along(running) > at & seq_along(running) <= case$final & !running & case$censuses$process == 1L)[1L]
   left <- sum(holdings$bytes[holdings$census %in% after & line[holdings$call] %in% top])
   least <- max(min(1.5e8, 0.2 * case$x$limit), 2 * case$least)
-  if (length(top) == 0L || bytes[top] < least || left > bytes[top] / 3 ||
+  if (length(top) == 0L || bytes[top] < least || left > bytes[top] / 6 ||
         !running[at] || (is.na(after) && case$x$ending == "finished")) {
     return(NULL)
   }

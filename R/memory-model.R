@@ -97,8 +97,8 @@ census_variables <- function(variables, censuses, tables) {
   variables$shared <- sum_by(first_known(sharing$bytes, Inf)[!is.na(sharer)],
                              sharer[!is.na(sharer)], nrow(variables))
   variables$census <- match(variables$census, censuses$id)
-  variables$via <- gsub("@.Environment", " > environment",
-                        first_known(variables$via, ""), fixed = TRUE)
+  variables$via <- gsub("(@[.]Environment| > environment)+", " > environment",
+                        first_known(variables$via, ""))
   ours <- variables$package %in% "pbdPAPI" | variables$name == ".pbdPAPI_watch"
   variables$name[ours] <- ifelse(variables$name[ours] %in% c("expr", "frame"),
                                  "<value>", NA)

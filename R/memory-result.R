@@ -24,7 +24,7 @@ new_memory <- function(recording, origin, limits, ending, notes = NULL) {
   limit <- tightest_limit(limits, table_rows(censuses, peak$censuses[1L]))
   calls <- evidence$shown$calls
   at_peak <- if (length(peak$censuses) > 1L) {
-    c(stats::na.omit(censuses$call[peak$censuses[order(-censuses$level[peak$censuses])]]), NA)[1L]
+    censuses$call[peak$censuses[which.max(censuses$level[peak$censuses])]]
   } else {
     peak_call(evidence, peak)
   }

@@ -26,7 +26,7 @@ scoped_tokens <- function(text, file) {
   }
   tokens$scope <- nearest(scopes)
   tokens$is_deferred <- nearest(c(
-    parent[tokens$token == "'~'"], calls_of(deferring_calls)
+    parent[tokens$token == "'~'"], calls_of(c(deferring_calls, tokens$text[is_reactive(tokens$text)]))
   )) > 0L
   arrows <- which(tokens$token %in% c("LEFT_ASSIGN", "EQ_ASSIGN") &
                     tokens$text != "<<-")
@@ -38,7 +38,7 @@ scoped_tokens <- function(text, file) {
 }
 
 deferring_calls <- c("quote", "bquote", "expression", "delayedAssign", "on.exit",
-                     "reactive", "aes")
+                     "aes", "quo", "later", "future")
 
 # These may use any variable without naming it.
 reflecting_calls <- c("get", "get0", "mget", "eval", "evalq", "ls", "objects",

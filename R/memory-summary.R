@@ -127,11 +127,16 @@ part_lines <- function(x) {
   paste0("  ", table_lines(list(cells[half], paste0("  ", c(cells[-half], "")[half]))))
 }
 
-no_maker <- "(there before, or from no call of yours)"
+no_maker <- "(made before, or not by your code)"
 
 # A few bytes of a sample would claim too much.
 size_column <- function(title, bytes) {
   c(title, ifelse(bytes < 1e5, "-", format_bytes(bytes)))
+}
+
+# The number of a line is never cut off.
+place_column <- function(rows, width) {
+  one_line(line_labels(rows, function(files) shorten_apart(one_line(path_ends(files)), width)))
 }
 
 notable_rows <- function(table, n, peak) {
@@ -153,7 +158,7 @@ held_call_lines <- function(x, n) {
   c("", with_last_column(list(
     size_column("at peak", calls$held), size_column("at end", calls$kept),
     size_column("allocated", calls$bytes * !is.na(calls$line)),
-    c("line", shorten_apart(one_line(line_labels(calls, path_ends)), 22L))
+    c("line", place_column(calls, 18L))
   ), 1:3, "call", function(room) {
     vapply(one_line(calls$text), brief_call, "", room, USE.NAMES = FALSE)
   }))
@@ -181,7 +186,7 @@ held_variable_lines <- function(x, n) {
   c("", with_last_column(list(
     size_column("at peak", rows$held), size_column("at end", rows$kept),
     c(if (any(!is.na(rows$line))) "made at" else "",
-      shorten_apart(one_line(line_labels(rows, path_ends)), 18L)),
+      place_column(rows, 14L)),
     c(if (any(nzchar(rows$home))) "in" else "", shorten(rows$home, 20L))
   ), 1:2, "variable", function(room) brief_path(rows$via, room)))
 }
@@ -189,7 +194,7 @@ held_variable_lines <- function(x, n) {
 memory_finding_lines <- function(findings) {
   unlist(lapply(seq_len(nrow(findings)), function(at) {
     one <- table_rows(findings, at)
-    place <- if (!is.na(one$line)) paste(" at", shorten(line_labels(one, path_ends), 36L))
+    place <- if (!is.na(one$line)) paste(" at", place_column(one, 32L))
     c("", paste0(at, ". ", one$code, place, ": ", format_bytes(one$bytes)),
       wrap_lines(c(one$evidence, paste("Try:", one$advice)), "   "))
   }))

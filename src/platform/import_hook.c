@@ -124,6 +124,19 @@ static bool binds_function(const Elf64_Rela *relocation) {
 #endif
 }
 
+static bool fills_pointer(const struct dl_phdr_info *info, const Elf64_Rela *relocation) {
+#ifdef __x86_64__
+  const uint64_t wanted = R_X86_64_64;
+#else
+  const uint64_t wanted = R_AARCH64_ABS64;
+#endif
+  for (int i = 0; i < info->dlpi_phnum && ELF64_R_TYPE(relocation->r_info) == wanted; i++)
+    if (info->dlpi_phdr[i].p_type == PT_LOAD && (info->dlpi_phdr[i].p_flags & PF_W) &&
+        relocation->r_offset - info->dlpi_phdr[i].p_vaddr < info->dlpi_phdr[i].p_memsz)
+      return relocation->r_offset % 8 == 0;
+  return false;
+}
+
 /* What an import will lead to once it is bound. A library may ask for an older
  * version of a function, which takes other arguments. */
 static uintptr_t future_target(const struct link_map *library, size_t symbol,
@@ -168,15 +181,16 @@ static void sweep_table(const sweep *self, struct dl_phdr_info *info,
       table_tag == DT_RELA ? dynamic_value(library, DT_RELACOUNT) : 0;
   for (const Elf64_Rela *one = table + own; one < table + n; one++) {
     const Elf64_Sym *const symbol = &symbols[ELF64_R_SYM(one->r_info)];
-    if (!binds_function(one) || symbol->st_shndx != SHN_UNDEF)
+    const bool is_import = binds_function(one);
+    if (symbol->st_shndx != SHN_UNDEF || !(is_import || fills_pointer(info, one)))
       continue;
     import_hook hook = {.slot = (uintptr_t *)(library->l_addr + one->r_offset)};
     const uintptr_t target = *hook.slot;
-    const bool unbound = self->to_hooks && holds(info, target);
+    const bool unbound = is_import && self->to_hooks && holds(info, target);
     for (int i = 0; i < self->n; i++) {
       const redirection *const wanted = &self->wanted[i];
       if ((target != (self->to_hooks ? wanted->own : wanted->hook) &&
-           !unbound) ||
+           !unbound) || !(is_import || wanted->in_data) ||
           strcmp(names + symbol->st_name, wanted->name) != 0 ||
           (unbound && future_target(library, ELF64_R_SYM(one->r_info),
                                     wanted->name) != wanted->own))

@@ -28,6 +28,7 @@ typedef struct {
    * it. With neither, it is all but this one. */
   const char *library;
   uintptr_t within;
+  bool in_data; /* also the pointers that a library's data begins with */
 } redirection;
 
 /* Points the imports that lead to the `own` functions at their hooks, or back.

@@ -146,6 +146,10 @@ static inline bool is_new(census *self, r_address at) {
   return !was_seen;
 }
 
+static bool is_new_block(void *self, r_address at) {
+  return is_new(self, at);
+}
+
 static inline void push(census *self, task one) {
   if ((char *)(self->top - 1) < (char *)self->free_region)
     self->is_cut = true;
@@ -342,7 +346,7 @@ static void open_object(census *self, const task *one) {
     break;
   case R_POINTER:
     if (listener != NULL && !self->in_code) {
-      const double native = listener->points_to(object.car);
+      const double native = listener->points_to(object.car, is_new_block, self);
       self->paths[within].bytes += native;
       self->native_bytes += native;
     }

@@ -23,8 +23,9 @@ typedef struct {
   void (*list)(void (*mark)(void *census, r_address object), void *census);
   void (*reached)(r_address object, bool is_code);
   void (*met_large)(r_address object, double bytes); /* may be NULL */
-  /* Gives the native bytes that an external pointer holds. */
-  double (*points_to)(uint64_t address);
+  /* Gives the native bytes that an external pointer holds. `is_new` marks
+   * an address as met. */
+  double (*points_to)(uint64_t address, bool (*is_new)(void *census, r_address at), void *census);
   /* All since the last call were one variable's. It has that `number` in its
    * record, or has none and 0. */
   void (*variable_ended)(double number);

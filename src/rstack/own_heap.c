@@ -191,6 +191,12 @@ r_address first_cell_of(r_heap *heap, r_address page) {
          (uint64_t)(((R_PAGE_BYTES - PAGE_HEADER) / bytes - 1) * bytes);
 }
 
+bool is_large_vector(uint64_t first) {
+  const uint64_t type = first & 31;
+  return (first >> CLASS_SHIFT & 7) == N_LISTS - 1 &&
+         type >= R_CHARS && type <= R_RAW && first >> 32 < 1024;
+}
+
 bool has_survived(r_heap *heap, r_address cell) {
   return (r_word(heap, cell) & MARK_BIT) != 0;
 }

@@ -29,6 +29,8 @@ void own_heap_roots(r_heap *heap, census_request *wanted);
 
 /* The cell of a new page that R used first, once it has set the page up. */
 r_address first_cell_of(r_heap *heap, r_address page);
+/* Could this be the first word of a vector that has a block of its own? */
+bool is_large_vector(uint64_t first);
 /* Was it there at the latest collection, and in use? */
 bool has_survived(r_heap *heap, r_address cell);
 

@@ -35,7 +35,8 @@ static inline double bytes_of(const heap_block *one) {
 bool blocks_open(void);
 void blocks_close(void);
 
-/* Needs no lock. False if no vector or native block has that address. */
+/* Needs no lock. False if no vector or native block has that address, and
+ * nobody has the lock: the heap must not shrink under a census. */
 bool blocks_may_hold(uint64_t address);
 
 /* All that follows needs the lock. */

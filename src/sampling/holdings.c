@@ -11,7 +11,8 @@
 #include <unistd.h>
 
 enum { N_SITES = 1 << 16, MOST_SITES = N_SITES / 4 * 3 };
-enum { DEEPEST_POINTER = 3, SMALL_CHUNK = 512, MOST_SCANNED = 1 << 18 };
+enum { SCANNED_AT_ONCE = 512, MOST_PENDING = 1 << 16 };
+static const double NOTABLE_NATIVE = 8e6;
 static const double MANY_SYMBOLS = 1e7; /* bytes, which may be a leak */
 enum { NO_VARIABLE = 0, NEWEST = -1 };
 
@@ -25,6 +26,7 @@ typedef struct {
   uint16_t numbers[N_SITES]; /* by the hash of the stack */
   uint16_t holding[MOST_SITES];
   site sites[MOST_SITES];
+  address_range pending[MOST_PENDING]; /* native memory yet to be scanned */
 } site_table;
 
 static struct {
@@ -34,7 +36,7 @@ static struct {
   recording *out;
   r_heap *heap;
   double census, symbol_bytes;
-  int64_t scans_left;
+  bool walks_native;
   heap_totals totals;
 } self;
 
@@ -142,7 +144,7 @@ static void list_objects(void (*mark)(void *, r_address), void *census) {
     else
       mark(census, all[i].address);
   }
-  self.scans_left = native >= LARGE_BLOCK ? MOST_SCANNED : 0;
+  self.walks_native = native >= NOTABLE_NATIVE;
 }
 
 /* Code stays for good, and not every census looks at it. */
@@ -160,52 +162,64 @@ static void adopt(r_address address, double bytes) {
   (void)blocks_add(one);
 }
 
-/* The size of what looks like a small block of the C library's that is in use.
- */
+/* The size of what looks like a block of the C library's heap that is in use,
+ * and is no vector of R's. */
 static uint64_t chunk_size(uint64_t address) {
   const address_range heap = own_process_heap();
-  if (address % 16 != 0 || address <= heap.start || address >= heap.end)
+  if (address <= heap.start || address + SCANNED_AT_ONCE >= heap.end)
     return 0;
-  const uint64_t size = r_word(self.heap, address - 8) & ~UINT64_C(1);
+  const uint64_t *const words = (const uint64_t *)address;
+  const uint64_t size = words[-1] & ~UINT64_C(1);
   return size % 16 == 0 && size >= 32 && size < LARGE_BLOCK &&
-                 (r_word(self.heap, address + size - 8) & 1)
+                 address + size < heap.end && (words[size / 8 - 1] & 1) &&
+                 size != (R_PAGE_BYTES + 23) / 16 * 16 && !is_large_vector(words[0])
              ? size - 8
              : 0;
 }
 
-/* Takes the followed blocks that an address leads to in a few steps. Any word
- * may be a pointer, but a block that begins with none is taken for data. */
-static double scan(uint64_t address, int depth) {
-  heap_block *const one = blocks_may_hold(address) ? blocks_find(address) : NULL;
-  if (self.scans_left <= 0 ||
-      (one != NULL && (one->kind != BLOCK_NATIVE || one->is_reached)))
-    return 0;
-  double bytes = 0;
+typedef struct {
+  bool (*is_new)(void *census, r_address at);
+  void *census;
+  int n;
+  double bytes;
+} native_walk;
+
+static void meet(native_walk *walk, uint64_t address) {
+  if (address % 16 != 0 || address >> 20 == 0 || address >> 48 != 0)
+    return;
+  heap_block *const one = blocks_find(address);
+  const uint64_t size = one == NULL                 ? chunk_size(address)
+                        : one->kind == BLOCK_NATIVE ? one->size
+                                                    : 0;
+  if (size == 0 || !walk->is_new(walk->census, address))
+    return;
   if (one != NULL) {
     hold(one);
-    bytes = bytes_of(one);
+    walk->bytes += bytes_of(one);
   }
-  const uint64_t size = depth == DEEPEST_POINTER ? 0
-                        : one != NULL            ? one->size
-                                                 : chunk_size(address);
-  uint64_t words[SMALL_CHUNK / 8];
-  bool leads_on = true;
-  for (uint64_t at = 0; at < size && leads_on; at += sizeof words) {
-    const size_t n = (size - at < sizeof words ? size - at : sizeof words) / 8;
-    self.scans_left -= (int64_t)n;
-    leads_on = false;
-    if (self.scans_left > 0 && r_read(self.heap, address + at, words, 8 * n))
-      for (size_t i = 0; i < n; i++)
-        if (words[i] % 16 == 0 && words[i] >> 20 != 0 && words[i] >> 48 == 0) {
-          leads_on = true;
-          bytes += scan(words[i], depth + 1);
-        }
-  }
-  return bytes;
+  if (walk->n < MOST_PENDING)
+    self.table->pending[walk->n++] = (address_range){address, address + size};
 }
 
-static double points_to(uint64_t address) {
-  return scan(address, 0);
+/* Takes the followed blocks that an external pointer leads to. Any word may be a
+ * pointer, but a stretch without one is taken for the start of data. */
+static double points_to(uint64_t address, bool (*is_new)(void *, r_address), void *census) {
+  native_walk walk = {is_new, census, 0, 0};
+  if (self.walks_native)
+    meet(&walk, address);
+  while (walk.n > 0) {
+    uint64_t words[SCANNED_AT_ONCE / 8];
+    const address_range next = self.table->pending[--walk.n];
+    const size_t n = (next.end - next.start < sizeof words ? next.end - next.start : sizeof words) / 8;
+    if (n == 0 || !r_read(self.heap, next.start, words, 8 * n))
+      continue;
+    const int with_rest = ++walk.n;
+    self.table->pending[with_rest - 1].start += 8 * n;
+    for (size_t i = 0; i < n; i++)
+      meet(&walk, words[i]);
+    walk.n -= walk.n == with_rest;
+  }
+  return walk.bytes;
 }
 
 static void settle_unreached(void) {

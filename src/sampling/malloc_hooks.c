@@ -105,7 +105,7 @@ static void hooked_free(void *memory) {
 
 #define HOOK(function)                                                         \
   .name = #function, .own = (uintptr_t)(function),                             \
-  .hook = (uintptr_t)(hooked_##function)
+  .hook = (uintptr_t)(hooked_##function), .in_data = true
 
 static void redirect(bool to_hooks) {
   const redirection all[] = {{HOOK(free)},          {HOOK(realloc)},
