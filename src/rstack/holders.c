@@ -64,7 +64,7 @@ typedef struct {
   unit_store *store;
   r_heap *heap;
   const census_request *wanted;
-  region *buckets[N_BUCKETS], *latest, *free_region;
+  region *buckets[N_BUCKETS], *free_region;
   task *top, *bottom; /* they grow down from the end of the room */
   int n_paths, first_waiting, n_waiting;
   int variable, n_owned, n_owned_before;
@@ -79,10 +79,7 @@ typedef struct {
   path paths[MOST_PATHS];
 } census;
 
-static region *region_of(census *self, r_address at) {
-  const uint64_t number = at >> REGION_BITS;
-  if (self->latest != NULL && self->latest->number == number)
-    return self->latest;
+static region *find_region(census *self, uint64_t number) {
   region **link = &self->buckets[number % N_BUCKETS];
   while (*link != NULL && (*link)->number != number)
     link = &(*link)->next;
@@ -91,7 +88,13 @@ static region *region_of(census *self, r_address at) {
     (*link)->number = number;
   }
   self->is_cut |= *link == NULL;
-  return self->latest = *link;
+  return *link;
+}
+
+static inline region *region_of(census *self, r_address at) {
+  const uint64_t number = at >> REGION_BITS;
+  region *const first = self->buckets[number % N_BUCKETS];
+  return first != NULL && first->number == number ? first : find_region(self, number);
 }
 
 #define BITS_OF(in, at)                                                        \
@@ -150,6 +153,12 @@ static bool is_new_block(void *self, r_address at) {
   return is_new(self, at);
 }
 
+/* Waiting for memory is most of a census. */
+static inline void prefetch(r_address object) {
+  __builtin_prefetch((const void *)object);
+  __builtin_prefetch((const void *)(object + VECTOR_DATA));
+}
+
 static inline void push(census *self, task one) {
   if ((char *)(self->top - 1) < (char *)self->free_region)
     self->is_cut = true;
@@ -161,8 +170,7 @@ static inline void push_cells(census *self, r_address at, int within,
                               task_kind kind, int64_t n) {
   if (!is_new(self, at))
     return;
-  __builtin_prefetch((const void *)at);
-  __builtin_prefetch((const void *)(at + VECTOR_DATA));
+  prefetch(at);
   push(self, (task){.at = at, .n = n, .path = within, .kind = kind});
 }
 
@@ -170,7 +178,7 @@ static void push_object(census *self, r_address at, int within) {
   push_cells(self, at, within, OBJECT, 0);
 }
 
-static int step_from(census *self, int parent, step_kind kind,
+static inline int step_from(census *self, int parent, step_kind kind,
                      r_address label) {
   path *const from = &self->paths[parent];
   int n_children = 0;
@@ -217,7 +225,7 @@ static int element_size(const raw_object *object) {
 }
 
 /* R keeps small vectors in cells of a few sizes. */
-static double size_of(const raw_object *object) {
+static inline double size_of(const raw_object *object) {
   const int each = element_size(object);
   if (each == 0 || object->car >> 48 != 0)
     return NODE_SIZE;
@@ -228,7 +236,7 @@ static double size_of(const raw_object *object) {
                                             : (data + 15) / 16 * 16);
 }
 
-static double count(census *self, const raw_object *object, int within) {
+static inline double count(census *self, const raw_object *object, int within) {
   const double bytes = size_of(object);
   const double small = bytes <= LARGEST_SMALL ? bytes : 0;
   if (self->in_code) {
@@ -364,12 +372,37 @@ static void open_object(census *self, const task *one) {
   }
 }
 
+/* Most objects are small and plain, and need no task. */
+static inline void take_element(census *self, r_address at, int within) {
+  enum { PLAIN = 1 << R_LOGICAL | 1 << R_INTEGER | 1 << R_DOUBLE | 1 << R_RAW };
+  raw_object object;
+  if (!is_new(self, at) || !fetch(self, at, &object))
+    return;
+  const int type = type_of(&object);
+  uint64_t first[4];
+  if (type == R_LIST && at < self->wanted->direct.end && read_bytes(self, at + VECTOR_DATA, first, sizeof first))
+    for (uint64_t i = 0; i < 4 && i < object.car; i++)
+      prefetch(first[i]);
+  __builtin_prefetch((const void *)object.attributes);
+  const bool is_bare = object.attributes == self->nil && !(object.info & ALTREP_BIT) &&
+                       object.car < MOST_NAMED;
+  if (type == R_CHARS || (is_bare && (PLAIN >> type & 1))) {
+    (void)count(self, &object, within);
+  } else if (is_bare && type == R_LIST && self->n_owned - self->n_owned_before >= OWNED_EACH) {
+    (void)count(self, &object, within);
+    push(self, (task){at + VECTOR_DATA, 0, (int64_t)object.car, within, ELEMENTS});
+  } else {
+    push(self, (task){.at = at, .path = within, .kind = OBJECT});
+  }
+}
+
 /* `names` is 1 where the elements take no step of their own. */
 static void open_words(census *self, task one) {
   uint64_t words[CHUNK];
   uint64_t names[MOST_NAMED];
   const int64_t n = one.n < CHUNK ? one.n : CHUNK;
-  if (n <= 0 || !read_bytes(self, one.at, words, 8 * (size_t)n))
+  /* A copy of a fixed size is far quicker. */
+  if (n <= 0 || !((n <= 4 && read_bytes(self, one.at, words, 32)) || read_bytes(self, one.at, words, 8 * (size_t)n)))
     return;
   const bool is_named = one.kind == ELEMENTS && one.names > 1 && n <= MOST_NAMED && read_bytes(self, one.names, names, 8 * (size_t)n);
   if (one.n > n)
@@ -379,14 +412,13 @@ static void open_words(census *self, task one) {
                          ? step_from(self, one.path, ELEMENT, 0)
                          : one.path;
   for (int64_t i = 0; i < n; i++)
+    prefetch(words[i]);
+  for (int64_t i = 0; i < n; i++)
     if (one.kind == BUCKETS)
       push_cells(self, words[i], common, BINDINGS, (int64_t)one.names);
     else
-      push_object(
-          self, words[i],
-          is_named ? step_from(self, common, NAMED,
-                               names[i])
-                   : common);
+      take_element(self, words[i],
+                   is_named ? step_from(self, common, NAMED, names[i]) : common);
 }
 
 /* `n` is 1 in an environment of too many entries to tell apart. Their names are

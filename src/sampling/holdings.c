@@ -94,6 +94,11 @@ double absent_bytes(const heap_block *one) {
   return (double)(n_absent * page);
 }
 
+/* The C library adds a heading to each block, and rounds it up. */
+static double chunk_share(uint64_t size) {
+  return fmax(32, (double)((size + 23) & ~UINT64_C(15))) / (double)size;
+}
+
 static void hold(heap_block *one) {
   site *const from = &self.table->sites[one->site];
   one->is_reached = true;
@@ -105,7 +110,7 @@ static void hold(heap_block *one) {
     : one->size >= LARGE_BLOCK      ? &from->large
                                     : &from->sampled) += bytes_of(one);
   if (one->kind == BLOCK_NATIVE)
-    self.totals.native += bytes_of(one) - absent_bytes(one);
+    self.totals.native += bytes_of(one) * chunk_share(one->size) - absent_bytes(one);
   else
     self.totals.live -= absent_bytes(one);
 }

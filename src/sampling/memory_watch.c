@@ -23,7 +23,7 @@ enum { LEAST_PERIOD = 1 << 14, BLOCKS_PER_ROUND = 1 << 13, BATCH = 32 };
 enum { LEVELS_PER_ROUND = 2048 };
 /* Shares of the time, for the stacks of allocations and for walking cells. */
 static const double STACKS_COST = 0.02, CELLS_COST = 0.015;
-static const int64_t GRACE_NS = 300000000, FOREIGN_GAP_NS = 500000;
+static const int64_t GRACE_NS = 300000000, FOREIGN_GAP_NS = 500000, ASLEEP_NS = 10000000;
 
 typedef enum { RISING, LEVEL, FALLING } trend;
 
@@ -33,7 +33,7 @@ static const struct {
   trend from;
   bool near_limit;
   double growth, cost;
-} RULES[] = {{RISING, false, 1.1, 0.04},   {RISING, false, 2.5, INFINITY},
+} RULES[] = {{RISING, false, 1.1, 0.04},   {RISING, false, 2, 0.07}, {RISING, false, 4, INFINITY},
              {LEVEL, false, 1.015, 0.05},  {FALLING, false, 1.05, 0.08},
              {FALLING, false, 1.3, 0.25},  {RISING, true, 1.02, 0.2},
              {RISING, true, 1.1, INFINITY}};
@@ -51,7 +51,7 @@ static struct {
   int statm;
   int64_t start_ns;
   double stack; /* the latest that was seen */
-  int64_t foreign_ns;
+  int64_t foreign_ns, tick_ns;
   /* Sampling blocks. */
   int64_t period, batch_ns, stacks_ns;
   int n_in_batch;
@@ -332,6 +332,7 @@ static bool is_due(footprint now, trend going) {
 void memory_watch_tick(const void *context) {
   if (!enter())
     return;
+  self.tick_ns = now_ns();
   self.stack = take_own_stacks(context, false).r;
   if (!own_process_is_collecting()) {
     r_heap *const heap = reader_heap(claim());
@@ -348,6 +349,22 @@ void memory_watch_tick(const void *context) {
       !allocator_may_be_at(signal_program_counter(context)) &&
       is_due(now, going))
     take_stock(OCCASION_routine, NULL);
+  leave();
+}
+
+static bool always(void) {
+  return true;
+}
+
+void memory_watch_glance(void) {
+  if (!enter())
+    return;
+  const footprint now = footprint_now();
+  if (now_ns() - self.tick_ns > ASLEEP_NS && is_new_level(now)) {
+    const double stack = take_sleeping_stacks(0, 0, always).r;
+    self.stack = stack != 0 ? stack : self.stack;
+    record_level(now);
+  }
   leave();
 }
 
@@ -411,10 +428,6 @@ static void r_allocated(heap_block one) {
   blocks_lock();
   follow(one);
   blocks_unlock();
-}
-
-static bool always(void) {
-  return true;
 }
 
 /* R's thread is most likely in the call that this one works for. */

@@ -28,6 +28,9 @@ typedef struct {
 bool memory_watch_start(const memory_limits *limits, bool is_fork);
 void memory_watch_stop(bool inherited);
 
+/* For the watcher, as other threads may take memory while R's sleeps. */
+void memory_watch_glance(void);
+
 /* For R's thread, with signals blocked. */
 void memory_watch_tick(const void *context);
 void memory_watch_census(census_occasion why);

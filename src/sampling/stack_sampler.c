@@ -359,6 +359,7 @@ static void note_usage(void) {
 static void close_now(void);
 
 static bool do_chores(void) {
+  memory_watch_glance();
   const int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
   if (self.given.spec.all_threads)
     family_look(&relatives, stacks_writer());
