@@ -243,10 +243,10 @@ with_mapped_memory <- function(censuses, levels, variables, holdings) {
 
 # The job's highest memory: its `bytes` and `time`, and the `censuses` that stand
 # for it, the main process's first. An earlier one of those may be the `first`.
-job_peak <- function(evidence) {
+job_peak <- function(evidence, final) {
   censuses <- evidence$censuses
   levels <- evidence$levels
-  own <- which(censuses$process == 1L)
+  own <- which(censuses$process[seq_len(final)] == 1L)
   others <- which(censuses$process != 1L)
   times <- c(levels$time, censuses$time[others])
   level <- pmax(findInterval(times, levels$time), 1L)
@@ -267,8 +267,8 @@ job_peak <- function(evidence) {
   top <- order(total < 0.98 * max(total), -theirs, -total)[1L]
   beside <- setdiff(vapply(workers, latest, 0L, times[top]), NA)
   if (length(beside)) {
-    own <- own[intersect(findInterval(times[top], censuses$time[own]) + 0:1,
-                         seq_along(own))]
+    near <- findInterval(times[top], censuses$time[own]) + 0:1
+    own <- own[intersect(near, seq_along(own))]
   }
   # Of those that are as high, the one with most alive, and then with most named.
   miss <- abs(censuses$level[own] / levels$resident[level[top]] - 1)

@@ -15,8 +15,8 @@ new_memory <- function(recording, origin, limits, ending, notes = NULL) {
   }
   evidence <- census_evidence(recording, origin)
   censuses <- evidence$censuses
-  peak <- job_peak(evidence)
   final <- final_census(censuses, ending == "finished")
+  peak <- job_peak(evidence, final)
   parts <- colSums(evidence$parts[peak$censuses, , drop = FALSE])
   parts <- parts * min(1, peak$bytes / sum(parts))
   parts[["unexplained"]] <-

@@ -3,10 +3,11 @@
 #' Tells which line makes R code slow, and why. Counts instructions, cycles,
 #' cache misses, branches, floating-point operations, page faults and bytes.
 #'
-#' @section Start with these five:
+#' @section Start with these six:
 #' | Question | Function |
 #' |---|---|
 #' | Why is this slow, and in which call? | [papi.explain()] |
+#' | What holds the memory? | [papi.memory()] |
 #' | Which version is better? | [papi.mark()] |
 #' | Where in R, C or Fortran does it go? | [papi.profile()] |
 #' | How often does an event happen, and per cycle? | [system.epc()] |
@@ -18,6 +19,7 @@
 #' @section All functions, by question:
 #' * **Why is it slow?** [papi.explain()], [papi.last.explanation()],
 #'   [papi.stat()], [system.cpuormem()], [papi.roofline()].
+#' * **Why did memory run out?** [papi.memory()], [papi.last.memory()].
 #' * **Where, and when?** [papi.profile()], [papi.last.profile()],
 #'   [papi.trace()], [papi.region()], [papi.region.begin()],
 #'   [papi.region.end()], [papi.regions()], [papi.script()].
@@ -46,6 +48,7 @@
 #' `vignette("slow-script", "pbdPAPI")` takes one script from slow to fast.
 #' These help pages each cover a topic:
 #' * [Explaining slow code][pbdPAPI-explaining]
+#' * [Memory][pbdPAPI-memory]
 #' * [Reading the numbers][pbdPAPI-reading]
 #' * [Profiles and traces][pbdPAPI-profiling]
 #' * [Comparing and gating][pbdPAPI-comparing]

@@ -211,8 +211,8 @@ measuring_verbs <- c(
   "system.flops", "system.flips", "system.utilization", "system.idle",
   "papi.stat", "papi.mark", "papi.profile", "papi.trace", "papi.validate",
   "papi.start", "papi.eventset", "papi.eventset.env", "papi.add", "papi.remove",
-  "papi.explain", "papi.roofline", "cachebench", "flopsbench", "expect_counts",
-  "expect_counts_stable"
+  "papi.explain", "papi.memory", "papi.roofline", "cachebench", "flopsbench",
+  "expect_counts", "expect_counts_stable"
 )
 
 # These try events on the counters, and count nothing.

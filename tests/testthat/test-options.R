@@ -43,6 +43,7 @@ test_that("strict options raise nothing in a verb, and reach its code", {
       work()
       touch_in_new_thread(10L)
     }),
+    papi.memory(work()),
     papi.trace(work(), "page-faults"), cachebench(work(), work()),
     summary(papi.mark(a = work(), b = work(), iterations = 3L)),
     papi.mark(work(), sweep = list(n = 1:2), setup = work(), iterations = 3L),
