@@ -90,7 +90,8 @@ compared_side <- function(x, name) {
 # Other tools spell the same event in other ways.
 canonical_events <- function(events) {
   spellings <- unique(as.character(events))
-  plain <- is_plausible_name(spellings) & !spellings %in% c("elapsed", "peak-memory", "bytes-held", "bytes-kept")
+  plain <- is_plausible_name(spellings) &
+    !spellings %in% c("elapsed", "peak-memory", "bytes-held", "bytes-kept")
   names <- replace(spellings, plain,
                    vapply(trim_name(spellings[plain]), canonical_name, ""))
   names[match(events, spellings)]

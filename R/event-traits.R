@@ -24,7 +24,8 @@ event_table <- rbind(
          "ns", frequency = "time"),
   traits("bytes-allocated", "bytes", deterministic = TRUE, frequency = "bytes",
          source = "r", covers = "vectors over 128 B"),
-  traits(c("bytes-held", "bytes-kept", "peak-memory"), "bytes", frequency = "bytes"),
+  traits(c("bytes-held", "bytes-kept", "peak-memory"), "bytes",
+         frequency = "bytes"),
   traits(paste0("perf::", c(
     "PAGE-FAULTS", "MINOR-FAULTS", "MAJOR-FAULTS", "ALIGNMENT-FAULTS",
     "EMULATION-FAULTS"

@@ -208,14 +208,16 @@ gate_counts <- function(origin, events, scope) {
   )
   counts <- bind_tables(parts)
   structure(table_rows(counts, match(events, counts$event)),
-            left_out = attr(parts[[2L]], "left_out"), caveat = attr(parts[[2L]], "caveat"))
+            left_out = attr(parts[[2L]], "left_out"),
+            caveat = attr(parts[[2L]], "caveat"))
 }
 
 memory_gate_counts <- function(origin, event) {
   tryCatch(
     new_counts(event, keeping_seed(added_peak(origin)), "r"),
     papi_error_unavailable = function(error) {
-      new_counts(event, NA, NA, NA, NA, sub("[.]$", "", conditionMessage(error)))
+      new_counts(event, NA, NA, NA, NA,
+                 sub("[.]$", "", conditionMessage(error)))
     }
   )
 }

@@ -201,13 +201,15 @@ cause_phrases <- function(seconds, least, most = Inf) {
 # Where R's own memory reached the peak, if the run raised it by much.
 peak_place <- function(x) {
   resident <- x$memory$resident
-  at <- which(resident >= 0.98 * x$peak_memory & resident > resident[1L] + 5e7)[1L]
+  at <- which(resident >= 0.98 * x$peak_memory &
+                resident > resident[1L] + 5e7)[1L]
   samples <- x$profile$samples
   call <- table_rows(x$profile$calls, blamed_calls(x$profile)[
     samples$stack[match(x$memory$time[at], samples$time, incomparables = NA)]
   ])
   if (isTRUE(call$line > 0L)) {
-    paste0(" (in ", brief_call(one_line(call$text), 30L), " at ", line_labels(call, path_ends), ")")
+    paste0(" (in ", brief_call(one_line(call$text), 30L), " at ",
+           line_labels(call, path_ends), ")")
   }
 }
 

@@ -126,8 +126,10 @@ keep_explanation <- function(sampled) {
 with_memory_note <- function(x) {
   limit <- min(memory_bounds())
   getting <- sum(x$costs$seconds[x$costs$cause %in% "memory"]) / x$seconds
-  if (isTRUE(x$peak_memory > limit / 2 || (x$peak_memory > 1e9 && getting > 0.3))) {
-    with_notes(x, c(kept_notes(x), note("memory_pressure", peak = x$peak_memory, limit = limit)))
+  if (isTRUE(x$peak_memory > limit / 2 ||
+               (x$peak_memory > 1e9 && getting > 0.3))) {
+    with_notes(x, c(kept_notes(x), note("memory_pressure", peak = x$peak_memory,
+                                        limit = limit)))
   } else {
     x
   }

@@ -76,7 +76,8 @@ leveled_censuses <- function(censuses, levels, processes) {
                       0, -Inf)
     censuses$coming[rows] <- pmax(pmin(censuses$coming[rows],
                                        reached - censuses$resident[rows]), 0)
-    known <- rows[pmax(cummax(seq_along(rows) * !is.na(censuses$code[rows])), 1L)]
+    known <-
+      rows[pmax(cummax(seq_along(rows) * !is.na(censuses$code[rows])), 1L)]
     censuses[rows, c("code", "small_code")] <-
       table_rows(censuses[c("code", "small_code")], known)
   }
@@ -130,24 +131,29 @@ held_bytes <- function(holdings, variables, censuses, sites) {
   estimate <- sum_by(lesser, of, nrow(variables))
   is_start <- censuses$occasion[variables$census] == "start"
   before <- sum_by(first_known(variables$lesser, 0) * is_start *
-                     (is.na(variables$package) & !variables$name %in% "<symbols>"),
+                     (is.na(variables$package) &
+                        !variables$name %in% "<symbols>"),
                    censuses$process[variables$census], max(censuses$process))
   earlier <- table_rows(variables, is_start)
   key <- function(rows) {
     list(censuses$process[rows$census], rows$name, rows$within)
   }
-  own <- first_known(earlier$lesser[match_rows(key(variables), key(earlier))], 0)
+  own <- first_known(earlier$lesser[match_rows(key(variables), key(earlier))],
+                     0)
   old <- ifelse(censuses$is_fork[variables$census], Inf,
                 pmax(own, before[censuses$process[variables$census]]))
   exact <- variables$lesser
-  total <- ifelse(estimate > 0.7 * exact & own < 0.1 * exact | old < 0.2 * exact,
-                  exact - ifelse(old < 0.2 * exact & estimate < exact - own / 2, own, 0),
+  total <- ifelse(estimate > 0.7 * exact & own < 0.1 * exact |
+                    old < 0.2 * exact,
+                  exact - ifelse(old < 0.2 * exact & estimate < exact - own / 2,
+                                 own, 0),
                   pmin(pmax(estimate, exact - old), exact))
   scale <- first_known(total / estimate, 1)
   holdings$bytes <- holdings$large + holdings$native +
     ifelse(lesser > 0, lesser * scale[of], 0)
   inherited <- censuses$is_fork[holdings$census] & holdings$recorded == 0L
-  table_rows(holdings[c("census", "variable", "stack", "recorded", "call", "bytes")],
+  table_rows(holdings[c("census", "variable", "stack", "recorded", "call",
+                        "bytes")],
              holdings$bytes > 0 & !inherited)
 }
 
@@ -174,14 +180,16 @@ timed_bytes <- function(holdings, sites) {
         rep(holdings$sampled[to], each = length(from))
       moved <- bytes[from] * (rowSums(shares) > 0)
       bytes[from] <- bytes[from] - moved
-      bytes[to] <- bytes[to] + colSums(moved * shares / pmax(rowSums(shares), 1))
+      bytes[to] <- bytes[to] +
+        colSums(moved * shares / pmax(rowSums(shares), 1))
     }
   }
   bytes
 }
 
 # The parts of each census's level. What R had at the start and cannot be told
-# apart counts as R itself, and the cells that were free then as its allocator's.
+# apart counts as R itself, and the cells that were free then as its
+# allocator's.
 census_parts <- function(censuses, held) {
   first <- table_rows(censuses, match(censuses$process, censuses$process))
   free_cells <- function(x) x$pages - x$small - x$small_code
@@ -192,7 +200,8 @@ census_parts <- function(censuses, held) {
     garbage = censuses$garbage + free_cells(censuses) - spare_cells,
     native = censuses$native + censuses$coming * is_native,
     allocator = first_known(censuses$spare, 0) + spare_cells, copied = 0,
-    r = first$resident - first$files - first$live - first_known(first$spare, 0) +
+    r = first$resident - first$files - first$live - first_known(first$spare,
+                                                                0) +
       censuses$code - first$code - free_cells(first) +
       censuses$files * (censuses$process == 1L)
   )
@@ -210,9 +219,9 @@ census_parts <- function(censuses, held) {
   cbind(parts, unexplained = left)
 }
 
-# Libraries such as Arrow map their memory themselves. Where much is unexplained,
-# it is charged to the calls under which memory grew outside the C library's
-# allocator.
+# Libraries such as Arrow map their memory themselves. Where much is
+# unexplained, it is charged to the calls under which memory grew outside the C
+# library's allocator.
 with_mapped_memory <- function(censuses, levels, variables, holdings) {
   parts <- census_parts(censuses, sum_by(holdings$bytes, holdings$census,
                                          nrow(censuses)))
@@ -220,7 +229,8 @@ with_mapped_memory <- function(censuses, levels, variables, holdings) {
   levels$rise <- outside - previous(outside, outside[1L])
   rises <- table_rows(levels, levels$rise > 0)
   rest <- parts[, "unexplained"]
-  for (at in which(censuses$process == 1L & rest > pmax(2e7, 0.1 * censuses$level))) {
+  for (at in which(censuses$process == 1L &
+                     rest > pmax(2e7, 0.1 * censuses$level))) {
     before <- table_rows(rises, rises$time <= censuses$time[at])
     bytes <- min(rest[at], sum(before$rise))
     if (bytes < rest[at] / 2) next
@@ -229,20 +239,23 @@ with_mapped_memory <- function(censuses, levels, variables, holdings) {
     holdings <- bind_tables(list(holdings, bind_columns(
       before[c("stack", "recorded", "call")],
       list(census = at, bytes = before$rise * bytes / sum(before$rise),
-           variable = match_rows(list(at, -2), variables[c("census", "number")]))
+           variable = match_rows(list(at, -2),
+                                 variables[c("census", "number")]))
     )))
   }
   held <- sum_by(holdings$bytes, holdings$variable, nrow(variables))
   by_blocks <- is.na(variables$bytes) | censuses$is_fork[variables$census]
   variables$bytes[by_blocks] <- held[by_blocks]
   # Not every census looks at the symbols.
-  variables$unplaced <- pmax(variables$bytes - held, 0) * !variables$name %in% "<symbols>"
+  variables$unplaced <-
+    pmax(variables$bytes - held, 0) * !variables$name %in% "<symbols>"
   list(censuses = censuses, parts = parts, variables = variables,
        holdings = holdings)
 }
 
-# The job's highest memory: its `bytes` and `time`, and the `censuses` that stand
-# for it, the main process's first. An earlier one of those may be the `first`.
+# The job's highest memory: its `bytes` and `time`, and the `censuses` that
+# stand for it, the main process's first. An earlier one of those may be the
+# `first`.
 job_peak <- function(evidence, final) {
   censuses <- evidence$censuses
   levels <- evidence$levels
@@ -255,14 +268,17 @@ job_peak <- function(evidence, final) {
   latest <- function(rows, times) {
     ended <- times > max(evidence$processes$end[censuses$process[rows[1L]]],
                          censuses$time[rows]) &
-      (censuses$occasion[rows[length(rows)]] == "end" | censuses$is_fork[rows[1L]])
-    c(NA, rows)[replace(findInterval(times, censuses$time[rows]), ended, 0L) + 1L]
+      (censuses$occasion[rows[length(rows)]] == "end" |
+         censuses$is_fork[rows[1L]])
+    c(NA, rows)[replace(findInterval(times, censuses$time[rows]), ended,
+                        0L) + 1L]
   }
   alive <- rowSums(evidence$parts[, c("live", "native"), drop = FALSE])
   theirs <- 0 * total
   for (rows in workers) {
     total <- total + first_known(censuses$level[latest(rows, times)], 0)
-    theirs <- theirs + first_known((alive - 0.01 * censuses$coming)[latest(rows, times)], 0)
+    theirs <- theirs +
+      first_known((alive - 0.01 * censuses$coming)[latest(rows, times)], 0)
   }
   top <- order(total < 0.98 * max(total), -theirs, -total)[1L]
   beside <- setdiff(vapply(workers, latest, 0L, times[top]), NA)
@@ -270,13 +286,15 @@ job_peak <- function(evidence, final) {
     near <- findInterval(times[top], censuses$time[own]) + 0:1
     own <- own[intersect(near, seq_along(own))]
   }
-  # Of those that are as high, the one with most alive, and then with most named.
+  # Of those that are as high, the one with most alive, and then with most
+  # named.
   miss <- abs(censuses$level[own] / levels$resident[level[top]] - 1)
   own <- own[miss <= min(miss) + 0.02]
   own <- own[alive[own] >= 0.98 * max(alive[own])]
   settled <- own[censuses$coming[own] == 0]
   list(bytes = max(total), time = times[top],
-       censuses = c(utils::tail(if (length(settled)) settled else own, 1L), beside),
+       censuses = c(utils::tail(if (length(settled)) settled else own, 1L),
+                    beside),
        first = own[1L])
 }
 

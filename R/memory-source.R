@@ -14,9 +14,11 @@ scoped_tokens <- function(text, file) {
   tokens <- parser_tokens(lines)
   parent <- tokens$parent
   calls_of <- function(names) {
-    parent[parent[tokens$token == "SYMBOL_FUNCTION_CALL" & tokens$text %in% names]]
+    parent[parent[tokens$token == "SYMBOL_FUNCTION_CALL" &
+                    tokens$text %in% names]]
   }
-  scopes <- c(parent[tokens$token %in% c("FUNCTION", "'\\\\'")], calls_of("local"))
+  scopes <- c(parent[tokens$token %in% c("FUNCTION", "'\\\\'")],
+              calls_of("local"))
   nearest <- function(rows) {
     at <- parent
     while (length(open <- which(!is.na(at) & !at %in% rows))) {
@@ -26,7 +28,8 @@ scoped_tokens <- function(text, file) {
   }
   tokens$scope <- nearest(scopes)
   tokens$is_deferred <- nearest(c(
-    parent[tokens$token == "'~'"], calls_of(c(deferring_calls, tokens$text[is_reactive(tokens$text)]))
+    parent[tokens$token == "'~'"],
+    calls_of(c(deferring_calls, tokens$text[is_reactive(tokens$text)]))
   )) > 0L
   arrows <- which(tokens$token %in% c("LEFT_ASSIGN", "EQ_ASSIGN") &
                     tokens$text != "<<-")
@@ -37,12 +40,14 @@ scoped_tokens <- function(text, file) {
   tokens
 }
 
-deferring_calls <- c("quote", "bquote", "expression", "delayedAssign", "on.exit",
-                     "aes", "quo", "later", "future")
+deferring_calls <-
+  c("quote", "bquote", "expression", "delayedAssign", "on.exit",
+    "aes", "quo", "later", "future")
 
 # These may use any variable without naming it.
 reflecting_calls <- c("get", "get0", "mget", "eval", "evalq", "ls", "objects",
-                      "environment", "save.image", "source", "sys.source", "knit",
+                      "environment", "save.image", "source", "sys.source",
+                      "knit",
                       "render", "globalenv", "browser")
 
 mentions_of <- function(tokens, name) {
@@ -51,9 +56,11 @@ mentions_of <- function(tokens, name) {
   text <- tokens$text[rows]
   words <- strsplit(ifelse(tokens$token[rows] == "STR_CONST", text, ""),
                     "[^[:alnum:]._]+")
-  rows[(startsWith(tokens$token[rows], "SYMBOL") & tokens$token[rows] != "SYMBOL_SUB" &
+  rows[(startsWith(tokens$token[rows], "SYMBOL") &
+          tokens$token[rows] != "SYMBOL_SUB" &
           gsub("`", "", text, fixed = TRUE) == name) |
-         seq_along(rows) %in% rep(seq_along(rows), lengths(words))[unlist(words) == name]]
+         seq_along(rows) %in% rep(seq_along(rows),
+                                  lengths(words))[unlist(words) == name]]
 }
 
 # Those of the `rows` that mean the variable of that `scope`.
@@ -66,8 +73,8 @@ meaning <- function(tokens, rows, scope) {
   rows[at == scope]
 }
 
-# The line on which the variable is last read, if it cannot be used by the `call`
-# that is running in its scope, or after that. Else NA.
+# The line on which the variable is last read, if it cannot be used by the
+# `call` that is running in its scope, or after that. Else NA.
 last_use <- function(tokens, name, call, is_global) {
   row <- which(tokens$terminal & tokens$line1 == call$line &
                  tokens$col1 >= call$column)[1L]
@@ -76,10 +83,12 @@ last_use <- function(tokens, name, call, is_global) {
     return(NA_integer_)
   }
   around <- integer()
-  while (!is.na(row <- tokens$parent[row]) && row != scope) around <- c(around, row)
+  while (!is.na(row <- tokens$parent[row]) && row != scope) around <-
+    c(around, row)
   has <- function(kinds) tokens$parent[tokens$token %in% kinds]
   from <- min(tokens$line1[c(
-    around[is.na(tokens$parent[around]) | tokens$parent[around] %in% has("'{'")][1L],
+    around[is.na(tokens$parent[around]) |
+             tokens$parent[around] %in% has("'{'")][1L],
     intersect(around, has(c("FOR", "WHILE", "REPEAT")))
   )])
   uses <- meaning(tokens, mentions_of(tokens, name), scope)

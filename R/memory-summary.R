@@ -76,23 +76,27 @@ summary.papi_memory <- function(object, by = "line", ...) {
   table_rows(table, order(-table$held, -table$kept, -table$bytes))
 }
 
-memory_events <- c(held = "bytes-held", kept = "bytes-kept", bytes = "bytes-allocated")
+memory_events <- c(held = "bytes-held", kept = "bytes-kept",
+                   bytes = "bytes-allocated")
 
 #' @rdname papi_memory
 #' @export
-as.data.frame.papi_memory <- function(x, row.names = NULL, optional = FALSE, ...) {
+as.data.frame.papi_memory <-
+  function(x, row.names = NULL, optional = FALSE, ...) {
   local_lenience()
   lines <- summary(x, "line")
   n <- nrow(lines)
   cbind(table_rows(lines[c("file", "line", "text")], rep(seq_len(n), 3L)),
         new_counts(rep(unname(memory_events), each = n),
-                   unlist(lines[names(memory_events)], use.names = FALSE), "r", "sampled"))
+                   unlist(lines[names(memory_events)], use.names = FALSE), "r",
+                   "sampled"))
 }
 
 moment_phrase <- function(x, moment) {
   at <- table_rows(x$moments, match(moment, x$moments$moment))
   if (!is.na(at$line)) {
-    paste0(", in ", brief_call(one_line(at$text), 40L), " at ", line_labels(at, path_ends))
+    paste0(", in ", brief_call(one_line(at$text), 40L), " at ",
+           line_labels(at, path_ends))
   }
 }
 
@@ -108,8 +112,10 @@ memory_sentences <- function(x) {
     },
     paste0(
       "Peak: ", format_bytes(x$peak_memory),
-      if (x$workers > 0L) paste(" with", x$workers, if (x$workers > 1L) "workers" else "worker"),
-      ", after ", format_seconds(x$peak_time), " of ", format_seconds(x$seconds),
+      if (x$workers > 0L) paste(" with", x$workers,
+                                if (x$workers > 1L) "workers" else "worker"),
+      ", after ", format_seconds(x$peak_time), " of ",
+      format_seconds(x$seconds),
       moment_phrase(x, "peak"), ". ", switch(x$limit_kind,
         ulimit = paste0("R had ", format_bytes(x$addresses), " of the ", limit,
                         " of address space that ulimit allows."),
@@ -122,9 +128,11 @@ memory_sentences <- function(x) {
 
 part_lines <- function(x) {
   parts <- table_rows(x$parts, x$parts$bytes >= 0.005 * x$peak_memory)
-  cells <- table_lines(list(format_bytes(parts$bytes), memory_parts[parts$part]), 1L)
+  cells <-
+    table_lines(list(format_bytes(parts$bytes), memory_parts[parts$part]), 1L)
   half <- seq_len(ceiling(length(cells) / 2))
-  paste0("  ", table_lines(list(cells[half], paste0("  ", c(cells[-half], "")[half]))))
+  paste0("  ", table_lines(list(cells[half],
+                                paste0("  ", c(cells[-half], "")[half]))))
 }
 
 no_maker <- "(made before, or not by your code)"
@@ -136,12 +144,15 @@ size_column <- function(title, bytes) {
 
 # The number of a line is never cut off.
 place_column <- function(rows, width) {
-  one_line(line_labels(rows, function(files) shorten_apart(one_line(path_ends(files)), width)))
+  one_line(line_labels(rows,
+                       function(files) shorten_apart(one_line(path_ends(files)),
+                                                     width)))
 }
 
 notable_rows <- function(table, n, peak) {
   size <- pmax(table$held, table$kept)
-  table_rows(table, utils::head(order(-size), min(n, sum(size >= max(1e5, peak / (12 * n))))))
+  table_rows(table, utils::head(order(-size),
+                                min(n, sum(size >= max(1e5, peak / (12 * n))))))
 }
 
 with_last_column <- function(columns, right, title, fitted) {
@@ -179,7 +190,8 @@ variable_moments <- function(x) {
 
 held_variable_lines <- function(x, n) {
   rows <- variable_moments(x)
-  rows <- notable_rows(table_rows(rows, rows$name != "<symbols>" | rows$bytes > 1e7), n, x$peak_memory)
+  rows <- notable_rows(table_rows(rows, rows$name != "<symbols>" |
+                                    rows$bytes > 1e7), n, x$peak_memory)
   if (nrow(rows) == 0L) {
     return(NULL)
   }
@@ -215,8 +227,8 @@ print.papi_memory <- function(x, n = 4, ...) {
   invisible(x)
 }
 
-# The `times` of the censuses, and the `bytes` at each of the `n` lines that ever
-# held most, with a last column for all others.
+# The `times` of the censuses, and the `bytes` at each of the `n` lines that
+# ever held most, with a last column for all others.
 stacked_lines <- function(x, n) {
   timeline <- x$timeline
   label <- line_labels(timeline, path_ends)
@@ -225,10 +237,12 @@ stacked_lines <- function(x, n) {
   top <- utils::head(setdiff(label[ranked], NA), n)
   times <- unique(timeline$time)
   column <- match(label, top, length(top) + 1L)
-  cells <- sum_by(timeline$bytes, match(timeline$time, times) + length(times) * (column - 1L),
+  cells <- sum_by(timeline$bytes,
+                  match(timeline$time, times) + length(times) * (column - 1L),
                   length(times) * (length(top) + 1L))
   list(times = times,
-       bytes = matrix(cells, length(times), dimnames = list(NULL, c(top, "other"))))
+       bytes = matrix(cells, length(times),
+                      dimnames = list(NULL, c(top, "other"))))
 }
 
 line_colours <- function(n) {
@@ -244,11 +258,13 @@ plot.papi_memory <- function(x, n = 6, ...) {
   colours <- line_colours(ncol(stacked$bytes))
   graphics::plot.new()
   graphics::plot.window(range(0, x$resident$time, stacked$times),
-                        c(0, 1.3 * max(x$resident$bytes, rowSums(stacked$bytes)) / unit))
+                        c(0, 1.3 * max(x$resident$bytes,
+                                       rowSums(stacked$bytes)) / unit))
   below <- numeric(length(stacked$times))
   for (at in rev(seq_along(colours))) {
     above <- below + stacked$bytes[, at] / unit
-    graphics::polygon(c(stacked$times, rev(stacked$times)), c(above, rev(below)),
+    graphics::polygon(c(stacked$times, rev(stacked$times)),
+                      c(above, rev(below)),
                       col = colours[at], border = NA)
     below <- above
   }
@@ -259,7 +275,8 @@ plot.papi_memory <- function(x, n = 6, ...) {
     main = "Live memory by line", xlab = "seconds", ylab = names(unit)
   ), list(...)))
   graphics::legend("topleft", c(colnames(stacked$bytes), "resident"), ncol = 3L,
-                   col = c(colours, "black"), lwd = c(rep(8, length(colours)), 1),
+                   col = c(colours, "black"),
+                   lwd = c(rep(8, length(colours)), 1),
                    bty = "n", cex = 0.8)
   invisible(x)
 }

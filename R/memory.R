@@ -97,11 +97,12 @@ tell_of_failure <- function(x) {
   }
 }
 
-# The arguments of new_profile_session(). To be `thorough` may take several times
-# as long.
+# The arguments of new_profile_session(). To be `thorough` may take several
+# times as long.
 memory_settings <- function(thorough = FALSE) {
   if (in_simulation()) {
-    stop_papi("unavailable", "The memory of simulated code is the simulator's. ",
+    stop_papi("unavailable",
+              "The memory of simulated code is the simulator's. ",
               "Call papi.memory() outside papi.simulate().")
   }
   require_free_sampler()
@@ -111,12 +112,15 @@ memory_settings <- function(thorough = FALSE) {
   }
   limits <- leniently(memory_bounds())
   clock <- new_table(event = "perf::TASK-CLOCK", source = "os", reason = NA)
-  list("perf::TASK-CLOCK", plan = new_plan(clock, new_scope("main")), variant = list(
+  list("perf::TASK-CLOCK", plan = new_plan(clock, new_scope("main")),
+       variant = list(
     settings = list(period = 4e6, interval_ns = 4e6, landmarks = NULL,
-                    memory_limits = unname(c(min(limits[1:2]), limits[3L], thorough))),
+                    memory_limits = unname(c(min(limits[1:2]), limits[3L],
+                                             thorough))),
     build = function(recording, session, run, complete) {
       x <- new_memory(recording, session$origin, limits,
-                      if (complete && !isTRUE(session$failed)) "finished" else "failed")
+                      if (complete && !isTRUE(session$failed)) "finished" else
+                        "failed")
       weighing$last <- x
       list(memory = x, profile = x$profile)
     }

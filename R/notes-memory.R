@@ -9,11 +9,13 @@ NULL
 
 memory_notes <- list(
   memory_unexplained = function(share) {
-    paste(format_percent(share, 2L), "of the peak is unexplained. It came after the",
+    paste(format_percent(share, 2L),
+          "of the peak is unexplained. It came after the",
           "last look at the variables, or from an allocator that is not followed.")
   },
   memory_pressure = function(peak, limit) {
-    paste0("The peak was ", format_bytes(peak), " of the ", format_bytes(limit), " that ",
+    paste0("The peak was ", format_bytes(peak), " of the ", format_bytes(limit),
+           " that ",
            "R can have. papi.memory() or rpapi memory tells what holds it.")
   },
   census_cut = function() {

@@ -172,7 +172,8 @@ new_profile_session <- function(event = NULL, period = NULL, native = FALSE,
   list2env(parent = emptyenv(), list(
     event = event, asked = period, native = native, causes = causes,
     all_threads = scope$all_threads, settings = settings, pid = Sys.getpid(),
-    build = variant$build, stepped = stepped, rprof = if (!readable) tempfile("Rprof", tempdir(TRUE)),
+    build = variant$build, stepped = stepped,
+    rprof = if (!readable) tempfile("Rprof", tempdir(TRUE)),
     cluster = cluster, earlier = if (settings$all_threads) earlier_workers(),
     usage = if (causes) begin_usage(), folder = getwd(), set = open_plan(plan)
   ))

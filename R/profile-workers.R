@@ -77,7 +77,8 @@ stop_cluster_sampling <- function(session) {
 worker_prepare_sampling <- function(settings) {
   .Call(C_profile_close)
   if (!stack_is_readable()) stop("the stack of its R cannot be read")
-  if (is.null(settings$memory_limits)) r_landmarks() else .Call(C_profile_knows_heap)
+  if (is.null(settings$memory_limits)) r_landmarks() else
+    .Call(C_profile_knows_heap)
   force(worker_stop_sampling) # loading it later would be sampled
   c(pid = Sys.getpid())
 }

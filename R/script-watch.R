@@ -91,7 +91,8 @@ prepare_watch <- function(settings) {
   watch$place <- job_place()
   watch$explained <- settings$command == "explain"
   watch$weighed <- settings$command == "memory"
-  watch$profiled <- watch$explained || watch$weighed || settings$command == "profile"
+  watch$profiled <- watch$explained || watch$weighed ||
+    settings$command == "profile"
   if (watch$profiled && !nzchar(settings$result)) {
     watch$sampled <- settings$events # the -e of rpapi profile
     watch$events <- NULL
@@ -117,7 +118,8 @@ prepare_watch <- function(settings) {
   }
   watch$target <- output_target(settings$output, watch$place, watch$profiled)
   watch$set <- new_eventset(
-    if (watch$explained || watch$weighed) cpu_clock_plan() else script_plan(watch)
+    if (watch$explained || watch$weighed) cpu_clock_plan() else
+      script_plan(watch)
   )
   watch
 }
@@ -218,7 +220,8 @@ begin_watch <- function(watch) {
             c(explanation_settings(), list(path = watch$recorded)))
   } else if (watch$weighed) {
     limits <- memory_bounds()
-    add_facts(watch$recorded, list(limits = exact_numbers(limits), limit_kinds = names(limits)))
+    add_facts(watch$recorded,
+              list(limits = exact_numbers(limits), limit_kinds = names(limits)))
     do.call(profile_begin, c(memory_settings(), list(path = watch$recorded)))
   } else if (watch$profiled) {
     profile_begin(watch$sampled, native = nzchar(watch$native),

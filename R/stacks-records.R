@@ -88,9 +88,11 @@ read_records <- function(records, lags = NULL) {
   }
   list(
     processes = processes, steps = part("step", NULL), variables = variables,
-    memory = lapply(structure(memory_records, names = memory_records), function(type) {
+    memory = lapply(structure(memory_records, names = memory_records),
+                    function(type) {
       table <- part(type, NULL)$fields
-      if (!is.null(table[["stack"]])) table$stack <- match(table$stack, stacks$fields$id, 0L)
+      if (!is.null(table[["stack"]])) table$stack <-
+        match(table$stack, stacks$fields$id, 0L)
       table
     }),
     objects = new_table(id = objects$id, fingerprint = objects$fingerprint,

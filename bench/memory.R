@@ -1,6 +1,7 @@
 # papi.memory(): is it right, and what does it cost beside the code alone?
 # Arguments choose among the parts: sizes, programs, cost and scale.
-here <- dirname(sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)))
+here <-
+  dirname(sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE)))
 parts <- commandArgs(TRUE)
 if (length(parts) == 0L) parts <- c("sizes", "programs", "cost", "scale")
 rpapi <- system.file("exec", "rpapi", package = "pbdPAPI")
@@ -23,7 +24,8 @@ memory_of <- function(lines) {
   script <- tempfile(fileext = ".R")
   saved <- tempfile(fileext = ".json")
   writeLines(lines, script)
-  system2(rpapi, c("memory", "-o", saved, script), stdout = FALSE, stderr = FALSE)
+  system2(rpapi, c("memory", "-o", saved, script), stdout = FALSE,
+          stderr = FALSE)
   pbdPAPI::papi.load(saved)
 }
 
@@ -42,19 +44,24 @@ if ("sizes" %in% parts) {
     "leak(10, 8e6)", "leak(1e6, 100)"
   ))
   lines <- summary(x, "line")
-  known <- c(80000608, 40280048, 92000048, 72000048, 36000048, 55200048, 16e6, 35.2e6, 8e7, 1e8)
+  known <- c(80000608, 40280048, 92000048, 72000048, 36000048, 55200048, 16e6,
+             35.2e6, 8e7, 1e8)
   at <- c(1:6, 8:9, 11:12)
   print(data.frame(
-    line = c("large vectors", "vectors of 8 kB", "small lists", "strings", "one variable, line 1",
-             "one variable, line 2", "one loop, line 1", "one loop, line 2", "native, 8 MB each",
+    line = c("large vectors", "vectors of 8 kB", "small lists", "strings",
+             "one variable, line 1",
+             "one variable, line 2", "one loop, line 1", "one loop, line 2",
+             "native, 8 MB each",
              "native, 100 B each"),
     ratio_to_known = round(lines$kept[match(at, lines$line)] / known, 3L)
   ))
   print(in_fresh_r(quote({
     makers <- alist(
       frame = data.frame(a = runif(1e6), b = sample(letters, 1e6, TRUE)),
-      strings = paste0("k", 1:3e5), nested = lapply(1:1e5, function(i) list(a = i, b = "x")),
-      shared = rep(list(runif(1e6)), 10), model = lm(y ~ x, data.frame(x = runif(1e5), y = runif(1e5))),
+      strings = paste0("k", 1:3e5),
+      nested = lapply(1:1e5, function(i) list(a = i, b = "x")),
+      shared = rep(list(runif(1e6)), 10),
+      model = lm(y ~ x, data.frame(x = runif(1e5), y = runif(1e5))),
       table = list2env(setNames(as.list(runif(1e5)), paste0("e", 1:1e5))),
       closure = local({
         kept <- runif(1e6)
@@ -64,31 +71,38 @@ if ("sizes" %in% parts) {
     round(vapply(makers, function(maker) {
       x <- pbdPAPI::papi.memory(made <<- eval(maker, globalenv()))
       rows <- summary(x, "variable")
-      rows$bytes[rows$name == "made" & rows$when == "end"] / as.double(lobstr::obj_size(made))
+      rows$bytes[rows$name == "made" &
+                   rows$when == "end"] / as.double(lobstr::obj_size(made))
     }, 0), 3L)
   })))
 }
 
 if ("programs" %in% parts) {
-  rows <- lapply(read_programs(file.path(here, "memory-programs.txt")), function(program) {
+  rows <- lapply(read_programs(file.path(here, "memory-programs.txt")),
+                 function(program) {
     marked <- grep("#!", program$lines, fixed = TRUE)
-    row <- data.frame(program = program$name, healthy = length(marked) == 0L, line = NA,
+    row <- data.frame(program = program$name, healthy = length(marked) == 0L,
+                      line = NA,
                       variable = NA, findings = "(not installed)")
-    if (all(nzchar(vapply(program$needs, function(one) system.file(package = one), "")))) {
+    if (all(nzchar(vapply(program$needs,
+                          function(one) system.file(package = one), "")))) {
       x <- memory_of(program$lines)
       lines <- summary(x, "line")
       row$findings <- toString(x$findings$code)
       if (!row$healthy) {
         row$line <- lines$line[1L] %in% marked
-        row$variable <- summary(x, "variable")$name[1L] == sub(".*#! ", "", program$lines[marked[1L]])
+        row$variable <- summary(x, "variable")$name[1L] ==
+          sub(".*#! ", "", program$lines[marked[1L]])
       }
     }
     row
   })
   rows <- do.call(rbind, rows)
   print(rows)
-  cat("Line and variable:", sum(rows$line & rows$variable, na.rm = TRUE), "of", sum(!rows$healthy),
-      "\nHealthy with a finding:", sum(rows$healthy & nzchar(rows$findings)), "of", sum(rows$healthy), "\n")
+  cat("Line and variable:", sum(rows$line & rows$variable, na.rm = TRUE), "of",
+      sum(!rows$healthy),
+      "\nHealthy with a finding:", sum(rows$healthy & nzchar(rows$findings)),
+      "of", sum(rows$healthy), "\n")
 }
 
 # The CPU seconds and the peak of a fresh R, with the making of the result. The
@@ -97,9 +111,13 @@ cost_of <- function(code, measured) {
   in_fresh_r(bquote({
     pbdPAPI::papi.memory(NULL)
     invisible(gc())
-    times <- system.time(gcFirst = FALSE, .(if (measured) bquote(pbdPAPI::papi.memory(.(code), gcFirst = FALSE)) else code))
+    times <- system.time(gcFirst = FALSE,
+                         .(if (measured) bquote(pbdPAPI::papi.memory(.(code),
+                                                                     gcFirst =
+                                                                       FALSE)) else code))
     status <- grep("^VmHWM", readLines("/proc/self/status"), value = TRUE)
-    c(seconds = sum(times[1:2]), peak = 1024 * as.double(gsub("\\D", "", status)))
+    c(seconds = sum(times[1:2]),
+      peak = 1024 * as.double(gsub("\\D", "", status)))
   }))
 }
 

@@ -9,10 +9,11 @@
 Tells which line makes R code slow, and why. Counts instructions, cycles,
 cache misses, branches, floating-point operations, page faults and bytes.
 }
-\section{Start with these five}{
+\section{Start with these six}{
 \tabular{ll}{
    Question \tab Function \cr
    Why is this slow, and in which call? \tab \code{\link[=papi.explain]{papi.explain()}} \cr
+   What holds the memory? \tab \code{\link[=papi.memory]{papi.memory()}} \cr
    Which version is better? \tab \code{\link[=papi.mark]{papi.mark()}} \cr
    Where in R, C or Fortran does it go? \tab \code{\link[=papi.profile]{papi.profile()}} \cr
    How often does an event happen, and per cycle? \tab \code{\link[=system.epc]{system.epc()}} \cr
@@ -29,6 +30,7 @@ R that is already running, see \code{\link[=papi.attach]{papi.attach()}}.
 \itemize{
 \item \strong{Why is it slow?} \code{\link[=papi.explain]{papi.explain()}}, \code{\link[=papi.last.explanation]{papi.last.explanation()}},
 \code{\link[=papi.stat]{papi.stat()}}, \code{\link[=system.cpuormem]{system.cpuormem()}}, \code{\link[=papi.roofline]{papi.roofline()}}.
+\item \strong{Why did memory run out?} \code{\link[=papi.memory]{papi.memory()}}, \code{\link[=papi.last.memory]{papi.last.memory()}}.
 \item \strong{Where, and when?} \code{\link[=papi.profile]{papi.profile()}}, \code{\link[=papi.last.profile]{papi.last.profile()}},
 \code{\link[=papi.trace]{papi.trace()}}, \code{\link[=papi.region]{papi.region()}}, \code{\link[=papi.region.begin]{papi.region.begin()}},
 \code{\link[=papi.region.end]{papi.region.end()}}, \code{\link[=papi.regions]{papi.regions()}}, \code{\link[=papi.script]{papi.script()}}.
@@ -61,6 +63,7 @@ R that is already running, see \code{\link[=papi.attach]{papi.attach()}}.
 These help pages each cover a topic:
 \itemize{
 \item \link[=pbdPAPI-explaining]{Explaining slow code}
+\item \link[=pbdPAPI-memory]{Memory}
 \item \link[=pbdPAPI-reading]{Reading the numbers}
 \item \link[=pbdPAPI-profiling]{Profiles and traces}
 \item \link[=pbdPAPI-comparing]{Comparing and gating}

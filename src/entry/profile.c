@@ -50,9 +50,10 @@ sampler_spec spec_of(SEXP settings) {
   SEXP limits = list_element(settings, "memory_limits");
   const size_t most_samples = (size_t)setting(settings, "most_samples");
   sampler_spec spec = {
-      .weights = limits != R_NilValue ? BY_MEMORY : setting(settings, "triggered") == 0 ? WITHOUT_TRIGGER
-                 : setting(settings, "elapsed") != 0 ? BY_ELAPSED_TIME
-                                                     : BY_COUNTER,
+      .weights = limits != R_NilValue                  ? BY_MEMORY
+                 : setting(settings, "triggered") == 0 ? WITHOUT_TRIGGER
+                 : setting(settings, "elapsed") != 0   ? BY_ELAPSED_TIME
+                                                       : BY_COUNTER,
       .timed = setting(settings, "timed") != 0,
       .all_threads = setting(settings, "all_threads") != 0,
       .period = (int64_t)setting(settings, "period"),
@@ -71,7 +72,8 @@ sampler_spec spec_of(SEXP settings) {
   (void)snprintf(spec.event, sizeof spec.event, "%s",
                  text_setting(settings, "event"));
   if (limits != R_NilValue)
-    spec.memory = (memory_limits){REAL(limits)[0], REAL(limits)[1], REAL(limits)[2] != 0};
+    spec.memory =
+        (memory_limits){REAL(limits)[0], REAL(limits)[1], REAL(limits)[2] != 0};
   landmarks *const known = &spec.stacks.known;
   for (; known->n < Rf_length(starts) && known->n < MOST_LANDMARKS;
        known->n++) {
@@ -158,7 +160,8 @@ static SEXP profile_start(void) {
 static SEXP profile_join(SEXP path, SEXP token, SEXP files) {
   allocations_try(allocate_vectors);
   expect_workers();
-  const bool joined = sampler_join(path_of(path), Rf_asReal(token), search_heap);
+  const bool joined =
+      sampler_join(path_of(path), Rf_asReal(token), search_heap);
   for (int i = 0; joined && i < LENGTH(files); i++) {
     SEXP file = STRING_ELT(files, i);
     const double id = (double)record_text(stacks_writer()->out, CHAR(file),
@@ -240,11 +243,11 @@ static SEXP watched_counts(SEXP pointer) {
 }
 
 const R_CallMethodDef profile_routines[] = {
-    ROUTINE(profile_is_open, 0),   ROUTINE(profile_rprof_is_running, 0),
-    ROUTINE(profile_open, 2),      ROUTINE(profile_start, 0),
-    ROUTINE(profile_join, 3),      ROUTINE(profile_stop, 0),
-    ROUTINE(profile_recording, 0), ROUTINE(profile_close, 0),
-    ROUTINE(profile_statement, 1), ROUTINE(watched_counts, 1),
+    ROUTINE(profile_is_open, 0),    ROUTINE(profile_rprof_is_running, 0),
+    ROUTINE(profile_open, 2),       ROUTINE(profile_start, 0),
+    ROUTINE(profile_join, 3),       ROUTINE(profile_stop, 0),
+    ROUTINE(profile_recording, 0),  ROUTINE(profile_close, 0),
+    ROUTINE(profile_statement, 1),  ROUTINE(watched_counts, 1),
     ROUTINE(profile_knows_heap, 0), ROUTINE(profile_note_error, 0),
-    ROUTINE(watched_is_open, 1),   END_OF_ROUTINES,
+    ROUTINE(watched_is_open, 1),    END_OF_ROUTINES,
 };

@@ -129,8 +129,8 @@ static SEXP records_names(void) {
       (const char *[]){PROCESS_ROLES(QUOTED) NULL},
       (const char *[]){REFUSALS(QUOTED) NULL},
       (const char *[]){CENSUS_OCCASIONS(QUOTED) NULL}};
-  const char *names[] = {"fields", "items",   "sample", "frame",
-                         "unit",   "token",   "flag",   "type",
+  const char *names[] = {"fields", "items",   "sample",   "frame",
+                         "unit",   "token",   "flag",     "type",
                          "role",   "refusal", "occasion", ""};
   SEXP value = PROTECT(Rf_mkNamed(VECSXP, names));
   for (int i = 0; i < LENGTH(value); i++) {

@@ -124,15 +124,19 @@ static bool binds_function(const Elf64_Rela *relocation) {
 #endif
 }
 
-static bool fills_pointer(const struct dl_phdr_info *info, const Elf64_Rela *relocation) {
+static bool fills_pointer(const struct dl_phdr_info *info,
+                          const Elf64_Rela *relocation) {
 #ifdef __x86_64__
   const uint64_t wanted = R_X86_64_64;
 #else
   const uint64_t wanted = R_AARCH64_ABS64;
 #endif
-  for (int i = 0; i < info->dlpi_phnum && ELF64_R_TYPE(relocation->r_info) == wanted; i++)
-    if (info->dlpi_phdr[i].p_type == PT_LOAD && (info->dlpi_phdr[i].p_flags & PF_W) &&
-        relocation->r_offset - info->dlpi_phdr[i].p_vaddr < info->dlpi_phdr[i].p_memsz)
+  for (int i = 0;
+       i < info->dlpi_phnum && ELF64_R_TYPE(relocation->r_info) == wanted; i++)
+    if (info->dlpi_phdr[i].p_type == PT_LOAD &&
+        (info->dlpi_phdr[i].p_flags & PF_W) &&
+        relocation->r_offset - info->dlpi_phdr[i].p_vaddr <
+            info->dlpi_phdr[i].p_memsz)
       return relocation->r_offset % 8 == 0;
   return false;
 }
@@ -182,7 +186,8 @@ static void sweep_table(const sweep *self, struct dl_phdr_info *info,
   for (const Elf64_Rela *one = table + own; one < table + n; one++) {
     const Elf64_Sym *const symbol = &symbols[ELF64_R_SYM(one->r_info)];
     const bool is_import = binds_function(one);
-    if (symbol->st_shndx != SHN_UNDEF || !(is_import || fills_pointer(info, one)))
+    if (symbol->st_shndx != SHN_UNDEF ||
+        !(is_import || fills_pointer(info, one)))
       continue;
     import_hook hook = {.slot = (uintptr_t *)(library->l_addr + one->r_offset)};
     const uintptr_t target = *hook.slot;
@@ -190,7 +195,8 @@ static void sweep_table(const sweep *self, struct dl_phdr_info *info,
     for (int i = 0; i < self->n; i++) {
       const redirection *const wanted = &self->wanted[i];
       if ((target != (self->to_hooks ? wanted->own : wanted->hook) &&
-           !unbound) || !(is_import || wanted->in_data) ||
+           !unbound) ||
+          !(is_import || wanted->in_data) ||
           strcmp(names + symbol->st_name, wanted->name) != 0 ||
           (unbound && future_target(library, ELF64_R_SYM(one->r_info),
                                     wanted->name) != wanted->own))

@@ -73,8 +73,8 @@ typedef struct {
   double lesser_bytes, native_bytes;
   census_result result;
   owned_object owned[N_OWNED];
-  /* These need not begin as zeros. Environments wait their turn, so that each is
-   * reached by a short path. */
+  /* These need not begin as zeros. Environments wait their turn, so that each
+   * is reached by a short path. */
   task waiting[MOST_WAITING];
   path paths[MOST_PATHS];
 } census;
@@ -94,7 +94,8 @@ static region *find_region(census *self, uint64_t number) {
 static inline region *region_of(census *self, r_address at) {
   const uint64_t number = at >> REGION_BITS;
   region *const first = self->buckets[number % N_BUCKETS];
-  return first != NULL && first->number == number ? first : find_region(self, number);
+  return first != NULL && first->number == number ? first
+                                                  : find_region(self, number);
 }
 
 #define BITS_OF(in, at)                                                        \
@@ -179,7 +180,7 @@ static void push_object(census *self, r_address at, int within) {
 }
 
 static inline int step_from(census *self, int parent, step_kind kind,
-                     r_address label) {
+                            r_address label) {
   path *const from = &self->paths[parent];
   int n_children = 0;
   for (int i = from->first_child; i != 0; i = self->paths[i].sibling) {
@@ -380,17 +381,20 @@ static inline void take_element(census *self, r_address at, int within) {
     return;
   const int type = type_of(&object);
   uint64_t first[4];
-  if (type == R_LIST && at < self->wanted->direct.end && read_bytes(self, at + VECTOR_DATA, first, sizeof first))
+  if (type == R_LIST && at < self->wanted->direct.end &&
+      read_bytes(self, at + VECTOR_DATA, first, sizeof first))
     for (uint64_t i = 0; i < 4 && i < object.car; i++)
       prefetch(first[i]);
   __builtin_prefetch((const void *)object.attributes);
-  const bool is_bare = object.attributes == self->nil && !(object.info & ALTREP_BIT) &&
-                       object.car < MOST_NAMED;
+  const bool is_bare = object.attributes == self->nil &&
+                       !(object.info & ALTREP_BIT) && object.car < MOST_NAMED;
   if (type == R_CHARS || (is_bare && (PLAIN >> type & 1))) {
     (void)count(self, &object, within);
-  } else if (is_bare && type == R_LIST && self->n_owned - self->n_owned_before >= OWNED_EACH) {
+  } else if (is_bare && type == R_LIST &&
+             self->n_owned - self->n_owned_before >= OWNED_EACH) {
     (void)count(self, &object, within);
-    push(self, (task){at + VECTOR_DATA, 0, (int64_t)object.car, within, ELEMENTS});
+    push(self,
+         (task){at + VECTOR_DATA, 0, (int64_t)object.car, within, ELEMENTS});
   } else {
     push(self, (task){.at = at, .path = within, .kind = OBJECT});
   }
@@ -402,12 +406,15 @@ static void open_words(census *self, task one) {
   uint64_t names[MOST_NAMED];
   const int64_t n = one.n < CHUNK ? one.n : CHUNK;
   /* A copy of a fixed size is far quicker. */
-  if (n <= 0 || !((n <= 4 && read_bytes(self, one.at, words, 32)) || read_bytes(self, one.at, words, 8 * (size_t)n)))
+  if (n <= 0 || !((n <= 4 && read_bytes(self, one.at, words, 32)) ||
+                  read_bytes(self, one.at, words, 8 * (size_t)n)))
     return;
-  const bool is_named = one.kind == ELEMENTS && one.names > 1 && n <= MOST_NAMED && read_bytes(self, one.names, names, 8 * (size_t)n);
+  const bool is_named = one.kind == ELEMENTS && one.names > 1 &&
+                        n <= MOST_NAMED &&
+                        read_bytes(self, one.names, names, 8 * (size_t)n);
   if (one.n > n)
-    push(self, (task){one.at + 8 * CHUNK, one.names,
-                      one.n - n, one.path, one.kind});
+    push(self,
+         (task){one.at + 8 * CHUNK, one.names, one.n - n, one.path, one.kind});
   const int common = one.kind == ELEMENTS && one.names == 0
                          ? step_from(self, one.path, ELEMENT, 0)
                          : one.path;
@@ -418,7 +425,8 @@ static void open_words(census *self, task one) {
       push_cells(self, words[i], common, BINDINGS, (int64_t)one.names);
     else
       take_element(self, words[i],
-                   is_named ? step_from(self, common, NAMED, names[i]) : common);
+                   is_named ? step_from(self, common, NAMED, names[i])
+                            : common);
 }
 
 /* `n` is 1 in an environment of too many entries to tell apart. Their names are
@@ -507,9 +515,10 @@ static void end_variable(census *self, r_address symbol, const char *name,
   if (is_notable) {
     const r_object label = r_fetch(self->heap, symbol);
     const int size = symbol != 0 ? r_text(self->heap, &label, 0) : -1;
-    const record_id id = size >= 0
-             ? record_text(self->store->out, self->heap->text, (size_t)size)
-             : record_text(self->store->out, name, strlen(name));
+    const record_id id =
+        size >= 0
+            ? record_text(self->store->out, self->heap->text, (size_t)size)
+            : record_text(self->store->out, name, strlen(name));
     if (fetch(self, value, &object) && type_of(&object) == R_PROMISE)
       (void)fetch(self, object.car, &object);
     const double fields[] = {self->wanted->number,
@@ -521,7 +530,10 @@ static void end_variable(census *self, r_address symbol, const char *name,
                              bytes,
                              (double)main_path(self),
                              !self->is_cut && self->heap->reads_left > 0,
- self->variable, self->lesser_bytes, self->native_bytes, of.depth};
+                             self->variable,
+                             self->lesser_bytes,
+                             self->native_bytes,
+                             of.depth};
     record(self->store->out, RECORD_variable, fields,
            sizeof fields / sizeof *fields);
   }
@@ -576,9 +588,11 @@ static void take_frame(census *self, const r_context *frame, int depth) {
   /* That of eval() may be a namespace, or the workspace. */
   if (frame->env != self->heap->process.global_env)
     each_binding(self, frame->env, take_variable,
-                 (home){within, function.type == R_CLOSURE
-                                    ? package_of(self->store, function.env)
-                                    : 0, depth});
+                 (home){within,
+                        function.type == R_CLOSURE
+                            ? package_of(self->store, function.env)
+                            : 0,
+                        depth});
 }
 
 /* Those that no variable has led to. */
@@ -586,9 +600,9 @@ static void take_enclosures(census *self, const r_context *frame) {
   static const char NAME[] = "<closure>";
   for (r_address at = r_fetch(self->heap, frame->env).enclosure;
        is_new(self, at); at = r_fetch(self->heap, at).enclosure)
-    each_binding(self, at, take_variable,
-                 (home){.within = record_text(self->store->out, NAME,
-                                              sizeof NAME - 1)});
+    each_binding(
+        self, at, take_variable,
+        (home){.within = record_text(self->store->out, NAME, sizeof NAME - 1)});
 }
 
 /* The values of symbols are the package base. */

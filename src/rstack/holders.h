@@ -25,7 +25,8 @@ typedef struct {
   void (*met_large)(r_address object, double bytes); /* may be NULL */
   /* Gives the native bytes that an external pointer holds. `is_new` marks
    * an address as met. */
-  double (*points_to)(uint64_t address, bool (*is_new)(void *census, r_address at), void *census);
+  double (*points_to)(uint64_t address,
+                      bool (*is_new)(void *census, r_address at), void *census);
   /* All since the last call were one variable's. It has that `number` in its
    * record, or has none and 0. */
   void (*variable_ended)(double number);
@@ -39,7 +40,7 @@ typedef struct {
   r_address symbol_table; /* if symbols are wanted, which are never freed */
   int64_t most_reads;
   address_range direct; /* what this process may read without any check */
-  void *room; /* to work in: some 1 MB, and 1% of the heap */
+  void *room;           /* to work in: some 1 MB, and 1% of the heap */
   size_t room_size;
   const other_root *roots;
   int n_roots;
@@ -47,7 +48,7 @@ typedef struct {
 } census_request;
 
 typedef struct {
-  double bytes, code_bytes; /* the second are not among the first */
+  double bytes, code_bytes;             /* the second are not among the first */
   double small_bytes, small_code_bytes; /* their parts in R's pages */
   double symbol_bytes;                  /* among the first */
   bool is_whole;

@@ -108,14 +108,16 @@ bool own_heap_search(const heap_hints *hints) {
   own_process_begin((uintptr_t)__builtin_frame_address(0));
   const address_range data = own_process_data();
   const size_t size = N_LISTS * sizeof(cell_lists);
-  for (r_address at = data.start; at + size <= data.end && self.lists == NULL; at += 8)
+  for (r_address at = data.start; at + size <= data.end && self.lists == NULL;
+       at += 8)
     if (are_lists(at))
       self.lists = (const cell_lists *)at;
   for (r_address at = data.start; at + 8 <= data.end; at += 8) {
     const r_address value = word_at(at);
     /* Most words are small numbers, text, or addresses within R. Those of the
      * lists lead to any object. */
-    if (at - (r_address)self.lists >= size && value >> 20 != 0 && value >> 48 == 0 && value % 8 == 0 &&
+    if (at - (r_address)self.lists >= size && value >> 20 != 0 &&
+        value >> 48 == 0 && value % 8 == 0 &&
         (value < own_r_code() - (1 << 22) || value >= data.end))
       recognise(&heap, at, end == NULL ? 0 : *end);
   }
@@ -193,8 +195,8 @@ r_address first_cell_of(r_heap *heap, r_address page) {
 
 bool is_large_vector(uint64_t first) {
   const uint64_t type = first & 31;
-  return (first >> CLASS_SHIFT & 7) == N_LISTS - 1 &&
-         type >= R_CHARS && type <= R_RAW && first >> 32 < 1024;
+  return (first >> CLASS_SHIFT & 7) == N_LISTS - 1 && type >= R_CHARS &&
+         type <= R_RAW && first >> 32 < 1024;
 }
 
 bool has_survived(r_heap *heap, r_address cell) {

@@ -45,7 +45,7 @@ void blocks_close(void) {
 bool blocks_may_hold(uint64_t address) {
   return atomic_load_explicit(&filter[hash_of(address, FILTER_BITS)],
                               memory_order_relaxed) != 0 ||
- atomic_load_explicit(&is_locked, memory_order_relaxed);
+         atomic_load_explicit(&is_locked, memory_order_relaxed);
 }
 
 void blocks_lock(void) {

@@ -110,7 +110,8 @@ static void hold(heap_block *one) {
     : one->size >= LARGE_BLOCK      ? &from->large
                                     : &from->sampled) += bytes_of(one);
   if (one->kind == BLOCK_NATIVE)
-    self.totals.native += bytes_of(one) * chunk_share(one->size) - absent_bytes(one);
+    self.totals.native +=
+        bytes_of(one) * chunk_share(one->size) - absent_bytes(one);
   else
     self.totals.live -= absent_bytes(one);
 }
@@ -162,7 +163,8 @@ static void object_reached(r_address address, bool is_code) {
 }
 
 static void adopt(r_address address, double bytes) {
-  heap_block one = {.address = address, .size = (uint64_t)bytes, .kind = BLOCK_VECTOR};
+  heap_block one = {
+      .address = address, .size = (uint64_t)bytes, .kind = BLOCK_VECTOR};
   hold(&one);
   (void)blocks_add(one);
 }
@@ -177,7 +179,8 @@ static uint64_t chunk_size(uint64_t address) {
   const uint64_t size = words[-1] & ~UINT64_C(1);
   return size % 16 == 0 && size >= 32 && size < LARGE_BLOCK &&
                  address + size < heap.end && (words[size / 8 - 1] & 1) &&
-                 size != (R_PAGE_BYTES + 23) / 16 * 16 && !is_large_vector(words[0])
+                 size != (R_PAGE_BYTES + 23) / 16 * 16 &&
+                 !is_large_vector(words[0])
              ? size - 8
              : 0;
 }
@@ -206,16 +209,20 @@ static void meet(native_walk *walk, uint64_t address) {
     self.table->pending[walk->n++] = (address_range){address, address + size};
 }
 
-/* Takes the followed blocks that an external pointer leads to. Any word may be a
- * pointer, but a stretch without one is taken for the start of data. */
-static double points_to(uint64_t address, bool (*is_new)(void *, r_address), void *census) {
+/* Takes the followed blocks that an external pointer leads to. Any word may be
+ * a pointer, but a stretch without one is taken for the start of data. */
+static double points_to(uint64_t address, bool (*is_new)(void *, r_address),
+                        void *census) {
   native_walk walk = {is_new, census, 0, 0};
   if (self.walks_native)
     meet(&walk, address);
   while (walk.n > 0) {
     uint64_t words[SCANNED_AT_ONCE / 8];
     const address_range next = self.table->pending[--walk.n];
-    const size_t n = (next.end - next.start < sizeof words ? next.end - next.start : sizeof words) / 8;
+    const size_t n =
+        (next.end - next.start < sizeof words ? next.end - next.start
+                                              : sizeof words) /
+        8;
     if (n == 0 || !r_read(self.heap, next.start, words, 8 * n))
       continue;
     const int with_rest = ++walk.n;
@@ -240,7 +247,8 @@ static void settle_unreached(void) {
 
 heap_totals holdings_record(stack_reader *reader, const stocktaking *asked) {
   const census_listener listener = {list_objects, object_reached,
-                                    asked->adopts ? adopt : NULL, points_to, record_holdings};
+                                    asked->adopts ? adopt : NULL, points_to,
+                                    record_holdings};
   const bool with_code = asked->with_code;
   self.heap = reader_heap(reader);
   self.census = asked->census;

@@ -29,7 +29,8 @@ typedef struct {
   double census, least_bytes;
   bool with_code;
   bool adopts; /* follows the large vectors that it meets from now on */
-  const heap_block *newest; /* one that its caller has not been given yet, or NULL */
+  const heap_block
+      *newest; /* one that its caller has not been given yet, or NULL */
 } stocktaking;
 
 /* On R's thread, after a look by the `reader`. */

@@ -46,9 +46,9 @@ static void *noted(void *memory, size_t size, block_kind kind) {
       memory == NULL || size >= LARGE_BLOCK ? (double)size : weigh(size, kind);
   if (weight > 0)
     to->allocated((heap_block){.address = (uintptr_t)memory,
-                          .size = size,
-                          .weight = (float)weight,
-                          .kind = (uint8_t)kind});
+                               .size = size,
+                               .weight = (float)weight,
+                               .kind = (uint8_t)kind});
   return memory;
 }
 

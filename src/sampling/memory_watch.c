@@ -23,7 +23,8 @@ enum { LEAST_PERIOD = 1 << 14, BLOCKS_PER_ROUND = 1 << 13, BATCH = 32 };
 enum { LEVELS_PER_ROUND = 2048 };
 /* Shares of the time, for the stacks of allocations and for walking cells. */
 static const double STACKS_COST = 0.02, CELLS_COST = 0.015;
-static const int64_t GRACE_NS = 300000000, FOREIGN_GAP_NS = 500000, ASLEEP_NS = 10000000;
+static const int64_t GRACE_NS = 300000000, FOREIGN_GAP_NS = 500000,
+                     ASLEEP_NS = 10000000;
 
 typedef enum { RISING, LEVEL, FALLING } trend;
 
@@ -33,11 +34,12 @@ static const struct {
   trend from;
   bool near_limit;
   double growth, cost;
-} RULES[] = {{RISING, false, 1.1, 0.04},   {RISING, false, 2, 0.07}, {RISING, false, 4, INFINITY},
-             {LEVEL, false, 1.015, 0.05},  {FALLING, false, 1.05, 0.08},
-             {FALLING, false, 1.3, 0.25},  {RISING, true, 1.02, 0.2},
-             {RISING, true, 1.1, INFINITY}};
-static const double ROUTINE_COST = 0.03, THOROUGH_COST = 0.9, NEAR_LIMIT = 0.7, FORK_GROWTH = 2e7;
+} RULES[] = {{RISING, false, 1.1, 0.04},   {RISING, false, 2, 0.07},
+             {RISING, false, 4, INFINITY}, {LEVEL, false, 1.015, 0.05},
+             {FALLING, false, 1.05, 0.08}, {FALLING, false, 1.3, 0.25},
+             {RISING, true, 1.02, 0.2},    {RISING, true, 1.1, INFINITY}};
+static const double ROUTINE_COST = 0.03, THOROUGH_COST = 0.9, NEAR_LIMIT = 0.7,
+                    FORK_GROWTH = 2e7;
 
 typedef struct {
   double addresses, resident, files;
@@ -56,7 +58,8 @@ static struct {
   int64_t period, batch_ns, stacks_ns;
   int n_in_batch;
   bool has_lost;
-  double followed, unfollowed; /* the bytes of blocks, and of all else at the start */
+  double followed,
+      unfollowed;     /* the bytes of blocks, and of all else at the start */
   double beyond_heap; /* the bytes of blocks that lie outside the main heap */
   uint64_t refused;   /* the size of the latest request, if it was */
   /* Sampling cells. */
@@ -111,7 +114,8 @@ static footprint footprint_now(void) {
   (void)read_numbers(self.statm, pages, 3);
   const double size = getpagesize();
   return (footprint){size * (double)pages[0], size * (double)pages[1],
-                     size * (double)pages[2], self.unfollowed + self.followed + own_heap_page_bytes()};
+                     size * (double)pages[2],
+                     self.unfollowed + self.followed + own_heap_page_bytes()};
 }
 
 static double private_bytes(void) {
@@ -162,8 +166,8 @@ static void review_cells(r_heap *heap, bool needs_pages) {
       one.address = first_cell_of(heap, one.address);
       one.kind = BLOCK_CELL;
     }
-    const bool is_dead = one.kind >= BLOCK_CELL && collected &&
-                         !has_survived(heap, one.address);
+    const bool is_dead =
+        one.kind >= BLOCK_CELL && collected && !has_survived(heap, one.address);
     if (!is_dead && one.kind == all[i].kind)
       continue;
     blocks_remove(&all[i]);
@@ -189,10 +193,11 @@ static void visit_cell(r_address cell, int bytes) {
   self.cells_left += self.cell_gap / 2 +
                      (int64_t)(hash_word(1, cell) % (uint64_t)self.cell_gap);
   if (blocks_find(cell) == NULL)
-    (void)blocks_add((heap_block){.address = cell,
-                             .weight = (float)(self.cell_gap * self.n_ticks),
-                             .site = self.cell_site,
-                             .kind = BLOCK_TIMED_CELL});
+    (void)blocks_add(
+        (heap_block){.address = cell,
+                     .weight = (float)(self.cell_gap * self.n_ticks),
+                     .site = self.cell_site,
+                     .kind = BLOCK_TIMED_CELL});
 }
 
 /* Most cells are used again without any call that could be heard. So those of
@@ -209,7 +214,9 @@ static void sample_cells(r_heap *heap) {
                         (double)(self.cell_bytes * self.n_ticks));
     self.n_ticks = 0;
     self.next_walk_ns =
-        start_ns + (int64_t)((double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) / CELLS_COST);
+        start_ns +
+        (int64_t)((double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) /
+                  CELLS_COST);
   }
   self.cursor = own_heap_cursor(heap);
 }
@@ -220,8 +227,8 @@ static void record_level(footprint now) {
                 .thread = 1,
                 .time = seconds_now(),
                 .at.r = self.stack,
-                .size = (double)(uintptr_t)sbrk(0) + self.beyond_heap +
-                        now.files,
+                .size =
+                    (double)(uintptr_t)sbrk(0) + self.beyond_heap + now.files,
                 .resident = now.resident};
   record_sample(stacks_writer(), &one, 0);
   self.recorded = now.resident;
@@ -264,30 +271,30 @@ static void take_stock(census_occasion why, const heap_block *newest) {
   review_cells(reader_heap(reader), true);
   reader_look(reader);
   const heap_totals found = holdings_record(
-      reader, &(stocktaking){id, fmax(5e4, now.resident / 5000), with_code, why == OCCASION_start, newest});
+      reader, &(stocktaking){id, fmax(5e4, now.resident / 5000), with_code,
+                             why == OCCASION_start, newest});
   release();
-  const double fields[] = {
-      id,
-      stacks_writer()->process,
-      time,
-      why,
-      self.stack,
-      why == OCCASION_refusal ? (double)self.refused : 0,
-      now.addresses,
-      now.resident,
-      now.files,
-      self.is_fork ? private_bytes() : NAN,
-      coming,
-      newest != NULL && newest->kind == BLOCK_NATIVE,
-      own_heap_page_bytes(),
-      allocator_spare_bytes(),
-      found.live,
-      found.small,
-      found.code,
-      found.small_code,
-      found.garbage,
-      found.native,
-      found.is_whole && !self.has_lost};
+  const double fields[] = {id,
+                           stacks_writer()->process,
+                           time,
+                           why,
+                           self.stack,
+                           why == OCCASION_refusal ? (double)self.refused : 0,
+                           now.addresses,
+                           now.resident,
+                           now.files,
+                           self.is_fork ? private_bytes() : NAN,
+                           coming,
+                           newest != NULL && newest->kind == BLOCK_NATIVE,
+                           own_heap_page_bytes(),
+                           allocator_spare_bytes(),
+                           found.live,
+                           found.small,
+                           found.code,
+                           found.small_code,
+                           found.garbage,
+                           found.native,
+                           found.is_whole && !self.has_lost};
   record(stacks_writer()->out, RECORD_census, fields,
          sizeof fields / sizeof *fields);
   self.census_ns = now_ns();
@@ -314,9 +321,10 @@ static double growth_of(footprint now, trend going) {
 static bool is_due(footprint now, trend going) {
   const double level = now.resident;
   const int64_t time_ns = now_ns();
-  const double cost = ((double)self.spent_ns + (double)self.data_cost_ns *
-                                                   level / self.at_census.resident) /
-                      (double)(time_ns - self.start_ns + GRACE_NS);
+  const double cost =
+      ((double)self.spent_ns +
+       (double)self.data_cost_ns * level / self.at_census.resident) /
+      (double)(time_ns - self.start_ns + GRACE_NS);
   if (self.limits.is_thorough && cost < THOROUGH_COST)
     return true;
   const bool near_limit = level > NEAR_LIMIT * self.limits.resident ||
@@ -373,7 +381,8 @@ void memory_watch_census(census_occasion why) {
     return;
   self.stack = take_own_stacks(NULL, false).r;
   /* There may be thousands of brief forks, each with all its parent's data. */
-  if (!self.is_fork || footprint_now().resident > self.highest.resident + FORK_GROWTH)
+  if (!self.is_fork ||
+      footprint_now().resident > self.highest.resident + FORK_GROWTH)
     take_stock(why, NULL);
   leave();
 }
@@ -474,8 +483,7 @@ static void allocated(heap_block one) {
 static void before_fall(heap_block unused) {
   (void)unused;
   const footprint now = footprint_now();
-  const bool wants_census =
-      growth_of(now, FALLING) > 1 && is_due(now, FALLING);
+  const bool wants_census = growth_of(now, FALLING) > 1 && is_due(now, FALLING);
   if (wants_census)
     self.stack = take_own_stacks(NULL, false).r;
   if (wants_census)
@@ -542,7 +550,9 @@ bool memory_watch_start(const memory_limits *limits, bool is_fork) {
       (!is_fork && !malloc_hooks_install(&listener)))
     return false;
   self.epoch = own_heap_epoch();
-  self.unfollowed = fmax(footprint_now().resident - own_heap_page_bytes() - allocator_spare_bytes(), 0);
+  self.unfollowed = fmax(footprint_now().resident - own_heap_page_bytes() -
+                             allocator_spare_bytes(),
+                         0);
   self.highest = self.at_census = footprint_now();
   self.census_ns = now_ns();
   if (!is_fork)

@@ -622,7 +622,8 @@ bool sampler_join(const char *path, double token, bool (*search_heap)(void)) {
     return false;
   self.role = ROLE_started;
   own_process_adopt(self.given.contexts_keep_pc, &self.given.secrets);
-  bool joined = (!watches_memory() || search_heap()) && open_parts(path, &why) == STATUS_OK && copy_trigger();
+  bool joined = (!watches_memory() || search_heap()) &&
+                open_parts(path, &why) == STATUS_OK && copy_trigger();
   if (joined) {
     prepare_start();
     last_words_listen(say_last_words, false);

@@ -51,7 +51,8 @@ test_that("small objects and strings count, and sizes are those of lobstr", {
     list(x = x, names = names,
          sizes = as.double(lobstr::obj_sizes(lists, strings, medium, shared)))
   })
-  sizes <- vapply(found$names, function(name) variable_of(found$x, name)$bytes, 0)
+  sizes <- vapply(found$names, function(name) variable_of(found$x, name)$bytes,
+                  0)
   expect_ratio(sizes, found$sizes, 0.02)
   lines <- summary(found$x, "line")
   at <- vapply(paste(found$names, "<-"), grep, 0L, lines$text)
@@ -72,7 +73,8 @@ test_that("compiled code's memory counts, under the pointer that holds it", {
     "SEXP mapped(void) { volatile char *p = mmap(0, 80000000, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);",
     "  for (int i = 0; i < 80000000; i += 64) p[i] = 1; return R_NilValue; }"
   ))
-  run_command(file.path(R.home("bin"), "R"), c("CMD", "SHLIB", basename(source)), wd = dirname(source))
+  run_command(file.path(R.home("bin"), "R"),
+              c("CMD", "SHLIB", basename(source)), wd = dirname(source))
   script <- local_script(
     paste0("dyn.load(", deparse(sub("c$", "so", source)), ")"),
     "index <- .Call('held')", "x <- .Call('crumbs')", "x <- .Call('freed')",
@@ -95,16 +97,19 @@ test_that("a captured variable is found by its path, and a used one is not", {
   }
   withr::defer(rm("make", "made", envir = globalenv()))
   x <- fitting("  lm(y ~ x, d)")
-  expect_identical(variable_of(x, "made")$via, "made[[i]]$terms > environment > scratch")
+  expect_identical(variable_of(x, "made")$via,
+                   "made[[i]]$terms > environment > scratch")
   expect_identical(x$findings[c("code", "line", "name")],
-                   data.frame(code = "captured_environment", line = 2L, name = "made"))
+                   data.frame(code = "captured_environment", line = 2L,
+                              name = "made"))
   expect_identical(nrow(fitting("  function(at) scratch[at]")$findings), 0L)
 })
 
 test_that("a variable is dead only if nothing can use it or shares it", {
   codes <- function(third, last) {
     in_fresh_r(vars = list(lines = c(
-      "work <- function() {", "  raw <- numeric(6e6)", third, "  more <- numeric(8e6)",
+      "work <- function() {", "  raw <- numeric(6e6)", third,
+      "  more <- numeric(8e6)",
       "  for (i in 1:20) sum(more)", last, "}", "work()"
     )), {
       writeLines(lines, file <- tempfile(fileext = ".R"))
@@ -112,7 +117,8 @@ test_that("a variable is dead only if nothing can use it or shares it", {
       paste(found$code, found$name, found$line)
     })
   }
-  expect_identical(codes("  total <- sum(raw)", "  total"), "dead_variable raw 3")
+  expect_identical(codes("  total <- sum(raw)", "  total"),
+                   "dead_variable raw 3")
   expect_length(codes("  both <- list(raw)", "  length(both)"), 0L)
   use <- function(...) {
     lines <- c("raw <- read()", "n <- nrow(raw)", ...)
@@ -164,14 +170,18 @@ test_that("an error goes on, and leaves the variables of its calls", {
 })
 
 test_that("bad arguments are refused before the code runs", {
-  expect_error(papi.memory(stop("ran"), gcFirst = NA), class = "papi_error_argument")
+  expect_error(papi.memory(stop("ran"), gcFirst = NA),
+               class = "papi_error_argument")
   expect_error(papi.memory(stop("ran"), 1), class = "papi_error_argument")
-  expect_error(papi.memory(papi.memory(stop("ran"))), class = "papi_error_state")
-  expect_error(summary(papi.last.memory(), "cause"), class = "papi_error_argument")
+  expect_error(papi.memory(papi.memory(stop("ran"))),
+               class = "papi_error_state")
+  expect_error(summary(papi.last.memory(), "cause"),
+               class = "papi_error_argument")
 })
 
 test_that("a script that is killed, or refused memory, has its answer", {
-  script <- local_script("keep <- list()", "for (i in 1:1000) {", "  keep[[i]] <- numeric(2e6)",
+  script <- local_script("keep <- list()", "for (i in 1:1000) {",
+                         "  keep[[i]] <- numeric(2e6)",
                          "  if (i == commandArgs(TRUE)) tools::pskill(Sys.getpid(), 9L)", "}")
   saved <- withr::local_tempfile(fileext = ".json")
   rpapi("memory", "-o", saved, script, "10")
@@ -179,12 +189,17 @@ test_that("a script that is killed, or refused memory, has its answer", {
   expect_identical(x$ending, "killed")
   expect_identical(summary(x)$line[1L], 4L)
   expect_identical(summary(x, "variable")$name[1L], "keep")
-  run <- run_command("sh", c("-c", "ulimit -v 500000; exec \"$@\"", "sh", rpapi_path(), "memory",
-                             "-o", saved, script, "0"), c(OPENBLAS_NUM_THREADS = "1"))
+  run <- run_command("sh", c("-c", "ulimit -v 500000; exec \"$@\"", "sh",
+                             rpapi_path(), "memory",
+                             "-o", saved, script, "0"),
+                     c(OPENBLAS_NUM_THREADS = "1"))
   expect_identical(run$status, 1L)
-  expect_match(run$stderr, "A request for 16 MB was refused, in numeric(2e6) at script.R:4", fixed = TRUE)
+  expect_match(run$stderr,
+               "A request for 16 MB was refused, in numeric(2e6) at script.R:4",
+               fixed = TRUE)
   x <- papi.load(saved)
-  expect_identical(x[c("limit", "limit_kind")], list(limit = 512e6, limit_kind = "ulimit"))
+  expect_identical(x[c("limit", "limit_kind")],
+                   list(limit = 512e6, limit_kind = "ulimit"))
   expect_ratio(variable_of(x, "keep")$bytes, by_line(x, "kept", 4L), 0.02)
 })
 
@@ -211,9 +226,11 @@ test_that("a result can be saved, compared and reported", {
   expect_identical(papi.load(papi.save(before, file)), before)
   changes <- papi.compare(file, after)
   kept <- changes[changes$event == "bytes-kept" & changes$part == "line", ]
-  expect_equal(kept$change[kept$text %in% "b <- numeric(1e6)"], 0, tolerance = 0.02)
+  expect_equal(kept$change[kept$text %in% "b <- numeric(1e6)"], 0,
+               tolerance = 0.02)
   expect_printed(changes, "peak-memory")
-  page <- papi.report(before, withr::local_tempfile(fileext = ".html"), open = FALSE)
+  page <- papi.report(before, withr::local_tempfile(fileext = ".html"),
+                      open = FALSE)
   expect_match(readLines(page), "id=\"variables\"", all = FALSE)
 })
 
@@ -221,7 +238,9 @@ test_that("peak memory can be a budget", {
   work <- function() length(numeric(2.5e6))
   counts <- expect_counts(work(), max = c("peak-memory" = 2.2e7))
   expect_gte(counts$count, 2e7)
-  expect_failure(expect_counts(work(), max = c("peak-memory" = 1e7, "page-faults" = 1e9)), "peak-memory")
+  expect_failure(expect_counts(work(), max = c("peak-memory" = 1e7,
+                                               "page-faults" = 1e9)),
+                 "peak-memory")
 })
 
 test_that("an explanation names the call at its peak, and tells of pressure", {
