@@ -80,59 +80,63 @@ captured_environments <- function(case) {
   })
 }
 
-# A variable that rose steadily until near the end of the run, by what one call
-# made. A list that was made at its full
-# length has an end, unless the run did not get there.
+# What a call is putting together has an end, unless the run did not get there.
 growing_variables <- function(case) {
   all <- case$variables
   process <- case$censuses$process[all$census]
   key <- group_rows(list(process, all$name, all$within, all$depth))
-  # What a call is putting together has an end, unless the run did not get
-  # there.
   is_passing <- all$name %in% temporary |
     (all$in_package & !grepl(" > ", all$via, fixed = TRUE))
   large <- which(all$bytes >= case$least & !is.na(all$name) &
                    (!is_passing | case$x$ending != "finished"))
-  lapply(split(seq_along(key), key)[as.character(unique(key[large]))],
-         function(rows) {
-    rows <- rows[order(all$census[rows], -all$bytes[rows])]
-    rows <- rows[!duplicated(all$census[rows]) & all$bytes[rows] > 0]
-    rows <- rows[all$census[rows] <= case$final | process[rows] != 1L]
-    time <- case$censuses$time[all$census[rows]]
-    bytes <- all$bytes[rows]
-    # A service warms up before it, and may go on a little after it.
-    rising <- seq_len(match(TRUE, bytes >= 0.98 * max(0, bytes), 0L))
-    rising <- rising[rising >= max(1L, which(bytes[rising] < bytes[1L] +
-                                               0.02 * max(0, bytes)))]
-    if (length(rising) < 4L) {
-      return(NULL)
-    }
-    row <- rows[max(rising)]
-    variable <- table_rows(all, row)
-    maker <- main_makers(case$holdings, row, 1L)
-    made <- table_rows(case$holdings, case$holdings$variable %in% rows[rising] &
-                         case$holdings$call %in% maker)
-    made <- sum_by(made$bytes, match(made$variable, rows[rising]),
-                   length(rising))
-    span <- range(time[rising])
-    quarters <- stats::approx(time[rising], bytes[rising],
-                              seq(span[1L], span[2L], length.out = 5L),
-                              ties = max)$y
-    growth <- quarters[5L] - quarters[1L]
-    life <- range(case$censuses$time[case$censuses$process == process[row]])
-    is_bounded <- startsWith(variable$via, "[[i]]") && variable$length > 0 &&
-      all(all$length[rows[rising][made > 0]] == variable$length) &&
-      case$x$ending == "finished"
-    if (growth < case$least || is_bounded ||
-          any(diff(quarters)[-1L] < growth / 16) ||
-          sum(diff(made) > growth / 50) < 3L ||
-          diff(span) < 0.15 * diff(life) ||
-          span[2L] < life[1L] + 0.7 * diff(life)) {
-      return(NULL)
-    }
-    leak_finding(case, variable, table_rows(case$shown$calls, maker), growth,
-                   2 * (quarters[5L] - quarters[3L]) / diff(span))
+  rows <- order(all$census, -all$bytes)
+  rows <- rows[all$bytes[rows] > 0 & key[rows] %in% key[large] &
+                 (all$census[rows] <= case$final | process[rows] != 1L)]
+  rows <- rows[!duplicated(group_rows(list(key[rows], all$census[rows])))]
+  lapply(split(rows, key[rows]), function(rows) {
+    rising <- rows[rising_stretch(all$bytes[rows])]
+    if (length(rising) >= 4L) steady_growth(case, rising)
   })
+}
+
+# A service warms up before it, and may go on a little after it.
+rising_stretch <- function(bytes) {
+  last <- match(TRUE, bytes >= 0.98 * max(bytes))
+  max(1L, which(bytes[seq_len(last)] < bytes[1L] + 0.02 * max(bytes))):last
+}
+
+# `rows` are one variable's. A list that was made at its full length has an end.
+steady_growth <- function(case, rows) {
+  series <- table_rows(case$variables, rows)
+  variable <- table_rows(series, length(rows))
+  maker <- main_makers(case$holdings, rows[length(rows)], 1L)
+  made <- table_rows(case$holdings, case$holdings$variable %in% rows &
+                       case$holdings$call %in% maker)
+  made <- sum_by(made$bytes, match(made$variable, rows), length(rows))
+  censuses <- case$censuses
+  time <- censuses$time[series$census]
+  span <- diff(range(time))
+  quarters <- stats::approx(time, series$bytes, time[1L] + span * 0:4 / 4,
+                            rule = 2L, ties = max)$y
+  growth <- quarters[5L] - quarters[1L]
+  life <- range(
+    censuses$time[censuses$process == censuses$process[variable$census]]
+  )
+  is_bounded <- isTRUE(all(
+    startsWith(variable$via, "[[i]]"), variable$length > 0,
+    series$length[made > 0] == variable$length, case$x$ending == "finished"
+  ))
+  holds <- c(
+    is_much = growth >= case$least, is_open = !is_bounded,
+    goes_on = all(diff(quarters)[-1L] >= growth / 16),
+    by_one_call = sum(diff(made) > growth / 50) >= 3L,
+    is_long = span >= 0.15 * diff(life),
+    is_late = max(time) >= life[1L] + 0.7 * diff(life)
+  )
+  if (all(holds)) {
+    leak_finding(case, variable, table_rows(case$shown$calls, maker), growth,
+                 2 * (quarters[5L] - quarters[3L]) / span)
+  }
 }
 
 leak_finding <- function(case, variable, maker, growth, rate) {
@@ -151,8 +155,8 @@ leak_finding <- function(case, variable, maker, growth, rate) {
     ), if (is_native) {
       "Close or free what this call opens, or have the compiled code free it."
     } else {
-      paste("Keep only what is needed of each turn, remove old entries, or write",
-            "them to a file.")
+      paste("Keep only what is needed of each turn, remove old entries, or",
+            "write them to a file.")
     }, rate
   )
 }
@@ -230,32 +234,39 @@ large_intermediates <- function(case) {
   left <- sum(holdings$bytes[holdings$census %in% after &
                                line[holdings$call] %in% top])
   least <- max(min(1.5e8, 0.2 * case$x$limit), 2 * case$least)
-  if (length(top) == 0L || bytes[top] < least || left > bytes[top] / 6 ||
-        !running[at] || (is.na(after) && case$x$ending == "finished")) {
-    return(NULL)
+  holds <- c(
+    is_much = isTRUE(bytes[top] >= least), is_running = running[at],
+    is_given_up = isTRUE(left <= bytes[top] / 6),
+    is_known = !is.na(after) || case$x$ending != "finished"
+  )
+  if (all(holds)) {
+    passing <- passing[line[holdings$call[passing]] == top]
+    list(intermediate_finding(case, table_rows(holdings, passing),
+                              if (!is.na(after)) left))
   }
-  passing <- passing[line[holdings$call[passing]] == top]
-  call <- table_rows(calls, main_makers(table_rows(holdings, passing),
-                                        unique(holdings$variable[passing]),
-                                        rep(1L, length(passing))))
-  # The value that is being assigned is no intermediate.
+}
+
+# `left` is NULL if the line never ended.
+intermediate_finding <- function(case, held, left) {
+  bytes <- sum(held$bytes)
+  variables <- unique(held$variable)
+  call <- table_rows(case$shown$calls,
+                     main_makers(held, variables, rep(1L, length(variables))))
   before <- substr(source_text(case$shown, call$file, call$line), 1L,
                    call$column - 1L)
-  is_result <- grepl("(<-|=) *$", before) && !grepl("[(,].*= *$", before) &&
-    max(holdings$bytes[passing]) > 0.7 * bytes[top]
-  if (is_result && (is.na(after) ||
-                      case$censuses$time[after] > case$censuses$time[at] &&
-                      !any(all$in_package[holdings$variable[passing]]))) {
-    return(NULL)
+  # The value that is being assigned is no intermediate.
+  is_result <- all(grepl("(<-|=) *$", before), !grepl("[(,].*= *$", before),
+                   max(held$bytes) > 0.7 * bytes,
+                   is.null(left) || !any(case$variables$in_package[variables]))
+  if (!is_result) {
+    memory_finding(
+      case, "large_intermediate", call, call$name, bytes,
+      paste0("This line holds ", format_bytes(bytes), " while it runs, most ",
+             "of it from ", shorten(call$text, 40L),
+             if (!is.null(left)) paste(", and leaves", format_bytes(left)),
+             "."),
+      paste("Work on a block of rows or columns at a time, or use a function",
+            "that gives the result without building the whole.")
+    )
   }
-  list(memory_finding(
-    case, "large_intermediate", call, call$name, bytes[top],
-    paste0("This line holds ", format_bytes(bytes[top]),
-           " while it runs, most of it from ",
-           shorten(call$text, 40L),
-           if (!is.na(after)) paste0(", and leaves ", format_bytes(left)),
-           "."),
-    paste("Work on a block of rows or columns at a time, or use a function that gives",
-          "the result without building the whole.")
-  ))
 }

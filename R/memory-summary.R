@@ -144,9 +144,8 @@ size_column <- function(title, bytes) {
 
 # The number of a line is never cut off.
 place_column <- function(rows, width) {
-  one_line(line_labels(rows,
-                       function(files) shorten_apart(one_line(path_ends(files)),
-                                                     width)))
+  brief <- function(files) shorten_apart(one_line(path_ends(files)), width)
+  one_line(line_labels(rows, brief))
 }
 
 notable_rows <- function(table, n, peak) {

@@ -29,7 +29,7 @@
 #' | code | the evidence |
 #' |---|---|
 #' | `growing_memory` | one call adds to a variable steadily, up to the end |
-#' | `captured_environment` | a formula or closure keeps a variable it never uses |
+#' | `captured_environment` | a formula or closure keeps what it never uses |
 #' | `dead_variable` | a variable is there at the peak, after its last use |
 #' | `large_intermediate` | a line needs 150 MB and 40% of the peak, briefly |
 #'

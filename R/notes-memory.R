@@ -9,9 +9,9 @@ NULL
 
 memory_notes <- list(
   memory_unexplained = function(share) {
-    paste(format_percent(share, 2L),
-          "of the peak is unexplained. It came after the",
-          "last look at the variables, or from an allocator that is not followed.")
+    paste(format_percent(share, 2L), "of the peak is unexplained. It came",
+          "after the last look at the variables, or from an allocator that is",
+          "not followed.")
   },
   memory_pressure = function(peak, limit) {
     paste0("The peak was ", format_bytes(peak), " of the ", format_bytes(limit),
@@ -19,6 +19,6 @@ memory_notes <- list(
            "R can have. papi.memory() or rpapi memory tells what holds it.")
   },
   census_cut = function() {
-    "There was no room to follow all of the memory, so some sizes are too small."
+    "There was no room to follow all the memory, so some sizes are too small."
   }
 )

@@ -84,11 +84,13 @@ report_subject <- function(x) {
                 notes = result_notes(x), profile = x$profile, explanation = x))
   }
   if (inherits(x, "papi_memory")) {
-    return(list(title = "Memory", notes = result_notes(x), profile = x$profile,
-                memory = x,
-                sentences = c(memory_sentences(x), paste(
-                  "The flame graph, the source and the functions show what was live at the peak."
-                ))))
+    return(list(
+      title = "Memory", notes = result_notes(x), profile = x$profile,
+      memory = x, sentences = c(memory_sentences(x), paste(
+        "The flame graph, the source and the functions show what was live at",
+        "the peak."
+      ))
+    ))
   }
   if (!inherits(x, "papi_profile")) {
     stop_argument("x", "a profile, an explanation or a profiled script", x)

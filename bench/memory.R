@@ -40,7 +40,9 @@ if ("sizes" %in% parts) {
     "mixed <- vector('list', 4e5); for (i in 1:2e5) {",
     "  mixed[[2 * i]] <- c(i, i, i, i) + 0.5",
     "  mixed[[2 * i - 1]] <- runif(16) }",
-    "Rcpp::cppFunction('void leak(int n, int size) { while (n--) memset(new char[size], 1, size); }', includes = '#pragma GCC optimize(0)')",
+    paste("Rcpp::cppFunction('void leak(int n, int size) {",
+          "while (n--) memset(new char[size], 1, size); }',",
+          "includes = '#pragma GCC optimize(0)')"),
     "leak(10, 8e6)", "leak(1e6, 100)"
   ))
   lines <- summary(x, "line")
@@ -108,13 +110,10 @@ if ("programs" %in% parts) {
 # The CPU seconds and the peak of a fresh R, with the making of the result. The
 # first use in a session, which loads the package's code, is not timed.
 cost_of <- function(code, measured) {
+  if (measured) code <- bquote(pbdPAPI::papi.memory(.(code), gcFirst = FALSE))
   in_fresh_r(bquote({
     pbdPAPI::papi.memory(NULL)
-    invisible(gc())
-    times <- system.time(gcFirst = FALSE,
-                         .(if (measured) bquote(pbdPAPI::papi.memory(.(code),
-                                                                     gcFirst =
-                                                                       FALSE)) else code))
+    times <- system.time(.(code))
     status <- grep("^VmHWM", readLines("/proc/self/status"), value = TRUE)
     c(seconds = sum(times[1:2]),
       peak = 1024 * as.double(gsub("\\D", "", status)))

@@ -176,7 +176,8 @@ static void sweep_table(const sweep *self, struct dl_phdr_info *info,
   const Elf64_Sym *const symbols =
       (const Elf64_Sym *)dynamic_value(library, DT_SYMTAB);
   const char *const names = (const char *)dynamic_value(library, DT_STRTAB);
-  if (!holds(info, (uintptr_t)table) || !holds(info, (uintptr_t)symbols))
+  if (symbols == NULL || names == NULL || !holds(info, (uintptr_t)table) ||
+      !holds(info, (uintptr_t)symbols))
     return;
   const size_t n = dynamic_value(library, size_tag) / sizeof *table;
   /* Most of a library's relocations are of its own addresses, and come first.

@@ -38,7 +38,14 @@ typedef struct {
   double bytes;
 } path;
 
-typedef enum { OBJECT, ELEMENTS, BUCKETS, BINDINGS, ATTRIBUTES } task_kind;
+typedef enum {
+  OBJECT,
+  ELEMENTS,
+  BUCKETS,
+  BINDINGS,
+  ATTRIBUTES,
+  END_OF_CODE
+} task_kind;
 
 /* An object, `n` more words at an address, or the rest of a chain of cells. */
 typedef struct {
@@ -145,7 +152,8 @@ static inline bool is_new(census *self, r_address at) {
   BITS_OF(in, at)->seen |= BIT_OF(at);
   if ((BITS_OF(in, at)->wanted & BIT_OF(at)) && was_seen)
     note_sharing(self, at);
-  else if (BITS_OF(in, at)->wanted & BIT_OF(at))
+  else if ((BITS_OF(in, at)->wanted & BIT_OF(at)) &&
+           self->wanted->listener != NULL)
     self->wanted->listener->reached(at, self->in_code);
   return !was_seen;
 }
@@ -206,7 +214,8 @@ static int type_of(const raw_object *object) {
 static inline bool read_bytes(census *self, r_address at, void *copy,
                               size_t size) {
   const address_range direct = self->wanted->direct;
-  if (at < direct.start || at >= direct.end || size > direct.end - at)
+  if (at == 0 || at < direct.start || at >= direct.end ||
+      size > direct.end - at)
     return r_read(self->heap, at, copy, size);
   memcpy(copy, (const void *)at, size);
   return true;
@@ -283,25 +292,21 @@ static void open_environment(census *self, r_address at, int within) {
   if (is_new(self, env->tag) && fetch(self, env->tag, &table) &&
       type_of(&table) == R_LIST) {
     (void)count(self, &table, within);
-    push(self, (task){env->tag + VECTOR_DATA, table.car > 4 * MOST_NAMED,
+    push(self, (task){env->tag + VECTOR_DATA, table.car / 4 > MOST_NAMED,
                       (int64_t)table.car, within, BUCKETS});
   }
 }
-
-static void drain(census *self, const task *until);
 
 static void open_code(census *self, r_address first, r_address second,
                       int within) {
   if (self->in_package && !self->wanted->with_code)
     return;
-  const task *const before = self->top;
+  if (self->in_package && !self->in_code) {
+    push(self, (task){.kind = END_OF_CODE});
+    self->in_code = true;
+  }
   push_object(self, first, within);
   push_object(self, second, within);
-  if (self->in_package && !self->in_code) {
-    self->in_code = true;
-    drain(self, before);
-    self->in_code = false;
-  }
 }
 
 static void open_object(census *self, const task *one) {
@@ -413,8 +418,8 @@ static void open_words(census *self, task one) {
                         n <= MOST_NAMED &&
                         read_bytes(self, one.names, names, 8 * (size_t)n);
   if (one.n > n)
-    push(self,
-         (task){one.at + 8 * CHUNK, one.names, one.n - n, one.path, one.kind});
+    push(self, (task){one.at + sizeof words, one.names, one.n - n, one.path,
+                      one.kind});
   const int common = one.kind == ELEMENTS && one.names == 0
                          ? step_from(self, one.path, ELEMENT, 0)
                          : one.path;
@@ -446,16 +451,19 @@ static void open_cell(census *self, const task *one) {
                          : step_from(self, one->path, BINDING, cell.tag));
 }
 
-static void drain(census *self, const task *until) {
-  while (self->top < until) {
+static void drain(census *self) {
+  while (self->top < self->bottom) {
     const task one = *self->top++;
     if (one.kind == OBJECT)
       open_object(self, &one);
     else if (one.kind == ELEMENTS || one.kind == BUCKETS)
       open_words(self, one);
+    else if (one.kind == END_OF_CODE)
+      self->in_code = false;
     else
       open_cell(self, &one);
   }
+  self->in_code = false;
 }
 
 /* A name that no program would spell is data, and is left out. */
@@ -499,13 +507,13 @@ typedef struct {
  */
 static void end_variable(census *self, r_address symbol, const char *name,
                          r_address value, home of) {
-  drain(self, self->bottom);
+  drain(self);
   while (self->n_waiting > 0) {
     const task next = self->waiting[self->first_waiting];
     self->first_waiting = (self->first_waiting + 1) % MOST_WAITING;
     self->n_waiting--;
     open_environment(self, next.at, next.path);
-    drain(self, self->bottom);
+    drain(self);
   }
   for (int i = self->n_paths - 1; i > 0; i--)
     self->paths[self->paths[i].parent].bytes += self->paths[i].bytes;
@@ -623,8 +631,9 @@ static void take_symbols(census *self) {
         (void)count(self, &cell, 0);
         push_object(self, cell.car, 0);
         push_object(self, symbol.car, 0);
-        drain(self, self->bottom);
+        drain(self);
         open_code(self, symbol.cdr, 0, 0);
+        drain(self);
       }
     }
   }

@@ -179,7 +179,7 @@ static uint64_t chunk_size(uint64_t address) {
   const uint64_t size = words[-1] & ~UINT64_C(1);
   return size % 16 == 0 && size >= 32 && size < LARGE_BLOCK &&
                  address + size < heap.end && (words[size / 8 - 1] & 1) &&
-                 size != (R_PAGE_BYTES + 23) / 16 * 16 &&
+                 size != R_PAGE_BYTES + sizeof *words &&
                  !is_large_vector(words[0])
              ? size - 8
              : 0;

@@ -49,6 +49,7 @@ typedef struct {
 static struct {
   memory_limits limits;
   bool is_fork;
+  pid_t process;
   pthread_t r_thread;
   int statm;
   int64_t start_ns;
@@ -90,7 +91,8 @@ static void leave(void) {
 }
 
 static bool enter(void) {
-  if (!watching || (on_r_thread() && r_is_inside))
+  /* A child may have inherited a lock, and allocate before it has been told. */
+  if (!watching || (on_r_thread() && r_is_inside) || getpid() != self.process)
     return false;
   if (on_r_thread())
     r_is_inside = true;
@@ -337,6 +339,17 @@ static bool is_due(footprint now, trend going) {
   return cost <= ROUTINE_COST && time_ns - self.census_ns > gap_ns;
 }
 
+void memory_watch_pause(bool pauses) {
+  r_is_inside = pauses;
+}
+
+/* One of R's own handlers may have interrupted it in turn. */
+static bool may_be_in_allocator(const ucontext_t *context) {
+  return allocator_may_be_at(signal_program_counter(context)) ||
+         sigismember(&context->uc_sigmask, SIGPROF) == 1 ||
+         sigismember(&context->uc_sigmask, SIGCHLD) == 1;
+}
+
 void memory_watch_tick(const void *context) {
   if (!enter())
     return;
@@ -353,8 +366,7 @@ void memory_watch_tick(const void *context) {
   self.at_tick = now.resident;
   if (is_new_level(now))
     record_level(now);
-  if (!own_process_is_collecting() &&
-      !allocator_may_be_at(signal_program_counter(context)) &&
+  if (!own_process_is_collecting() && !may_be_in_allocator(context) &&
       is_due(now, going))
     take_stock(OCCASION_routine, NULL);
   leave();
@@ -538,6 +550,7 @@ bool memory_watch_start(const memory_limits *limits, bool is_fork) {
   memset(&self, 0, sizeof self);
   self.limits = *limits;
   self.is_fork = is_fork;
+  self.process = getpid();
   self.r_thread = pthread_self();
   self.statm = open_proc(0, 0, "statm");
   self.period = self.cells_left = LEAST_PERIOD;

@@ -33,6 +33,7 @@ void memory_watch_glance(void);
 
 /* For R's thread, with signals blocked. */
 void memory_watch_tick(const void *context);
+void memory_watch_pause(bool pauses); /* while it holds the reader */
 void memory_watch_census(census_occasion why);
 
 #endif

@@ -482,13 +482,16 @@ static void go_on_in_child(void) {
 static pid_t fork_worker(void) {
   const uint64_t before = signals_block();
   const bool follows = on_r_thread() && enter();
-  if (follows)
+  if (follows) {
     (void)stacks_claim();
+    memory_watch_pause(true);
+  }
   self.is_forking = follows;
   const pid_t child = fork();
   const int saved_errno = errno;
   self.is_forking = false;
   if (follows) {
+    memory_watch_pause(false);
     stacks_release();
     leave();
   }

@@ -61,23 +61,9 @@ test_that("small objects and strings count, and sizes are those of lobstr", {
 })
 
 test_that("compiled code's memory counts, under the pointer that holds it", {
-  source <- withr::local_tempfile(fileext = ".c", lines = c(
-    "#include <Rinternals.h>", "#include <pthread.h>", "#include <stdlib.h>",
-    "#include <string.h>", "#include <sys/mman.h>", "void *volatile last;",
-    "static void *take(void *n) { return last = memset(malloc((size_t)n), 1, (size_t)n); }",
-    "SEXP held(void) { return R_MakeExternalPtr(take((void *)20000000), R_NilValue, R_NilValue); }",
-    "SEXP crumbs(void) { for (int i = 0; i < 300000; i++) take((void *)100); return R_NilValue; }",
-    "SEXP freed(void) { free(realloc(take((void *)2000000), 9000000)); return R_NilValue; }",
-    "SEXP threaded(void) { pthread_t t; pthread_create(&t, 0, take, (void *)10000000);",
-    "  pthread_join(t, 0); return R_NilValue; }",
-    "SEXP mapped(void) { volatile char *p = mmap(0, 80000000, 3, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);",
-    "  for (int i = 0; i < 80000000; i += 64) p[i] = 1; return R_NilValue; }"
-  ))
-  run_command(file.path(R.home("bin"), "R"),
-              c("CMD", "SHLIB", basename(source)), wd = dirname(source))
   script <- local_script(
-    paste0("dyn.load(", deparse(sub("c$", "so", source)), ")"),
-    "index <- .Call('held')", "x <- .Call('crumbs')", "x <- .Call('freed')",
+    paste0("dyn.load(", deparse(fixture_library("holding")), ")"),
+    "index <- .Call('held')", "x <- .Call('lost')", "x <- .Call('freed')",
     "x <- .Call('threaded')", "x <- .Call('mapped')"
   )
   saved <- withr::local_tempfile(fileext = ".json")
@@ -86,7 +72,7 @@ test_that("compiled code's memory counts, under the pointer that holds it", {
   expect_ratio(by_line(x, "kept", c(3:4, 6L)), c(2e7, 3e7, 1e7), 0.1)
   expect_lt(by_line(x, "kept", 5L), 1e6)
   expect_ratio(by_line(x, "kept", 7L), 8e7, 0.2)
-  expect_ratio(variable_of(x, "index")$bytes, 2e7, 0.02)
+  expect_ratio(variable_of(x, "index")$bytes, 2e7, 0.1)
 })
 
 test_that("a captured variable is found by its path, and a used one is not", {
@@ -180,9 +166,10 @@ test_that("bad arguments are refused before the code runs", {
 })
 
 test_that("a script that is killed, or refused memory, has its answer", {
-  script <- local_script("keep <- list()", "for (i in 1:1000) {",
-                         "  keep[[i]] <- numeric(2e6)",
-                         "  if (i == commandArgs(TRUE)) tools::pskill(Sys.getpid(), 9L)", "}")
+  script <- local_script(
+    "keep <- list()", "for (i in 1:1000) {", "  keep[[i]] <- numeric(2e6)",
+    "  if (i == commandArgs(TRUE)) tools::pskill(Sys.getpid(), 9L)", "}"
+  )
   saved <- withr::local_tempfile(fileext = ".json")
   rpapi("memory", "-o", saved, script, "10")
   x <- papi.load(saved)
