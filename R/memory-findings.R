@@ -18,7 +18,8 @@ memory_findings <- function(x, evidence, peak, final) {
                         variables$bytes >= case$least & !is.na(variables$name))
   case$large <- case$large[order(-variables$bytes[case$large])]
   case$tokens <- function(call) {
-    text <- case$whole_text(unique(c(case$holdings$recorded, case$censuses$recorded)))
+    text <-
+      case$whole_text(unique(c(case$holdings$recorded, case$censuses$recorded)))
     scoped_tokens(text, call$file)
   }
   rules <- list(captured_environments, growing_variables, dead_variables,
@@ -40,12 +41,16 @@ making_call <- function(case, row) {
   table_rows(case$shown$calls, main_makers(case$holdings, row, 1L))
 }
 
-# A deep path keeps its two ends.
-brief_path <- function(path, width) {
-  long <- nchar(path) > width
-  path[long] <- paste0(substr(path[long], 1L, width %/% 3L), "...",
-                       substring(path[long], nchar(path[long]) - width + width %/% 3L + 4L))
-  path
+# A deep path keeps its variable, and as many of its last steps as fit.
+brief_path <- function(paths, width) {
+  vapply(paths, USE.NAMES = FALSE, FUN.VALUE = "", function(path) {
+    steps <- gregexpr(" > |[$@]", path)[[1L]]
+    briefs <- paste0(substr(path, 1L, steps[1L] - 1L), " ...",
+                     substring(path, steps))[-1L]
+    fitting <- c(path, briefs)[nchar(c(path, briefs)) <= width]
+    c(fitting, shorten(if (length(steps) > 1L) briefs[length(briefs)] else path,
+                       width))[1L]
+  })
 }
 
 path_of <- function(variable) {
@@ -65,58 +70,73 @@ captured_environments <- function(case) {
     }
     memory_finding(
       case, "captured_environment", maker, variable$name, variable$bytes,
-      paste0("Most of that is ", path_of(variable), ". A formula or closure keeps all ",
+      paste0("Most of that is ", path_of(variable),
+             ". A formula or closure keeps all ",
              "variables of the function that made it."),
-      paste0("Call rm(", names[1L], ") before that function returns, or make the ",
+      paste0("Call rm(", names[1L],
+             ") before that function returns, or make the ",
              "formula or closure in a function that has only what it needs.")
     )
   })
 }
 
-# A variable that rose in each of the last three quarters of its life, which was
-# most of the run, by what one call made. A list that was made at its full
-# length has an end, unless the run did not get there.
+# What a call is putting together has an end, unless the run did not get there.
 growing_variables <- function(case) {
   all <- case$variables
   process <- case$censuses$process[all$census]
   key <- group_rows(list(process, all$name, all$within, all$depth))
-  # What a call is putting together has an end, unless the run did not get there.
-  is_passing <- all$name %in% temporary | (all$in_package & !grepl(" > ", all$via, fixed = TRUE))
+  is_passing <- all$name %in% temporary |
+    (all$in_package & !grepl(" > ", all$via, fixed = TRUE))
   large <- which(all$bytes >= case$least & !is.na(all$name) &
                    (!is_passing | case$x$ending != "finished"))
-  lapply(split(seq_along(key), key)[as.character(unique(key[large]))], function(rows) {
-    rows <- rows[order(all$census[rows], -all$bytes[rows])]
-    rows <- rows[!duplicated(all$census[rows]) & all$bytes[rows] > 0]
-    rows <- rows[all$census[rows] <= case$final | process[rows] != 1L]
-    time <- case$censuses$time[all$census[rows]]
-    bytes <- all$bytes[rows]
-    # The run may go on a little after it, as a service does as it shuts down.
-    rising <- seq_len(match(TRUE, bytes >= 0.98 * max(0, bytes), 0L))
-    if (length(rising) < 4L) {
-      return(NULL)
-    }
-    row <- rows[max(rising)]
-    variable <- table_rows(all, row)
-    maker <- main_makers(case$holdings, row, 1L)
-    made <- table_rows(case$holdings, case$holdings$variable %in% rows[rising] &
-                         case$holdings$call %in% maker)
-    made <- sum_by(made$bytes, match(made$variable, rows), length(rising))
-    span <- range(time[rising])
-    quarters <- stats::approx(time[rising], bytes[rising], seq(span[1L], span[2L], length.out = 5L),
-                              ties = max)$y
-    growth <- quarters[5L] - quarters[1L]
-    life <- range(case$censuses$time[case$censuses$process == process[row]])
-    is_bounded <- startsWith(variable$via, "[[i]]") && variable$length > 0 &&
-      all(all$length[rows[rising][made > 0]] == variable$length) &&
-      case$x$ending == "finished"
-    if (growth < case$least || is_bounded || any(diff(quarters)[-1L] < growth / 16) ||
-          sum(diff(made) > growth / 50) < 3L || diff(span) < 0.4 * diff(life) ||
-          span[2L] < life[1L] + 0.7 * diff(life)) {
-      return(NULL)
-    }
-    leak_finding(case, variable, table_rows(case$shown$calls, maker), growth,
-                   2 * (quarters[5L] - quarters[3L]) / diff(span))
+  rows <- order(all$census, -all$bytes)
+  rows <- rows[all$bytes[rows] > 0 & key[rows] %in% key[large] &
+                 (all$census[rows] <= case$final | process[rows] != 1L)]
+  rows <- rows[!duplicated(group_rows(list(key[rows], all$census[rows])))]
+  lapply(split(rows, key[rows]), function(rows) {
+    rising <- rows[rising_stretch(all$bytes[rows])]
+    if (length(rising) >= 4L) steady_growth(case, rising)
   })
+}
+
+# A service warms up before it, and may go on a little after it.
+rising_stretch <- function(bytes) {
+  last <- match(TRUE, bytes >= 0.98 * max(bytes))
+  max(1L, which(bytes[seq_len(last)] < bytes[1L] + 0.02 * max(bytes))):last
+}
+
+# `rows` are one variable's. A list that was made at its full length has an end.
+steady_growth <- function(case, rows) {
+  series <- table_rows(case$variables, rows)
+  variable <- table_rows(series, length(rows))
+  maker <- main_makers(case$holdings, rows[length(rows)], 1L)
+  made <- table_rows(case$holdings, case$holdings$variable %in% rows &
+                       case$holdings$call %in% maker)
+  made <- sum_by(made$bytes, match(made$variable, rows), length(rows))
+  censuses <- case$censuses
+  time <- censuses$time[series$census]
+  span <- diff(range(time))
+  quarters <- stats::approx(time, series$bytes, time[1L] + span * 0:4 / 4,
+                            rule = 2L, ties = max)$y
+  growth <- quarters[5L] - quarters[1L]
+  life <- range(
+    censuses$time[censuses$process == censuses$process[variable$census]]
+  )
+  is_bounded <- isTRUE(all(
+    startsWith(variable$via, "[[i]]"), variable$length > 0,
+    series$length[made > 0] == variable$length, case$x$ending == "finished"
+  ))
+  holds <- c(
+    is_much = growth >= case$least, is_open = !is_bounded,
+    goes_on = all(diff(quarters)[-1L] >= growth / 16),
+    by_one_call = sum(diff(made) > growth / 50) >= 3L,
+    is_long = span >= 0.15 * diff(life),
+    is_late = max(time) >= life[1L] + 0.7 * diff(life)
+  )
+  if (all(holds)) {
+    leak_finding(case, variable, table_rows(case$shown$calls, maker), growth,
+                 2 * (quarters[5L] - quarters[3L]) / span)
+  }
 }
 
 leak_finding <- function(case, variable, maker, growth, rate) {
@@ -128,14 +148,15 @@ leak_finding <- function(case, variable, maker, growth, rate) {
       if (is_native) "Native memory" else path_of(variable), " grew by ",
       format_bytes(growth), ", lately by ", format_bytes(rate), " a second.",
       if (x$ending == "finished" || used < 0.8 * x$limit) {
-        paste0(" At that rate the limit of ", format_bytes(x$limit), " is met in ",
+        paste0(" At that rate the limit of ", format_bytes(x$limit),
+               " is met in ",
                rough_duration(max(x$limit - used, 0) / rate), ".")
       }
     ), if (is_native) {
       "Close or free what this call opens, or have the compiled code free it."
     } else {
-      paste("Keep only what is needed of each turn, remove old entries, or write",
-            "them to a file.")
+      paste("Keep only what is needed of each turn, remove old entries, or",
+            "write them to a file.")
     }, rate
   )
 }
@@ -150,7 +171,8 @@ rough_duration <- function(seconds) {
 # at the top level.
 calls_within <- function(shown, within) {
   frames <- shown$frames
-  at <- shown$calls$within[frames$call] %in% first_known(bare_name(within), top_level) &
+  at <- shown$calls$within[frames$call] %in% first_known(bare_name(within),
+                                                         top_level) &
     is_users_frame(frames)
   frames$call[last_rows(frames$stack, at)]
 }
@@ -159,7 +181,8 @@ calls_within <- function(shown, within) {
 dead_variables <- function(case) {
   census <- table_rows(case$censuses, case$peak$first)
   all <- case$variables
-  rows <- which(all$census == case$peak$first & all$bytes - all$shared >= case$least &
+  rows <- which(all$census == case$peak$first &
+                  all$bytes - all$shared >= case$least &
                   is.na(all$package) & !startsWith(all$name, "<") &
                   (all$depth > 0 | is.na(all$within)))
   lapply(rows, function(row) {
@@ -167,7 +190,8 @@ dead_variables <- function(case) {
     running <- calls_within(case$shown, variable$within)
     call <- table_rows(case$shown$calls, running[census$stack])
     tokens <- if (!is.na(call$column)) case$tokens(call)
-    line <- if (!is.null(tokens)) last_use(tokens, variable$name, call, is.na(variable$within))
+    line <- if (!is.null(tokens)) last_use(tokens, variable$name, call,
+                                           is.na(variable$within))
     earlier <- table_rows(case$shown$calls, running[case$levels$stack])
     earlier <- case$levels$resident[which(earlier$file == call$file &
                                             earlier$line <= c(line, NA)[1L])]
@@ -177,8 +201,10 @@ dead_variables <- function(case) {
       return(NULL)
     }
     memory_finding(
-      case, "dead_variable", list(file = call$file, line = line), variable$name, bytes,
-      paste0("`", variable$name, "` holds ", format_bytes(bytes), " and is not used ",
+      case, "dead_variable", list(file = call$file, line = line), variable$name,
+      bytes,
+      paste0("`", variable$name, "` holds ", format_bytes(bytes),
+             " and is not used ",
              "after line ", line, ". It is still there at the peak, on line ",
              call$line, "."),
       paste0("Call rm(", variable$name, ") after that line.")
@@ -198,35 +224,49 @@ large_intermediates <- function(case) {
     (all$name %in% c(temporary, native_holder) | all$in_package) &
       !(startsWith(all$via, "[[i]]") & case$x$ending != "finished")
   )[holdings$variable])
-  bytes <- sum_by(holdings$bytes[passing], line[holdings$call[passing]], max(0L, line))
+  bytes <- sum_by(holdings$bytes[passing], line[holdings$call[passing]],
+                  max(0L, line))
   top <- which.max(bytes)
   frames <- case$shown$frames
   running <- case$censuses$stack %in% frames$stack[line[frames$call] %in% top]
-  after <- which(seq_along(running) > at & seq_along(running) <= case$final & !running & case$censuses$process == 1L)[1L]
-  left <- sum(holdings$bytes[holdings$census %in% after & line[holdings$call] %in% top])
+  after <- which(seq_along(running) > at & seq_along(running) <= case$final &
+                   !running & case$censuses$process == 1L)[1L]
+  left <- sum(holdings$bytes[holdings$census %in% after &
+                               line[holdings$call] %in% top])
   least <- max(min(1.5e8, 0.2 * case$x$limit), 2 * case$least)
-  if (length(top) == 0L || bytes[top] < least || left > bytes[top] / 3 ||
-        !running[at] || (is.na(after) && case$x$ending == "finished")) {
-    return(NULL)
+  holds <- c(
+    is_much = isTRUE(bytes[top] >= least), is_running = running[at],
+    is_given_up = isTRUE(left <= bytes[top] / 6),
+    is_known = !is.na(after) || case$x$ending != "finished"
+  )
+  if (all(holds)) {
+    passing <- passing[line[holdings$call[passing]] == top]
+    list(intermediate_finding(case, table_rows(holdings, passing),
+                              if (!is.na(after)) left))
   }
-  passing <- passing[line[holdings$call[passing]] == top]
-  call <- table_rows(calls, main_makers(table_rows(holdings, passing),
-                                        unique(holdings$variable[passing]),
-                                        rep(1L, length(passing))))
+}
+
+# `left` is NULL if the line never ended.
+intermediate_finding <- function(case, held, left) {
+  bytes <- sum(held$bytes)
+  variables <- unique(held$variable)
+  call <- table_rows(case$shown$calls,
+                     main_makers(held, variables, rep(1L, length(variables))))
+  before <- substr(source_text(case$shown, call$file, call$line), 1L,
+                   call$column - 1L)
   # The value that is being assigned is no intermediate.
-  before <- substr(source_text(case$shown, call$file, call$line), 1L, call$column - 1L)
-  is_result <- grepl("(<-|=) *$", before) && !grepl("[(,].*= *$", before) &&
-    max(holdings$bytes[passing]) > 0.7 * bytes[top]
-  if (is_result && (is.na(after) || case$censuses$time[after] > case$censuses$time[at] &&
-                      !any(all$in_package[holdings$variable[passing]]))) {
-    return(NULL)
+  is_result <- all(grepl("(<-|=) *$", before), !grepl("[(,].*= *$", before),
+                   max(held$bytes) > 0.7 * bytes,
+                   is.null(left) || !any(case$variables$in_package[variables]))
+  if (!is_result) {
+    memory_finding(
+      case, "large_intermediate", call, call$name, bytes,
+      paste0("This line holds ", format_bytes(bytes), " while it runs, most ",
+             "of it from ", shorten(call$text, 40L),
+             if (!is.null(left)) paste(", and leaves", format_bytes(left)),
+             "."),
+      paste("Work on a block of rows or columns at a time, or use a function",
+            "that gives the result without building the whole.")
+    )
   }
-  list(memory_finding(
-    case, "large_intermediate", call, call$name, bytes[top],
-    paste0("This line holds ", format_bytes(bytes[top]), " while it runs, most of it from ",
-           shorten(call$text, 40L), if (!is.na(after)) paste0(", and leaves ", format_bytes(left)),
-           "."),
-    paste("Work on a block of rows or columns at a time, or use a function that gives",
-          "the result without building the whole.")
-  ))
 }

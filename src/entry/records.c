@@ -130,9 +130,9 @@ static SEXP records_names(void) {
       (const char *[]){REFUSALS(QUOTED) NULL},
       (const char *[]){CENSUS_OCCASIONS(QUOTED) NULL},
       (const char *[]){OPERAND_ROLES(QUOTED) NULL}};
-  const char *names[] = {"fields", "items",   "sample", "frame",
-                         "unit",   "token",   "flag",   "type",
-                         "role",   "refusal", "occasion", "operand", ""};
+  const char *names[] = {"fields",   "items",   "sample", "frame", "unit",
+                         "token",    "flag",    "type",   "role",  "refusal",
+                         "occasion", "operand", ""};
   SEXP value = PROTECT(Rf_mkNamed(VECSXP, names));
   for (int i = 0; i < LENGTH(value); i++) {
     int n = 0;

@@ -38,7 +38,14 @@ typedef struct {
   double bytes;
 } path;
 
-typedef enum { OBJECT, ELEMENTS, BUCKETS, BINDINGS, ATTRIBUTES } task_kind;
+typedef enum {
+  OBJECT,
+  ELEMENTS,
+  BUCKETS,
+  BINDINGS,
+  ATTRIBUTES,
+  END_OF_CODE
+} task_kind;
 
 /* An object, `n` more words at an address, or the rest of a chain of cells. */
 typedef struct {
@@ -64,7 +71,7 @@ typedef struct {
   unit_store *store;
   r_heap *heap;
   const census_request *wanted;
-  region *buckets[N_BUCKETS], *latest, *free_region;
+  region *buckets[N_BUCKETS], *free_region;
   task *top, *bottom; /* they grow down from the end of the room */
   int n_paths, first_waiting, n_waiting;
   int variable, n_owned, n_owned_before;
@@ -73,16 +80,13 @@ typedef struct {
   double lesser_bytes, native_bytes;
   census_result result;
   owned_object owned[N_OWNED];
-  /* These need not begin as zeros. Environments wait their turn, so that each is
-   * reached by a short path. */
+  /* These need not begin as zeros. Environments wait their turn, so that each
+   * is reached by a short path. */
   task waiting[MOST_WAITING];
   path paths[MOST_PATHS];
 } census;
 
-static region *region_of(census *self, r_address at) {
-  const uint64_t number = at >> REGION_BITS;
-  if (self->latest != NULL && self->latest->number == number)
-    return self->latest;
+static region *find_region(census *self, uint64_t number) {
   region **link = &self->buckets[number % N_BUCKETS];
   while (*link != NULL && (*link)->number != number)
     link = &(*link)->next;
@@ -91,7 +95,14 @@ static region *region_of(census *self, r_address at) {
     (*link)->number = number;
   }
   self->is_cut |= *link == NULL;
-  return self->latest = *link;
+  return *link;
+}
+
+static inline region *region_of(census *self, r_address at) {
+  const uint64_t number = at >> REGION_BITS;
+  region *const first = self->buckets[number % N_BUCKETS];
+  return first != NULL && first->number == number ? first
+                                                  : find_region(self, number);
 }
 
 #define BITS_OF(in, at)                                                        \
@@ -141,9 +152,20 @@ static inline bool is_new(census *self, r_address at) {
   BITS_OF(in, at)->seen |= BIT_OF(at);
   if ((BITS_OF(in, at)->wanted & BIT_OF(at)) && was_seen)
     note_sharing(self, at);
-  else if (BITS_OF(in, at)->wanted & BIT_OF(at))
+  else if ((BITS_OF(in, at)->wanted & BIT_OF(at)) &&
+           self->wanted->listener != NULL)
     self->wanted->listener->reached(at, self->in_code);
   return !was_seen;
+}
+
+static bool is_new_block(void *self, r_address at) {
+  return is_new(self, at);
+}
+
+/* Waiting for memory is most of a census. */
+static inline void prefetch(r_address object) {
+  __builtin_prefetch((const void *)object);
+  __builtin_prefetch((const void *)(object + VECTOR_DATA));
 }
 
 static inline void push(census *self, task one) {
@@ -157,8 +179,7 @@ static inline void push_cells(census *self, r_address at, int within,
                               task_kind kind, int64_t n) {
   if (!is_new(self, at))
     return;
-  __builtin_prefetch((const void *)at);
-  __builtin_prefetch((const void *)(at + VECTOR_DATA));
+  prefetch(at);
   push(self, (task){.at = at, .n = n, .path = within, .kind = kind});
 }
 
@@ -166,8 +187,8 @@ static void push_object(census *self, r_address at, int within) {
   push_cells(self, at, within, OBJECT, 0);
 }
 
-static int step_from(census *self, int parent, step_kind kind,
-                     r_address label) {
+static inline int step_from(census *self, int parent, step_kind kind,
+                            r_address label) {
   path *const from = &self->paths[parent];
   int n_children = 0;
   for (int i = from->first_child; i != 0; i = self->paths[i].sibling) {
@@ -193,7 +214,8 @@ static int type_of(const raw_object *object) {
 static inline bool read_bytes(census *self, r_address at, void *copy,
                               size_t size) {
   const address_range direct = self->wanted->direct;
-  if (at < direct.start || at >= direct.end || size > direct.end - at)
+  if (at == 0 || at < direct.start || at >= direct.end ||
+      size > direct.end - at)
     return r_read(self->heap, at, copy, size);
   memcpy(copy, (const void *)at, size);
   return true;
@@ -213,7 +235,7 @@ static int element_size(const raw_object *object) {
 }
 
 /* R keeps small vectors in cells of a few sizes. */
-static double size_of(const raw_object *object) {
+static inline double size_of(const raw_object *object) {
   const int each = element_size(object);
   if (each == 0 || object->car >> 48 != 0)
     return NODE_SIZE;
@@ -224,7 +246,7 @@ static double size_of(const raw_object *object) {
                                             : (data + 15) / 16 * 16);
 }
 
-static double count(census *self, const raw_object *object, int within) {
+static inline double count(census *self, const raw_object *object, int within) {
   const double bytes = size_of(object);
   const double small = bytes <= LARGEST_SMALL ? bytes : 0;
   if (self->in_code) {
@@ -270,25 +292,21 @@ static void open_environment(census *self, r_address at, int within) {
   if (is_new(self, env->tag) && fetch(self, env->tag, &table) &&
       type_of(&table) == R_LIST) {
     (void)count(self, &table, within);
-    push(self, (task){env->tag + VECTOR_DATA, table.car > 4 * MOST_NAMED,
+    push(self, (task){env->tag + VECTOR_DATA, table.car / 4 > MOST_NAMED,
                       (int64_t)table.car, within, BUCKETS});
   }
 }
-
-static void drain(census *self, const task *until);
 
 static void open_code(census *self, r_address first, r_address second,
                       int within) {
   if (self->in_package && !self->wanted->with_code)
     return;
-  const task *const before = self->top;
+  if (self->in_package && !self->in_code) {
+    push(self, (task){.kind = END_OF_CODE});
+    self->in_code = true;
+  }
   push_object(self, first, within);
   push_object(self, second, within);
-  if (self->in_package && !self->in_code) {
-    self->in_code = true;
-    drain(self, before);
-    self->in_code = false;
-  }
 }
 
 static void open_object(census *self, const task *one) {
@@ -342,7 +360,7 @@ static void open_object(census *self, const task *one) {
     break;
   case R_POINTER:
     if (listener != NULL && !self->in_code) {
-      const double native = listener->points_to(object.car);
+      const double native = listener->points_to(object.car, is_new_block, self);
       self->paths[within].bytes += native;
       self->native_bytes += native;
     }
@@ -360,29 +378,60 @@ static void open_object(census *self, const task *one) {
   }
 }
 
+/* Most objects are small and plain, and need no task. */
+static inline void take_element(census *self, r_address at, int within) {
+  enum { PLAIN = 1 << R_LOGICAL | 1 << R_INTEGER | 1 << R_DOUBLE | 1 << R_RAW };
+  raw_object object;
+  if (!is_new(self, at) || !fetch(self, at, &object))
+    return;
+  const int type = type_of(&object);
+  uint64_t first[4];
+  if (type == R_LIST && at < self->wanted->direct.end &&
+      read_bytes(self, at + VECTOR_DATA, first, sizeof first))
+    for (uint64_t i = 0; i < 4 && i < object.car; i++)
+      prefetch(first[i]);
+  __builtin_prefetch((const void *)object.attributes);
+  const bool is_bare = object.attributes == self->nil &&
+                       !(object.info & ALTREP_BIT) && object.car < MOST_NAMED;
+  if (type == R_CHARS || (is_bare && (PLAIN >> type & 1))) {
+    (void)count(self, &object, within);
+  } else if (is_bare && type == R_LIST &&
+             self->n_owned - self->n_owned_before >= OWNED_EACH) {
+    (void)count(self, &object, within);
+    push(self,
+         (task){at + VECTOR_DATA, 0, (int64_t)object.car, within, ELEMENTS});
+  } else {
+    push(self, (task){.at = at, .path = within, .kind = OBJECT});
+  }
+}
+
 /* `names` is 1 where the elements take no step of their own. */
 static void open_words(census *self, task one) {
   uint64_t words[CHUNK];
   uint64_t names[MOST_NAMED];
   const int64_t n = one.n < CHUNK ? one.n : CHUNK;
-  if (n <= 0 || !read_bytes(self, one.at, words, 8 * (size_t)n))
+  /* A copy of a fixed size is far quicker. */
+  if (n <= 0 || !((n <= 4 && read_bytes(self, one.at, words, 32)) ||
+                  read_bytes(self, one.at, words, 8 * (size_t)n)))
     return;
-  const bool is_named = one.kind == ELEMENTS && one.names > 1 && n <= MOST_NAMED && read_bytes(self, one.names, names, 8 * (size_t)n);
+  const bool is_named = one.kind == ELEMENTS && one.names > 1 &&
+                        n <= MOST_NAMED &&
+                        read_bytes(self, one.names, names, 8 * (size_t)n);
   if (one.n > n)
-    push(self, (task){one.at + 8 * CHUNK, one.names,
-                      one.n - n, one.path, one.kind});
+    push(self, (task){one.at + sizeof words, one.names, one.n - n, one.path,
+                      one.kind});
   const int common = one.kind == ELEMENTS && one.names == 0
                          ? step_from(self, one.path, ELEMENT, 0)
                          : one.path;
   for (int64_t i = 0; i < n; i++)
+    prefetch(words[i]);
+  for (int64_t i = 0; i < n; i++)
     if (one.kind == BUCKETS)
       push_cells(self, words[i], common, BINDINGS, (int64_t)one.names);
     else
-      push_object(
-          self, words[i],
-          is_named ? step_from(self, common, NAMED,
-                               names[i])
-                   : common);
+      take_element(self, words[i],
+                   is_named ? step_from(self, common, NAMED, names[i])
+                            : common);
 }
 
 /* `n` is 1 in an environment of too many entries to tell apart. Their names are
@@ -402,16 +451,19 @@ static void open_cell(census *self, const task *one) {
                          : step_from(self, one->path, BINDING, cell.tag));
 }
 
-static void drain(census *self, const task *until) {
-  while (self->top < until) {
+static void drain(census *self) {
+  while (self->top < self->bottom) {
     const task one = *self->top++;
     if (one.kind == OBJECT)
       open_object(self, &one);
     else if (one.kind == ELEMENTS || one.kind == BUCKETS)
       open_words(self, one);
+    else if (one.kind == END_OF_CODE)
+      self->in_code = false;
     else
       open_cell(self, &one);
   }
+  self->in_code = false;
 }
 
 /* A name that no program would spell is data, and is left out. */
@@ -455,13 +507,13 @@ typedef struct {
  */
 static void end_variable(census *self, r_address symbol, const char *name,
                          r_address value, home of) {
-  drain(self, self->bottom);
+  drain(self);
   while (self->n_waiting > 0) {
     const task next = self->waiting[self->first_waiting];
     self->first_waiting = (self->first_waiting + 1) % MOST_WAITING;
     self->n_waiting--;
     open_environment(self, next.at, next.path);
-    drain(self, self->bottom);
+    drain(self);
   }
   for (int i = self->n_paths - 1; i > 0; i--)
     self->paths[self->paths[i].parent].bytes += self->paths[i].bytes;
@@ -471,9 +523,10 @@ static void end_variable(census *self, r_address symbol, const char *name,
   if (is_notable) {
     const r_object label = r_fetch(self->heap, symbol);
     const int size = symbol != 0 ? r_text(self->heap, &label, 0) : -1;
-    const record_id id = size >= 0
-             ? record_text(self->store->out, self->heap->text, (size_t)size)
-             : record_text(self->store->out, name, strlen(name));
+    const record_id id =
+        size >= 0
+            ? record_text(self->store->out, self->heap->text, (size_t)size)
+            : record_text(self->store->out, name, strlen(name));
     if (fetch(self, value, &object) && type_of(&object) == R_PROMISE)
       (void)fetch(self, object.car, &object);
     const double fields[] = {self->wanted->number,
@@ -485,7 +538,10 @@ static void end_variable(census *self, r_address symbol, const char *name,
                              bytes,
                              (double)main_path(self),
                              !self->is_cut && self->heap->reads_left > 0,
- self->variable, self->lesser_bytes, self->native_bytes, of.depth};
+                             self->variable,
+                             self->lesser_bytes,
+                             self->native_bytes,
+                             of.depth};
     record(self->store->out, RECORD_variable, fields,
            sizeof fields / sizeof *fields);
   }
@@ -540,9 +596,11 @@ static void take_frame(census *self, const r_context *frame, int depth) {
   /* That of eval() may be a namespace, or the workspace. */
   if (frame->env != self->heap->process.global_env)
     each_binding(self, frame->env, take_variable,
-                 (home){within, function.type == R_CLOSURE
-                                    ? package_of(self->store, function.env)
-                                    : 0, depth});
+                 (home){within,
+                        function.type == R_CLOSURE
+                            ? package_of(self->store, function.env)
+                            : 0,
+                        depth});
 }
 
 /* Those that no variable has led to. */
@@ -550,9 +608,9 @@ static void take_enclosures(census *self, const r_context *frame) {
   static const char NAME[] = "<closure>";
   for (r_address at = r_fetch(self->heap, frame->env).enclosure;
        is_new(self, at); at = r_fetch(self->heap, at).enclosure)
-    each_binding(self, at, take_variable,
-                 (home){.within = record_text(self->store->out, NAME,
-                                              sizeof NAME - 1)});
+    each_binding(
+        self, at, take_variable,
+        (home){.within = record_text(self->store->out, NAME, sizeof NAME - 1)});
 }
 
 /* The values of symbols are the package base. */
@@ -573,8 +631,9 @@ static void take_symbols(census *self) {
         (void)count(self, &cell, 0);
         push_object(self, cell.car, 0);
         push_object(self, symbol.car, 0);
-        drain(self, self->bottom);
+        drain(self);
         open_code(self, symbol.cdr, 0, 0);
+        drain(self);
       }
     }
   }

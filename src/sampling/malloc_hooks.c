@@ -46,9 +46,9 @@ static void *noted(void *memory, size_t size, block_kind kind) {
       memory == NULL || size >= LARGE_BLOCK ? (double)size : weigh(size, kind);
   if (weight > 0)
     to->allocated((heap_block){.address = (uintptr_t)memory,
-                          .size = size,
-                          .weight = (float)weight,
-                          .kind = (uint8_t)kind});
+                               .size = size,
+                               .weight = (float)weight,
+                               .kind = (uint8_t)kind});
   return memory;
 }
 
@@ -105,7 +105,7 @@ static void hooked_free(void *memory) {
 
 #define HOOK(function)                                                         \
   .name = #function, .own = (uintptr_t)(function),                             \
-  .hook = (uintptr_t)(hooked_##function)
+  .hook = (uintptr_t)(hooked_##function), .in_data = true
 
 static void redirect(bool to_hooks) {
   const redirection all[] = {{HOOK(free)},          {HOOK(realloc)},

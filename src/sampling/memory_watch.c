@@ -23,7 +23,8 @@ enum { LEAST_PERIOD = 1 << 14, BLOCKS_PER_ROUND = 1 << 13, BATCH = 32 };
 enum { LEVELS_PER_ROUND = 2048 };
 /* Shares of the time, for the stacks of allocations and for walking cells. */
 static const double STACKS_COST = 0.02, CELLS_COST = 0.015;
-static const int64_t GRACE_NS = 300000000, FOREIGN_GAP_NS = 500000;
+static const int64_t GRACE_NS = 300000000, FOREIGN_GAP_NS = 500000,
+                     ASLEEP_NS = 10000000;
 
 typedef enum { RISING, LEVEL, FALLING } trend;
 
@@ -33,11 +34,12 @@ static const struct {
   trend from;
   bool near_limit;
   double growth, cost;
-} RULES[] = {{RISING, false, 1.1, 0.04},   {RISING, false, 2.5, INFINITY},
-             {LEVEL, false, 1.015, 0.05},  {FALLING, false, 1.05, 0.08},
-             {FALLING, false, 1.3, 0.25},  {RISING, true, 1.02, 0.2},
-             {RISING, true, 1.1, INFINITY}};
-static const double ROUTINE_COST = 0.03, THOROUGH_COST = 0.9, NEAR_LIMIT = 0.7, FORK_GROWTH = 2e7;
+} RULES[] = {{RISING, false, 1.1, 0.04},   {RISING, false, 2, 0.07},
+             {RISING, false, 4, INFINITY}, {LEVEL, false, 1.015, 0.05},
+             {FALLING, false, 1.05, 0.08}, {FALLING, false, 1.3, 0.25},
+             {RISING, true, 1.02, 0.2},    {RISING, true, 1.1, INFINITY}};
+static const double ROUTINE_COST = 0.03, THOROUGH_COST = 0.9, NEAR_LIMIT = 0.7,
+                    FORK_GROWTH = 2e7;
 
 typedef struct {
   double addresses, resident, files;
@@ -47,16 +49,18 @@ typedef struct {
 static struct {
   memory_limits limits;
   bool is_fork;
+  pid_t process;
   pthread_t r_thread;
   int statm;
   int64_t start_ns;
   double stack; /* the latest that was seen */
-  int64_t foreign_ns;
+  int64_t foreign_ns, tick_ns;
   /* Sampling blocks. */
   int64_t period, batch_ns, stacks_ns;
   int n_in_batch;
   bool has_lost;
-  double followed, unfollowed; /* the bytes of blocks, and of all else at the start */
+  double followed,
+      unfollowed;     /* the bytes of blocks, and of all else at the start */
   double beyond_heap; /* the bytes of blocks that lie outside the main heap */
   uint64_t refused;   /* the size of the latest request, if it was */
   /* Sampling cells. */
@@ -87,7 +91,8 @@ static void leave(void) {
 }
 
 static bool enter(void) {
-  if (!watching || (on_r_thread() && r_is_inside))
+  /* A child may have inherited a lock, and allocate before it has been told. */
+  if (!watching || (on_r_thread() && r_is_inside) || getpid() != self.process)
     return false;
   if (on_r_thread())
     r_is_inside = true;
@@ -111,7 +116,8 @@ static footprint footprint_now(void) {
   (void)read_numbers(self.statm, pages, 3);
   const double size = getpagesize();
   return (footprint){size * (double)pages[0], size * (double)pages[1],
-                     size * (double)pages[2], self.unfollowed + self.followed + own_heap_page_bytes()};
+                     size * (double)pages[2],
+                     self.unfollowed + self.followed + own_heap_page_bytes()};
 }
 
 static double private_bytes(void) {
@@ -162,8 +168,8 @@ static void review_cells(r_heap *heap, bool needs_pages) {
       one.address = first_cell_of(heap, one.address);
       one.kind = BLOCK_CELL;
     }
-    const bool is_dead = one.kind >= BLOCK_CELL && collected &&
-                         !has_survived(heap, one.address);
+    const bool is_dead =
+        one.kind >= BLOCK_CELL && collected && !has_survived(heap, one.address);
     if (!is_dead && one.kind == all[i].kind)
       continue;
     blocks_remove(&all[i]);
@@ -189,10 +195,11 @@ static void visit_cell(r_address cell, int bytes) {
   self.cells_left += self.cell_gap / 2 +
                      (int64_t)(hash_word(1, cell) % (uint64_t)self.cell_gap);
   if (blocks_find(cell) == NULL)
-    (void)blocks_add((heap_block){.address = cell,
-                             .weight = (float)(self.cell_gap * self.n_ticks),
-                             .site = self.cell_site,
-                             .kind = BLOCK_TIMED_CELL});
+    (void)blocks_add(
+        (heap_block){.address = cell,
+                     .weight = (float)(self.cell_gap * self.n_ticks),
+                     .site = self.cell_site,
+                     .kind = BLOCK_TIMED_CELL});
 }
 
 /* Most cells are used again without any call that could be heard. So those of
@@ -209,7 +216,9 @@ static void sample_cells(r_heap *heap) {
                         (double)(self.cell_bytes * self.n_ticks));
     self.n_ticks = 0;
     self.next_walk_ns =
-        start_ns + (int64_t)((double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) / CELLS_COST);
+        start_ns +
+        (int64_t)((double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) /
+                  CELLS_COST);
   }
   self.cursor = own_heap_cursor(heap);
 }
@@ -220,8 +229,8 @@ static void record_level(footprint now) {
                 .thread = 1,
                 .time = seconds_now(),
                 .at.r = self.stack,
-                .size = (double)(uintptr_t)sbrk(0) + self.beyond_heap +
-                        now.files,
+                .size =
+                    (double)(uintptr_t)sbrk(0) + self.beyond_heap + now.files,
                 .resident = now.resident};
   record_sample(stacks_writer(), &one, 0);
   self.recorded = now.resident;
@@ -264,30 +273,30 @@ static void take_stock(census_occasion why, const heap_block *newest) {
   review_cells(reader_heap(reader), true);
   reader_look(reader);
   const heap_totals found = holdings_record(
-      reader, &(stocktaking){id, fmax(5e4, now.resident / 5000), with_code, why == OCCASION_start, newest});
+      reader, &(stocktaking){id, fmax(5e4, now.resident / 5000), with_code,
+                             why == OCCASION_start, newest});
   release();
-  const double fields[] = {
-      id,
-      stacks_writer()->process,
-      time,
-      why,
-      self.stack,
-      why == OCCASION_refusal ? (double)self.refused : 0,
-      now.addresses,
-      now.resident,
-      now.files,
-      self.is_fork ? private_bytes() : NAN,
-      coming,
-      newest != NULL && newest->kind == BLOCK_NATIVE,
-      own_heap_page_bytes(),
-      allocator_spare_bytes(),
-      found.live,
-      found.small,
-      found.code,
-      found.small_code,
-      found.garbage,
-      found.native,
-      found.is_whole && !self.has_lost};
+  const double fields[] = {id,
+                           stacks_writer()->process,
+                           time,
+                           why,
+                           self.stack,
+                           why == OCCASION_refusal ? (double)self.refused : 0,
+                           now.addresses,
+                           now.resident,
+                           now.files,
+                           self.is_fork ? private_bytes() : NAN,
+                           coming,
+                           newest != NULL && newest->kind == BLOCK_NATIVE,
+                           own_heap_page_bytes(),
+                           allocator_spare_bytes(),
+                           found.live,
+                           found.small,
+                           found.code,
+                           found.small_code,
+                           found.garbage,
+                           found.native,
+                           found.is_whole && !self.has_lost};
   record(stacks_writer()->out, RECORD_census, fields,
          sizeof fields / sizeof *fields);
   self.census_ns = now_ns();
@@ -314,9 +323,10 @@ static double growth_of(footprint now, trend going) {
 static bool is_due(footprint now, trend going) {
   const double level = now.resident;
   const int64_t time_ns = now_ns();
-  const double cost = ((double)self.spent_ns + (double)self.data_cost_ns *
-                                                   level / self.at_census.resident) /
-                      (double)(time_ns - self.start_ns + GRACE_NS);
+  const double cost =
+      ((double)self.spent_ns +
+       (double)self.data_cost_ns * level / self.at_census.resident) /
+      (double)(time_ns - self.start_ns + GRACE_NS);
   if (self.limits.is_thorough && cost < THOROUGH_COST)
     return true;
   const bool near_limit = level > NEAR_LIMIT * self.limits.resident ||
@@ -329,9 +339,21 @@ static bool is_due(footprint now, trend going) {
   return cost <= ROUTINE_COST && time_ns - self.census_ns > gap_ns;
 }
 
+void memory_watch_pause(bool pauses) {
+  r_is_inside = pauses;
+}
+
+/* One of R's own handlers may have interrupted it in turn. */
+static bool may_be_in_allocator(const ucontext_t *context) {
+  return allocator_may_be_at(signal_program_counter(context)) ||
+         sigismember(&context->uc_sigmask, SIGPROF) == 1 ||
+         sigismember(&context->uc_sigmask, SIGCHLD) == 1;
+}
+
 void memory_watch_tick(const void *context) {
   if (!enter())
     return;
+  self.tick_ns = now_ns();
   self.stack = take_own_stacks(context, false).r;
   if (!own_process_is_collecting()) {
     r_heap *const heap = reader_heap(claim());
@@ -344,10 +366,25 @@ void memory_watch_tick(const void *context) {
   self.at_tick = now.resident;
   if (is_new_level(now))
     record_level(now);
-  if (!own_process_is_collecting() &&
-      !allocator_may_be_at(signal_program_counter(context)) &&
+  if (!own_process_is_collecting() && !may_be_in_allocator(context) &&
       is_due(now, going))
     take_stock(OCCASION_routine, NULL);
+  leave();
+}
+
+static bool always(void) {
+  return true;
+}
+
+void memory_watch_glance(void) {
+  if (!enter())
+    return;
+  const footprint now = footprint_now();
+  if (now_ns() - self.tick_ns > ASLEEP_NS && is_new_level(now)) {
+    const double stack = take_sleeping_stacks(0, 0, always).r;
+    self.stack = stack != 0 ? stack : self.stack;
+    record_level(now);
+  }
   leave();
 }
 
@@ -356,7 +393,8 @@ void memory_watch_census(census_occasion why) {
     return;
   self.stack = take_own_stacks(NULL, false).r;
   /* There may be thousands of brief forks, each with all its parent's data. */
-  if (!self.is_fork || footprint_now().resident > self.highest.resident + FORK_GROWTH)
+  if (!self.is_fork ||
+      footprint_now().resident > self.highest.resident + FORK_GROWTH)
     take_stock(why, NULL);
   leave();
 }
@@ -413,10 +451,6 @@ static void r_allocated(heap_block one) {
   blocks_unlock();
 }
 
-static bool always(void) {
-  return true;
-}
-
 /* R's thread is most likely in the call that this one works for. */
 static void other_thread_allocated(heap_block one) {
   const int64_t start_ns = now_ns();
@@ -461,8 +495,7 @@ static void allocated(heap_block one) {
 static void before_fall(heap_block unused) {
   (void)unused;
   const footprint now = footprint_now();
-  const bool wants_census =
-      growth_of(now, FALLING) > 1 && is_due(now, FALLING);
+  const bool wants_census = growth_of(now, FALLING) > 1 && is_due(now, FALLING);
   if (wants_census)
     self.stack = take_own_stacks(NULL, false).r;
   if (wants_census)
@@ -517,6 +550,7 @@ bool memory_watch_start(const memory_limits *limits, bool is_fork) {
   memset(&self, 0, sizeof self);
   self.limits = *limits;
   self.is_fork = is_fork;
+  self.process = getpid();
   self.r_thread = pthread_self();
   self.statm = open_proc(0, 0, "statm");
   self.period = self.cells_left = LEAST_PERIOD;
@@ -529,7 +563,9 @@ bool memory_watch_start(const memory_limits *limits, bool is_fork) {
       (!is_fork && !malloc_hooks_install(&listener)))
     return false;
   self.epoch = own_heap_epoch();
-  self.unfollowed = fmax(footprint_now().resident - own_heap_page_bytes() - allocator_spare_bytes(), 0);
+  self.unfollowed = fmax(footprint_now().resident - own_heap_page_bytes() -
+                             allocator_spare_bytes(),
+                         0);
   self.highest = self.at_census = footprint_now();
   self.census_ns = now_ns();
   if (!is_fork)

@@ -359,6 +359,7 @@ static void note_usage(void) {
 static void close_now(void);
 
 static bool do_chores(void) {
+  memory_watch_glance();
   const int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
   if (self.given.spec.all_threads)
     family_look(&relatives, stacks_writer());
@@ -481,13 +482,16 @@ static void go_on_in_child(void) {
 static pid_t fork_worker(void) {
   const uint64_t before = signals_block();
   const bool follows = on_r_thread() && enter();
-  if (follows)
+  if (follows) {
     (void)stacks_claim();
+    memory_watch_pause(true);
+  }
   self.is_forking = follows;
   const pid_t child = fork();
   const int saved_errno = errno;
   self.is_forking = false;
   if (follows) {
+    memory_watch_pause(false);
     stacks_release();
     leave();
   }
@@ -621,7 +625,8 @@ bool sampler_join(const char *path, double token, bool (*search_heap)(void)) {
     return false;
   self.role = ROLE_started;
   own_process_adopt(self.given.contexts_keep_pc, &self.given.secrets);
-  bool joined = (!watches_memory() || search_heap()) && open_parts(path, &why) == STATUS_OK && copy_trigger();
+  bool joined = (!watches_memory() || search_heap()) &&
+                open_parts(path, &why) == STATUS_OK && copy_trigger();
   if (joined) {
     prepare_start();
     last_words_listen(say_last_words, false);
