@@ -7,8 +7,9 @@ explanation_metrics <- c("ipc", "l3_mpki", "branch_mpki", "l1d_mpki")
 # `sampled` is from run_profile(), with the paths of the user's `own_libraries`
 # and the `familiar` names of functions.
 new_explanation <- function(sampled) {
-  profile <- sampled$profile
   evidence <- gather_evidence(sampled)
+  sampled <- with_charged_stacks(sampled, evidence$samples)
+  profile <- sampled$profile
   seconds <- profile$total / 1e9
   enough <- sum(evidence$samples$seconds) >= least_seconds
   findings <- if (enough) {
@@ -174,6 +175,31 @@ charge_collections <- function(samples, marks, heapful = 1.6e7) {
   samples
 }
 
+# Puts the collections that were charged to another call below that call in the
+# stacks too, so that every view gives one figure. `sampled` gets `samples`
+# whose stacks are those of its `frames`, as the profile numbers its own.
+with_charged_stacks <- function(sampled, samples) {
+  sampled$samples <- sampled$profile$samples
+  moved <- which(samples$chain != samples$stack)
+  if (length(moved) == 0L) {
+    return(sampled)
+  }
+  frames <- sampled$frames
+  feeders <- unique(samples$chain[moved])
+  fed <- which(frames$stack %in% feeders & frames$kind == "r")
+  added <- table_rows(frames, c(fed, rep(match("<GC>", frames$name),
+                                         length(feeders))))
+  last <- max(frames$stack)
+  added$stack <- last + c(match(frames$stack[fed], feeders), seq_along(feeders))
+  sampled$frames <- bind_tables(list(frames,
+                                     table_rows(added, order(added$stack))))
+  rows <- which(sampled$samples$count > 0)[moved]
+  sampled$samples$stack[rows] <- last + match(samples$chain[moved], feeders)
+  parts <- c("samples", "frames")
+  sampled$profile[parts] <- merge_equal_stacks(sampled[parts])
+  sampled
+}
+
 cost_keys <- c("file", "line", "text", "name", "callee", "leaf", "native",
                "object", "cause", "call")
 
@@ -209,7 +235,7 @@ package_costs <- function(sampled, known_bytes) {
                   seq_along(package) >= first_known(blamed, 0L)[frames$stack])
   rows <- rows[!duplicated(group_rows(list(frames$stack[rows], package[rows])),
                            fromLast = TRUE)]
-  samples <- sampled$profile$samples
+  samples <- sampled$samples
   marks <- sampled$allocations
   amounts <- summed_amounts(stack_tables(list(
     new_table(stack = samples$stack, cause = samples$cause,

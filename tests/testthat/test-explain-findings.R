@@ -73,6 +73,10 @@ test_that("a collection is charged to the line that filled the heap", {
   x <- explanation_of(spent, rep(4e6, 200L))
   expect_equal(summary(x)[c("line", "seconds")],
                data.frame(line = 3L, seconds = 1))
+  expect_equal(summary(x$profile, by = "line")[c("line", "self")],
+               data.frame(line = 3L, self = 1e9))
+  functions <- summary(x$profile, by = "function")
+  expect_identical(functions$self[functions$name == "<GC>"], 5e8)
   x <- explanation_of(spent)
   expect_identical(x$findings[c("code", "line")],
                    data.frame(code = "garbage_collection", line = 4L))
