@@ -232,6 +232,11 @@ with_mapped_memory <- function(censuses, levels, variables, holdings) {
   for (at in which(censuses$process == 1L &
                      rest > pmax(2e7, 0.1 * censuses$level))) {
     before <- table_rows(rises, rises$time <= censuses$time[at])
+    # R's own tables grow a little under any call.
+    call <- group_rows(before["call"])
+    before <- table_rows(
+      before, sum_by(before$rise, call, max(0L, call))[call] > 0.05 * rest[at]
+    )
     bytes <- min(rest[at], sum(before$rise))
     if (bytes < rest[at] / 2) next
     parts[at, c("native", "unexplained")] <-

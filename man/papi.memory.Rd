@@ -71,8 +71,8 @@ packages. Some holders are no variables:\tabular{ll}{
 A finding concerns at least 20 MB, and a fifth of what is live at the peak.
 There are at most three.\tabular{ll}{
    code \tab the evidence \cr
-   \code{growing_memory} \tab one call adds to a variable through most of the run \cr
-   \code{captured_environment} \tab a formula or closure keeps a variable it never uses \cr
+   \code{growing_memory} \tab one call adds to a variable steadily, up to the end \cr
+   \code{captured_environment} \tab a formula or closure keeps what it never uses \cr
    \code{dead_variable} \tab a variable is there at the peak, after its last use \cr
    \code{large_intermediate} \tab a line needs 150 MB and 40\% of the peak, briefly \cr
 }

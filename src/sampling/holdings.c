@@ -225,11 +225,12 @@ static double points_to(uint64_t address, bool (*is_new)(void *, r_address),
         8;
     if (n == 0 || !r_read(self.heap, next.start, words, 8 * n))
       continue;
-    const int with_rest = ++walk.n;
-    self.table->pending[with_rest - 1].start += 8 * n;
+    const bool has_rest = next.end - next.start > sizeof words;
+    self.table->pending[walk.n].start += sizeof words;
+    const int before = walk.n += has_rest;
     for (size_t i = 0; i < n; i++)
       meet(&walk, words[i]);
-    walk.n -= walk.n == with_rest;
+    walk.n -= has_rest && walk.n == before;
   }
   return walk.bytes;
 }

@@ -71,7 +71,8 @@ test_that("compiled code's memory counts, under the pointer that holds it", {
   x <- papi.load(saved)
   expect_ratio(by_line(x, "kept", c(3:4, 6L)), c(2e7, 3e7, 1e7), 0.1)
   expect_lt(by_line(x, "kept", 5L), 1e6)
-  expect_ratio(by_line(x, "kept", 7L), 8e7, 0.2)
+  # What the allocator keeps need not be in memory, and is taken off this.
+  expect_ratio(by_line(x, "kept", 7L), 8e7, 0.3)
   expect_ratio(variable_of(x, "index")$bytes, 2e7, 0.1)
 })
 
