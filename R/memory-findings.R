@@ -152,14 +152,21 @@ leak_finding <- function(case, variable, maker, growth, rate) {
                " is met in ",
                rough_duration(max(x$limit - used, 0) / rate), ".")
       }
-    ), if (is_native) {
-      "Close or free what this call opens, or have the compiled code free it."
-    } else {
-      paste("Keep only what is needed of each turn, remove old entries, or",
-            "write them to a file.")
-    }, rate
+    ), first_known(unname(leak_advice[variable$name]), leak_advice[["other"]]),
+    rate
   )
 }
+
+leak_advice <- c(
+  "<native>" = "Close or free what this call opens, or have its code free it.",
+  "<preserved>" = "Close what this call writes to, such as a connection.",
+  "<symbols>" = paste(
+    "R never frees a name that was used in an environment. Keep such keys in",
+    "utils::hashtab() or fastmap::fastmap()."
+  ),
+  other = paste("Keep only what is needed of each turn, remove old entries, or",
+                "write them to a file.")
+)
 
 rough_duration <- function(seconds) {
   units <- c(seconds = 1, minutes = 60, hours = 3600, days = 86400)

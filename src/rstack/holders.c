@@ -315,8 +315,6 @@ static void open_object(census *self, const task *one) {
   if (!fetch(self, one->at, &object))
     return;
   const int type = object.info & ALTREP_BIT ? R_PAIRLIST : type_of(&object);
-  if (type == R_NULL)
-    self->nil = one->at;
   if (type == R_NULL || type == R_SPECIAL || type == R_BUILTIN)
     return;
   const double bytes = count(self, &object, within);
@@ -660,6 +658,10 @@ census_result take_census(unit_store *store, const r_snapshot *snapshot,
   heap->reads_left = wanted->most_reads;
   if (wanted->listener != NULL)
     wanted->listener->list(mark_wanted, self);
+  /* The workspace has a table in the place of a list of bindings. */
+  self->nil = r_fetch(heap, heap->process.global_env).bindings;
+  if (r_fetch(heap, self->nil).type != R_NULL)
+    self->nil = 0;
   const int n_frames = snapshot == NULL ? 0 : snapshot->n - 1;
   EACH_ON_SEARCH_PATH(env)(void) is_new(self, env.address);
   each_binding(self, heap->process.namespaces, set_apart, (home){0});

@@ -34,7 +34,7 @@ static const struct {
   trend from;
   bool near_limit;
   double growth, cost;
-} RULES[] = {{RISING, false, 1.1, 0.04},   {RISING, false, 2, 0.07},
+} RULES[] = {{RISING, false, 1.1, 0.04},   {RISING, false, 1.3, 0.07},
              {RISING, false, 4, INFINITY}, {LEVEL, false, 1.015, 0.05},
              {FALLING, false, 1.05, 0.08}, {FALLING, false, 1.3, 0.25},
              {RISING, true, 1.02, 0.2},    {RISING, true, 1.1, INFINITY}};
@@ -70,7 +70,7 @@ static struct {
   int64_t next_walk_ns, cell_gap, cells_left, cell_bytes;
   uint16_t cell_site;
   /* Levels and censuses. */
-  double peak, recorded, at_tick;
+  double peak, recorded, at_tick, census_pages;
   int n_levels, n_censuses;
   int64_t census_ns, spent_ns, data_cost_ns, code_cost_ns, code_ns;
   footprint at_census, highest; /* the first is with its newest block */
@@ -309,6 +309,7 @@ static void take_stock(census_occasion why, const heap_block *newest) {
   self.data_cost_ns = cost_ns - (with_code ? self.code_cost_ns : 0);
   self.spent_ns += why == OCCASION_start ? 0 : cost_ns;
   self.at_census = with_block(now, newest);
+  self.census_pages = own_heap_page_bytes();
   self.highest.resident = fmax(self.highest.resident, now.resident);
   self.highest.in_use = fmax(self.highest.in_use, now.in_use);
 }
@@ -323,10 +324,11 @@ static double growth_of(footprint now, trend going) {
 static bool is_due(footprint now, trend going) {
   const double level = now.resident;
   const int64_t time_ns = now_ns();
-  const double cost =
-      ((double)self.spent_ns +
-       (double)self.data_cost_ns * level / self.at_census.resident) /
-      (double)(time_ns - self.start_ns + GRACE_NS);
+  /* A census takes its time over small objects, and none over large ones. */
+  const double next_ns =
+      (double)self.data_cost_ns * own_heap_page_bytes() / self.census_pages;
+  const double cost = ((double)self.spent_ns + next_ns) /
+                      (double)(time_ns - self.start_ns + GRACE_NS);
   if (self.limits.is_thorough && cost < THOROUGH_COST)
     return true;
   const bool near_limit = level > NEAR_LIMIT * self.limits.resident ||
@@ -567,6 +569,7 @@ bool memory_watch_start(const memory_limits *limits, bool is_fork) {
                              allocator_spare_bytes(),
                          0);
   self.highest = self.at_census = footprint_now();
+  self.census_pages = own_heap_page_bytes();
   self.census_ns = now_ns();
   if (!is_fork)
     take_stock(OCCASION_start, NULL);
