@@ -178,8 +178,9 @@ rough_duration <- function(seconds) {
 # at the top level.
 calls_within <- function(shown, within) {
   frames <- shown$frames
-  at <- shown$calls$within[frames$call] %in% first_known(bare_name(within),
-                                                         top_level) &
+  calls <- shown$calls
+  homes <- replace(calls$within, grepl("^chunk ", calls$context), top_level)
+  at <- homes[frames$call] %in% first_known(bare_name(within), top_level) &
     is_users_frame(frames)
   frames$call[last_rows(frames$stack, at)]
 }

@@ -122,39 +122,45 @@ holder_rows <- function(holdings, variables) {
 }
 
 # Samples tell which stacks made the lesser objects of a variable, and the
-# census how many bytes those are. But they may have been there before the run,
-# and then the samples alone must tell.
+# census how many bytes those are.
 held_bytes <- function(holdings, variables, censuses, sites) {
   holdings <- table_rows(holdings, !is.na(holdings$variable))
   of <- holdings$variable
   lesser <- holdings$sampled + timed_bytes(holdings, sites)
   estimate <- sum_by(lesser, of, nrow(variables))
-  is_start <- censuses$occasion[variables$census] == "start"
-  before <- sum_by(first_known(variables$lesser, 0) * is_start *
-                     (is.na(variables$package) &
-                        !variables$name %in% "<symbols>"),
-                   censuses$process[variables$census], max(censuses$process))
-  earlier <- table_rows(variables, is_start)
-  key <- function(rows) {
-    list(censuses$process[rows$census], rows$name, rows$within)
-  }
-  own <- first_known(earlier$lesser[match_rows(key(variables), key(earlier))],
-                     0)
-  old <- ifelse(censuses$is_fork[variables$census], Inf,
-                pmax(own, before[censuses$process[variables$census]]))
-  exact <- variables$lesser
-  total <- ifelse(estimate > 0.7 * exact & own < 0.1 * exact |
-                    old < 0.2 * exact,
-                  exact - ifelse(old < 0.2 * exact & estimate < exact - own / 2,
-                                 own, 0),
-                  pmin(pmax(estimate, exact - old), exact))
-  scale <- first_known(total / estimate, 1)
+  scale <- first_known(lesser_made(variables, censuses, estimate) / estimate, 1)
   holdings$bytes <- holdings$large + holdings$native +
     ifelse(lesser > 0, lesser * scale[of], 0)
   inherited <- censuses$is_fork[holdings$census] & holdings$recorded == 0L
   table_rows(holdings[c("census", "variable", "stack", "recorded", "call",
                         "bytes")],
              holdings$bytes > 0 & !inherited)
+}
+
+# The bytes of each variable's lesser objects that the run made. Where many may
+# have been there before, the samples' `estimate` must tell.
+lesser_made <- function(variables, censuses, estimate) {
+  exact <- variables$lesser
+  process <- censuses$process[variables$census]
+  is_users <- is.na(variables$package) & !variables$name %in% "<symbols>"
+  start <- which(censuses$occasion[variables$census] == "start" & !is.na(exact))
+  key <- new_table(process = process, name = variables$name,
+                   within = variables$within)
+  own <- first_known(exact[start][match_rows(key, table_rows(key, start))], 0)
+  before <- sum_by((exact * is_users)[start], process[start], max(process))
+  old <- pmax(own, before[process])
+  old[censuses$is_fork[variables$census]] <- Inf
+  is_new <- old < 0.2 * exact | (estimate > 0.7 * exact & own < 0.1 * exact)
+  made <- ifelse(is_new, exact - own * (estimate < exact - own / 2),
+                 pmin(pmax(estimate, exact - old), exact))
+  # A sample of a small variable also stands for those that have none.
+  by_census <- function(bytes) {
+    sum_by(first_known(bytes, 0), variables$census,
+           nrow(censuses))[variables$census]
+  }
+  excess <- pmax(estimate - made, 0) * (exact < 2e6)
+  unsampled <- by_census(exact * (estimate == 0 & own == 0 & is_users))
+  made + excess * pmin(unsampled / pmax(by_census(excess), 1), 1)
 }
 
 # A cell that a tick has found may be of any call in the loop that was running.
@@ -253,7 +259,7 @@ with_mapped_memory <- function(censuses, levels, variables, holdings) {
   variables$bytes[by_blocks] <- held[by_blocks]
   # Not every census looks at the symbols.
   variables$unplaced <-
-    pmax(variables$bytes - held, 0) * !variables$name %in% "<symbols>"
+    (variables$bytes - held) * !variables$name %in% "<symbols>"
   list(censuses = censuses, parts = parts, variables = variables,
        holdings = holdings)
 }

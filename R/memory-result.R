@@ -91,9 +91,8 @@ memory_costs <- function(evidence, at_peak, final) {
   }
   live <- function(censuses) {
     own <- holdings$census %in% censuses
-    sums(c(holdings$bytes[own], sum(variables$unplaced[
-      variables$census %in% censuses & !is.na(variables$name)
-    ])), c(holdings$call[own], NA))
+    unplaced <- sum(variables$unplaced[variables$census %in% censuses])
+    sums(c(holdings$bytes[own], max(unplaced, 0)), c(holdings$call[own], NA))
   }
   costs <- new_table(call = rows, held = live(at_peak), kept = live(final),
                      bytes = sums(evidence$sites$allocated,
@@ -138,6 +137,7 @@ memory_timeline <- function(evidence) {
                         table_rows(places, first),
                         list(bytes = round(sum_by(all$bytes, group,
                                                   sum(first)))))
+  table$bytes <- pmax(table$bytes, 0)
   table_rows(table, order(table$time))
 }
 

@@ -60,6 +60,13 @@ test_that("small objects and strings count, and sizes are those of lobstr", {
   expect_identical(nrow(found$x$findings), 0L)
 })
 
+test_that("many small variables are placed together", {
+  x <- memory_of("for (i in 1:1000) assign(paste0('v', i), numeric(1e4))",
+                 env = environment())
+  # At worst there is a sample in each megabyte.
+  expect_ratio(by_line(x, "kept", 1L), 8e7, 0.1)
+})
+
 test_that("compiled code's memory counts, under the pointer that holds it", {
   script <- local_script(
     paste0("dyn.load(", deparse(fixture_library("holding")), ")"),
