@@ -27,6 +27,10 @@ memory_findings <- function(x, evidence, peak, final) {
   found <- bind_tables(c(list(no_memory_findings),
                          do.call(c, lapply(rules, function(rule) rule(case)))))
   found <- table_rows(found, !duplicated(group_rows(found[c("code", "name")])))
+  # What is no longer used has stopped growing.
+  found <- table_rows(found, found$code != "growing_memory" |
+                        !found$name %in% found$name[found$code ==
+                                                      "dead_variable"])
   table_rows(found, utils::head(order(-signif(found$bytes, 1L)), 3L))
 }
 
@@ -70,12 +74,16 @@ captured_environments <- function(case) {
     }
     memory_finding(
       case, "captured_environment", maker, variable$name, variable$bytes,
-      paste0("Most of that is ", path_of(variable),
-             ". A formula or closure keeps all ",
-             "variables of the function that made it."),
-      paste0("Call rm(", names[1L],
-             ") before that function returns, or make the ",
-             "formula or closure in a function that has only what it needs.")
+      paste0("Most of that is ", path_of(variable), ". A formula or closure ",
+             "keeps all variables of the function that made it."),
+      if (is_beside_formula(tokens, names[1L])) {
+        paste0("Give the model only the columns that it uses. Do not remove `",
+               names[1L], "`: model.frame() and update() may look for it.")
+      } else {
+        paste0("Call rm(", names[1L], ") before that function returns, or ",
+               "make the formula or closure in a function that has only what ",
+               "it needs.")
+      }
     )
   })
 }
@@ -131,7 +139,7 @@ steady_growth <- function(case, rows) {
     goes_on = all(diff(quarters)[-1L] >= growth / 16),
     by_one_call = sum(diff(made) > growth / 50) >= 3L,
     is_long = span >= 0.15 * diff(life),
-    is_late = max(time) >= life[1L] + 0.7 * diff(life)
+    is_late = max(time) >= life[1L] + 0.8 * diff(life)
   )
   if (all(holds)) {
     leak_finding(case, variable, table_rows(case$shown$calls, maker), growth,
@@ -213,8 +221,7 @@ dead_variables <- function(case) {
       bytes,
       paste0("`", variable$name, "` holds ", format_bytes(bytes),
              " and is not used ",
-             "after line ", line, ". It is still there at the peak, on line ",
-             call$line, "."),
+             "after line ", line, ", but is still there at the peak."),
       paste0("Call rm(", variable$name, ") after that line.")
     )
   })

@@ -45,6 +45,7 @@ census_evidence <- function(recording, origin) {
     length(stacks) + 1L
   )[seq_along(stacks)])
   blamed <- blamed_calls(shown)
+  variables$via <- without_keys(variables$via, shown$text$text)
   placed <- function(table) {
     table$recorded <- table$stack
     table$stack <- shown$stack[match(table$stack, stacks)]
@@ -113,6 +114,22 @@ census_variables <- function(variables, censuses, tables) {
     name = rep(c(temporary, native_holder, NA), each = n), via = "",
     in_package = FALSE, depth = 0
   )))
+}
+
+# A name with digits or capitals that the `code` does not spell may be a key.
+without_keys <- function(paths, code) {
+  words <- unlist(strsplit(code, "[^[:alnum:]._]+"))
+  distinct <- unique(paths)
+  found <- gregexpr("([$]|(?<!environment) > )[[:alnum:]._]+", distinct,
+                    perl = TRUE)
+  hidden <- distinct
+  regmatches(hidden, found) <-
+    lapply(regmatches(hidden, found), function(steps) {
+    names <- sub("^([$]| > )", "", steps)
+    replace(steps, grepl("[0-9A-Z]", names, perl = TRUE) & !names %in% words,
+            "[[i]]")
+  })
+  hidden[match(paths, distinct)]
 }
 
 holder_rows <- function(holdings, variables) {

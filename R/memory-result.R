@@ -24,7 +24,8 @@ new_memory <- function(recording, origin, limits, ending, notes = NULL) {
   limit <- tightest_limit(limits, table_rows(censuses, peak$censuses[1L]))
   calls <- evidence$shown$calls
   at_peak <- if (length(peak$censuses) > 1L) {
-    censuses$call[peak$censuses[which.max(censuses$level[peak$censuses])]]
+    largest <- peak$censuses[order(-censuses$level[peak$censuses])]
+    c(stats::na.omit(censuses$call[largest]), NA)[1L]
   } else {
     peak_call(evidence, peak)
   }
@@ -55,10 +56,13 @@ new_memory <- function(recording, origin, limits, ending, notes = NULL) {
     notes = character()
   )
   x$findings <- memory_findings(x, evidence, peak, final)
+  unfilled <- sum(costs$held) - sum(parts[c("live", "native")])
   new_result(x, "papi_memory", c(
     notes, if (isTRUE(recording$cut)) note("recording_cut"),
-    if (!all(censuses$is_whole[c(peak$censuses, final)] ==
-               1)) note("census_cut"),
+    if (0 %in% censuses$is_whole[c(peak$censuses, final)]) note("census_cut"),
+    if (unfilled > max(2e7, 0.1 * peak$bytes)) {
+      note("memory_unfilled", bytes = unfilled)
+    },
     if (parts[["unexplained"]] > max(2e7, 0.1 * peak$bytes)) {
       note("memory_unexplained", share = parts[["unexplained"]] / peak$bytes)
     }
@@ -117,7 +121,11 @@ held_variables <- function(evidence, censuses, when) {
     via = paste0(first$name, first$via), when = when,
     process = c("main", "worker")[1L + first$is_workers]
   ), table_rows(evidence$shown$calls[c("file", "line")], makers))
-  table_rows(table, order(-table$bytes))
+  # Every R has some megabytes of these.
+  is_usual <- bytes < 1e7 & (first$name == "<symbols>" | (is.na(makers) & (
+    !is.na(first$package) | grepl("^package:", first$within)
+  )))
+  table_rows(table, setdiff(order(-table$bytes), which(is_usual)))
 }
 
 # What each line of the main process had alive at each census.

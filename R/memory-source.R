@@ -114,3 +114,13 @@ needless_local <- function(tokens, name) {
   }, NA)
   if (any(needed)) NA_integer_ else tokens$line1[defined[1L]]
 }
+
+# Is it an argument of a call that has a formula too, as a model's data is?
+is_beside_formula <- function(tokens, name) {
+  parent <- tokens$parent
+  calls <- parent[parent[mentions_of(tokens, name)]]
+  any(calls %in% c(
+    stats::na.omit(parent[parent[tokens$token == "'~'"]]),
+    parent[tokens$token == "SYMBOL_SUB" & tokens$text == "data"]
+  ))
+}

@@ -8,7 +8,8 @@
 #' * `parts`: the `bytes` of each `part` of the peak, which sum to it;
 #' * `limit`, and its `limit_kind`: `"machine"`, `"cgroup"` or `"ulimit"`. The
 #'   last limits the address space, of which `addresses` is the most seen;
-#' * `seconds`, and the `ending`: `"finished"`, `"failed"` or `"killed"`;
+#' * `seconds`, and the `ending`: `"finished"`, `"killed"`, or `"failed"` if
+#'   the code was left early, by an error or any other jump;
 #' * `moments`: the `file`, `line` and `text` of the call that was running at
 #'   the `"peak"`, at the `"end"`, and at the last `"refusal"` of a `request`;
 #' * `findings`: a data frame of `code`, `file`, `line`, the `name` of the
@@ -100,15 +101,24 @@ moment_phrase <- function(x, moment) {
   }
 }
 
+# Did the run end where it was last refused memory?
+ended_by_refusal <- function(x) {
+  calls <- group_rows(x$moments[c("file", "line", "text")])
+  x$ending != "finished" && isTRUE(calls[x$moments$moment == "refusal"] ==
+                                     calls[x$moments$moment == "end"])
+}
+
 memory_sentences <- function(x) {
   request <- x$moments$request[x$moments$moment == "refusal"]
   limit <- format_bytes(x$limit)
+  stopped <- if (x$ending == "failed") moment_phrase(x, "end")
+  is_fatal <- ended_by_refusal(x)
   c(
+    if (length(stopped) && !is_fatal) paste0("The code stopped", stopped, "."),
     if (length(request)) {
       paste0("A request for ", format_bytes(request), " was refused",
-             moment_phrase(x, "refusal"), ".")
-    } else if (x$ending == "failed" && !is.null(moment_phrase(x, "end"))) {
-      paste0("The code stopped", moment_phrase(x, "end"), ".")
+             moment_phrase(x, "refusal"),
+             if (!is_fatal) ", but the code went on", ".")
     },
     paste0(
       "Peak: ", format_bytes(x$peak_memory),
@@ -188,9 +198,7 @@ variable_moments <- function(x) {
 }
 
 held_variable_lines <- function(x, n) {
-  rows <- variable_moments(x)
-  rows <- notable_rows(table_rows(rows, rows$name != "<symbols>" |
-                                    rows$bytes > 1e7), n, x$peak_memory)
+  rows <- notable_rows(variable_moments(x), n, x$peak_memory)
   if (nrow(rows) == 0L) {
     return(NULL)
   }

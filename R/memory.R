@@ -7,7 +7,9 @@
 #' It collects garbage once before the code if `gcFirst` is true, and a little
 #' at its first use in a session, but never while the code runs. Looking at the
 #' variables forces no promise, runs no active binding or method, and expands no
-#' ALTREP object. The result has names and sizes, and no values.
+#' ALTREP object. The result has names and sizes, and no values. A path may
+#' name the one entry of a list or environment that is most of it, unless that
+#' name has digits or capitals and is not in your code.
 #'
 #' @section Variables:
 #' An object counts once, for the first variable that leads to it: those of the
@@ -69,7 +71,11 @@ papi.memory <- function(expr, ..., gcFirst = TRUE, keep.source = TRUE,
   session <- leniently(do.call(new_profile_session,
                                c(memory_settings(), list(cluster = cluster))))
   sampled <- NULL
-  on.exit(if (is.null(sampled)) tell_of_failure(session$result$memory))
+  on.exit({
+    if (is.null(sampled)) tell_of_failure(session$result$memory)
+    # Else R takes its value for shared, and copies that at its next change.
+    rm("expr")
+  })
   sampled <- withCallingHandlers(run_profile(session, frame, gcFirst, origin),
                                  error = note_failure, interrupt = note_failure)
   sampled$memory
@@ -90,7 +96,7 @@ note_failure <- function(condition) .Call(C_profile_note_error)
 
 # A message could be caught in place of the error that is on its way.
 tell_of_failure <- function(x) {
-  if ("refusal" %in% x$moments$moment) {
+  if (!is.null(x) && ended_by_refusal(x)) {
     writeLines(c("", utils::capture.output(print(x)), ""), stderr())
   } else if (!is.null(x) && interactive()) {
     cat("papi.last.memory() has what was held up to here.\n", file = stderr())

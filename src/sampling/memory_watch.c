@@ -20,7 +20,8 @@
 #include <unistd.h>
 
 enum { LEAST_PERIOD = 1 << 14, BLOCKS_PER_ROUND = 1 << 13, BATCH = 32 };
-enum { LEVELS_PER_ROUND = 2048 };
+enum { LEVELS_PER_ROUND = 2048, FIRST_CENSUSES = 8 };
+static const double FIRST_COST = 0.15, FIRST_GROWTH = 1.08;
 /* Shares of the time, for the stacks of allocations and for walking cells. */
 static const double STACKS_COST = 0.02, CELLS_COST = 0.015;
 static const int64_t GRACE_NS = 300000000, FOREIGN_GAP_NS = 500000,
@@ -36,10 +37,10 @@ static const struct {
   double growth, cost;
 } RULES[] = {{RISING, false, 1.1, 0.04},   {RISING, false, 1.3, 0.07},
              {RISING, false, 4, INFINITY}, {LEVEL, false, 1.015, 0.05},
-             {FALLING, false, 1.05, 0.08}, {FALLING, false, 1.3, 0.25},
+             {FALLING, false, 1.05, 0.08}, {FALLING, false, 1.3, 0.12},
              {RISING, true, 1.02, 0.2},    {RISING, true, 1.1, INFINITY}};
-static const double ROUTINE_COST = 0.03, THOROUGH_COST = 0.9, NEAR_LIMIT = 0.7,
-                    FORK_GROWTH = 2e7;
+static const double IDLE_WEIGHT = 0.5, ROUTINE_COST = 0.03, THOROUGH_COST = 0.9,
+                    NEAR_LIMIT = 0.7, FORK_GROWTH = 2e7;
 
 typedef struct {
   double addresses, resident, files;
@@ -52,7 +53,7 @@ static struct {
   pid_t process;
   pthread_t r_thread;
   int statm;
-  int64_t start_ns;
+  int64_t start_ns, start_cpu_ns;
   double stack; /* the latest that was seen */
   int64_t foreign_ns, tick_ns;
   /* Sampling blocks. */
@@ -321,15 +322,23 @@ static double growth_of(footprint now, trend going) {
               now.in_use / fmax(self.highest.in_use, known.in_use));
 }
 
+/* The share of the time that censuses will have taken after the next. That
+ * takes its time over small objects, and none over large ones. */
+static double census_cost(double idle_weight) {
+  const double next_ns =
+      (double)self.data_cost_ns * own_heap_page_bytes() / self.census_pages;
+  const double cpu_ns =
+      (double)(clock_ns(CLOCK_THREAD_CPUTIME_ID) - self.start_cpu_ns);
+  const double idle_ns = (double)(now_ns() - self.start_ns) - cpu_ns;
+  return ((double)self.spent_ns + next_ns) /
+         (cpu_ns + idle_weight * idle_ns + (double)GRACE_NS);
+}
+
 static bool is_due(footprint now, trend going) {
   const double level = now.resident;
   const int64_t time_ns = now_ns();
-  /* A census takes its time over small objects, and none over large ones. */
-  const double next_ns =
-      (double)self.data_cost_ns * own_heap_page_bytes() / self.census_pages;
-  const double cost = ((double)self.spent_ns + next_ns) /
-                      (double)(time_ns - self.start_ns + GRACE_NS);
-  if (self.limits.is_thorough && cost < THOROUGH_COST)
+  const double cost = census_cost(IDLE_WEIGHT);
+  if (self.limits.is_thorough && census_cost(0) < THOROUGH_COST / 3)
     return true;
   const bool near_limit = level > NEAR_LIMIT * self.limits.resident ||
                           now.addresses > NEAR_LIMIT * self.limits.addresses;
@@ -337,6 +346,10 @@ static bool is_due(footprint now, trend going) {
     if (going >= RULES[i].from && near_limit >= RULES[i].near_limit &&
         growth_of(now, going) > RULES[i].growth && cost <= RULES[i].cost)
       return true;
+  /* It takes a few to tell growth, also in a short run with a large heap. */
+  if (self.n_censuses < FIRST_CENSUSES && cost <= FIRST_COST &&
+      growth_of(now, RISING) > FIRST_GROWTH)
+    return true;
   const int64_t gap_ns = 20000000 + (time_ns - self.start_ns) / 40;
   return cost <= ROUTINE_COST && time_ns - self.census_ns > gap_ns;
 }
@@ -445,7 +458,8 @@ static void r_allocated(heap_block one) {
     footprint most = now; /* spares a look at the block's pages */
     most.resident += bytes_of(&one);
     most.in_use += bytes_of(&one);
-    if (is_due(most, RISING) && is_due(with_block(now, &one), RISING))
+    if ((self.limits.is_thorough && census_cost(0) < THOROUGH_COST) ||
+        (is_due(most, RISING) && is_due(with_block(now, &one), RISING)))
       take_stock(OCCASION_routine, &one);
   }
   blocks_lock();
@@ -576,6 +590,7 @@ bool memory_watch_start(const memory_limits *limits, bool is_fork) {
   self.cursor = own_heap_cursor(reader_heap(claim()));
   release();
   self.start_ns = self.batch_ns = now_ns();
+  self.start_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
   watching = true;
   return true;
 }

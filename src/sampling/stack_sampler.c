@@ -222,9 +222,11 @@ static void answer_trigger(sampled_thread *own, bool by_timer,
     sample_thread(own, context, is_backstop);
   else
     sample_counter(context, is_backstop);
-  if (is_backstop || watches_memory())
+  if (is_backstop)
     return;
   own->last_end_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+  if (watches_memory())
+    return;
   /* An odd period is less likely to keep step with a loop. */
   if (is_too_fast(&own->pace, &self.given.spec.limits, start_ns,
                   own->last_end_ns, self.n_paced) &&

@@ -19,13 +19,15 @@ expect_ratio <- function(actual, known, within) {
 }
 
 test_that("what is held is told from what is allocated", {
-  x <- memory_of(
-    "keep <- list()",
-    "for (i in 1:16) {",
-    "  total <- sum(numeric(2e6)) + Sys.sleep(0.02) %in% 1",
-    "  keep[[i]] <- numeric(5e5)",
-    "}"
-  )
+  # In a heap as small as a fresh R's, there is time for dozens of censuses.
+  x <- in_fresh_r({
+    writeLines(con = file <- tempfile(fileext = ".R"), c(
+      "keep <- list()", "for (i in 1:32) {",
+      "  total <- c(sum(numeric(1e6)), Sys.sleep(0.06))",
+      "  keep[[i]] <- numeric(2.5e5)", "}"
+    ))
+    papi.memory(source(file))
+  })
   expect_ratio(by_line(x, "kept", 4L), 64e6, 0.02)
   expect_lt(by_line(x, "kept", 3L), 1e5)
   expect_ratio(by_line(x, "bytes", 3L), 256e6, 0.1)
@@ -96,6 +98,8 @@ test_that("a captured variable is found by its path, and a used one is not", {
   expect_identical(x$findings[c("code", "line", "name")],
                    data.frame(code = "captured_environment", line = 2L,
                               name = "made"))
+  as_data <- fitting("  (function(f, data) f)(y ~ x, scratch)")
+  expect_match(as_data$findings$advice, "Do not remove")
   expect_identical(nrow(fitting("  function(at) scratch[at]")$findings), 0L)
 })
 
@@ -150,6 +154,11 @@ test_that("looking changes nothing, and a result holds no value", {
   expect_ratio(variable_of(x, "env")$bytes[1L], 8e6, 0.02)
   expect_length(grepRaw("hunter2", serialize(x, NULL)), 0L)
   expect_identical(papi.last.memory(), x)
+  expect_identical(without_keys(c("a > K3y$terms", "a > environment > X1$B"),
+                                "B"),
+                   c("a[[i]]$terms", "a > environment > X1$B"))
+  copied <- system.event(kept[1L] <- 1, "bytes-allocated")
+  expect_lt(as.data.frame(copied)$count, 1e6)
 })
 
 test_that("an error goes on, and leaves the variables of its calls", {
@@ -230,7 +239,7 @@ test_that("a result can be saved, compared and reported", {
 })
 
 test_that("peak memory can be a budget", {
-  work <- function() length(numeric(2.5e6))
+  work <- function() sum(runif(2.5e6))
   counts <- expect_counts(work(), max = c("peak-memory" = 2.2e7))
   expect_gte(counts$count, 2e7)
   expect_failure(expect_counts(work(), max = c("peak-memory" = 1e7,
