@@ -81,6 +81,7 @@ SEXP fuzz_reader(SEXP seed, SEXP rounds) {
       reader_set_statement(reader, (uint64_t)round);
     reader_look(reader);
     INTEGER(depths)[round] = reader_frames(reader, round % 2).n;
+    reader_operands(reader);
   }
   reader_close(reader);
   recording_close(out);

@@ -13,8 +13,8 @@ commonest <- function(samples, column, rows = TRUE) {
 }
 
 # `rows` are the samples of one call in one context. Gives an environment in
-# which each of the `features` is worked out when it is first asked for. One that is not
-# known is NA or NULL.
+# which each of the `features` is worked out when it is first asked for. One
+# that is not known is NA or NULL.
 call_features <- function(evidence, rows, features) {
   x <- new.env(parent = topenv())
   x$evidence <- evidence
@@ -77,15 +77,18 @@ features <- alist(
   turns = max(seen, vapply(chain$repeaters, `[[`, 0, "turns")),
   # Without operands, only the interpreter's share tells of many calls.
   many = kind != "none" && if (looks == 0L) interpreted else
-    turns >= least_turns && (is_own_repeater || in_groups || seen >= min(5, looks / 4)),
+    turns >= least_turns &&
+      (is_own_repeater || in_groups || seen >= min(5, looks / 4)),
   often = many && (looks == 0L || seconds / turns < 0.005 || seen > looks / 2),
   each = function(...) often && !in_groups && fn %in% c(...),
   repeats = function(...) any(c(...) %in% all.names(repeater$code)),
   by_rows = repeater$name %in% "apply" && repeater$kind == "apply" &&
     identical(argument_of(repeater$code, 2L, "MARGIN") == 1, TRUE),
 
-  of_rows = by_rows || (!in_groups && head_of(first) == "[" && length(first) == 4L &&
-                          is.null(parts_of(first)[[3L]]) && length(path$loops) < 2L),
+  of_rows = by_rows ||
+    (!in_groups && head_of(first) == "[" && length(first) == 4L &&
+                          is.null(parts_of(first)[[3L]]) &&
+                            length(path$loops) < 2L),
 
   # What it works on.
   arguments = operands_of(evidence, at$call, "argument"),
@@ -98,13 +101,16 @@ features <- alist(
   fact = function(code, fact) variable_fact(scope, root_variable(code), fact),
   sizes = function(position) {
     one <- table_rows(arguments, arguments$position %in% position)
-    largest(first_known(ifelse(one$type == list_type, one$rows, NA), one$length))
+    largest(first_known(ifelse(one$type == list_type, one$rows, NA),
+                        one$length))
   },
-  size = largest(c(sizes(1:3), variable_fact(scope, variables_in(statement), "size"))),
+  size = largest(c(sizes(1:3),
+                   variable_fact(scope, variables_in(statement), "size"))),
   type = arguments$type[match(1, arguments$position)],
   class = first_known(arguments$class[match(1, arguments$position)],
                       dispatched_class(commonest(samples, "called")),
-                      fact(if (sets_part) code[[2L]] else first, "class") %||% NA),
+                      fact(if (sets_part) code[[2L]] else
+                             first, "class") %||% NA),
   is_frame = class %in% c("data.frame", "tbl_df", "grouped_df", "data.table",
                           "spec_tbl_df") ||
     share_where(!is.na(samples$method)) >= 0.5,
@@ -119,7 +125,8 @@ features <- alist(
   distinct_turns = if (kind == "apply" && repeater$name != "apply" &&
                          !anyNA(pure_inputs(repeater$code, evidence$syntax))) {
     inputs <- operands_of(evidence, repeater$call, "argument")
-    if (length(unique(inputs$position[inputs$length %in% repeater$width])) == 1L) {
+    if (length(unique(inputs$position[inputs$length %in%
+                                        repeater$width])) == 1L) {
       few_distinct(table_rows(inputs, inputs$length %in% repeater$width))
     }
   },
@@ -128,16 +135,21 @@ features <- alist(
     many && !is.null(argument_of(code, at)) && is_fixed(argument_of(code, at))
   },
   trend = if (kind != "none" && !is.null(target) &&
-                root_variable(target) %in% variables_in(if (sets_part) code[[3L]] else code)) {
+                root_variable(target) %in%
+                  variables_in(if (sets_part) code[[3L]] else code)) {
     moved <- commonest(samples, "trend")
     if (moved %in% c(-1, 1)) moved else fact(target, "trend")
   },
-  search = if (many && !is.null(scope) && !isTRUE(repeater$width < least_turns)) {
-    data <- lapply(chain$calls, operands_of, evidence = evidence, role = "argument")
-    search_in(statement, scope, largest(c(size, unlist(lapply(data, `[[`, "rows")))),
+  search = if (many && !is.null(scope) &&
+                 !isTRUE(repeater$width < least_turns)) {
+    data <- lapply(chain$calls, operands_of, evidence = evidence,
+                   role = "argument")
+    search_in(statement, scope,
+              largest(c(size, unlist(lapply(data, `[[`, "rows")))),
               in_groups, if (turns >= 1e4) 10 else least_table)
   },
-  searches = function(kind) name %in% searching_functions && identical(search$kind, kind),
+  searches = function(kind) name %in% searching_functions &&
+    identical(search$kind, kind),
   by_name = many && is_by_name(code, scope),
   slice = if (many && !is.null(scope)) slice_kind(statement, scope) else "",
   joined = joined_rows(evidence, path),
@@ -154,8 +166,10 @@ features <- alist(
       fact(last, "rows") %in% c(NA, NaN, fact(last, "size"))
   },
   # The time is in the user's own code, or in small functions of base R.
-  takes_vectors = !is_own_repeater && fn %in% setdiff(plain_functions, indexing_functions) &&
-    isTRUE(largest(c(sizes(1:3), if (is.name(first)) fact(first, "size"))) > 100),
+  takes_vectors = !is_own_repeater &&
+    fn %in% setdiff(plain_functions, indexing_functions) &&
+    isTRUE(largest(c(sizes(1:3),
+                     if (is.name(first)) fact(first, "size"))) > 100),
   is_plain_code = !takes_vectors && (
     fn %in% c(plain_functions, names(repeater_kinds)) ||
       is_own_repeater && !name %in% names(repeater_kinds) ||
@@ -204,7 +218,8 @@ is_interpreted <- function(evidence, block) {
   # The more bytes it makes in a second, the longer its vectors are.
   least <- if (makes_vectors(marks, seconds)) 0.6 else
     if (sum(marks$bytes) / slowest_fill >= seconds) 0.4 else 0.15
-  interpreter >= max(0.1 * seconds, least * (seconds - seconds_in(samples, "memory")))
+  interpreter >= max(0.1 * seconds,
+                     least * (seconds - seconds_in(samples, "memory")))
 }
 
 # The `size` that is allocated most, if that is done many `times`.
@@ -241,14 +256,16 @@ joined_rows <- function(evidence, path) {
     joining <- call_path(evidence, join)
     if (is.null(joining)) next
     statement <- joining$code[[statement_start(joining)]]
-    result <- if (head_of(statement) %in% assignments) root_variable(statement[[2L]])
+    result <-
+      if (head_of(statement) %in% assignments) root_variable(statement[[2L]])
     for (filter in calls[names %in% filtering_functions & calls != join]) {
       filtering <- call_path(evidence, filter)
       data <- if (!is.null(filtering)) argument_of(whole_call(filtering), 1L)
       follows <- any(result %in% variables_in(data)) ||
         names[join] %in% all.names(data)
       made <- rows_given(filter)
-      given <- largest(unlist(operands_of(evidence, join, c("argument", "variable"))[c("rows", "length")]))
+      given <- largest(unlist(operands_of(evidence, join,
+          c("argument", "variable"))[c("rows", "length")]))
       if (follows && isTRUE(made >= 10 * given) &&
             (identical(path, joining) || identical(path, filtering) ||
                utils::tail(filtering$rows, 1L) %in% path$rows)) {

@@ -36,8 +36,9 @@ all_findings <- function(evidence) {
   found
 }
 
-# For each finding, its parts: the `id` of a remedy, the features `x` of the call
-# that it is for, the `seconds` at stake, its `advice` and any `more` evidence.
+# For each finding, its parts: the `id` of a remedy, the features `x` of the
+# call that it is for, the `seconds` at stake, its `advice` and any `more`
+# evidence.
 chosen_remedies <- function(evidence) {
   samples <- evidence$samples
   rows <- which(!samples$compiling)
@@ -66,7 +67,8 @@ remedy_for <- function(x) {
       seconds <- seconds_in(x$samples, remedy$at_stake %||% x$samples$cause)
       return(list(id = id, x = x, seconds = seconds, key = finding_key(id, x),
                   advice = filled(remedy$advice, x),
-                  more = if (length(remedy$evidence)) filled(remedy$evidence, x)))
+                  more = if (length(remedy$evidence)) filled(remedy$evidence,
+                                                             x)))
     }
   }
 }
@@ -92,7 +94,8 @@ finding_key <- function(id, x) {
 
 # Wilson's lower bound at 95% of a share that was found in `n` samples.
 lower_bound <- function(share, n, z = 1.645) {
-  (share + z^2 / (2 * n) - z * sqrt(share * (1 - share) / n + z^2 / (4 * n^2))) /
+  (share + z^2 /
+     (2 * n) - z * sqrt(share * (1 - share) / n + z^2 / (4 * n^2))) /
     (1 + z^2 / n)
 }
 
@@ -101,9 +104,11 @@ wait_period <- 0.004
 
 is_worth_telling <- function(parts, samples) {
   seconds <- stake_of(parts)
-  n <- length(unique(samples$time)) + seconds_in(samples, "waiting") / wait_period
+  n <- length(unique(samples$time)) + seconds_in(samples, "waiting") /
+    wait_period
   least <- if (parts[[1L]]$id %in% names(method_remedies) &&
-                 !remedies[[parts[[1L]]$id]]$code %in% measured_codes) least_method else
+                 !remedies[[parts[[1L]]$id]]$code %in%
+                   measured_codes) least_method else
     c(least_share, least_stake)
   lower_bound(min(1, seconds / sum(samples$seconds)), n) >= least[[1L]] &&
     seconds >= least[[2L]]

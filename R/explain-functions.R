@@ -53,15 +53,15 @@ pattern_functions <- words("grepl grep sub gsub regexpr gregexpr regexec",
                            "strsplit")
 
 text_functions <- c(pattern_functions, words(
-  "paste paste0 sprintf format formatC prettyNum toupper tolower trimws substr",
-  "substring nchar startsWith endsWith chartr regmatches iconv as.character",
-  "toTitleCase basename file_ext glue str_glue str_c str_detect str_replace",
-  "str_replace_all str_remove str_remove_all str_extract str_extract_all",
-  "str_match str_split str_split_fixed str_sub str_trim str_squish str_pad",
-  "str_length str_count str_starts str_ends str_to_lower str_to_upper",
-  "str_to_title str_to_sentence str_locate str_match_all str_wrap str_trunc word",
-  "stri_detect_regex stri_replace_all_regex stri_trans_general stri_reverse",
-  "parse_number"
+  "paste paste0 sprintf format formatC prettyNum toupper tolower trimws",
+  "substr substring nchar startsWith endsWith chartr regmatches iconv",
+  "as.character toTitleCase basename file_ext glue str_glue str_c str_detect",
+  "str_replace str_replace_all str_remove str_remove_all str_extract",
+  "str_extract_all str_match str_split str_split_fixed str_sub str_trim",
+  "str_squish str_pad str_length str_count str_starts str_ends str_to_lower",
+  "str_to_upper str_to_title str_to_sentence str_locate str_match_all",
+  "str_wrap str_trunc word stri_detect_regex stri_replace_all_regex",
+  "stri_trans_general stri_reverse parse_number"
 ))
 
 # Each element of their result depends only on that element of their arguments.
@@ -104,11 +104,14 @@ indexing_functions <- words(
   "length nrow ncol"
 )
 
-plain_functions <- c(indexing_functions, summary_functions, elementwise_functions, words(
+scalar_functions <- words(
   "+ - * / ^ %% %/% : ! & | && || == != < > <= >= %in% c abs sqrt exp log sin",
   "cos floor ceiling is.na which any all as.numeric as.integer",
   "runif rnorm rbinom rexp rpois sample seq rev isTRUE identical"
-))
+)
+
+plain_functions <- c(indexing_functions, scalar_functions, summary_functions,
+                     elementwise_functions)
 
 search_kinds <- named_by_kind(equal = c("==", "%in%", "match", "is.element"),
                               range = c("<", "<=", ">", ">="), nearest = "-")
@@ -120,9 +123,10 @@ searching_functions <- c(names(search_kinds), words(
 # Their value depends on their arguments alone, or on a file, and they have no
 # other effect.
 pure_functions <- c(
-  setdiff(elementwise_functions, c("glue", "str_glue", "date")), file_readers, join_functions, binding_functions,
+  setdiff(elementwise_functions, c("glue", "str_glue", "date")), file_readers,
+  join_functions, binding_functions,
   frame_makers, summary_functions,
-  setdiff(c(names(repeater_kinds)[repeater_kinds != "callback"]), "replicate"),
+  setdiff(names(which(repeater_kinds != "callback")), "replicate"),
   words(
     "( { <- = if for while function return ~ :: $ @ [ [[ + - * / ^ %% %/% %*%",
     "%o% %in% %>% : ! & | && || == != < > <= >= . c list length nrow ncol dim",
@@ -151,11 +155,11 @@ activities <- c(
   opening = "^(file|gzfile|close[.]connection|_*f?open(64)?)$",
   compressing = "^(deflate|BZ2_bzCompress|lzma_code)$",
   parsing = "^strptime$",
-  dating = "^(format[.]POSIXlt|as[.]POSIXlt[.](POSIXct|Date)|as[.]POSIXct[.]POSIXlt)$",
+  dating = "^(format|as[.]POSIX[cl]t)[.](POSIX[cl]t|Date)$",
   compiling = "^(tre_reg[a-z]*comp[a-z]*|pcre2?_(jit_)?compile(_8)?)$",
   matching = "^(tre_reg[a-z]*exec[a-z]*|pcre2?_(jit_)?match(_8)?)$",
   collating = "^(_*(str|wcs)coll(_l)?|ucol_strcoll.*)$",
-  spelling = "^(Rf_format(Real|Integer)|Rf_Encode(Real0?|Integer)|ALTSTRING_ELT|_*v?snprintf(_chk)?)$",
+  spelling = "^(Rf_(format|Encode)(Real0?|Integer)|_*v?snprintf(_chk)?)$",
   hashing = "^(match|%in%|(unique|duplicated)[.]default)$",
   naming = "^Rf_NonNullStringMatch$",
   dispatching = "^(R_dispatchGeneric|[.]findInheritedMethods|validObject)$"

@@ -2,8 +2,8 @@
 # table for one key. Pure. The source proposes each pattern, and the operands
 # that were seen must bear it out.
 
-# The code that is run anew around a call: its loop, or else its function. It has
-# what that `sets`, and the `variables` that were seen in it.
+# The code that is run anew around a call: its loop, or else its function. It
+# has what that `sets`, and the `variables` that were seen in it.
 call_scope <- function(evidence, path) {
   at <- max(path$first, path$loops, 1L)
   row <- path$rows[at]
@@ -28,13 +28,14 @@ call_scope <- function(evidence, path) {
   evidence$paths[[key]]
 }
 
-# The same for the last of a stack's `calls` by itself. In an argument of mutate()
-# or its like, a name may be a column's, whatever it means elsewhere.
+# The same for the last of a stack's `calls` by itself. In an argument of
+# mutate() or its like, a name may be a column's, whatever it means elsewhere.
 own_scope <- function(evidence, calls) {
   call <- calls[length(calls)]
   path <- call_path(evidence, call)
   scope <- call_scope(evidence, path)
-  scope$is_fixed <- function(formal) is_passed_fixed(formal, scope, evidence, calls)
+  scope$is_fixed <- function(formal) is_passed_fixed(formal, scope, evidence,
+                                                     calls)
   n <- length(path$rows)
   piped <- previous(path$heads %in% pipe_operators) & path$positions == 2L
   masks <- (path$heads[-n] %in% masking_functions &
@@ -48,8 +49,9 @@ own_scope <- function(evidence, calls) {
   scope
 }
 
-# Samples fall on the slow turns, which may all have one input although the others
-# have not. So the caller's code must agree that an argument stays the same.
+# Samples fall on the slow turns, which may all have one input although the
+# others have not. So the caller's code must agree that an argument stays the
+# same.
 is_passed_fixed <- function(formal, scope, evidence, calls) {
   rows <- evidence$syntax$rows[calls]
   outer <- max(0L, which(rows < scope$row | rows >= scope$end))
@@ -129,8 +131,8 @@ is_invariant <- function(code, scope, syntax, depth = 0L) {
     }, NA))
 }
 
-# The outermost call of a `chain` that is repeated on the same input: its `call`,
-# `code`, `repeater` and how often it was `seen`. NULL if there is none.
+# The outermost call of a `chain` that is repeated on the same input: its
+# `call`, `code`, `repeater` and how often it was `seen`. NULL if there is none.
 repeated_input <- function(evidence, chain) {
   for (at in which(chain$outside > 0L)) {
     repeater <- chain$repeaters[[chain$outside[at]]]
@@ -157,14 +159,17 @@ invariant_call <- function(evidence, calls, repeater) {
   holds <- function(code) is_invariant(code, scope, evidence$syntax)
   code <- whole_call(path)
   # These cost next to nothing, or make a vector that is to be filled in.
-  if (head_of(code) %in% words("numeric integer character matrix rep list c $ [[ ::") ||
-        !holds(code) || may_change_unseen(code, scope, repeater, evidence$syntax) ||
+  if (head_of(code) %in%
+        words("numeric integer character matrix rep list c $ [[ ::") ||
+        !holds(code) ||
+          may_change_unseen(code, scope, repeater, evidence$syntax) ||
         is_benchmark(repeater, scope, holds)) {
     return(NULL)
   }
   n <- length(path$rows)
   for (at in rev(seq_len(n - 1L))) {
-    if (at <= path$first || scope$is_masked || path$heads[at] %in% setdiff(frameworks, "(") ||
+    if (at <= path$first || scope$is_masked ||
+          path$heads[at] %in% setdiff(frameworks, "(") ||
           !holds(path$code[[at]])) {
       break
     }
@@ -189,7 +194,8 @@ may_change_unseen <- function(code, scope, repeater, syntax) {
 # A loop whose turns are all alike is there to be timed.
 is_benchmark <- function(repeater, scope, holds) {
   code <- repeater$code
-  repeater$name == "for" && !as.character(code[[2L]]) %in% all.vars(code[[4L]]) &&
+  repeater$name == "for" &&
+    !as.character(code[[2L]]) %in% all.vars(code[[4L]]) &&
     (!identical(code, scope$code) || holds(code[[4L]]))
 }
 
@@ -203,8 +209,8 @@ varying_names <- function(scope) {
 
 least_table <- 200
 
-# The first comparison in a `statement` of a long `table` with one `key`, and its
-# `kind`. `size` is that of the data, whose columns may not have been seen.
+# The first comparison in a `statement` of a long `table` with one `key`, and
+# its `kind`. `size` is that of the data, whose columns may not have been seen.
 # `by_group`, those vary too.
 search_in <- function(statement, scope, size, by_group, least) {
   found <- scope$variables$name[scope$variables$type != 0]
@@ -269,16 +275,19 @@ is_by_name <- function(code, scope) {
     isTRUE(variable_fact(scope, table, "size") >= 5 * least_table)
 }
 
-# "prefix" for x[1:i] or "window" for x[(i - k):i], if the statement sums one up.
+# "prefix" for x[1:i] or "window" for x[(i - k):i], if the statement sums one
+# up.
 slice_kind <- function(statement, scope) {
   varying <- varying_names(scope)
   varies <- function(code) any(variables_in(code) %in% varying)
   for (summary in calls_to(statement, summary_functions)) {
     slice <- argument_of(summary, 1L)
     index <- if (head_of(slice) == "[") argument_of(slice, 2L)
-    if (head_of(index) %in% c(":", "seq_len") && varies(index[[length(index)]]) &&
+    if (head_of(index) %in% c(":", "seq_len") &&
+          varies(index[[length(index)]]) &&
           !varies(slice[[2L]])) {
-      return(if (length(index) > 2L && varies(index[[2L]])) "window" else "prefix")
+      return(if (length(index) > 2L && varies(index[[2L]])) "window" else
+               "prefix")
     }
   }
   ""

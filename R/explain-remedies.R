@@ -2,7 +2,8 @@
 # (R/explain-features.R), and no advice if none does. In `advice`, {...} is code
 # for a part of the sentence: see R/explain-wordings.R.
 #
-# Each has an example in tests/testthat/fixtures/remedies.txt.
+# tests/testthat/fixtures/remedies.txt has an example of each that is a change
+# of R code.
 
 # `what` is for the help page. A remedy is only for the functions `calls`, and
 # `at_stake` are the seconds of those causes. `evidence` adds to the figures.
@@ -97,17 +98,18 @@ size_remedies <- list(
   growing_seen = remedy(
     "linear_search", "a search among the elements so far",
     ~ many && size >= least_table && searches_so_far(statement, scope),
-    c("Each turn goes through all the elements so far. Let duplicated(), unique() or",
-      "match(x, x) find the repeats in the whole vector at once, and table()",
-      "count them; or keep the keys in an environment, which is hashed."),
+    c("Each turn goes through all the elements so far. Let duplicated(),",
+      "unique() or match(x, x) find the repeats in the whole vector at once,",
+      "and table() count them; or keep the keys in an environment, which is",
+      "hashed."),
     words("%in% match is.element == any sum [ : seq_len")
   ),
   growing_frame = remedy(
     "growing_object", "a data frame that is bound to, row by row",
     ~ trend == 1 && is_frame,
     c("Each call copies all of {quote_code(target)}. Fill one vector for each",
-      "column, or compute the columns whole, and make the data frame once after",
-      "the loop. Keep larger pieces in a list, for one bind_rows() or",
+      "column, or compute the columns whole, and make the data frame once",
+      "after the loop. Keep larger pieces in a list, for one bind_rows() or",
       "rbindlist()."), binding_functions
   ),
   growing_matrix = remedy(
@@ -124,20 +126,22 @@ size_remedies <- list(
   ),
   growing_set = remedy(
     "growing_object", "a set that is added to", ~ trend == 1,
-    c("Each call hashes all of {quote_code(target)} again. Keep the pieces in a",
-      "list, and call unique(unlist(pieces)) once after the loop."),
+    c("Each call hashes all of {quote_code(target)} again. Keep the pieces in",
+      "a list, and call unique(unlist(pieces)) once after the loop."),
     c("union", "unique")
   ),
   growing_vector = remedy(
     "growing_object", "a vector or list that is added to", ~ trend == 1,
-    c("Each call copies all of {quote_code(target)}. Make it at its full length",
-      "first and assign to its elements, or keep the pieces in a list and",
-      "unlist() that once."), c("c", "append")
+    c("Each call copies all of {quote_code(target)}. Make it at its full",
+      "length first and assign to its elements, or keep the pieces in a list",
+      "and unlist() that once."), c("c", "append")
   ),
   shrinking = remedy(
-    "shrinking_object", "a queue that is copied for each removal", ~ trend == -1,
-    c("Each removal copies the rest of {quote_code(target)}. Leave it whole and",
-      "move an index along it, or mark what is to go and remove that once."),
+    "shrinking_object", "a queue that is copied for each removal",
+    ~ trend == -1,
+    c("Each removal copies the rest of {quote_code(target)}. Leave it whole",
+      "and move an index along it, or mark what is to go and remove that",
+      "once."),
     words("[ tail head setdiff")
   ),
   folded_binding = remedy(
@@ -164,21 +168,23 @@ size_remedies <- list(
     "repeated_work", "another summary of a moving window",
     ~ slice == "window" && often,
     c("Take all the windows at once. Variances follow from cumsum(x) and",
-      "cumsum(x^2); for the largest or least, take pmax() or pmin() over shifted",
-      "copies of x; for medians, use runmed()."), c(summary_functions, "[", ":")
+      "cumsum(x^2); for the largest or least, take pmax() or pmin() over",
+      "shifted copies of x; for medians, use runmed()."),
+      c(summary_functions, "[", ":")
   ),
   by_name = remedy(
     "linear_search", "an element of a long list, by its name", ~ by_name,
-    c("R goes through the names one by one for each key. Look up all the keys in",
-      "one call, as match(keys, names(x)) or x[keys] do, or count them with",
-      "table(); or keep the entries in an environment, which is hashed.")
+    c("R goes through the names one by one for each key. Look up all the keys",
+      "in one call, as match(keys, names(x)) or x[keys] do, or count them",
+      "with table(); or keep the entries in an environment, which is hashed.")
   ),
   one_match = remedy(
     "linear_search", "match() or %in% for one key at a time",
     ~ many && sizes(1) <= 10 && sizes(2) >= least_table,
     c("Each call goes through all of {arg(2)} for one key. Call",
       "{call_labels(name)} once, with all the keys as a vector, before",
-      "{repeater_place}; or keep the table in an environment, which is hashed."),
+      "{repeater_place}; or keep the table in an environment, which is",
+      "hashed."),
     words("%in% match is.element")
   ),
   equal_search = remedy(
@@ -191,20 +197,21 @@ size_remedies <- list(
     "linear_search", "a search for the interval of each value",
     ~ searches("range") || searches("nearest"),
     c("All of {quote_code(search$table)} is compared with each",
-      "{quote_code(search$key)}. Sort it once, and let one findInterval() place",
-      "all the values in it. That gives the interval or the neighbours of each,",
-      "and how many lie below; cumsum() gives their sums.")
+      "{quote_code(search$key)}. Sort it once, and let one findInterval()",
+      "place all the values in it. That gives the interval or the neighbours",
+      "of each, and how many lie below; cumsum() gives their sums.")
   ),
   wide_join = remedy(
     "large_intermediate", "a join whose rows are mostly filtered away",
     ~ !is.null(joined),
-    c("Do not make the rows that are dropped. Put the condition into the join:",
-      "more key columns for `==`; for a range, findInterval() on the sorted",
-      "bounds, or a non-equi join of data.table. Filter each table before it is",
-      "joined."), c(join_functions, "filter", "subset", "[", "&", names(search_kinds)),
-    evidence = paste("{call_labels(joined$name)} makes {count_text(joined$made)}",
-                     "rows from at most {count_text(joined$given)}, and a",
-                     "filter follows.")
+    c("Do not make the rows that are dropped. Put the condition into the",
+      "join: more key columns for `==`; for a range, findInterval() on the",
+      "sorted bounds, or a non-equi join of data.table. Filter each table",
+      "before it is joined."),
+      c(join_functions, "filter", "subset", "[", "&", names(search_kinds)),
+    evidence = paste("{call_labels(joined$name)} makes",
+                     "{count_text(joined$made)} rows from at most",
+                     "{count_text(joined$given)}, and a filter follows.")
   ),
   copying = remedy(
     "repeated_copy", "a large object that is copied for each change",
@@ -223,31 +230,37 @@ group_remedies <- list(
     "per_group_overhead", "rows of .SD for each group",
     ~ kind == "by" && often && repeats(".SD") &&
       (fn %in% c("head", "tail") || !is_own_repeater && name == "[" ||
-         is_own_repeater && length(calls_to(argument_of(code, 3L, "j"), c("[", "head", "tail")))),
-    c("Taking rows of .SD runs all of `[.data.table` for each group. Get their",
-      "numbers with .I and subset once, as in d[d[, .I[which.max(x)], by = g]$V1];",
-      "or sort once, and take unique(d, by = \"g\") or d[rowid(g) <= n].")
+         is_own_repeater &&
+           length(calls_to(argument_of(code, 3L, "j"),
+                           c("[", "head", "tail")))),
+    c("Taking rows of .SD runs all of `[.data.table` for each group. Get",
+      "their numbers with .I and subset once, as in d[d[, .I[which.max(x)],",
+      "by = g]$V1]; or sort once, and take unique(d, by = \"g\") or",
+      "d[rowid(g) <= n].")
   ),
   row_totals = remedy(
-    "per_group_overhead", "rowwise()", ~ kind == "rows" && in_small_groups && !is_scanning &&
+    "per_group_overhead", "rowwise()", ~ kind == "rows" && in_small_groups &&
+      !is_scanning &&
       (is_own_repeater || fn %in% c(plain_functions, "c_across") ||
          !is.null(defined_function(evidence$syntax, fn))),
-    c("Leave out rowwise(), or the grouping by row, and work on whole columns:",
-      "rowSums(across(...)) or rowMeans(across(...)) for sum() or mean() of",
-      "c_across(), pmax() and pmin() for max() and min(), if_else() or",
-      "case_when() for `if`. Arithmetic and functions of strings and dates take",
-      "columns as they are.")
+    c("Leave out rowwise(), or the grouping by row, and work on whole",
+      "columns: rowSums(across(...)) or rowMeans(across(...)) for sum() or",
+      "mean() of c_across(), pmax() and pmin() for max() and min(), if_else()",
+      "or case_when() for `if`. Arithmetic and functions of strings and dates",
+      "take columns as they are.")
   ),
   grouped_elementwise = remedy(
     "per_group_overhead", "an elementwise function for each group",
     ~ kind %in% c("groups", "by") && in_small_groups && !has("collapse"),
-    c("{call_labels(fn)} works element by element, so it needs no groups. Call",
-      "it once on the whole columns, {ungrouped_text}. Keep in the grouped step",
-      "only the sums, means or counts that it uses."), elementwise_functions
+    c("{call_labels(fn)} works element by element, so it needs no groups.",
+      "Call it once on the whole columns, {ungrouped_text}. Keep in the",
+      "grouped step only the sums, means or counts that it uses."),
+      elementwise_functions
   ),
   grouped_top = remedy(
     "per_group_overhead", "the top rows of each group",
-    ~ kind == "groups" && in_small_groups && (name != "slice" || says("which.max", "which.min")),
+    ~ kind == "groups" && in_small_groups &&
+      (name != "slice" || says("which.max", "which.min")),
     c("Sort the whole table once with arrange(), ungrouped, and keep the first",
       "row of each key with distinct(key, .keep_all = TRUE). For more rows,",
       "filter on data.table::rowid(key) <= n."),
@@ -273,31 +286,34 @@ group_remedies <- list(
   grouped_ends = remedy(
     "per_group_overhead", "first() or last() of each group",
     ~ kind == "groups" && in_small_groups,
-    c("Write x[1] or x[length(x)], which cost far less than {call_labels(fn)};",
-      "or pick the rows at once with !duplicated(key)."), words("first last nth")
+    c("Write x[1] or x[length(x)], which cost far less than",
+      "{call_labels(fn)}; or pick the rows at once with !duplicated(key)."),
+      words("first last nth")
   ),
   grouped_quantiles = remedy(
     "per_group_overhead", "quantiles of each group",
     ~ in_small_groups && share("interpreter") >= 0.2,
     c("{call_labels(fn)} checks and sorts anew for each group. Sort once with",
-      "order(group, x), and pick the elements of all groups by their positions,",
-      "from cumsum() of the groups' sizes. For medians, data.table's",
-      "d[, median(x), by = g] does that in C."),
+      "order(group, x), and pick the elements of all groups by their",
+      "positions, from cumsum() of the groups' sizes. For medians,",
+      "data.table's d[, median(x), by = g] does that in C."),
     words("median quantile IQR mad fivenum")
   ),
   grouped_dates = remedy(
     "per_group_overhead", "arithmetic on dates for each group",
     ~ in_small_groups && class %in% date_classes,
     c("Each operation on a date runs R code for its class. Convert the column",
-      "with as.numeric() before it is grouped, and the results back afterwards."),
+      "with as.numeric() before it is grouped, and the results back",
+      "afterwards."),
     words("[ + - < > <= >= == min max range mean")
   ),
   aggregating = remedy(
     "slower_method", "aggregate()", ~ name == "aggregate" && (
       fn %in% c(summary_functions, "length") || share("interpreter") < 0.2),
     c("aggregate() turns the keys into text and splits every column. Use",
-      "rowsum(x, group) for sums, and divide by counts for means; or group with",
-      "data.table, as in d[, .(x = {if (fn == name) \"f\" else fn}(x)), keyby = group].")
+      "rowsum(x, group) for sums, and divide by counts for means; or group",
+      "with data.table, as in d[, .(x = {if (fn == name) \"f\" else fn}(x)),",
+      "keyby = group].")
   ),
   grouped_models = remedy(
     "per_group_overhead", "lm() for each group", ~ in_small_groups,
@@ -310,9 +326,10 @@ group_remedies <- list(
     ~ in_small_groups &&
       (interpreted || kind != "by" && seconds / repeater$width < 2e-5) &&
       !isTRUE(repeater$width < 1000) &&
-      fn %in% c(summary_functions, if (is_own_repeater) dplyr_verbs, frameworks, words(
-        "ave tapply [ + - * / ^ == > < >= <= & ! weighted.mean scale n across length any",
-        "all is.na cumsum row_number"
+      fn %in% c(summary_functions, if (is_own_repeater) dplyr_verbs,
+                frameworks, words(
+        "ave tapply [ + - * / ^ == > < >= <= & ! weighted.mean scale n across",
+        "length any all is.na cumsum row_number"
       )),
     "The cost is in the number of groups, and not in their rows. {summary_text}"
   )
@@ -329,14 +346,16 @@ loop_remedies <- list(
   row_spreads = remedy(
     "scalar_loop", "sd() or var() of each row", ~ often && of_rows,
     c("Work on the whole matrix. With m for {matrix_text}, the variances are",
-      "rowSums((m - rowMeans(m))^2) / (ncol(m) - 1), and sd() is their sqrt()."),
+      "rowSums((m - rowMeans(m))^2) / (ncol(m) - 1), and sd() is their",
+      "sqrt()."),
     c("sd", "var")
   ),
   row_extremes = remedy(
     "scalar_loop", "max() or min() of each row", ~ often && of_rows,
-    c("With m for {matrix_text}, max.col(m, \"first\") gives the column of each",
-      "row's largest element, and m[cbind(seq_len(nrow(m)), columns)] its value.",
-      "Use -m for the least."), words("max min which.max which.min range")
+    c("With m for {matrix_text}, max.col(m, \"first\") gives the column of",
+      "each row's largest element, and m[cbind(seq_len(nrow(m)), columns)]",
+      "its value. Use -m for the least."),
+      words("max min which.max which.min range")
   ),
   row_pastes = remedy(
     "scalar_loop", "apply() of paste() by rows",
@@ -346,15 +365,17 @@ loop_remedies <- list(
   ),
   piece_rows = remedy(
     "per_group_overhead", "split() of a data frame, and R code for each piece",
-    ~ often && (is_frame || fn %in% frame_makers) && repeats("split") && kind == "apply" &&
+    ~ often && (is_frame || fn %in% frame_makers) && repeats("split") &&
+      kind == "apply" &&
       fn %in% c("[", "$", "[[", "$<-", "head", "tail", frame_makers),
     c("A data frame is made and taken apart for each group. Work on whole",
-      "columns: rowsum(), tapply() or ave() for summaries, and for each group's",
-      "top row one order() and !duplicated(group).")
+      "columns: rowsum(), tapply() or ave() for summaries, and for each",
+      "group's top row one order() and !duplicated(group).")
   ),
   frame_cells = remedy(
     "data_frame_in_loop", "cells or rows of a data frame, one at a time",
-    ~ each(words("[ [[ $ [<- [[<- $<- slice")) && is_frame && class != "data.table",
+    ~ each(words("[ [[ $ [<- [[<- $<- slice")) && is_frame &&
+      class != "data.table",
     c("Each access runs the R code of a data frame's method. Work on whole",
       "columns; or take them out as vectors before {repeater_place}, index",
       "those, and put the results back once at the end.")
@@ -362,9 +383,10 @@ loop_remedies <- list(
   table_cells = remedy(
     "data_frame_in_loop", "a data.table, one row or key at a time",
     ~ each(words("[ [<- $<- :=")) && class == "data.table",
-    c("Each call runs all of `[.data.table`. Do all the rows in one call: `:=` on",
-      "whole columns, `by =` for groups, or a join with `on =`. If each step",
-      "needs the last, take the columns out as vectors, or assign with set().")
+    c("Each call runs all of `[.data.table`. Do all the rows in one call:",
+      "`:=` on whole columns, `by =` for groups, or a join with `on =`. If",
+      "each step needs the last, take the columns out as vectors, or assign",
+      "with set().")
   ),
   small_frames = remedy(
     "data_frame_in_loop", "a data frame for each element", ~ each(frame_makers),
@@ -378,8 +400,8 @@ loop_remedies <- list(
       (!in_groups || repeats(map_functions, "lapply", "sapply")),
     c("Each call of {call_labels(fn)} has a fixed cost, however few its rows.",
       "Call it once for all: in place of {repeater_place}, use group_by() for",
-      "pieces or nested tables, one join for keys, or across() for columns. If each step needs the last, work on plain",
-      "vectors."),
+      "pieces or nested tables, one join for keys, or across() for columns.",
+      "If each step needs the last, work on plain vectors."),
     c(dplyr_verbs, join_functions, words("select arrange group_by pull subset",
                                          "transform"))
   ),
@@ -387,16 +409,17 @@ loop_remedies <- list(
     "call_overhead", "elements of a sparse matrix, one at a time",
     ~ many && grepl("^[dln][gst][CTR]Matrix$", class),
     c("Each access goes through the whole sparse matrix. To build it, collect",
-      "rows, columns and values in vectors for one sparseMatrix(i, j, x = ). To",
-      "read it, use rowSums(), a product, or one index such as m[cbind(i, j)]."),
+      "rows, columns and values in vectors for one sparseMatrix(i, j, x = ).",
+      "To read it, use rowSums(), a product, or one index such as m[cbind(i,",
+      "j)]."),
     c("[", "[<-")
   ),
   same_matrix = remedy(
     "repeated_work", "one matrix, solved for many right-hand sides",
     ~ length(code) > 2L && steady(1L),
-    c("{arg(1)} is the same each time, and is factorised anew. Solve for all the",
-      "right-hand sides in one call, as the columns of a matrix; or invert it",
-      "once before {repeater_place}, and multiply."), "solve"
+    c("{arg(1)} is the same each time, and is factorised anew. Solve for all",
+      "the right-hand sides in one call, as the columns of a matrix; or",
+      "invert it once before {repeater_place}, and multiply."), "solve"
   ),
   same_covariance = remedy(
     "repeated_work", "mahalanobis() for one row at a time", ~ steady(3L),
@@ -404,10 +427,12 @@ loop_remedies <- list(
       "once, as a matrix."), "mahalanobis"
   ),
   same_data = remedy(
-    "repeated_work", "quantile(), approx() or predict() for one value at a time",
+    "repeated_work",
+    "quantile(), approx() or predict() for one value at a time",
     ~ !is_own_repeater && length(code) > 2L && steady(1L),
     c("{arg(1)} is the same each time, and is prepared anew. Call",
-      "{call_labels(fn)} once, with all the values or rows that it is wanted for."),
+      "{call_labels(fn)} once, with all the values or rows that it is wanted",
+      "for."),
     words("quantile approx spline predict")
   ),
   normal_draws = remedy(
@@ -423,41 +448,46 @@ loop_remedies <- list(
       "`replace = TRUE`, before {repeater_place}."), c("sample", "sample.int")
   ),
   small_models = remedy(
-    "call_overhead", "many small calls of lm() or glm()", ~ each(model_functions) &&
+    "call_overhead", "many small calls of lm() or glm()",
+    ~ each(model_functions) &&
       share("interpreter") >= 0.25,
-    c("Most of {call_labels(fn)} goes to the formula and the data frame. Make the",
-      "model matrix once, and call {if (fn == \"lm\") \".lm.fit\" else",
+    c("Most of {call_labels(fn)} goes to the formula and the data frame. Make",
+      "the model matrix once, and call {if (fn == \"lm\") \".lm.fit\" else",
       "\"glm.fit\"}(x, y) on its rows or columns.")
   ),
   small_tests = remedy(
     "call_overhead", "many small statistical tests", ~ often,
-    c("{call_labels(fn)} checks its input and builds a report each time. Compute",
-      "the statistic for all cases at once, from rowMeans(), rowSums() or one",
-      "cor() of a matrix, and the p-values with one pt() or pchisq()."),
+    c("{call_labels(fn)} checks its input and builds a report each time.",
+      "Compute the statistic for all cases at once, from rowMeans(),",
+      "rowSums() or one cor() of a matrix, and the p-values with one pt() or",
+      "pchisq()."),
     test_functions
   ),
   pairwise = remedy(
     "call_overhead", "cor() for each pair of columns",
     ~ often && !in_groups && length(code) > 2L && !says("sample") &&
       head_of(first) %in% c("[", "[[") && !repeats("sample", "sample.int"),
-    "Give {call_labels(fn)} the whole matrix: it does all pairs of columns at once.",
+    c("Give {call_labels(fn)} the whole matrix: it does all pairs of columns",
+      "at once."),
     c("cor", "cov")
   ),
   signalling = remedy(
     "call_overhead", "a warning, message or error for each element",
     ~ often && (doing("signalling") >= 0.4 ||
                   fn %in% words("warning message stop") ||
-                  fn %in% words("tryCatch try suppressWarnings") && interpreted),
-    c("Setting up handlers and signalling cost more than the work. Test all the",
-      "elements at once, as with is.na() or grepl(), work on the good ones as a",
-      "vector, and report the others once, outside {repeater_place}.")
+                  fn %in% words("tryCatch try suppressWarnings") &&
+                    interpreted),
+    c("Setting up handlers and signalling cost more than the work. Test all",
+      "the elements at once, as with is.na() or grepl(), work on the good",
+      "ones as a vector, and report the others once, outside",
+      "{repeater_place}.")
   ),
   characters = remedy(
     "call_overhead", "a string, one character at a time",
     ~ often && length(code) == 4L && identical(code[[3L]], code[[4L]]) &&
       is.name(code[[3L]]),
-    c("Split {arg(1)} into its characters once, with strsplit(x, \"\")[[1]], and",
-      "work on that vector as a whole."), words("substr substring str_sub")
+    c("Split {arg(1)} into its characters once, with strsplit(x, \"\")[[1]],",
+      "and work on that vector as a whole."), words("substr substring str_sub")
   ),
   json_records = remedy(
     "call_overhead", "JSON that is parsed a record at a time",
@@ -470,15 +500,18 @@ loop_remedies <- list(
     ~ many && !has("fixed", "perl") && !says("fixed") && !is_own_repeater &&
       sizes(1:3) >= least_table && !is.character(pattern) &&
       any(variables_in(pattern) %in% varying_names(scope)),
-    c("All the text is searched for each pattern. Split it into words once, and",
-      "match() those; or join the patterns with \"|\" into one. For plain text,",
-      "{if (startsWith(fn, \"str_\")) \"fixed()\" else \"`fixed = TRUE`\"} is much",
-      "faster{if (!startsWith(fn, \"str_\")) \", and else `perl = TRUE`\"}."),
-    words("grepl grep sub gsub str_detect str_count str_replace_all str_remove_all")
+    c("All the text is searched for each pattern. Split it into words once,",
+      "and match() those; or join the patterns with \"|\" into one. For plain",
+      "text, {if (startsWith(fn, \"str_\")) \"fixed()\" else \"`fixed =",
+      "TRUE`\"} is much faster{if (!startsWith(fn, \"str_\")) \", and else",
+      "`perl = TRUE`\"}."),
+    words("grepl grep sub gsub str_detect str_count str_replace_all",
+          "str_remove_all")
   ),
   one_at_a_time = remedy(
     "call_overhead", "a function of strings or dates, for one value at a time",
-    ~ often && !in_groups && (single || is.na(single) && by_rows) && !has("collapse"),
+    ~ often && !in_groups && (single || is.na(single) && by_rows) &&
+      !has("collapse"),
     c("{call_labels(fn)} takes whole vectors, and each call has a fixed cost.",
       "Call it once on all the values, in place of {repeater_place}."),
     c(elementwise_functions, "cut")
@@ -486,27 +519,29 @@ loop_remedies <- list(
   date_steps = remedy(
     "call_overhead", "arithmetic on dates, one at a time",
     ~ often && !in_groups && class %in% c(date_classes, "factor"),
-    c("Each operation on a {class} runs R code for its class. Do it once on the",
-      "whole vector; or convert with as.numeric() before {repeater_place}, and",
-      "back after it."), words("[ [<- [[ + - < > <= >= == != seq")
+    c("Each operation on a {class} runs R code for its class. Do it once on",
+      "the whole vector; or convert with as.numeric() before",
+      "{repeater_place}, and back after it."),
+      words("[ [<- [[ + - < > <= >= == != seq")
   ),
   few_inputs = remedy(
     "repeated_work", "a function that is applied to the same few values",
     ~ many && !is.null(distinct_turns),
-    c("Apply the function to unique() of its input only, and spread the results",
-      "with match()."),
+    c("Apply the function to unique() of its input only, and spread the",
+      "results with match()."),
     evidence = "{distinct_evidence(distinct_turns)}"
   ),
   recursion = remedy(
     "recursion", "a function that calls itself very often",
     ~ kind == "recursion" && interpreted,
-    c("If {call_labels(at$name)} meets the same arguments again, keep its results",
-      "in a vector or an environment and look them up; or fill a table of them",
-      "from the bottom up in a loop.")
+    c("If {call_labels(at$name)} meets the same arguments again, keep its",
+      "results in a vector or an environment and look them up; or fill a",
+      "table of them from the bottom up in a loop.")
   ),
   small_objects = remedy(
     "garbage_collection", "millions of small objects that stay alive",
-    ~ many && !allocates && share_where(samples$gc) >= 0.5 && says("list", "new.env"),
+    ~ many && !allocates && share_where(samples$gc) >= 0.5 &&
+      says("list", "new.env"),
     c("Keep fewer objects alive: one vector or matrix in place of many small",
       "lists or strings."), c("list", "[[<-", "new.env"), at_stake = "memory"
   ),
@@ -522,16 +557,16 @@ method_remedies <- list(
     "repeated_work", "strings or dates with few distinct values",
     ~ !is.null(distinct),
     c("Work on the distinct values only: with u <- unique(x), call",
-      "{call_labels(fn)} and the steps around it on u, and spread the result with",
-      "[match(x, u)]."),
+      "{call_labels(fn)} and the steps around it on u, and spread the result",
+      "with [match(x, u)]."),
     setdiff(c(date_functions, text_functions), c("paste", "paste0", "nchar")),
     evidence = "{distinct_evidence(distinct)}"
   ),
   guessed_format = remedy(
     "slower_method", "times that are parsed without a format",
     ~ type == string_type && !has("format") && length(code) <= 2L + has("tz"),
-    c("Without `format`, every string is parsed several times to guess it. Give",
-      "`format` and `tz`, or use lubridate::fast_strptime()."),
+    c("Without `format`, every string is parsed several times to guess it.",
+      "Give `format` and `tz`, or use lubridate::fast_strptime()."),
     c("as.POSIXct", "as.POSIXlt")
   ),
   plain_pattern = remedy(
@@ -542,8 +577,9 @@ method_remedies <- list(
   all_matches = remedy(
     "slower_method", "regmatches() of many strings",
     ~ size >= 1e4 && says("gregexpr", "regexec"),
-    c("regmatches() runs R code for each string. Use stringr::str_extract_all() or",
-      "str_match(); for one part of each string, sub() with `perl = TRUE`."),
+    c("regmatches() runs R code for each string. Use",
+      "stringr::str_extract_all() or str_match(); for one part of each",
+      "string, sub() with `perl = TRUE`."),
     words("regmatches gregexpr regexec")
   ),
   many_patterns = remedy(
@@ -556,7 +592,8 @@ method_remedies <- list(
   text_reader = remedy(
     "slower_method", "read.csv() and read.table()", ~ TRUE,
     c("Use data.table::fread(), with `select` for the columns that you need",
-      "(`data.table = FALSE` gives a data frame). In base R, give `colClasses`."),
+      "(`data.table = FALSE` gives a data frame). In base R, give",
+      "`colClasses`."),
     words("read.csv read.csv2 read.table read.delim")
   ),
   text_writer = remedy(
@@ -571,22 +608,23 @@ method_remedies <- list(
   ),
   separating = remedy(
     "slower_method", "separate() of many rows", ~ size >= 1e4,
-    c("separate() splits by a pattern, a row at a time. For a plain separator use",
-      "data.table::tstrsplit(x, sep, fixed = TRUE)."), "separate"
+    c("separate() splits by a pattern, a row at a time. For a plain separator",
+      "use data.table::tstrsplit(x, sep, fixed = TRUE)."), "separate"
   ),
   merging = remedy(
     "slower_method", "merge() of large data frames",
     ~ class == "data.frame" && size >= 1e4,
-    c("merge() sorts, pastes keys and makes row names. To look up columns by a",
-      "key, index with match(x$key, y$key); else use dplyr's joins or merge() of",
-      "data.tables."), "merge"
+    c("merge() sorts, pastes keys and makes row names. To look up columns by",
+      "a key, index with match(x$key, y$key); else use dplyr's joins or",
+      "merge() of data.tables."), "merge"
   ),
   binding_frames = remedy(
     "slower_method", "do.call(rbind, ...) of many data frames",
     ~ identical(as.character(first), "rbind") &&
       (is_frame || share("interpreter") >= 0.15),
-    c("Bind the list with data.table::rbindlist() or dplyr::bind_rows(). Better",
-      "still, make the columns whole, without a data frame for each piece."),
+    c("Bind the list with data.table::rbindlist() or dplyr::bind_rows().",
+      "Better still, make the columns whole, without a data frame for each",
+      "piece."),
     "do.call"
   ),
   splitting_frames = remedy(
@@ -604,16 +642,18 @@ method_remedies <- list(
   counting = remedy(
     "slower_method", "table() or factor() of numbers",
     ~ type == double_type && is.na(class) || doing("spelling") >= 0.4,
-    c("Every number is turned into text. With u <- sort(unique(x)), match(x, u)",
-      "gives the codes of the groups, and tabulate() of those their counts."),
+    c("Every number is turned into text. With u <- sort(unique(x)), match(x,",
+      "u) gives the codes of the groups, and tabulate() of those their",
+      "counts."),
     words("table factor as.factor tapply split ave")
   ),
   nested_choices = remedy(
     "slower_method", "nested ifelse() that gives strings",
     ~ length(calls_to(statement, "ifelse")) > 1L && size >= 1e4 &&
       is.character(argument_of(code, 2L, "yes")),
-    c("Each ifelse() makes several whole vectors of strings. Index a vector of",
-      "the labels instead: by findInterval() for ranges, or match() for codes."),
+    c("Each ifelse() makes several whole vectors of strings. Index a vector",
+      "of the labels instead: by findInterval() for ranges, or match() for",
+      "codes."),
     "ifelse"
   ),
   sorting_for_few = remedy(
@@ -625,7 +665,8 @@ method_remedies <- list(
   ),
   naming = remedy(
     "slower_method", "unlist() that makes names",
-    ~ length(code) == 2L && parent %in% c(summary_functions, "unique", "table", "length"),
+    ~ length(code) == 2L &&
+      parent %in% c(summary_functions, "unique", "table", "length"),
     "The names that it makes are not used. Give `use.names = FALSE`.", "unlist"
   ),
   collating = remedy(
@@ -676,9 +717,10 @@ method_remedies <- list(
   own_native = remedy(
     "compiled_hot_spot", "native code of your own",
     ~ share_where(is_own_native(samples, evidence$text)) >= 0.5,
-    c("Tune that code, or call it less. papi.profile(native = TRUE) shows all its",
-      "lines, and under papi.simulate() their cache misses."),
-    at_stake = "compiled", evidence = "{native_evidence(samples, evidence$text)}"
+    c("Tune that code, or call it less. papi.profile(native = TRUE) shows all",
+      "its lines, and under papi.simulate() their cache misses."),
+    at_stake = "compiled",
+    evidence = "{native_evidence(samples, evidence$text)}"
   ),
   reference_blas = remedy(
     "reference_blas", "linear algebra in the reference BLAS",
@@ -704,7 +746,8 @@ method_remedies <- list(
       "data in blocks."), evidence = "{note_texts(memory_evidence(metrics))}"
   ),
   branch_misses = remedy(
-    "branch_misses", "many mispredicted branches", ~ metrics["branch_mpki"] >= 10,
+    "branch_misses", "many mispredicted branches",
+    ~ metrics["branch_mpki"] >= 10,
     "Sort the data first, or compute both outcomes in place of testing.",
     evidence = paste("{format_number(metrics[[\"branch_mpki\"]], 3L)} branches",
                      "are mispredicted per 1,000 instructions.")
@@ -717,8 +760,10 @@ remedies <- c(outside_remedies, size_remedies, group_remedies, loop_remedies,
 # For the help page.
 remedy_list <- function() {
   field <- function(name) vapply(remedies, `[[`, "", name)
-  whats <- split(gsub("(\\S*(%|[[]|[(][)]|[.]SD)\\S*(?<!,))", "`\\1`", field("what"), perl = TRUE),
-                 factor(field("code"), unique(field("code"))))
+  whats <- gsub("(%in%|x\\[1:i]|[.]SD|do[.]call[(].*[)]|[\\w.]+[(][)])",
+                "`\\1`",
+                field("what"), perl = TRUE)
+  whats <- split(whats, factor(field("code"), unique(field("code"))))
   paste0("* `", names(whats), "`: ", vapply(whats, paste, "", collapse = "; "),
          ".", collapse = "\n")
 }

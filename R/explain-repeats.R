@@ -1,9 +1,9 @@
 # What repeats a call, and how often. Pure.
 #
 # A "repeater" is a loop, or a call such as sapply() or a grouped mutate(). It
-# has its `kind`, `name`, `line`, `code` and `row` in the syntax tree; the `call`
-# that it is, or that stands in it; its `width`, the turns of its longest pass;
-# and a lower bound of its `turns`, which may be `about` all of them.
+# has its `kind`, `name`, `line`, `code` and `row` in the syntax tree; the
+# `call` that it is, or that stands in it; its `width`, the turns of its longest
+# pass; and a lower bound of its `turns`, which may be `about` all of them.
 
 largest <- function(x) if (all(is.na(x))) NA_real_ else max(x, na.rm = TRUE)
 
@@ -49,7 +49,8 @@ stack_repeaters <- function(evidence, stack) {
     found <- c(found, lapply(path$loops, loop_repeater, evidence, call, path))
     found <- found[!duplicated(vapply(found, `[[`, 0L, "row"))]
     outside[at] <- length(found)
-    inner <- if (at < length(starts)) call_path(evidence, calls[starts[at + 1L]])
+    inner <- if (at < length(starts)) call_path(evidence,
+                                                calls[starts[at + 1L]])
     if (!is.null(path) && (at == length(starts) ||
                              calls_back(path, inner, frames, below))) {
       found <- c(found, call_repeater(evidence, call, path))
@@ -76,7 +77,8 @@ loop_repeater <- function(at, evidence, call, path) {
   row <- path$rows[at]
   operands <- evidence$operands
   looks <- table_rows(operands, which(operands$role == "loop" &
-                                        operands$row + operands$position == row))
+                                        operands$row +
+                                          operands$position == row))
   code <- path$code[[at]]
   ends_early <- !evidence$complete ||
     any(c("break", "return", "stop") %in% all.names(code))
@@ -136,7 +138,8 @@ call_repeater <- function(evidence, call, path) {
 # Where on its path the statement begins that a call is part of.
 statement_start <- function(path) {
   n <- length(path$rows)
-  blocks <- which(path$heads[-n] %in% c("{", "function", "papi.explain", loops) |
+  blocks <-
+    which(path$heads[-n] %in% c("{", "function", "papi.explain", loops) |
                     (path$heads[-n] == "if" & path$positions[-1L] > 1L))
   max(0L, blocks) + 1L
 }

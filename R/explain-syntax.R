@@ -44,7 +44,8 @@ code_path <- function(syntax, row) {
   positions <- tree$position[rows]
   for (at in seq_along(rows)[-1L]) {
     outer <- code[[at - 1L]]
-    if (positions[at] >= length(outer) || !is.call(outer[[positions[at] + 1L]])) {
+    if (positions[at] >= length(outer) ||
+          !is.call(outer[[positions[at] + 1L]])) {
       return(NULL)
     }
     code[[at]] <- outer[[positions[at] + 1L]]
@@ -125,7 +126,8 @@ assignments_in <- function(code) {
 # and if it is made by that `maker`.
 defined_function <- function(syntax, name, maker = "function") {
   found <- Filter(function(code) {
-    is.call(code) && length(code) == 3L && identical(code[[2L]], as.name(name)) &&
+    is.call(code) && length(code) == 3L &&
+      identical(code[[2L]], as.name(name)) &&
       head_of(code) %in% assignments &&
       head_of(code[[3L]]) == maker
   }, unlist(lapply(syntax$parsed, as.list), recursive = FALSE))

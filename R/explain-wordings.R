@@ -4,9 +4,10 @@
 # Puts in the value of the code between each pair of braces.
 filled <- function(template, x) {
   places <- gregexpr("[{][^{}]+[}]", template)
-  regmatches(template, places) <- lapply(regmatches(template, places), function(parts) {
-    vapply(parts, function(part) paste(eval(str2lang(part), x), collapse = " "), "")
-  })
+  regmatches(template, places) <- list(vapply(
+    regmatches(template, places)[[1L]],
+    function(part) paste(eval(str2lang(part), x), collapse = " "), ""
+  ))
   template
 }
 
@@ -22,52 +23,58 @@ phrases <- alist(
   },
   repeater_place = repeater_text(repeater),
   same_place = repeater_text(same$repeater),
-  matrix_text = quote_code(if (by_rows) argument_of(repeater$code, 1L, "X") else first[[2L]]),
+  matrix_text = quote_code(if (by_rows) argument_of(repeater$code, 1L, "X") else
+                             first[[2L]]),
   dialect = if (kind == "by" || class %in% "data.table") "data.table" else
     if (kind %in% c("groups", "rows") || name %in% dplyr_verbs ||
-          any(repeater$name %in% c("do", "group_modify", "group_map"))) "dplyr" else
+          any(repeater$name %in% c("do", "group_modify",
+                                   "group_map"))) "dplyr" else
       "base",
   by_key_text = switch(dialect,
-    data.table = "one join with `on =` to look them up, or `by =` to summarise each",
-    dplyr = paste("one left_join() or match() to look them up, or group_by() and",
-                  "summarise() in place of", repeater_place),
+    data.table = paste("one join with `on =` to look them up, or `by =` to",
+                       "summarise each"),
+    dplyr = paste("one left_join() or match() to look them up, or group_by()",
+                  "and summarise() in place of", repeater_place),
     paste("match(keys, column) to look them up; rowsum(), tapply() or ave() to",
           "summarise each; or split(seq_along(column), column) once, for the",
           "rows of each")
   ),
   ungrouped_text = if (kind == "by") "in a `:=` without `by`" else
     "in a mutate() before group_by() or after ungroup()",
-  distinct_text = if (kind == "by") "unique(d, by = c(\"g\", \"x\"))[, .N, by = g]" else
-    "distinct(g, x) and then count(g), on the ungrouped table",
+  distinct_text = if (kind == "by") {
+    "unique(d, by = c(\"g\", \"x\"))[, .N, by = g]"
+  } else {
+    "distinct(g, x) and then count(g), on the ungrouped table"
+  },
   summary_text = switch(dialect,
     data.table = paste(
-      "Keep j to a list of plain sum(), mean(), min(), max(), median(), sd() or .N",
-      "of columns, which data.table does for all groups in C. Do any arithmetic",
-      "on whole columns, before or after."
+      "Keep j to a list of plain sum(), mean(), min(), max(), median(), sd()",
+      "or .N of columns, which data.table does for all groups in C. Do any",
+      "arithmetic on whole columns, before or after."
     ),
     dplyr = if (repeater$name %in% dplyr_verbs) {
       paste("dplyr runs R code for each. data.table does plain sum(), mean(),",
-            "min(), max(), median() and sd() of columns for all groups in C, as in",
-            "as.data.table(d)[, .(top = max(x)), keyby = g], and rowsum() does",
-            "sums. Do the rest on whole, ungrouped columns.")
+            "min(), max(), median() and sd() of columns for all groups in C,",
+            "as in as.data.table(d)[, .(top = max(x)), keyby = g], and",
+            "rowsum() does sums. Do the rest on whole, ungrouped columns.")
     } else {
       "Use one summarise() or mutate() on the columns instead."
     },
-    paste("Work on the columns: rowsum(x, group) gives all the sums in one pass,",
-          "and means follow from those and the counts.")
+    paste("Work on the columns: rowsum(x, group) gives all the sums in one",
+          "pass, and means follow from those and the counts.")
   ),
   vector_text = if (by_rows) {
     paste("Work on whole columns of", matrix_text, "in place of its rows:",
           "arithmetic, ifelse(), paste(), rowSums() or a matrix product.")
   } else if (length(path$loops) > 1L) {
     paste("Replace the inner loop with operations on whole vectors; for all",
-          "pairs, use outer(), dist() or a matrix product. If each step needs the",
-          "last, write the loops with Rcpp.")
+          "pairs, use outer(), dist() or a matrix product. If each step needs",
+          "the last, write the loops with Rcpp.")
   } else {
-    paste0("Replace ", repeater_place, " with operations on whole vectors: ",
-           "arithmetic, ifelse() for `if`, cumsum() or diff() for a running ",
-           "value, match() to look up, table() or rowsum() to tally. If each step needs the ",
-           "last in another way, write it with Rcpp.")
+    paste("Replace", repeater_place, "with operations on whole vectors:",
+          "arithmetic, ifelse() for `if`, cumsum() or diff() for a running",
+          "value, match() to look up, table() or rowsum() to tally. If each",
+          "step needs the last in another way, write it with Rcpp.")
   }
 )
 
@@ -88,7 +95,8 @@ turns_text <- function(repeater, seen, seconds) {
   place <- repeater_text(repeater)
   if (repeater$kind %in% c("groups", "by", "rows") && !is.na(repeater$width)) {
     return(paste("for the", format_count(repeater$width),
-                 if (repeater$kind == "rows") "rows of" else "groups of", place))
+                 if (repeater$kind == "rows") "rows of" else
+                   "groups of", place))
   }
   if (repeater$kind == "split") {
     return(paste("for the groups of", place))
@@ -96,10 +104,12 @@ turns_text <- function(repeater, seen, seconds) {
   if (repeater$about && repeater$turns >= max(2, seen - 1)) {
     return(paste0("in about ", format_count(signif(repeater$turns, 2L)),
                   " turns of ", place, ", ",
-                  format_seconds(signif(seconds / repeater$turns, 2L)), " a turn"))
+                  format_seconds(signif(seconds / repeater$turns, 2L)),
+                  " a turn"))
   }
   turns <- max(repeater$turns, if (repeater$kind != "loop") 0 else seen - 1)
-  paste0("in ", if (turns >= 2) paste("at least", count_text(turns), "turns of "),
+  paste0("in ",
+         if (turns >= 2) paste("at least", count_text(turns), "turns of "),
          place)
 }
 
@@ -129,7 +139,8 @@ evidence_text <- function(x, remedy, seconds) {
     if (!is.na(activity) && x$doing(activity) >= 0.5) {
       paste0("Most of its time goes to ", activity_words[[activity]], ".")
     } else if (remedy$code %in% c("scalar_loop", "recursion")) {
-      paste("The interpreter has", whole_percent(x$share("interpreter")), "of it.")
+      paste("The interpreter has", whole_percent(x$share("interpreter")),
+            "of it.")
     }
   ), collapse = " ")
 }

@@ -23,26 +23,17 @@
 #' | `unknown` | somewhere that the evidence does not tell |
 #'
 #' @section Findings:
-#' A finding is a measured pattern that takes at least 15% of the time and 50
-#' milliseconds. How the code is written never raises one. There are at most
-#' three about the code, and none for a run of less than 0.1 seconds. `starved`
-#' is about the machine: it has no line, and comes after those.
+#' A finding rests on measurements of a call: its share of the time, what
+#' repeats it and how often, and what it works on. Its function then picks the
+#' remedy. Where the evidence is thin there is none.
 #'
-#' | code | the evidence |
-#' |---|---|
-#' | `scalar_loop` | the interpreter dominates a line in a loop or an apply |
-#' | `recursion` | it dominates a function that calls itself |
-#' | `call_overhead` | it dominates a library function that a loop calls |
-#' | `growing_object` | a line allocates more each time that it runs |
-#' | `shrinking_object` | it copies what is left of an object each time |
-#' | `repeated_copy` | a line duplicates an object of one size again and again |
-#' | `data_frame_in_loop` | data-frame methods are called many times |
-#' | `garbage_collection` | the collector takes 30% of the time, and 0.25 s |
-#' | `repeated_allocation` | getting new memory dominates a line in a loop |
-#' | `reference_blas` | the time is in a BLAS that is not an optimised one |
-#' | `compiled_hot_spot` | it is in native code of your own |
-#' | `waiting`, `starved` | it is spent off the CPU |
-#' | `cache_misses`, `branch_misses` | the CPU's counters show many of those |
+#' It takes 0.1 seconds, and at 95% confidence 15% of the time; a faster way to
+#' do one call needs 0.25 seconds and 30%. The calls of one loop make one
+#' finding. There are at most three about the code, and then perhaps `starved`,
+#' which is about the machine and has no line. [Workers][pbdPAPI-parallel] have
+#' findings of their own. These have a remedy, by their code:
+#'
+#' `r remedy_list()`
 #'
 #' @section Calls and lines:
 #' Time belongs to the innermost running call that is written in your code. In

@@ -100,7 +100,8 @@ profile_from_recording <- function(recording, session, run, complete) {
   pools$stack <- stacks[[3L]]
   operands <- recording$operands
   site <- c("unit", "node")
-  operands$call <- shown$sites$call[match_rows(operands[site], shown$sites[site])]
+  sites <- shown$sites
+  operands$call <- sites$call[match_rows(operands[site], sites[site])]
   list(profile = profile, last = last, frames = merged$frames,
        allocations = marks, advances = sample_advances(recording, samples, run),
        resident = replace(samples$resident, samples$process != 1L, NA),

@@ -193,9 +193,9 @@ uint64_t value_identity(r_heap *heap, const r_object *value) {
                                                        : value->first);
   uint64_t hash = hash_word(value->address, (uint64_t)length);
   for (uint64_t i = 0; i < N_PROBES && length > 0 && value->address != 0; i++)
-    hash = hash_word(hash, element_at(heap, value,
-                                      (uint64_t)(length - 1) * i /
-                                          (N_PROBES - 1)));
+    hash = hash_word(
+        hash,
+        element_at(heap, value, (uint64_t)(length - 1) * i / (N_PROBES - 1)));
   return hash;
 }
 

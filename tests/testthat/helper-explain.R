@@ -1,5 +1,5 @@
 job_lines <- c(
-  "work <- function(x) {", "  for (i in seq_along(x)) {", "    y <- first(i)",
+  "work <- function(x) {", "  for (i in seq_along(x)) {", "    y <- c(y, i)",
   "    z <- second(i)", "  }", "  last(x)", "}"
 )
 
@@ -8,18 +8,19 @@ job_lines <- c(
 # allocations of the stack `allocating`, spread over the run.
 explanation_of <- function(spent, sizes = double(),
                            allocating = "work job.R:3; c",
-                           beside = 0, events = double(), c_text = NULL) {
+                           beside = 0, events = double(), c_text = NULL,
+                           lines = job_lines) {
   parts <- do.call(rbind, strsplit(names(spent), ": ", fixed = TRUE))
   at <- rep(seq_along(spent), round(spent * 100))
-  text <- new_table(file = rep("job.R", 7L), line = 1:7, text = job_lines)
+  text <- new_table(file = rep("job.R", 7L), line = 1:7, text = lines)
   frames <- frames_of(c(parts[, 2L], allocating))
   in_job <- frames$file %in% "job.R"
   frames$call <- ifelse(in_job, frames$line, NA_integer_)
   frames$package <- ifelse(frames$name %in% names(baseenv()), "base", NA)
-  code <- sub("^ *(. <- )?", "", job_lines)
+  code <- sub("^ *(. <- )?", "", lines)
   calls <- stack_tables(list(no_calls, new_table(
     file = rep("job.R", 7L), line = 1:7, text = code,
-    column = nchar(job_lines) - nchar(code) + 1L, name = sub("[(].*", "", code),
+    column = nchar(lines) - nchar(code) + 1L, name = sub("[(].*", "", code),
     within = "work", loop = ifelse(1:7 %in% 2:5, 2L, NA)
   )))
   samples <- new_table(stack = at, count = 1e7, cause = parts[at, 1L],
@@ -31,7 +32,7 @@ explanation_of <- function(spent, sizes = double(),
   )
   totals <- c("bytes-allocated" = sum(sizes), events)
   new_explanation(list(
-    profile = profile, frames = frames, familiar = frames$name,
+    syntax = job_syntax(lines), profile = profile, frames = frames, familiar = frames$name,
     run = list(counts = new_counts(names(totals), totals, "perf")),
     advances = matrix(totals / length(at), length(at), length(totals), TRUE,
                       list(NULL, names(totals))),
@@ -42,6 +43,15 @@ explanation_of <- function(spent, sizes = double(),
     resident = 1e8, peak_memory = 1.2e8, beside = c(0, beside * 1e9),
     plain_blas = "/l/plain.so", own_libraries = "/own/mix.so"
   ))
+}
+
+# The call of each line is its first that is no block and no assignment.
+job_syntax <- function(lines) {
+  source <- new_source("job.R", lines)
+  tree <- located_calls(list(source))
+  line <- replace(tree$line, tree$name %in% c("{", "<-"), NA)
+  list(tree = tree, rows = match(seq_along(lines), line),
+       parsed = list(source$parsed))
 }
 
 # Of a machine that others are using too, only the code's own findings.

@@ -2,32 +2,52 @@ found_in <- function(...) explanation_of(...)$findings$code
 
 rising <- seq(8e4, 8e6, length.out = 200L)
 
+# The job with other code on its line 3, which is in a loop.
+with_line <- function(code) replace(job_lines, 3L, code)
+
 test_that("the interpreter is blamed by what it is doing", {
   expect_identical(found_in(c("interpreter: work job.R:3" = 1)), "scalar_loop")
-  expect_identical(found_in(c("interpreter: work job.R:6; sapply; FUN" = 1)),
-                   "scalar_loop")
+  expect_identical(
+    found_in(c("interpreter: work job.R:6; sapply; FUN" = 1),
+             lines = replace(job_lines, 6L, "sapply(x, function(v) v + 1)")),
+    "scalar_loop"
+  )
   expect_identical(
     found_in(c("interpreter: fib job.R:6; fib job.R:6; fib job.R:6" = 1)),
     "recursion"
   )
-  deep <- paste0("; lm; eval; model.frame; terms; ", c("a", "b", "c"))
-  spread <- function(line) {
-    stats::setNames(rep(0.3, 3L),
-                    paste0("interpreter: work job.R:", line, deep))
-  }
-  expect_identical(found_in(spread(3L)), "call_overhead")
+  model <- "y <- lm(a ~ b, d[i, ])"
+  expect_identical(found_in(c("interpreter: work job.R:3; lm; terms" = 1),
+                            lines = with_line(model)), "call_overhead")
   # One call of a model is no loop, and neither is a vectorised step in one.
-  expect_length(found_in(spread(6L)), 0L)
+  expect_length(found_in(c("interpreter: work job.R:6; lm; terms" = 1),
+                         lines = replace(job_lines, 6L, model)), 0L)
   expect_length(found_in(c("builtin: work job.R:3; sort" = 0.8,
-                           "interpreter: work job.R:3" = 0.2)), 0L)
+                           "interpreter: work job.R:3" = 0.2),
+                         lines = with_line("y <- sort(x[[i]])")), 0L)
+})
+
+test_that("a function of which nothing is known gets no advice", {
+  expect_length(found_in(c("interpreter: work job.R:4; second; inner" = 1)), 0L)
+  expect_length(found_in(c("interpreter: work job.R:3; library; f" = 1),
+                         lines = with_line("library(stats)")), 0L)
+})
+
+test_that("a share must be enough at its lower bound", {
+  of_all <- function(seconds) {
+    found_in(c("interpreter: work job.R:3" = 0.18,
+               "builtin: work job.R:6; sort" = 0.82) * seconds)
+  }
+  expect_length(of_all(1), 0L)
+  expect_identical(of_all(10), "scalar_loop")
 })
 
 test_that("the lines of one loop are one finding, at the costliest", {
-  x <- explanation_of(c("interpreter: work job.R:3" = 0.08,
-                        "interpreter: work job.R:4" = 0.12,
-                        "builtin: work job.R:6; sort" = 0.8))
+  x <- explanation_of(c("interpreter: work job.R:3" = 0.12,
+                        "interpreter: work job.R:4" = 0.18,
+                        "builtin: work job.R:6; sort" = 0.7))
   expect_equal(x$findings[c("code", "file", "line", "share")], data.frame(
-    code = "scalar_loop", file = "job.R", line = 4L, share = 0.2
+    code = "scalar_loop", file = "job.R", line = 4L, share = 0.3
   ))
 })
 
@@ -37,7 +57,7 @@ test_that("without lines, functions stand in", {
   lines <- summary(x, by = "line")
   expect_identical(lines$name, c("smooth", "fit"))
   expect_identical(lines$line, c(NA_integer_, NA_integer_))
-  expect_identical(x$findings$name, "smooth")
+  expect_identical(x$verdict, "nothing")
 })
 
 test_that("only the sizes tell growth from copying, and from plain work", {
@@ -47,14 +67,18 @@ test_that("only the sizes tell growth from copying, and from plain work", {
   expect_identical(found_in(joining, rising), "growing_object")
   expect_identical(found_in(joining, rep(rising[1:40 * 5L], 5L)),
                    "growing_object")
-  expect_identical(found_in(copying, steady), "repeated_copy")
+  expect_identical(found_in(copying, steady, lines = with_line("y[i] <- 0")),
+                   "repeated_copy")
+  expect_length(found_in(copying, steady, lines = with_line("table(y)")), 0L)
   expect_length(found_in(joining, steady), 0L)
   expect_length(found_in(joining, withr::with_seed(1L, sample(rising))), 0L)
-  expect_length(found_in(copying, 8e8), 0L)
-  expect_identical(found_in(joining, rev(rising)), "shrinking_object")
+  expect_length(found_in(copying, 8e8, lines = with_line("y[i] <- 0")), 0L)
+  expect_identical(found_in(joining, rev(rising),
+                            lines = with_line("y <- y[-1]")),
+                   "shrinking_object")
   # A sweep over sizes of input does work in proportion to each.
-  expect_length(explanation_of(c("builtin: work job.R:3; rnorm" = 1), rising,
-                               "work job.R:3; rnorm")$findings$code, 0L)
+  expect_length(found_in(joining, rising, lines = with_line("y <- c(x, i)")),
+                0L)
   # A few kilobytes that grow cannot account for a second.
   expect_length(found_in(joining, rising / 1000), 0L)
 })
@@ -63,9 +87,12 @@ test_that("data-frame methods count only when they are called often", {
   inside <- function(cause, line) {
     stats::setNames(1, paste0(cause, ": work job.R:", line, "; [.data.frame"))
   }
-  expect_identical(found_in(inside("interpreter", 3L)), "data_frame_in_loop")
-  expect_length(found_in(inside("builtin", 6L)), 0L)
-  expect_length(found_in(inside("builtin", 3L)), 0L)
+  found <- function(...) {
+    found_in(inside(...), lines = replace(job_lines, c(3L, 6L), "d[i, ]"))
+  }
+  expect_identical(found("interpreter", 3L), "data_frame_in_loop")
+  expect_length(found("interpreter", 6L), 0L)
+  expect_length(found("builtin", 3L), 0L)
 })
 
 test_that("a collection is charged to the line that filled the heap", {
@@ -77,18 +104,14 @@ test_that("a collection is charged to the line that filled the heap", {
                data.frame(line = 3L, self = 1e9))
   functions <- summary(x$profile, by = "function")
   expect_identical(functions$self[functions$name == "<GC>"], 5e8)
-  x <- explanation_of(spent)
-  expect_identical(x$findings[c("code", "line")],
-                   data.frame(code = "garbage_collection", line = 4L))
+  expect_equal(summary(explanation_of(spent))$seconds, c(0.5, 0.5))
   expect_identical(found_in(c("memory: work job.R:3" = 1), rep(8e7, 12L)),
                    "repeated_allocation")
 })
 
-test_that("the few collections of a short run are no finding", {
-  spent <- c("builtin: work job.R:3; rowsum" = 0.2,
-             "memory: work job.R:3; rowsum; <GC>" = 0.15)
-  expect_length(found_in(spent), 0L)
-  expect_identical(found_in(spent * 10), "garbage_collection")
+test_that("collections are a finding only where they can be spared", {
+  expect_length(found_in(c("builtin: work job.R:6; rowsum" = 2,
+                           "memory: work job.R:6; rowsum; <GC>" = 1.5)), 0L)
   by_hand <- c("memory: work job.R:3; gc; <GC>" = 0.15)
   expect_identical(found_in(by_hand), "garbage_collection")
 })
@@ -177,10 +200,10 @@ mixed_explanation <- function() {
   ), rising, beside = 0.1)
 }
 
-test_that("the tables add up, and three findings are kept by their time", {
+test_that("the tables add up, and findings come by their time", {
   x <- mixed_explanation()
   expect_identical(x$findings$code,
-                   c("growing_object", "reference_blas", "scalar_loop"))
+                   c("growing_object", "waiting"))
   lines <- summary(x, by = "line")
   expect_identical(names(lines)[1:16], c(
     "file", "line", "text", "seconds", "share", "cause", explanation_causes,
