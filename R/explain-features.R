@@ -25,7 +25,7 @@ call_features <- function(evidence, rows, features) {
   x
 }
 
-features <- alist(
+features <- alist( # nolint: cyclocomp_linter. It is a table.
   # Its time.
   samples = table_rows(evidence$samples, rows),
   at = table_rows(samples, which.max(samples$seconds)),
@@ -138,7 +138,8 @@ features <- alist(
                 root_variable(target) %in%
                   variables_in(if (sets_part) code[[3L]] else code)) {
     moved <- commonest(samples, "trend")
-    if (moved %in% c(-1, 1)) moved else fact(target, "trend")
+    explains <- sum(marks$bytes) / slowest_fill >= 0.15 * seconds
+    if (moved %in% c(-1, 1) && explains) moved else fact(target, "trend")
   },
   search = if (many && !is.null(scope) &&
                  !isTRUE(repeater$width < least_turns)) {
@@ -148,8 +149,9 @@ features <- alist(
               largest(c(size, unlist(lapply(data, `[[`, "rows")))),
               in_groups, if (turns >= 1e4) 10 else least_table)
   },
-  searches = function(kind) name %in% searching_functions &&
-    identical(search$kind, kind),
+  searches = function(kind) {
+    name %in% searching_functions && identical(search$kind, kind)
+  },
   by_name = many && is_by_name(code, scope),
   slice = if (many && !is.null(scope)) slice_kind(statement, scope) else "",
   joined = joined_rows(evidence, path),
@@ -242,35 +244,34 @@ few_distinct <- function(arguments) {
   }
 }
 
-filtering_functions <- c("filter", "subset", "[")
-
 # For a join or a filter: the rows that the join `made` and those that it was
 # `given`, if it made many times more, and they are filtered next.
 joined_rows <- function(evidence, path) {
-  calls <- seq_along(evidence$syntax$rows)
   names <- sub("^.*::", "", evidence$syntax$tree$name[evidence$syntax$rows])
-  rows_given <- function(call) {
-    largest(operands_of(evidence, call, c("argument", "variable"))$rows)
-  }
-  for (join in calls[names %in% join_functions]) {
-    joining <- call_path(evidence, join)
-    if (is.null(joining)) next
-    statement <- joining$code[[statement_start(joining)]]
-    result <-
-      if (head_of(statement) %in% assignments) root_variable(statement[[2L]])
-    for (filter in calls[names %in% filtering_functions & calls != join]) {
-      filtering <- call_path(evidence, filter)
-      data <- if (!is.null(filtering)) argument_of(whole_call(filtering), 1L)
-      follows <- any(result %in% variables_in(data)) ||
-        names[join] %in% all.names(data)
-      made <- rows_given(filter)
-      given <- largest(unlist(operands_of(evidence, join,
-          c("argument", "variable"))[c("rows", "length")]))
-      if (follows && isTRUE(made >= 10 * given) &&
-            (identical(path, joining) || identical(path, filtering) ||
-               utils::tail(filtering$rows, 1L) %in% path$rows)) {
+  seen <- function(call) operands_of(evidence, call, c("argument", "variable"))
+  for (join in which(names %in% join_functions)) {
+    given <- largest(unlist(seen(join)[c("rows", "length")]))
+    for (filter in which(names %in% c("filter", "subset", "["))) {
+      made <- largest(seen(filter)$rows)
+      if (isTRUE(made >= 10 * given) &&
+            is_filtered_join(path, call_path(evidence, join),
+                             call_path(evidence, filter))) {
         return(list(made = made, given = given, name = names[join]))
       }
     }
   }
+}
+
+# Does the one call filter what the other joins, and is `path` part of either?
+is_filtered_join <- function(path, joining, filtering) {
+  if (is.null(joining) || is.null(filtering)) {
+    return(FALSE)
+  }
+  statement <- joining$code[[statement_start(joining)]]
+  result <- if (head_of(statement) %in% assignments) {
+    root_variable(statement[[2L]])
+  }
+  data <- argument_of(whole_call(filtering), 1L)
+  any(c(result, head_of(whole_call(joining))) %in% all.names(data)) &&
+    (identical(path, joining) || utils::tail(filtering$rows, 1L) %in% path$rows)
 }

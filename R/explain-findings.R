@@ -60,9 +60,11 @@ chosen_remedies <- function(evidence) {
 }
 
 remedy_for <- function(x) {
+  # The user's own month() is not lubridate's.
+  known <- setdiff(x$fn, names(x$evidence$syntax$definitions))
   for (id in names(remedies)) {
     remedy <- remedies[[id]]
-    if ((is.null(remedy$calls) || x$fn %in% remedy$calls) &&
+    if ((is.null(remedy$calls) || any(known %in% remedy$calls)) &&
           isTRUE(eval(remedy$when, x))) {
       seconds <- seconds_in(x$samples, remedy$at_stake %||% x$samples$cause)
       return(list(id = id, x = x, seconds = seconds, key = finding_key(id, x),
@@ -99,19 +101,21 @@ lower_bound <- function(share, n, z = 1.645) {
     (1 + z^2 / n)
 }
 
-# A wait is looked at this often, though it makes one sample.
-wait_period <- 0.004
-
 is_worth_telling <- function(parts, samples) {
+  id <- parts[[1L]]$id
+  code <- remedies[[id]]$code
   seconds <- stake_of(parts)
-  n <- length(unique(samples$time)) + seconds_in(samples, "waiting") /
-    wait_period
-  least <- if (parts[[1L]]$id %in% names(method_remedies) &&
-                 !remedies[[parts[[1L]]$id]]$code %in%
-                   measured_codes) least_method else
-    c(least_share, least_stake)
-  lower_bound(min(1, seconds / sum(samples$seconds)), n) >= least[[1L]] &&
-    seconds >= least[[2L]]
+  share <- min(1, seconds / sum(samples$seconds))
+  # A wait is timed, and not sampled.
+  waited <- sum(vapply(parts, function(part) {
+    seconds_in(part$x$samples, "waiting")
+  }, 0))
+  if (waited < 0.5 * seconds) {
+    share <- lower_bound(share, length(unique(samples$time)))
+  }
+  is_method <- id %in% names(method_remedies) && !code %in% measured_codes
+  all(c(share, seconds) >=
+        if (is_method) least_method else c(least_share, least_stake))
 }
 
 # Of the remedies that matter most, the most specific leads.

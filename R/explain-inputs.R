@@ -11,13 +11,14 @@ call_scope <- function(evidence, path) {
   if (is.null(evidence$paths[[key]])) {
     code <- path$code[[at]]
     is_function <- path$heads[at] == "function"
+    body <- if (is_function) code[[3L]] else code
     operands <- evidence$operands
     end <- row + evidence$syntax$tree$size[row]
     within <- operands$row >= row & operands$row < end
     assign(key, envir = evidence$paths, list(
       code = code, row = row, end = end,
       is_loop = path$heads[at] %in% loops, is_masked = FALSE,
-      sets = assignments_in(if (is_function) code[[3L]] else code),
+      body = body, sets = assignments_in(body),
       formals = if (is_function) names(code[[2L]]),
       variables = variable_table(
         table_rows(operands, which(within & operands$role == "variable")),
@@ -34,8 +35,9 @@ own_scope <- function(evidence, calls) {
   call <- calls[length(calls)]
   path <- call_path(evidence, call)
   scope <- call_scope(evidence, path)
-  scope$is_fixed <- function(formal) is_passed_fixed(formal, scope, evidence,
-                                                     calls)
+  scope$is_fixed <- function(formal) {
+    is_passed_fixed(formal, scope, evidence, calls)
+  }
   n <- length(path$rows)
   piped <- previous(path$heads %in% pipe_operators) & path$positions == 2L
   masks <- (path$heads[-n] %in% masking_functions &
@@ -107,14 +109,13 @@ variable_fact <- function(scope, names, fact) {
   scope$variables[[fact]][match(names, scope$variables$name)]
 }
 
-# Does `code` give the same value at each turn? A variable that the scope sets
-# does so only if that is once, from others that do.
+# Does `code` give the same value at each turn?
 is_invariant <- function(code, scope, syntax, depth = 0L) {
   inputs <- pure_inputs(code, syntax)
   sets <- scope$sets
-  if (anyNA(inputs) || depth > 4L || any(inputs %in% sets$modified) ||
-        any(startsWith(variables_in(code), ".") & scope$is_masked) ||
-        environment_type %in% variable_fact(scope, inputs, "type")) {
+  if (any(is.na(inputs), depth > 4L, inputs %in% sets$modified,
+          startsWith(variables_in(code), ".") & scope$is_masked,
+          variable_fact(scope, inputs, "type") %in% environment_type)) {
     return(FALSE)
   }
   # A function or a group may be handed anything, so its inputs must be seen.
@@ -123,16 +124,23 @@ is_invariant <- function(code, scope, syntax, depth = 0L) {
   steady <- first_known(variable_fact(scope, inputs, "steady"), unseen)
   all(steady[!inputs %in% sets$names]) &&
     all(vapply(intersect(inputs, scope$formals), scope$is_fixed, NA)) &&
-    all(vapply(intersect(inputs, sets$names), function(name) {
-      values <- sets$values[sets$names == name]
-      length(values) == 1L && !is.null(values[[1L]]) &&
-        !name %in% scope$formals &&
-        is_invariant(values[[1L]], scope, syntax, depth + 1L)
-    }, NA))
+    all(vapply(intersect(inputs, sets$names), is_set_alike, NA, scope, syntax,
+               depth))
+}
+
+# Does the scope set that variable once in every turn, and always to the same?
+is_set_alike <- function(name, scope, syntax, depth) {
+  values <- scope$sets$values[scope$sets$names == name]
+  choices <- calls_to(scope$body, "if")
+  length(values) == 1L && !is.null(values[[1L]]) && !name %in% c(
+    scope$formals, unlist(lapply(choices, function(one) {
+      assignments_in(one)$names
+    }))
+  ) && is_invariant(values[[1L]], scope, syntax, depth + 1L)
 }
 
 # The outermost call of a `chain` that is repeated on the same input: its
-# `call`, `code`, `repeater` and how often it was `seen`. NULL if there is none.
+# `call`, `code` and `repeater`. NULL if there is none.
 repeated_input <- function(evidence, chain) {
   for (at in which(chain$outside > 0L)) {
     repeater <- chain$repeaters[[chain$outside[at]]]
@@ -150,32 +158,33 @@ repeated_input <- function(evidence, chain) {
 invariant_call <- function(evidence, calls, repeater) {
   call <- calls[length(calls)]
   path <- call_path(evidence, call)
-  seen <- times_seen(evidence, call)
-  if (is.null(path) || seen < 4 ||
-        utils::tail(path$heads, 1L) %in% frameworks) {
+  # These cost next to nothing, or make a vector that is to be filled in.
+  slight <- words("numeric integer character matrix rep list c $ [[ ::")
+  if (is.null(path) || times_seen(evidence, call) < 4 ||
+        head_of(whole_call(path)) %in% c(frameworks, slight)) {
     return(NULL)
   }
   scope <- own_scope(evidence, calls)
   holds <- function(code) is_invariant(code, scope, evidence$syntax)
-  code <- whole_call(path)
-  # These cost next to nothing, or make a vector that is to be filled in.
-  if (head_of(code) %in%
-        words("numeric integer character matrix rep list c $ [[ ::") ||
-        !holds(code) ||
-          may_change_unseen(code, scope, repeater, evidence$syntax) ||
-        is_benchmark(repeater, scope, holds)) {
-    return(NULL)
+  if (holds(whole_call(path)) && !is_benchmark(repeater, scope, holds) &&
+        !may_change_unseen(whole_call(path), scope, repeater,
+                           evidence$syntax)) {
+    code <- if (scope$is_masked) whole_call(path) else widest_call(path, holds)
+    list(call = call, code = code, repeater = repeater)
   }
-  n <- length(path$rows)
-  for (at in rev(seq_len(n - 1L))) {
-    if (at <= path$first || scope$is_masked ||
-          path$heads[at] %in% setdiff(frameworks, "(") ||
+}
+
+# The outermost call around that of the `path` for which that still `holds`.
+widest_call <- function(path, holds) {
+  code <- whole_call(path)
+  for (at in rev(seq_along(path$rows))[-1L]) {
+    if (at <= path$first || path$heads[at] %in% setdiff(frameworks, "(") ||
           !holds(path$code[[at]])) {
       break
     }
     code <- path$code[[at]]
   }
-  list(call = call, code = code, repeater = repeater, seen = seen)
+  code
 }
 
 # A file may be written meanwhile, and a look may miss that a caller changes one
@@ -185,8 +194,9 @@ may_change_unseen <- function(code, scope, repeater, syntax) {
   changed <- if (!identical(scope$code, repeater$code)) {
     unlist(assignments_in(repeater$code)[c("names", "modified")])
   }
-  (any(all.names(code) %in% file_readers) &&
-     any(around %in% setdiff(file_writers, "cat"))) || "<<-" %in% around ||
+  writes <- any(around %in% setdiff(file_writers, "cat")) ||
+    "file" %in% unlist(lapply(calls_to(repeater$code, "cat"), names))
+  (any(all.names(code) %in% file_readers) && writes) || "<<-" %in% around ||
     any(changed %in% setdiff(c(pure_inputs(code, syntax), all.vars(scope$code)),
                              c(scope$formals, scope$sets$names)))
 }
@@ -219,7 +229,7 @@ search_in <- function(statement, scope, size, by_group, least) {
   is_key <- function(code) {
     names <- intersect(variables_in(code), varying)
     sizes <- first_known(variable_fact(scope, names, "size"), 1)
-    length(names) > 0L && all(sizes <= 10) &&
+    length(names) > 0L & all(sizes <= 10) &
       !any(vapply(calls_to(code, "["), function(one) {
         any(vapply(parts_of(one), is.null, NA))
       }, NA))
@@ -229,7 +239,7 @@ search_in <- function(statement, scope, size, by_group, least) {
     sizes <- variable_fact(scope, names, "size")
     is_element <- head_of(code) %in% c("[", "[[") &&
       all(vapply(parts_of(code)[-1L], is.numeric, NA))
-    length(names) > 0L && !any(names %in% varying) && !is_element &&
+    !any(names %in% varying, is_element) &
       isTRUE(largest(replace(sizes, sizes %in% c(0, NA), size)) >= least)
   }
   said <- all.names(statement)

@@ -96,7 +96,7 @@ gather_evidence <- function(sampled) {
     },
     text = profile$text, beside = sampled$beside / 1e9, calls = profile$calls,
     frames = sampled$frames, complete = profile$complete,
-    syntax = sampled$syntax, operands = operands,
+    syntax = with_definitions(sampled$syntax), operands = operands,
     operand_rows = split(seq_len(nrow(operands)), operands$call),
     paths = new.env(parent = emptyenv())
   )

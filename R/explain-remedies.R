@@ -225,7 +225,7 @@ size_remedies <- list(
   )
 )
 
-group_remedies <- list(
+group_remedies <- list( # nolint: cyclocomp_linter. It is a table.
   sd_rows = remedy(
     "per_group_overhead", "rows of .SD for each group",
     ~ kind == "by" && often && repeats(".SD") &&
@@ -335,7 +335,7 @@ group_remedies <- list(
   )
 )
 
-loop_remedies <- list(
+loop_remedies <- list( # nolint: cyclocomp_linter. It is a table.
   row_sums = remedy(
     "scalar_loop", "sum() or mean() of each row",
     ~ often && (repeater$name == "apply" && is_own_repeater || of_rows),
@@ -375,7 +375,7 @@ loop_remedies <- list(
   frame_cells = remedy(
     "data_frame_in_loop", "cells or rows of a data frame, one at a time",
     ~ each(words("[ [[ $ [<- [[<- $<- slice")) && is_frame &&
-      class != "data.table",
+      !class %in% "data.table",
     c("Each access runs the R code of a data frame's method. Work on whole",
       "columns; or take them out as vectors before {repeater_place}, index",
       "those, and put the results back once at the end.")
@@ -552,7 +552,7 @@ loop_remedies <- list(
   )
 )
 
-method_remedies <- list(
+method_remedies <- list( # nolint: cyclocomp_linter. It is a table.
   few_values = remedy(
     "repeated_work", "strings or dates with few distinct values",
     ~ !is.null(distinct),
@@ -756,14 +756,3 @@ method_remedies <- list(
 
 remedies <- c(outside_remedies, size_remedies, group_remedies, loop_remedies,
               method_remedies)
-
-# For the help page.
-remedy_list <- function() {
-  field <- function(name) vapply(remedies, `[[`, "", name)
-  whats <- gsub("(%in%|x\\[1:i]|[.]SD|do[.]call[(].*[)]|[\\w.]+[(][)])",
-                "`\\1`",
-                field("what"), perl = TRUE)
-  whats <- split(whats, factor(field("code"), unique(field("code"))))
-  paste0("* `", names(whats), "`: ", vapply(whats, paste, "", collapse = "; "),
-         ".", collapse = "\n")
-}

@@ -90,48 +90,61 @@ loop_repeater <- function(at, evidence, call, path) {
        about = isTRUE(sum(looks$step) <= reached))
 }
 
-call_repeater <- function(evidence, call, path) {
-  code <- whole_call(path)
+repeater_kind <- function(evidence, call, code) {
   name <- head_of(code)
-  kind <- if (name == "[" && any(c("by", "keyby") %in% names(code))) "by" else
+  if (name == "[" && any(c("by", "keyby") %in% names(code))) {
+    "by"
+  } else if (!is.null(defined_function(evidence$syntax, name, "Vectorize"))) {
+    "apply"
+  } else {
     unname(repeater_kinds[name])
-  if (is.na(kind) && "mapply" %in% operands_of(evidence, call, "driver")$name &&
-        !is.null(defined_function(evidence$syntax, name, "Vectorize"))) {
-    kind <- "apply"
   }
-  if (is.na(kind)) {
-    return(NULL)
-  }
+}
+
+# The looks at the function below a call that does its repeating.
+own_drivers <- function(evidence, call, name, kind) {
   drivers <- operands_of(evidence, call, "driver")
-  drivers <- table_rows(drivers, switch(kind,
+  table_rows(drivers, switch(kind,
     by = drivers$name == "[.data.table",
     groups = startsWith(drivers$name, "mask$"),
     split = drivers$name %in% c("lapply", "mapply", "map_", "map2_"),
     callback = logical(nrow(drivers)),
-    if (name %in% map_functions) endsWith(drivers$name, "_") else
-      if (name %in% names(repeater_kinds)) drivers$position == 1 else
-        drivers$name == "mapply"
+    if (name %in% map_functions) {
+      endsWith(drivers$name, "_")
+    } else if (name %in% names(repeater_kinds)) {
+      drivers$position == 1
+    } else {
+      drivers$name == "mapply"
+    }
   ))
+}
+
+call_repeater <- function(evidence, call, path) {
+  code <- whole_call(path)
+  kind <- repeater_kind(evidence, call, code)
+  if (is.na(kind)) {
+    return(NULL)
+  }
+  drivers <- own_drivers(evidence, call, head_of(code), kind)
   width <- largest(drivers$length)
   said <- all.names(path$code[[statement_start(path)]])
-  if (isTRUE(width < 2) || (kind == "groups" && is.na(width) &&
-                              !any(c("group_by", "rowwise") %in% said))) {
+  is_ungrouped <- kind == "groups" & is.na(width) &
+    !any(c("group_by", "rowwise") %in% said)
+  if (isTRUE(width < 2) || is_ungrouped) {
     return(NULL)
   }
   data <- operands_of(evidence, call, "argument")
-  class <- data$class[match(1, data$position)]
-  if (kind == "groups" &&
-        (class %in% "rowwise_df" || (is.na(class) && "rowwise" %in% said))) {
-    kind <- "rows"
-  }
+  by_row <- first_known(data$class[match(1, data$position)] == "rowwise_df",
+                        "rowwise" %in% said)
+  if (kind == "groups" && by_row) kind <- "rows"
   row <- utils::tail(path$rows, 1L)
   list(list(
-    kind = kind, name = name, row = row, code = code, call = call,
+    kind = kind, name = head_of(code), row = row, code = code, call = call,
     line = evidence$syntax$tree$line[row], width = width,
-    turns = max(if (kind == "apply") sum(drivers$step),
-                if (evidence$complete) width, 0, na.rm = TRUE),
-    about = kind != "split" && !is.na(width) && evidence$complete &&
-      sum(operands_of(evidence, call, "call")$changed) <= 1
+    turns = max(0, sum(drivers$step)[kind == "apply"], width[evidence$complete],
+                na.rm = TRUE),
+    about = all(kind != "split", !is.na(width), evidence$complete,
+                sum(operands_of(evidence, call, "call")$changed) <= 1)
   ))
 }
 

@@ -4,28 +4,27 @@
 # `is_plain` says that the first argument is a matrix of doubles with no class.
 row_rewrite <- function(code, is_plain = TRUE) {
   parts <- parts_of(code)
-  margin <- argument_of(code, 2L)
-  applied <- argument_of(code, 3L)
-  more <- parts[-(1:3)]
-  if (head_of(code) == "apply" && isTRUE(is_plain) && is.numeric(margin) &&
-        margin %in% 1:2 && is.name(applied) &&
-        as.character(applied) %in% c("sum", "mean") &&
-        (length(more) == 0L || identical(names(more), "na.rm"))) {
-    name <- paste0(c("row", "col")[margin],
-                   if (applied == "sum") "Sums" else "Means")
-    as.call(c(as.name(name), unname(parts[1L]), more))
+  given <- names(parts) %||% character(length(parts))
+  side <- unname(c(`1` = "row", `1L` = "row", `2` = "col",
+                   `2L` = "col")[deparse1(argument_of(code, 2L))])
+  applied <- deparse1(argument_of(code, 3L))
+  what <- unname(c(sum = "Sums", mean = "Means")[applied])
+  if (all(head_of(code) == "apply", isTRUE(is_plain), !is.na(c(side, what)),
+          given == ifelse(seq_along(given) > 3L, "na.rm", ""))) {
+    as.call(c(as.name(paste0(side, what)), unname(parts[1L]), parts[-(1:3)]))
   }
 }
 
 fixed_rewrite <- function(code, is_plain = TRUE) {
   name <- head_of(code)
-  pattern <- if (name == "strsplit") argument_of(code, 2L, "split") else
-    argument_of(code, 1L, "pattern")
-  replacement <- if (name %in% c("sub", "gsub")) argument_of(code, 2L) else ""
   n <- c(grepl = 2L, grep = 2L, sub = 3L, gsub = 3L)[name]
-  if (isTRUE(length(code) == n + 1L) && is.null(names(code)) &&
-        is_string(pattern) && grepl("^[^][\\\\.|(){}^$*+?]+$", pattern) &&
-        is_string(replacement) && !grepl("\\", replacement, fixed = TRUE)) {
+  if (!isTRUE(length(code) == n + 1L) || !is.null(names(code))) {
+    return(NULL)
+  }
+  texts <- parts_of(code)[seq_len(n - 1L)]
+  if (all(vapply(texts, is_string, NA)) &&
+        grepl("^[^][\\\\.|(){}^$*+?]+$", texts[[1L]]) &&
+        !any(grepl("\\", unlist(texts), fixed = TRUE))) {
     as.call(c(as.list(code), fixed = TRUE))
   }
 }

@@ -122,16 +122,22 @@ assignments_in <- function(code) {
        modified = c(names[!whole], vapply(in_place, root_variable, "")))
 }
 
-# The function that the sources give that name at their top level, if just one,
-# and if it is made by that `maker`.
-defined_function <- function(syntax, name, maker = "function") {
+# Adds the `definitions` of the functions at the top level of the sources.
+with_definitions <- function(syntax) {
   found <- Filter(function(code) {
-    is.call(code) && length(code) == 3L &&
-      identical(code[[2L]], as.name(name)) &&
-      head_of(code) %in% assignments &&
-      head_of(code[[3L]]) == maker
+    head_of(code) %in% assignments && length(code) == 3L &&
+      is.name(code[[2L]]) && head_of(code[[3L]]) %in% c("function", "Vectorize")
   }, unlist(lapply(syntax$parsed, as.list), recursive = FALSE))
-  if (length(found) == 1L) found[[1L]][[3L]]
+  syntax$definitions <- structure(lapply(found, `[[`, 3L), names = vapply(
+    found, function(code) as.character(code[[2L]]), ""
+  ))
+  syntax
+}
+
+# The one of that name, if there is just one and that `maker` has made it.
+defined_function <- function(syntax, name, maker = "function") {
+  found <- syntax$definitions[names(syntax$definitions) %in% name]
+  if (length(found) == 1L && head_of(found[[1L]]) == maker) found[[1L]]
 }
 
 # The variables that `code` reads, with those that the user's functions in it
@@ -150,7 +156,8 @@ pure_inputs <- function(code, syntax, visited = character()) {
     c(names(one[[2L]]), assignments_in(one[[3L]])$names)
   }))
   inputs <- setdiff(variables_in(code), c(called, own))
-  for (name in setdiff(called, c(pure_functions, visited))) {
+  known <- setdiff(pure_functions, names(syntax$definitions))
+  for (name in setdiff(called, c(known, visited))) {
     definition <- if (length(visited) < 8L) defined_function(syntax, name)
     if (is.null(definition)) {
       return(NA_character_)

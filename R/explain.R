@@ -31,9 +31,9 @@
 #' do one call needs 0.25 seconds and 30%. The calls of one loop make one
 #' finding. There are at most three about the code, and then perhaps `starved`,
 #' which is about the machine and has no line. [Workers][pbdPAPI-parallel] have
-#' findings of their own. These have a remedy, by their code:
+#' findings of their own.
 #'
-#' `r remedy_list()`
+#' @eval source("tools/lib/remedy-list.R")$value
 #'
 #' @section Calls and lines:
 #' Time belongs to the innermost running call that is written in your code. In

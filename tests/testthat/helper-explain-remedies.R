@@ -1,5 +1,6 @@
-# The examples of fixtures/remedies.txt, by remedy: the size `n`, and the lines of
-# its `setup` and of the `slow` and the `fast` code. bench/remedies.R uses it too.
+# The examples of fixtures/remedies.txt, by remedy: the size `n`, and the lines
+# of its `setup` and of the `slow` and the `fast` code. bench/remedies.R uses it
+# too.
 remedy_examples <- function(file = test_path("fixtures", "remedies.txt")) {
   lines <- readLines(file)
   parts <- split(lines, cumsum(startsWith(lines, "## ")))[-1L]

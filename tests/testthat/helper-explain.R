@@ -32,7 +32,8 @@ explanation_of <- function(spent, sizes = double(),
   )
   totals <- c("bytes-allocated" = sum(sizes), events)
   new_explanation(list(
-    syntax = job_syntax(lines), profile = profile, frames = frames, familiar = frames$name,
+    syntax = job_syntax(lines), profile = profile, frames = frames,
+    familiar = frames$name,
     run = list(counts = new_counts(names(totals), totals, "perf")),
     advances = matrix(totals / length(at), length(at), length(totals), TRUE,
                       list(NULL, names(totals))),
@@ -45,11 +46,12 @@ explanation_of <- function(spent, sizes = double(),
   ))
 }
 
-# The call of each line is its first that is no block and no assignment.
+# The call of each line is its first that is no block and sets no variable.
 job_syntax <- function(lines) {
   source <- new_source("job.R", lines)
   tree <- located_calls(list(source))
-  line <- replace(tree$line, tree$name %in% c("{", "<-"), NA)
+  sets_part <- following(tree$position == 1L & tree$name == "[")
+  line <- replace(tree$line, tree$name %in% c("{", "<-") & !sets_part, NA)
   list(tree = tree, rows = match(seq_along(lines), line),
        parsed = list(source$parsed))
 }

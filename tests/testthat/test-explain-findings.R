@@ -28,7 +28,8 @@ test_that("the interpreter is blamed by what it is doing", {
 })
 
 test_that("a function of which nothing is known gets no advice", {
-  expect_length(found_in(c("interpreter: work job.R:4; second; inner" = 1)), 0L)
+  expect_length(found_in(c("interpreter: work job.R:3; odd; inner" = 1),
+                         lines = with_line("y <- odd(i)")), 0L)
   expect_length(found_in(c("interpreter: work job.R:3; library; f" = 1),
                          lines = with_line("library(stats)")), 0L)
 })

@@ -1,7 +1,8 @@
 # Each program runs for about half a second, as a script.
 explain_script <- function(...) {
   file <- withr::local_tempfile(lines = c(...))
-  withr::with_seed(1L, source(file, local = new.env(parent = globalenv())))$value
+  withr::local_seed(1L)
+  source(file, local = new.env(parent = globalenv()))$value
 }
 
 first_finding <- function(x) as.list(own_findings(x)[1L, ])

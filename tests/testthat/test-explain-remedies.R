@@ -41,7 +41,7 @@ test_that("the new code for apply() gives the same value", {
     size <- sample(0:4, 2L, TRUE)
     m <- matrix(sample(c(NA, Inf, stats::rnorm(8L)), prod(size), TRUE),
                 size[1L], size[2L])
-    if (round %% 2L) dimnames(m) <- lapply(size, function(n) letters[seq_len(n)])
+    if (round %% 2L) dimnames(m) <- lapply(size, utils::head, x = letters)
     code <- call("apply", quote(m), sample(2L, 1L),
                  as.name(sample(c("sum", "mean"), 1L)))
     if (round %% 3L == 0L) code$na.rm <- TRUE
@@ -75,9 +75,10 @@ test_that("a pattern that is called plain matches the same when fixed", {
 })
 
 test_that("code is pure only if all that it calls is", {
-  syntax <- list(parsed = list(expression(
-    scaled <- function(v) v / total, noisy <- function(v) scaled(v) + runif(1L)
-  )))
+  syntax <- with_definitions(list(parsed = list(str2expression(c(
+    "scaled <- function(v) v / total", "month <- function() runif(1L)",
+    "noisy <- function(v) scaled(v) + month()"
+  )))))
   inputs <- function(code) pure_inputs(substitute(code), syntax)
   expect_identical(inputs(solve(d$s)), "d")
   expect_setequal(inputs(sapply(x, scaled)), c("x", "total"))

@@ -35,7 +35,7 @@ test_that("growth, copies and scalar loops are found on their lines", {
   expect_guilty(x, "repeated_copy", 9L)
 
   add <- compiler::cmpfun(add)
-  x <- papi.explain(for_a_while(function() add(1e6)))
+  x <- papi.explain(for_a_while(function() add(1e6, stats::runif(1L))))
   expect_guilty(x, "scalar_loop", 14L)
   expect_identical(main_cause(summary(x)[1L, ]), "interpreter")
 })
