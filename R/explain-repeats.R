@@ -1,9 +1,9 @@
 # What repeats a call, and how often. Pure.
 #
 # A "repeater" is a loop, or a call such as sapply() or a grouped mutate(). It
-# has its `kind`, `name`, `line`, `code` and `row` in the syntax tree; the `call`
-# that it is, or that stands in it; its `width`, the turns of its longest pass;
-# and a lower bound of its `turns`, which may be `about` all of them.
+# has its `kind`, `name`, `line`, `code` and `row` in the syntax tree; the
+# `call` that it is, or that stands in it; its `width`, the turns of its longest
+# pass; and a lower bound of its `turns`, which may be `about` all of them.
 
 largest <- function(x) if (all(is.na(x))) NA_real_ else max(x, na.rm = TRUE)
 
@@ -49,7 +49,8 @@ stack_repeaters <- function(evidence, stack) {
     found <- c(found, lapply(path$loops, loop_repeater, evidence, call, path))
     found <- found[!duplicated(vapply(found, `[[`, 0L, "row"))]
     outside[at] <- length(found)
-    inner <- if (at < length(starts)) call_path(evidence, calls[starts[at + 1L]])
+    inner <- if (at < length(starts)) call_path(evidence,
+                                                calls[starts[at + 1L]])
     if (!is.null(path) && (at == length(starts) ||
                              calls_back(path, inner, frames, below))) {
       found <- c(found, call_repeater(evidence, call, path))
@@ -76,7 +77,8 @@ loop_repeater <- function(at, evidence, call, path) {
   row <- path$rows[at]
   operands <- evidence$operands
   looks <- table_rows(operands, which(operands$role == "loop" &
-                                        operands$row + operands$position == row))
+                                        operands$row +
+                                          operands$position == row))
   code <- path$code[[at]]
   ends_early <- !evidence$complete ||
     any(c("break", "return", "stop") %in% all.names(code))
@@ -88,55 +90,69 @@ loop_repeater <- function(at, evidence, call, path) {
        about = isTRUE(sum(looks$step) <= reached))
 }
 
-call_repeater <- function(evidence, call, path) {
-  code <- whole_call(path)
+repeater_kind <- function(evidence, call, code) {
   name <- head_of(code)
-  kind <- if (name == "[" && any(c("by", "keyby") %in% names(code))) "by" else
+  if (name == "[" && any(c("by", "keyby") %in% names(code))) {
+    "by"
+  } else if (!is.null(defined_function(evidence$syntax, name, "Vectorize"))) {
+    "apply"
+  } else {
     unname(repeater_kinds[name])
-  if (is.na(kind) && "mapply" %in% operands_of(evidence, call, "driver")$name &&
-        !is.null(defined_function(evidence$syntax, name, "Vectorize"))) {
-    kind <- "apply"
   }
-  if (is.na(kind)) {
-    return(NULL)
-  }
+}
+
+# The looks at the function below a call that does its repeating.
+own_drivers <- function(evidence, call, name, kind) {
   drivers <- operands_of(evidence, call, "driver")
-  drivers <- table_rows(drivers, switch(kind,
+  table_rows(drivers, switch(kind,
     by = drivers$name == "[.data.table",
     groups = startsWith(drivers$name, "mask$"),
     split = drivers$name %in% c("lapply", "mapply", "map_", "map2_"),
     callback = logical(nrow(drivers)),
-    if (name %in% map_functions) endsWith(drivers$name, "_") else
-      if (name %in% names(repeater_kinds)) drivers$position == 1 else
-        drivers$name == "mapply"
+    if (name %in% map_functions) {
+      endsWith(drivers$name, "_")
+    } else if (name %in% names(repeater_kinds)) {
+      drivers$position == 1
+    } else {
+      drivers$name == "mapply"
+    }
   ))
+}
+
+call_repeater <- function(evidence, call, path) {
+  code <- whole_call(path)
+  kind <- repeater_kind(evidence, call, code)
+  if (is.na(kind)) {
+    return(NULL)
+  }
+  drivers <- own_drivers(evidence, call, head_of(code), kind)
   width <- largest(drivers$length)
   said <- all.names(path$code[[statement_start(path)]])
-  if (isTRUE(width < 2) || (kind == "groups" && is.na(width) &&
-                              !any(c("group_by", "rowwise") %in% said))) {
+  is_ungrouped <- kind == "groups" & is.na(width) &
+    !any(c("group_by", "rowwise") %in% said)
+  if (isTRUE(width < 2) || is_ungrouped) {
     return(NULL)
   }
   data <- operands_of(evidence, call, "argument")
-  class <- data$class[match(1, data$position)]
-  if (kind == "groups" &&
-        (class %in% "rowwise_df" || (is.na(class) && "rowwise" %in% said))) {
-    kind <- "rows"
-  }
+  by_row <- first_known(data$class[match(1, data$position)] == "rowwise_df",
+                        "rowwise" %in% said)
+  if (kind == "groups" && by_row) kind <- "rows"
   row <- utils::tail(path$rows, 1L)
   list(list(
-    kind = kind, name = name, row = row, code = code, call = call,
+    kind = kind, name = head_of(code), row = row, code = code, call = call,
     line = evidence$syntax$tree$line[row], width = width,
-    turns = max(if (kind == "apply") sum(drivers$step),
-                if (evidence$complete) width, 0, na.rm = TRUE),
-    about = kind != "split" && !is.na(width) && evidence$complete &&
-      sum(operands_of(evidence, call, "call")$changed) <= 1
+    turns = max(0, sum(drivers$step)[kind == "apply"], width[evidence$complete],
+                na.rm = TRUE),
+    about = all(kind != "split", !is.na(width), evidence$complete,
+                sum(operands_of(evidence, call, "call")$changed) <= 1)
   ))
 }
 
 # Where on its path the statement begins that a call is part of.
 statement_start <- function(path) {
   n <- length(path$rows)
-  blocks <- which(path$heads[-n] %in% c("{", "function", "papi.explain", loops) |
+  blocks <-
+    which(path$heads[-n] %in% c("{", "function", "papi.explain", loops) |
                     (path$heads[-n] == "if" & path$positions[-1L] > 1L))
   max(0L, blocks) + 1L
 }
