@@ -463,9 +463,15 @@ counting_notes_of <- function(run, recording, session, samples) {
     if (has_children && (session$all_threads || length(others) == 0L)) {
       note("children_unsampled", share = children)
     },
+    others_notes(recording, session, samples)
+  )
+}
+
+others_notes <- function(recording, session, samples) {
+  kinds <- recording$processes$kind[samples$process]
+  c(
     if (session$causes && !isTRUE(recording$is_unfinished) &&
-          any(samples$count[processes$kind[samples$process] == "watched"] >
-                0)) {
+          any(samples$count[kinds == "watched"] > 0)) {
       note("workers_watched")
     },
     if (session$event == "elapsed" && !session$causes &&

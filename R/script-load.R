@@ -24,8 +24,9 @@ load_any_file <- function(file, dec = NULL, machine = FALSE) {
 load_explanations <- function(path) {
   files <- list.files(path, "^rank-[0-9]{1,9}[.]json([.]recording)?$",
                       full.names = TRUE)
-  load <- function(file) tryCatch(load_any_file(file),
-                                  papi_error_file = identity)
+  load <- function(file) {
+    tryCatch(load_any_file(file), papi_error_file = identity)
+  }
   if (length(files) == 0L || !inherits(load(files[1L]), "papi_explanation")) {
     return(NULL)
   }

@@ -70,8 +70,9 @@ call_heavy <- c(
 # The share of a second in which the target was off its CPU. Its own speed
 # drifts by more than a watcher costs.
 off_cpu <- function(pid) {
-  ran <- function() scan(file.path("/proc", pid, "schedstat"), n = 1L,
-                         quiet = TRUE)
+  ran <- function() {
+    scan(file.path("/proc", pid, "schedstat"), n = 1L, quiet = TRUE)
+  }
   Sys.sleep(1)
   before <- ran()
   seconds <- seconds_of(Sys.sleep(4))
@@ -92,8 +93,9 @@ if (wanted("attach")) {
     xrprof = watched("xrprof", "-p", pid, "-F", 100, "-d", 5.5)
   ))
   print(round(apply(slowed, 1L, median) / median(slowed["alone", ]), 4L))
-  shares <- function(x) with(summary(x, "line"),
-                             tapply(share, factor(line, 1:4), sum))
+  shares <- function(x) {
+    with(summary(x, "line"), tapply(share, factor(line, 1:4), sum))
+  }
   source(exprs = parse(text = call_heavy, keep.source = TRUE))
   print(round(100 * rbind(attached = shares(papi.attach(pid, 20)),
                           within = shares(papi.explain(work(1e4)))), 1L))

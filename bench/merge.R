@@ -43,8 +43,9 @@ beside_parser("  that PAPI wrote", job(10000L, file.path(
   dirname(script), "..", "tests", "testthat", "fixtures", "papi-7-regions.json"
 )))
 for (step in 1:3) papi.region("step", runif(1e4), steps = TRUE)
-saved_regions <- function(ending) papi.save(papi.regions(),
-                                            tempfile(fileext = ending))
+saved_regions <- function(ending) {
+  papi.save(papi.regions(), tempfile(fileext = ending))
+}
 beside_parser("  of regions with steps", job(10000L, saved_regions(".json")))
 beside_parser("  as CSV, beside read.csv()", job(10000L, saved_regions(".csv")),
                 utils::read.csv)

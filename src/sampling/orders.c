@@ -12,10 +12,13 @@ void orders_write(recording *out, const orders *given) {
 static bool look_for_orders(record_type type, const void *bytes, size_t size,
                             void *data) {
   orders *const wanted = data;
-  if (type != RECORD_orders || size != sizeof *wanted ||
-      memcmp(bytes, &wanted->token, sizeof wanted->token) != 0)
+  orders found;
+  if (type != RECORD_orders || size != sizeof found)
     return true;
-  memcpy(wanted, bytes, size);
+  memcpy(&found, bytes, size);
+  if (found.token != wanted->token)
+    return true;
+  *wanted = found;
   return false;
 }
 

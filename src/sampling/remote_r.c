@@ -77,10 +77,9 @@ static bool describe(remote_r *self, uint64_t code, const orders *given) {
   const mapping *const in = loaded_find(self->code, code);
   const object_file *const object =
       in == NULL ? NULL : loaded_object(self->code, in->object);
-  export_table *const exports =
-      object == NULL || file_fingerprint(object->file) != object->fingerprint
-          ? NULL
-          : exports_read(object->file);
+  if (object == NULL || file_fingerprint(object->file) != object->fingerprint)
+    return false;
+  export_table *const exports = exports_read(object->file);
   const bool is_r = exported_address(exports, "Rf_eval") != 0 &&
                     exported_address(exports, "R_GlobalContext") != 0;
   if (is_r) {

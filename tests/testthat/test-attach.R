@@ -87,8 +87,9 @@ test_that("another build of R is read without its secrets", {
 
 test_that("a refusal names its cause", {
   skip_if_not_installed("processx")
-  cause_for <- function(pid) tryCatch(papi.attach(pid),
-                                      error = function(e) e$cause)
+  cause_for <- function(pid) {
+    tryCatch(papi.attach(pid), error = function(e) e$cause)
+  }
   other <- processx::process$new("sleep", "100")
   expect_identical(cause_for(other$get_pid()), "not_r")
   expect_identical(refusal_cause(other$get_pid(), "1")[1L], "yama")

@@ -45,9 +45,9 @@ for (name in c("chromium", "firefox")) test_that(paste("the page holds up in",
                     "jsonlite")) skip_if_not_installed(package)
   browser <- if (name == "firefox") local_firefox() else local_browser()
   folder <- withr::local_tempdir()
-  show <- function(x) open_page(browser, papi.report(x, tempfile("", folder,
-                                                                 ".html"),
-                                                     FALSE))
+  show <- function(x) {
+    open_page(browser, papi.report(x, tempfile("", folder, ".html"), FALSE))
+  }
   page <- show(long_job())
   expect_identical(page_each(page, "h1, header div"),
                    c("Explanation of job.R", "2026-01-02 03:04 UTC, on node7"))

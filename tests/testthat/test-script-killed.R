@@ -104,8 +104,7 @@ test_that("--live shows the job while it runs, and then the report", {
   )
   done <- withr::local_tempfile()
   run <- run_command(rpapi_path(), c("explain", "--live", script, done),
-                     stderr_callback = function(text,
-                                                process) file.create(done))
+                     stderr_callback = function(...) file.create(done))
   expect_match(run$stderr,
                "script.R after .*sleep[(]0.1[)].*\nTime: .*sleep[(]0.1[)]")
   expect_identical(run$status, 0L)
