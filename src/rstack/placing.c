@@ -321,15 +321,25 @@ static int find_builtin(placer *self, int outer, const primitives *running,
   return best;
 }
 
+/* A package may evaluate an argument of the user's innermost call, or one that
+ * the user's function was given. Calls between those only wait for a value,
+ * like the later stages of a pipe. */
 static int place_builtins(placer *self, int at, int anchor,
                           const primitives *running) {
   const int scope = self->frames[at].scope;
   int node = find_builtin(self, anchor != NO_NODE ? anchor : scope, running,
                           anchor != NO_NODE);
+  const placed_frame *innermost = NULL;
   for (int i = 2; i < 2 * (at + 1) && node == NO_NODE && running->n > 0; i++) {
+    const placed_frame *const frame = &self->frames[at - i / 2];
     const int site = running_call(self, at, i);
-    if (site != NO_NODE && unit_of(self, site)->package == 0)
+    if (site != NO_NODE && unit_of(self, site)->package == 0 &&
+        (innermost == NULL || innermost == frame)) {
+      innermost = frame;
       node = find_builtin(self, site, running, false);
+    }
+    if (i % 2 == 1 && frame->package == 0 && frame->scope != NO_NODE)
+      innermost = NULL;
   }
   return node != NO_NODE ? node : anchor;
 }

@@ -356,6 +356,22 @@ test_that("a call that is built at run time is not taken for its namesake", {
   }
 })
 
+test_that("a package's builtin is not taken for one in a later stage", {
+  skip_without_perf()
+  skip_if_not_installed("dplyr")
+  top_of <- function(...) {
+    c(top_call_of(list(main.R = c(
+      "suppressMessages(library(dplyr))", "d <- tibble(g = 1, w = 1e7)",
+      "total <- function(d, e) d %>% summarise(x = {{ e }})",
+      "invisible(d %>% total(1) %>% count(x, wt = x))",
+      "p <- papi.profile(event = 'task-clock', for (i in 1:3) {", ..., "})"
+    ))))
+  }
+  expect_match(top_of("tibble(g = 1:20000) %>%", "count(g, wt = g) %>%",
+                      "summarise(x = sum(n * g))"), "^main.R:9 count[(]")
+  expect_identical(top_of("total(d,", "length(1:w + 0))"), "main.R:9 1:w + 0")
+})
+
 test_that("one of equal functions is named only on evidence", {
   skip_without_perf()
   skip_if_not_installed("R6")
