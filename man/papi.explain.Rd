@@ -68,24 +68,40 @@ out over their calls and causes.\tabular{ll}{
 
 \section{Findings}{
 
-A finding is a measured pattern that takes at least 15\% of the time and 50
-milliseconds. How the code is written never raises one. There are at most
-three about the code, and none for a run of less than 0.1 seconds. \code{starved}
-is about the machine: it has no line, and comes after those.\tabular{ll}{
-   code \tab the evidence \cr
-   \code{scalar_loop} \tab the interpreter dominates a line in a loop or an apply \cr
-   \code{recursion} \tab it dominates a function that calls itself \cr
-   \code{call_overhead} \tab it dominates a library function that a loop calls \cr
-   \code{growing_object} \tab a line allocates more each time that it runs \cr
-   \code{shrinking_object} \tab it copies what is left of an object each time \cr
-   \code{repeated_copy} \tab a line duplicates an object of one size again and again \cr
-   \code{data_frame_in_loop} \tab data-frame methods are called many times \cr
-   \code{garbage_collection} \tab the collector takes 30\% of the time, and 0.25 s \cr
-   \code{repeated_allocation} \tab getting new memory dominates a line in a loop \cr
-   \code{reference_blas} \tab the time is in a BLAS that is not an optimised one \cr
-   \code{compiled_hot_spot} \tab it is in native code of your own \cr
-   \code{waiting}, \code{starved} \tab it is spent off the CPU \cr
-   \code{cache_misses}, \code{branch_misses} \tab the CPU's counters show many of those \cr
+A finding rests on measurements of a call: its share of the time, what
+repeats it and how often, and what it works on. Its function then picks the
+remedy. Where the evidence is thin there is none.
+
+It takes 0.1 seconds, and at 95\% confidence 15\% of the time; a faster way to
+do one call needs 0.25 seconds and 30\%. The calls of one loop make one
+finding. There are at most three about the code, and then perhaps \code{starved},
+which is about the machine and has no line. \link[=pbdPAPI-parallel]{Workers} have
+findings of their own.
+}
+
+\section{Remedies}{
+
+\itemize{
+\item \code{repeated_work}: the same file or query, read again and again; a computation on the same input, again and again; one file that is written over and over; a summary of \code{x[1:i]} for each i; the sum or mean of a moving window; another summary of a moving window; one matrix, solved for many right-hand sides; \code{mahalanobis()} for one row at a time; \code{quantile()}, \code{approx()} or \code{predict()} for one value at a time; multivariate normal draws, one at a time; weighted draws, one at a time; a function that is applied to the same few values; strings or dates with few distinct values.
+\item \code{call_overhead}: one statement to a database for each row; one query for each key; a file that is opened for each line; a file that is read a line at a time; elements of a sparse matrix, one at a time; many small calls of \code{lm()} or \code{glm()}; many small statistical tests; \code{cor()} for each pair of columns; a warning, message or error for each element; a string, one character at a time; JSON that is parsed a record at a time; a function of strings or dates, for one value at a time; arithmetic on dates, one at a time.
+\item \code{waiting}: \code{Sys.sleep()}; waiting for commands; waiting for anything else.
+\item \code{loading_packages}: seconds of loading packages.
+\item \code{garbage_collection}: calls of \code{gc()}; millions of small objects that stay alive.
+\item \code{linear_search}: a search among the elements so far; an element of a long list, by its name; \code{match()} or \code{\%in\%} for one key at a time; a whole column that is compared with each key; a search for the interval of each value; all the text, searched for each of many words.
+\item \code{growing_object}: a data frame that is bound to, row by row; a matrix that is bound to; a string that is added to; a set that is added to; a vector or list that is added to; \code{Reduce()} with \code{rbind()} or \code{c()}.
+\item \code{shrinking_object}: a queue that is copied for each removal.
+\item \code{large_intermediate}: a join whose rows are mostly filtered away; a sort of which one end is kept; \code{outer()} that compares all pairs to count them; a product of which only the diagonal is kept; a product with a diagonal matrix; matrices that are multiplied before a vector.
+\item \code{repeated_copy}: a large object that is copied for each change.
+\item \code{per_group_overhead}: rows of \code{.SD} for each group; \code{rowwise()}; an elementwise function for each group; the top rows of each group; distinct values of each group; a data frame for each group; \code{lag()} or \code{lead()} for each group; \code{first()} or \code{last()} of each group; quantiles of each group; arithmetic on dates for each group; \code{lm()} for each group; R code for each of many groups; \code{split()} of a data frame, and R code for each piece; \code{split()} of a data frame into many.
+\item \code{slower_method}: \code{aggregate()}; times that are parsed without a format; a regular expression that is plain text; \code{regmatches()} of many strings; R's default regular expressions on much text; \code{read.csv()} and \code{read.table()}; \code{write.csv()} and \code{write.table()}; compressed \code{saveRDS()} or \code{save()}; \code{separate()} of many rows; \code{merge()} of large data frames; \code{do.call(rbind, ...)} of many data frames; \code{unique()} or \code{duplicated()} of a data frame; \code{table()} or \code{factor()} of numbers; nested \code{ifelse()} that gives strings; \code{unlist()} that makes names; sorting strings by locale; an inverse that is only multiplied.
+\item \code{scalar_loop}: \code{sum()} or \code{mean()} of each row; \code{sd()} or \code{var()} of each row; \code{max()} or \code{min()} of each row; \code{apply()} of \code{paste()} by rows; arithmetic on one value at a time.
+\item \code{data_frame_in_loop}: cells or rows of a data frame, one at a time; a data.table, one row or key at a time; a data frame for each element; dplyr's verbs or \code{merge()} for each element.
+\item \code{recursion}: a function that calls itself very often.
+\item \code{compiled_hot_spot}: native code of your own.
+\item \code{reference_blas}: linear algebra in the reference BLAS.
+\item \code{repeated_allocation}: large objects that a loop makes anew.
+\item \code{cache_misses}: many cache misses.
+\item \code{branch_misses}: many mispredicted branches.
 }
 }
 

@@ -36,7 +36,8 @@ summary(x, by = "call", package = "mgcv")   # the calls inside an installed pack
 
 \verb{rpapi explain report.Rmd} and \code{papi.explain(rmarkdown::render("report.Rmd"))} give the document's own
 lines and the names of its chunks. In a Shiny app, the output or the reactive is named.
-\link[=pbdPAPI-profiling]{Profiles and traces} says how calls are found.
+\link[=pbdPAPI-profiling]{Profiles and traces} says how calls are found, and
+\link[=pbdPAPI-parallel]{Many processes} how workers and threads are shown.
 
 If there is no finding, look at the cause that takes most of the costliest call's time:
 \itemize{
@@ -47,8 +48,6 @@ functions and lines: see \link[=pbdPAPI-profiling]{Profiles and traces}.
 \item \code{interpreter}, inside a package: that package's R code is the cost. The printout says how to
 look there.
 \item \code{memory}: large results are being made. Make fewer intermediate objects.
-\item \code{waiting}, while child processes are busy: workers are doing the work. Explain the code of one
-worker.
 }
 }
 
@@ -76,8 +75,10 @@ one second has fewer than 200 samples, so small shares are rough.
 \item In a long run the samples are taken further apart, so memory stays bounded.
 \item Every allocation of a vector is counted, and a hundred or more a second are recorded with their
 call and size. A growing object is recognised by sizes that rise over time.
-\item The source is consulted for two things only: to rule out a finding about loops where there
-is no loop, and to word the advice.
+\item At each sample the types and sizes of a call's variables are read from memory, with whether they
+have changed and how far its loops have come. No value is recorded and no argument is forced.
+\item "The same input" needs the source and the samples to agree, and functions that are known to have no
+effects. A count of turns is "about" or "at least" what it says.
 }
 }
 
@@ -86,9 +87,9 @@ is no loop, and to word the advice.
 \item Bytes are those of R's vectors of more than 128 bytes. Smaller objects show as the cause \code{memory}
 and in the peak.
 \item The C code of R's own packages, such as stats, counts as \code{builtin}.
-\item Other threads and child processes are given as one sum of CPU time. \code{papi.profile()} has the
-calls of threads: see \link[=pbdPAPI-profiling]{Profiles and traces}.
-\item A finding is about a line, or about the lines of one loop.
+\item Functions are known by their names. One that has no remedy gets no advice, and nor does a loop inside a
+package. A process that is read from outside shows no sizes, and so gets fewer findings.
+\item Advice that shows new code after "Write" gives the same value. Check the result of any other.
 }
 }
 

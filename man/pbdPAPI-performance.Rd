@@ -79,23 +79,8 @@ Some 55 ms of that come before and after the code, so a short run has the higher
 for a profile: a native one of 0.75 s of work costs 1.07x.
 \subsection{How often papi.explain is right}{
 
-\code{bench/explain-programs.txt} has slow programs with a known guilty line, and healthy ones. They
-are model-labelled, and the rules were tuned on them, so expect less on other code.\tabular{lll}{
-   the first line and its cause are right \tab the expected finding is made \tab a healthy program gets a finding \cr
-   36 of 36 \tab 31 of 31 \tab 0 of 15 \cr
-}
-
-
-Twelve of the programs also have a version that follows the advice. It takes this share of the time:\tabular{llll}{
-   finding \tab after / before \tab finding \tab after / before \cr
-   \code{scalar_loop} \tab 0.26 \tab \code{data_frame_in_loop} \tab 0.03 \cr
-   \code{recursion} \tab 0.05 \tab \code{garbage_collection} \tab 0.17 \cr
-   \code{call_overhead} \tab 0.07 \tab \code{repeated_allocation} \tab 0.88 \cr
-   \code{growing_object} \tab 0.03 \tab \code{compiled_hot_spot} \tab 0.01 \cr
-   \code{shrinking_object} \tab 0.02 \tab \code{waiting} \tab 0.05 \cr
-   \code{repeated_copy} \tab 0.01 \tab \code{reference_blas} \tab 0.10 \cr
-}
-
+\verb{bench/run remedies} times an example of each remedy before and after its advice. The examples are
+model-written and the rules were tuned on them, so they show what advice gains, not how often it is right.
 }
 }
 
