@@ -50,7 +50,9 @@ needs no counters, no permissions and no special build of R.
 It collects garbage once before the code if \code{gcFirst} is true, and a little
 at its first use in a session, but never while the code runs. Looking at the
 variables forces no promise, runs no active binding or method, and expands no
-ALTREP object. The result has names and sizes, and no values.
+ALTREP object. The result has names and sizes, and no values. A path may
+name the one entry of a list or environment that is most of it, unless that
+name has digits or capitals and is not in your code.
 }
 \section{Variables}{
 

@@ -82,6 +82,7 @@ such as \verb{[scaled]} and \verb{[simulated]} stay.
    code \tab says that \cr
    \code{memory_unexplained} \tab much of the peak has no known holder \cr
    \code{memory_pressure} \tab an explanation's trouble is memory \cr
+   \code{memory_unfilled} \tab some of what is held is not in memory \cr
    \code{census_cut} \tab some of the memory could not be looked at \cr
 }
 }

@@ -58,7 +58,8 @@ workers, and when. \code{workers} is their number then;
 \item \code{parts}: the \code{bytes} of each \code{part} of the peak, which sum to it;
 \item \code{limit}, and its \code{limit_kind}: \code{"machine"}, \code{"cgroup"} or \code{"ulimit"}. The
 last limits the address space, of which \code{addresses} is the most seen;
-\item \code{seconds}, and the \code{ending}: \code{"finished"}, \code{"failed"} or \code{"killed"};
+\item \code{seconds}, and the \code{ending}: \code{"finished"}, \code{"killed"}, or \code{"failed"} if
+the code was left early, by an error or any other jump;
 \item \code{moments}: the \code{file}, \code{line} and \code{text} of the call that was running at
 the \code{"peak"}, at the \code{"end"}, and at the last \code{"refusal"} of a \code{request};
 \item \code{findings}: a data frame of \code{code}, \code{file}, \code{line}, the \code{name} of the

@@ -36,7 +36,8 @@ summary(x, by = "call", package = "mgcv")   # the calls inside an installed pack
 
 \verb{rpapi explain report.Rmd} and \code{papi.explain(rmarkdown::render("report.Rmd"))} give the document's own
 lines and the names of its chunks. In a Shiny app, the output or the reactive is named.
-\link[=pbdPAPI-profiling]{Profiles and traces} says how calls are found.
+\link[=pbdPAPI-profiling]{Profiles and traces} says how calls are found, and
+\link[=pbdPAPI-parallel]{Many processes} how workers and threads are shown.
 
 If there is no finding, look at the cause that takes most of the costliest call's time:
 \itemize{
@@ -47,8 +48,6 @@ functions and lines: see \link[=pbdPAPI-profiling]{Profiles and traces}.
 \item \code{interpreter}, inside a package: that package's R code is the cost. The printout says how to
 look there.
 \item \code{memory}: large results are being made. Make fewer intermediate objects.
-\item \code{waiting}, while child processes are busy: workers are doing the work. Explain the code of one
-worker.
 }
 }
 
@@ -86,8 +85,6 @@ is no loop, and to word the advice.
 \item Bytes are those of R's vectors of more than 128 bytes. Smaller objects show as the cause \code{memory}
 and in the peak.
 \item The C code of R's own packages, such as stats, counts as \code{builtin}.
-\item Other threads and child processes are given as one sum of CPU time. \code{papi.profile()} has the
-calls of threads: see \link[=pbdPAPI-profiling]{Profiles and traces}.
 \item A finding is about a line, or about the lines of one loop.
 }
 }

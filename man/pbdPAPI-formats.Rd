@@ -14,6 +14,7 @@ file is written under a temporary name and then renamed, so a failure leaves the
    PAPI's region JSON \tab C and Fortran programs \tab totals by thread and region \cr
    perf's CSV or JSON \tab \verb{perf stat -x} or \code{-j} \tab a table of counts \cr
    Rprof \tab \code{Rprof()} \tab a profile \cr
+   \code{.recording} \tab an \code{rpapi -o} that was killed (\code{docs/running.md} in the sources) \tab the result up to then \cr
 }
 
 

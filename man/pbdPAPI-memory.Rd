@@ -72,9 +72,10 @@ They sum to the resident memory. If one is large:
 \code{gc()} after you drop something large.
 \item \strong{Native memory.} Compiled code took it from \code{malloc()} or \code{new}. It stands under a variable if an
 external pointer leads to it, and else under \verb{<native>}.
-\item \strong{Kept by the allocator.} It is free, and will be used again before the process grows.
+\item \strong{Kept by the allocator.} It is free, but only for requests that fit its gaps. Some 15 MB of it are
+left from this package's own start.
 \item \strong{Copied by forks.} A worker has written to pages of its parent's, as its garbage collector does.
-\item \strong{R itself and code.} Libraries, packages, and what could not be told apart at the start.
+\item \strong{R itself and code.} Libraries, packages, some 10 MB of this one's tables and code, and what could not be told apart at the start.
 \item \strong{Unexplained.} The peak came after the last look at the variables, or the allocator is unknown.
 }
 }
