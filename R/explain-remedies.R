@@ -210,8 +210,8 @@ size_remedies <- list(
       "before it is joined."),
       c(join_functions, "filter", "subset", "[", "&", names(search_kinds)),
     evidence = paste("{call_labels(joined$name)} makes",
-                     "{count_text(joined$made)} rows from at most",
-                     "{count_text(joined$given)}, and a filter follows.")
+                     "{format_count(joined$made)} rows from at most",
+                     "{format_count(joined$given)}, and a filter follows.")
   ),
   copying = remedy(
     "repeated_copy", "a large object that is copied for each change",

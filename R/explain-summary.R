@@ -387,7 +387,7 @@ print.papi_explanation <- function(x, n = 4, ...) {
     if (length(inside)) c("", inside),
     switch(x$verdict,
       findings = finding_lines(x$findings),
-      nothing = c("", "Nothing stands out."),
+      nothing = c("", no_advice),
       too_short = c("", paste("The run was too short to tell. Give it a larger",
                               "input, or use papi.mark()."))
     ),
@@ -395,6 +395,8 @@ print.papi_explanation <- function(x, n = 4, ...) {
   ))
   invisible(x)
 }
+
+no_advice <- "No known remedy fits what was measured."
 
 # Okabe and Ito's colours, which differ without colour vision too.
 cause_colours <- c(

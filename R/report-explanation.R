@@ -6,7 +6,7 @@ findings_html <- function(x, listing) {
     return(element("p", if (x$verdict == "too_short") {
       "The run was too short to tell. Explain a longer one."
     } else {
-      "Nothing stands out."
+      no_advice
     }))
   }
   code <- trimws(source_text(x$profile, findings$file, findings$line))

@@ -12,7 +12,8 @@ tables for programs.
 \section{From slow to fast}{
 \enumerate{
 \item Explain the code, on an input that takes a second or more.
-\item Follow the first finding. Findings are in the order of the time at stake.
+\item Follow the first finding. They are in the order of the time at stake, which covers all the calls
+that a remedy removes, and not the time in which R had no CPU. That is the last finding, \code{starved}.
 \item Explain it again, and give both results to \code{papi.compare()}. It shows which lines and causes
 changed. For two scripts, \verb{rpapi compare before.R after.R} gives the gain with an interval.
 \item To keep the gain, put a budget of \code{"bytes-allocated"} or of instructions into a test with
@@ -28,12 +29,14 @@ The first two lines split the elapsed time by cause, and give the memory used. T
 calls as you wrote them: a stage of a pipe, an argument of \code{mutate()}, one of two calls on a line. A
 call is marked in its line if that holds others too. Under it stand its own causes and what it spends
 its time in. For example, \verb{in solve() > dtrsm_} names an R function and the native function below
-it. The findings come last, each with its evidence and what to try.
+it. The findings come last, each with its evidence and what to try. Strings outside the costly calls
+are shown as \verb{***}, since they may be keys; \code{source = "all"} shows them.
 
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{summary(x, by = "call")                     # all of your calls
 summary(x, by = "call", package = "mgcv")   # the calls inside an installed package
 }\if{html}{\out{</div>}}
 
+After \verb{rpapi explain -o x.json script.R}, get \code{x} with \code{papi.load("x.json")}.
 \verb{rpapi explain report.Rmd} and \code{papi.explain(rmarkdown::render("report.Rmd"))} give the document's own
 lines and the names of its chunks. In a Shiny app, the output or the reactive is named.
 \link[=pbdPAPI-profiling]{Profiles and traces} says how calls are found, and

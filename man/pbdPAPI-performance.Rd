@@ -84,6 +84,37 @@ model-written and the rules were tuned on them, so they show what advice gains, 
 }
 }
 
+\section{Memory}{
+\verb{bench/run memory} has these. The costs were taken while other jobs kept both cores busy. They are the
+least CPU time of three runs, with the making of the result, and vary by a tenth or more.\tabular{lllll}{
+   \code{papi.memory()} of \tab the code alone \tab time \tab its peak alone \tab peak \cr
+   churn of large vectors \tab 1.6 s \tab 1.18x \tab 138 MB \tab 1.07x \cr
+   churn of 8 kB vectors \tab 2.9 s \tab 1.02x \tab 126 MB \tab 1.12x \cr
+   churn of small vectors \tab 6.7 s \tab 1.15x \tab 138 MB \tab 1.13x \cr
+   3 million live lists \tab 4.0 s \tab 1.33x \tab 804 MB \tab 1.02x \cr
+   4 million live strings \tab 5.5 s \tab 1.37x \tab 641 MB \tab 1.03x \cr
+   1 million live numbers \tab 0.9 s \tab 1.45x \tab 185 MB \tab 1.10x \cr
+   10 million live numbers \tab 15 s \tab 1.14x \tab 959 MB \tab 1.03x \cr
+}
+
+
+Some 0.2 s and 10 to 20 MB are the same in every run. Most of the rest is the last census.\tabular{ll}{
+   live bytes by line, against the known \tab ratio \cr
+   Large vectors; vectors of 8 kB \tab 1.000 \cr
+   Small lists; strings \tab 1.001 \cr
+   Small objects that two lines put into one variable \tab 0.92 to 1.04 \cr
+   Native blocks of 8 MB; of 100 bytes \tab 1.000; 0.97 \cr
+   Eight kinds of variable, against lobstr \tab 1.000 \cr
+}
+
+
+\code{bench/memory-programs.txt} has 20 programs with a known holder and 10 healthy ones, all model-labelled.
+At the first try, the line and the variable were right in 17 of the 20, and one healthy program got a
+finding. The code was then mended on them, so the present 18 of 20 and no finding say less. In the other
+two the line is right, but the holder is \verb{<native>} for Arrow's tables, and \verb{<preserved>} for
+connections. The program with Arrow was run in R 4.5.
+}
+
 \section{papi.mark}{
 \tabular{llll}{
    operation \tab cost \tab peer \tab ratio \cr
