@@ -7,7 +7,7 @@
 #' * `findings`: a data frame of those, by the time at stake: `code`,
 #'   `file`, `line`, `share` of the time, `evidence`, `advice`, `seconds`, and
 #'   the `name` of the function;
-#' * `verdict`: `"findings"`, `"nothing"` if nothing stands out, or
+#' * `verdict`: `"findings"`, `"nothing"` if no remedy fits, or
 #'   `"too_short"` to tell;
 #' * `peak_memory` and `bytes`: the most that was resident, and all that R
 #'   allocated for vectors, in bytes. If R had a higher peak before, the first

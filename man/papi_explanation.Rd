@@ -70,7 +70,7 @@ An explanation is a list of plain data:
 \item \code{findings}: a data frame of those, by the time at stake: \code{code},
 \code{file}, \code{line}, \code{share} of the time, \code{evidence}, \code{advice}, \code{seconds}, and
 the \code{name} of the function;
-\item \code{verdict}: \code{"findings"}, \code{"nothing"} if nothing stands out, or
+\item \code{verdict}: \code{"findings"}, \code{"nothing"} if no remedy fits, or
 \code{"too_short"} to tell;
 \item \code{peak_memory} and \code{bytes}: the most that was resident, and all that R
 allocated for vectors, in bytes. If R had a higher peak before, the first
