@@ -9,6 +9,9 @@ most_calls <- 20L
 # good program looks like. It must be much of a run that is not short.
 least_method <- c(share = 0.3, seconds = 0.25)
 
+# Any script takes a moment to load its packages.
+least_loading <- c(share = 0.3, seconds = 2)
+
 measured_codes <- c("compiled_hot_spot", "cache_misses", "branch_misses")
 
 no_findings <- data.frame(
@@ -87,7 +90,7 @@ finding_key <- function(id, x) {
     "pieces"
   } else if (x$kind == "recursion") {
     paste("recursion", x$at$name)
-  } else if (id %in% names(method_remedies) || x$kind == "none") {
+  } else if (id %in% c("loading", names(method_remedies)) || x$kind == "none") {
     id
   } else {
     paste("repeater", c(wide, list(x$repeater))[[1L]]$row)
@@ -114,8 +117,8 @@ is_worth_telling <- function(parts, samples) {
     share <- lower_bound(share, length(unique(samples$time)))
   }
   is_method <- id %in% names(method_remedies) && !code %in% measured_codes
-  all(c(share, seconds) >=
-        if (is_method) least_method else c(least_share, least_stake))
+  least <- if (is_method) least_method else c(least_share, least_stake)
+  all(c(share, seconds) >= if (id == "loading") least_loading else least)
 }
 
 # Of the remedies that matter most, the most specific leads.

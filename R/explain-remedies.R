@@ -81,10 +81,9 @@ outside_remedies <- list(
     c("Faster R code will not help. Make fewer and larger requests, keep their",
       "results, or overlap them."), at_stake = "waiting"
   ),
-  # Any script takes a moment for that.
   loading = remedy(
     "loading_packages", "seconds of loading packages",
-    ~ doing("loading") >= 0.5 && seconds >= 2,
+    ~ doing("loading") >= 0.5,
     c("Load only the packages that this run uses, each where it is first",
       "needed; or do more of the work in one R process.")
   ),

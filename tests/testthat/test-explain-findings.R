@@ -34,6 +34,16 @@ test_that("a function of which nothing is known gets no advice", {
                          lines = with_line("library(stats)")), 0L)
 })
 
+test_that("the seconds of loading several packages add up", {
+  loaded_in <- function(seconds) {
+    found_in(c("interpreter: work job.R:3; library; f" = seconds / 2,
+               "interpreter: work job.R:6; library; f" = seconds / 2),
+             lines = replace(job_lines, c(3L, 6L), "library(stats)"))
+  }
+  expect_length(loaded_in(1.5), 0L)
+  expect_identical(loaded_in(3), "loading_packages")
+})
+
 test_that("a share must be enough at its lower bound", {
   of_all <- function(seconds) {
     found_in(c("interpreter: work job.R:3" = 0.18,
