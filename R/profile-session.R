@@ -116,8 +116,8 @@ require_free_sampler <- function() {
   is_live <- identical(owner, globalenv()) ||
     any(vapply(sys.frames(), identical, NA, owner))
   if (is_live && profiling$pid == Sys.getpid() && .Call(C_profile_is_open)) {
-    stop_papi("state", "A profile or an explanation is being taken already. ",
-              "Let that one end first.")
+    stop_papi("state", "A profile, an explanation or papi.memory() is ",
+              "running already. Let that one end first.")
   }
   .Call(C_profile_close)
 }

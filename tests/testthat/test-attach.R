@@ -61,7 +61,7 @@ test_that("an idle server gets no finding, and cannot drive a terminal", {
   skip_unless_readable()
   skip_if_not_installed("later")
   target <- local_target(
-    "assign('big\\033[2J', numeric(1e6))",
+    "assign('big\\033[2J', numeric(1e6)); later::run_now()",
     "`serve\\033[2J` <- function() later::run_now(100)",
     "cat('ready\\n'); `serve\\033[2J`()"
   )

@@ -257,3 +257,8 @@ test_that("an explanation names the call at its peak, and tells of pressure", {
   x$peak_memory <- 0.9 * min(memory_bounds())
   expect_true("memory_pressure" %in% codes_of(with_memory_note(x)))
 })
+
+test_that("a saved result prints on one screen", {
+  x <- papi.load(test_path("fixtures", "format-3", "memory.json"))
+  expect_snapshot(print(x))
+})
