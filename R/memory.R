@@ -136,17 +136,19 @@ memory_settings <- function(thorough = FALSE) {
 # The most that `origin`'s code has alive beyond what there was at its start, in
 # whole megabytes. The first run loads and compiles what it needs.
 added_peak <- function(origin) {
-  last <- list(weighing$last, profiling$last)
-  on.exit({
-    weighing$last <- last[[1L]]
-    profiling$last <- last[[2L]]
-  })
-  for (run in 1:2) {
-    session <- leniently(do.call(new_profile_session, memory_settings(TRUE)))
-    set.seed(1L, "Mersenne-Twister", "Inversion", "Rejection")
-    x <- run_profile(session, final_frame(origin), TRUE,
-                     list(read = FALSE, source = "costly"))$memory
+  last <- profiling$last
+  on.exit(profiling$last <- last)
+  settings <- memory_settings(TRUE)
+  settings$variant$build <- function(recording, session, run, complete) {
+    evidence <- census_evidence(recording, session$origin)
+    alive <- rowSums(evidence$parts[, c("live", "native"), drop = FALSE])
+    list(alive = alive[evidence$censuses$process == 1L])
   }
-  alive <- rowsum(x$timeline$bytes, x$timeline$time)
+  for (run in 1:2) {
+    session <- leniently(do.call(new_profile_session, settings))
+    set.seed(1L, "Mersenne-Twister", "Inversion", "Rejection")
+    alive <- run_profile(session, final_frame(origin), TRUE,
+                         list(read = FALSE, source = "costly"))$alive
+  }
   1e6 * ceiling(max(alive - alive[1L], 1) / 1e6)
 }

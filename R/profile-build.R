@@ -43,6 +43,7 @@ profile_from_recording <- function(recording, session, run, complete) {
                            recording$stacks$stack[collector])
   timed <- session$event == "elapsed"
   counts <- profile_counts(recording, samples, session, run)
+  if (!timed) samples$count <- within_window(samples, counts$count)
   # Where R's thread waited tells what the workers work for.
   samples <- table_rows(samples, samples$stack > 0L & (
     samples$count > 0 | (samples$is_wait & samples$process == 1L)
@@ -109,6 +110,18 @@ profile_from_recording <- function(recording, session, run, complete) {
        plain_blas = recording$objects$path[recording$objects$plain],
        syntax = shown$syntax, operands = operands,
        pools = pools, job = job_facts(recording, session, marks, merged$frames))
+}
+
+# The sampler starts before the window opens, so its first sample may hold more
+# than the `total` does.
+within_window <- function(samples, total) {
+  first <- which(samples$count > 0 & samples$thread == 1L &
+                   samples$process == 1L)[1L]
+  excess <- sum(samples$count) - total
+  if (is.na(first) || !isTRUE(excess > 0)) {
+    return(samples$count)
+  }
+  replace(samples$count, first, max(samples$count[first] - excess, 1))
 }
 
 no_start <- data.frame(stack = 0L, native = 0L, thread = 1L, process = 1L,

@@ -166,6 +166,9 @@ recorded_processes <- function(met, usage, samples, name) {
   processes <- table_rows(ranked, !duplicated(ranked$id))
   processes$name <- one_line(name(processes$name))
   processes$kind <- roles[processes$role + 1]
+  processes$was_there <-
+    processes$kind %in% c("main", "asked", "watched", "earlier")
+  processes$kind[processes$kind == "earlier"] <- "command"
   processes <- table_rows(processes, processes$kind != "command" | !(
     processes$name == "onlooker" |
       (processes$name %in% shells & processes$pid %in% processes$parent)
@@ -175,7 +178,7 @@ recorded_processes <- function(met, usage, samples, name) {
     values[rows][match(processes$id, id[rows])]
   }
   # What a worker had used before the job began is not the job's.
-  was_there <- processes$kind %in% c("main", "asked", "watched")
+  was_there <- processes$was_there
   used <- function(field) {
     least <- extreme(usage[[field]], usage$process, -1)
     extreme(usage[[field]], usage$process) - ifelse(was_there, least, 0)
@@ -193,6 +196,9 @@ recorded_processes <- function(met, usage, samples, name) {
     received = used("received"), messages = used("messages")
   ))
   processes[] <- lapply(processes, function(x) replace(x, is.na(x), NA))
+  # An earlier command that does nothing meanwhile is no part of the job.
+  processes <- table_rows(processes, processes$kind != "command" | !was_there |
+                            first_known(processes$cpu, 0) >= 0.01)
   table_rows(processes, order(processes$kind != "main", processes$start))
 }
 

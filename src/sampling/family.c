@@ -63,7 +63,8 @@ static void meet(family *self, const sample_writer *writer,
     return;
   const bool is_new = one == self->members + self->n;
   if (is_new || strcmp(one->facts.name, facts->name) != 0)
-    (void)record_process(writer, facts, ROLE_command);
+    (void)record_process(writer, facts,
+                         self->has_looked ? ROLE_command : ROLE_earlier);
   self->n += is_new;
   one->facts = *facts;
   one->is_there = true;
@@ -94,6 +95,7 @@ void family_look(family *self, const sample_writer *writer) {
       *one = self->members[--self->n];
     }
   }
+  self->has_looked = true;
   const int64_t rest_ns =
       REST_PER_LOOK * (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
   self->next_ns = now_ns + (rest_ns > LEAST_GAP_NS ? rest_ns : LEAST_GAP_NS);

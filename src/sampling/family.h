@@ -13,6 +13,7 @@
   X(started) /* an R that joined the job as it started */                      \
   X(asked)   /* a worker of a cluster that was asked to sample itself */       \
   X(watched) /* a worker that was read from outside */                         \
+  X(earlier) /* a descendant that was there at the first look */               \
   X(command) /* any descendant, unless it has one of the roles above too */
 // clang-format on
 #define ROLE_MEMBER(name) ROLE_##name,
@@ -41,6 +42,7 @@ enum { MOST_RELATIVES = 1024 };
 typedef struct {
   pid_t root;
   int64_t next_ns;
+  bool has_looked;
   int n;
   struct relative {
     process_facts facts;

@@ -62,9 +62,12 @@ static pid_t hooked_fork(void) {
   return listener->fork_worker();
 }
 
+/* Only a fork's own call is passed on, so this library does not import it. */
+static void (*end_fork)(int);
+
 static void hooked_exit(int status) {
   listener->worker_exits();
-  _exit(status);
+  end_fork(status);
 }
 
 static ssize_t counted(ssize_t size, bool is_sent) {
@@ -110,19 +113,21 @@ static void *hooked_dlopen(const char *path, int mode) {
 
 static void redirect(bool to_hooks) {
   static const char FORKS[] = "/parallel.so", SOCKETS[] = "/internet.so";
-  const redirection all[] = {{HOOK(pthread_create, hooked_create)},
-                             {HOOK(dlopen, hooked_dlopen), .within = r_address},
-                             {HOOK(fork, hooked_fork), .library = FORKS},
-                             {HOOK(_exit, hooked_exit), .library = FORKS},
-                             {HOOK(write, hooked_write), .library = FORKS},
-                             {HOOK(read, hooked_read), .library = FORKS},
-                             {HOOK(send, hooked_send), .library = SOCKETS},
-                             {HOOK(recv, hooked_recv), .library = SOCKETS}};
+  const redirection all[] = {
+      {HOOK(pthread_create, hooked_create)},
+      {HOOK(dlopen, hooked_dlopen), .within = r_address},
+      {HOOK(fork, hooked_fork), .library = FORKS},
+      {"_exit", (uintptr_t)end_fork, (uintptr_t)hooked_exit, .library = FORKS},
+      {HOOK(write, hooked_write), .library = FORKS},
+      {HOOK(read, hooked_read), .library = FORKS},
+      {HOOK(send, hooked_send), .library = SOCKETS},
+      {HOOK(recv, hooked_recv), .library = SOCKETS}};
   imports_redirect(all, sizeof all / sizeof *all, to_hooks);
 }
 
 void program_hooks_install(const program_listener *wanted, uint64_t r_code) {
   pin_own_code();
+  *(void **)&end_fork = dlsym(RTLD_DEFAULT, "_exit");
   listener = wanted;
   r_address = (uintptr_t)r_code;
   installed = true;

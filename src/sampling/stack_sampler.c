@@ -386,6 +386,10 @@ static bool begin(void) {
   (void)read_process(0, &self.facts);
   writer->process = record_process(writer, &self.facts, self.role);
   relatives.n = 0;
+  relatives.next_ns = 0;
+  relatives.has_looked = false;
+  if (spec->all_threads)
+    family_look(&relatives, writer);
   program_traffic = (traffic){0};
   self.usage_ns = clock_ns(CLOCK_MONOTONIC);
   if (self.role != ROLE_fork)

@@ -100,8 +100,15 @@ test_that("a profile has the events of forks, and none of them is lost", {
 })
 
 test_that("a command is named with its time, and other threads by their call", {
+  skip_if_not_installed("processx")
+  earlier <- processx::process$new("perl", stdout = "|", c(
+    "-e", "1 until (times)[0] > 0.2; $| = 1; print qq(ready\\n); sleep 100"
+  ))
+  withr::defer(earlier$kill())
+  earlier$poll_io(6e4)
   x <- papi.explain(system("sleep 0.3"))
   expect_printed(x, "Commands: sleep [23]")
+  expect_lt(x$others_seconds, 0.1)
   expect_identical(summary(x, "process")$role, c("main", "command")[
     order(-x$profile$processes$busy)
   ])
@@ -170,7 +177,9 @@ test_that("the ranks of a job fold into one explanation", {
   x <- papi.load(folder)
   expect_identical(summary(x, "line")$line[1L], 4L)
   expect_equal(sum(summary(x, "cause")$seconds), x$seconds)
-  expect_near(summary(x, "process")$busy, c(0.9, 0.3), 0.15)
+  # The tasks go by the clock. A rank's start is busy too, and may be slow.
+  expect_near(with(summary(x, "line"), sum(seconds[line %in% 4L])), 0.6, 0.1)
+  expect_true(all(summary(x, "process")$busy > c(0.85, 0.28)))
   expect_true("imbalance" %in% x$findings$code)
   expect_note(x, "ranks_folded")
   expect_identical(papi.load(papi.save(x, file.path(folder, "all.json"))), x)

@@ -140,18 +140,18 @@ test_that("a large intermediate is found, and a large result is not one", {
 })
 
 test_that("looking changes nothing, and a result holds no value", {
-  env <- new.env()
+  guarded <- new.env()
   touched <- 0
-  delayedAssign("lazy", touched <- touched + 1, assign.env = env)
-  makeActiveBinding("active", function() touched <<- touched + 1, env)
-  env$compact <- 1:1e9
-  env$secret <- rep(paste0("hunter", 2), 1e6)
+  delayedAssign("lazy", touched <- touched + 1, assign.env = guarded)
+  makeActiveBinding("active", function() touched <<- touched + 1, guarded)
+  guarded$compact <- 1:1e9
+  guarded$secret <- rep(paste0("hunter", 2), 1e6)
   set.seed(1L)
   before <- list(.Random.seed, options())
   x <- papi.memory(kept <- numeric(1e6))
   expect_identical(touched, 0)
   expect_identical(list(.Random.seed, options()), before)
-  expect_ratio(variable_of(x, "env")$bytes[1L], 8e6, 0.02)
+  expect_ratio(variable_of(x, "guarded")$bytes[1L], 8e6, 0.02)
   expect_length(grepRaw("hunter2", serialize(x, NULL)), 0L)
   expect_identical(papi.last.memory(), x)
   expect_identical(without_keys(c("a > K3y$terms", "a > environment > X1$B"),

@@ -52,10 +52,10 @@ for (name in c("chromium", "firefox")) test_that(paste("the page holds up in",
   expect_identical(page_each(page, "h1, header div"),
                    c("Explanation of job.R", "2026-01-02 03:04 UTC, on node7"))
   expect_identical(page_each(page, "#source mark"),
-                   c("first(i)", "second(i)", "last(x)"))
+                   c("c(y, i)", "second(i)", "last(x)"))
   expect_identical(page_each(page, "#findings p a"), "w.c:1")
   expect_match(page_each(page, ".peak-label"),
-               "Peak: 100 MB .* in first[(]i[)] at job.R:3")
+               "Peak: 100 MB .* in c[(]y, i[)] at job.R:3")
 
   # A link leads to the code with its figures, at any width, and Back returns.
   for (width in c(390L, 896L, 1280L)) {

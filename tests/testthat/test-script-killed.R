@@ -30,7 +30,7 @@ test_that("each way to die is told, with its call, and the status is passed on",
     x <- papi.load(file)
     expect_match(with(papi.notes(x), text[code == "script_killed"]),
                  ending[[3L]])
-    expect_gt(with(summary(x, "line"), seconds[line %in% 4L]), 0.1)
+    expect_gt(with(summary(x, "call"), seconds[name == "Sys.sleep"]), 0.1)
     expect_match(run$stderr, "Sys.sleep[(]0.3[)]")
     expect_false(file.exists(paste0(file, ".recording")))
   }
