@@ -325,12 +325,13 @@ call_details <- function(row, call) {
   )
 }
 
-# On one line, or with the last of the `parts` on a line of its own.
+# As many of the `parts` on each line as fit.
 packed <- function(parts, width) {
-  lines <- paste(parts, collapse = "; ")
-  if (length(parts) > 1L && nchar(lines, "width") > width) {
-    lines <- c(paste(utils::head(parts, -1L), collapse = "; "),
-               utils::tail(parts, 1L))
+  lines <- utils::head(parts, 1L)
+  for (part in parts[-1L]) {
+    joined <- paste(lines[length(lines)], part, sep = "; ")
+    lines <- if (nchar(joined, "width") > width) c(lines, part) else
+      replace(lines, length(lines), joined)
   }
   shorten(lines, width)
 }
