@@ -75,7 +75,8 @@ external pointer leads to it, and else under \verb{<native>}.
 \item \strong{Kept by the allocator.} It is free, but only for requests that fit its gaps. Some 15 MB of it are
 left from this package's own start.
 \item \strong{Copied by forks.} A worker has written to pages of its parent's, as its garbage collector does.
-\item \strong{R itself and code.} Libraries, packages, some 10 MB of this one's tables and code, and what could not be told apart at the start.
+\item \strong{R itself and code.} Libraries, packages, some 10 MB of this one's tables and code, and what could
+not be told apart at the start.
 \item \strong{Unexplained.} The peak came after the last look at the variables, or the allocator is unknown.
 }
 }
@@ -107,6 +108,8 @@ that \code{realloc()} enlarges counts in full each time.
 \item A census takes about as long as a full garbage collection, so they are spaced to cost a few percent.
 They come closer within 30\% of the limit. A job with millions of live objects that is killed far from
 its limit may have grown fourfold since the last one.
+\item If the peak is within about a tenth of a census, that census stands for it. A vector that lived only
+in between then shows as garbage.
 \item An allocator that maps its own memory, as Arrow's does, is not followed. Its growth is charged to the
 calls that were running, under \verb{<native>}.
 \item What compiled code allocated before the run counts as R itself. Programs other than R do not count.

@@ -11,7 +11,27 @@ A page of the manual.
 no change to it and no permission: those of \code{mclapply()}, socket clusters, foreach, future, furrr, mirai,
 callr, and \code{Rscript} under \code{system()}.
 
-\if{html}{\out{<div class="sourceCode">}}\preformatted{JOB
+\if{html}{\out{<div class="sourceCode r">}}\preformatted{simulate <- function(n) \{
+  replicate(n, coef(lm(mpg ~ wt, mtcars[sample(32, replace = TRUE), ]))[2])
+\}
+slopes <- parallel::mclapply(c(3000, 1000), simulate, mc.cores = 2)
+}\if{html}{\out{</div>}}
+
+\if{html}{\out{<div class="sourceCode">}}\preformatted{$ rpapi explain job.R
+Time: 1.7 s, 51\% interpreter, 25\% memory, 19\% builtin, 3\% copy.
+Memory: 78.1 MB at its peak, 52.5 MB allocated.
+Other threads and processes: 2.62 s of CPU time in all.
+Workers: 2 at once, and 79\% of their time was used. Balance could gain at most
+332 ms.
+...
+1. call_overhead at job.R:2: 94\% of the time
+...
+2. imbalance at job.R:4: 20\% of the time
+   The busiest worker has 1.66 s of tasks. Shared evenly among 2, they would
+   take 1.32 s.
+   Try: Cut the work into more pieces, put the longest first, and hand them
+   out as workers come free: mc.preschedule = FALSE, parLapplyLB(), or
+   scheduling = Inf.
 }\if{html}{\out{</div>}}
 
 Causes still sum to the elapsed time. The time in which R waits for its workers is shared out over

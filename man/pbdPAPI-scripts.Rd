@@ -50,6 +50,7 @@ the file works too, but starts an extra R to find the package.
 \code{rpapi --help} lists the commands and their options. The commands are:
 \itemize{
 \item \verb{rpapi explain SCRIPT} runs the script, and \link[=pbdPAPI-explaining]{says why it is slow} and where.
+\item \verb{rpapi memory SCRIPT} runs it, and says what holds the memory (\code{docs/memory.md} in the sources).
 \item \verb{rpapi stat SCRIPT} runs it, and counts it in all, by statement and by region. Without \code{-e}, the events
 are those of \code{PAPI_EVENTS}, or else those of \code{papi.stat()}. \verb{-r N} runs it N times, and gives each
 total's median and 95\% interval.

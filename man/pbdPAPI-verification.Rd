@@ -95,8 +95,9 @@ in C, C++ and Fortran; that waits have their full time; that each kind of work g
 that Go, the JVM and Python run unharmed.
 \item \strong{The reader of R's stack} agrees with \code{sys.calls()} on random programs, compiled and not, on R 4.2
 to 4.6 (\code{tools/check-reader}) and on the emulated arm64. It is fuzzed under the sanitizers.
-\item \strong{Not checked:} sampling by a physical counter, and the findings \code{cache_misses} and
-\code{branch_misses} on real misses.
+\item \strong{Attaching} is tested under each of Yama's scopes on the emulated arm64.
+\item \strong{Not checked:} sampling by a physical counter; the findings \code{cache_misses} and \code{branch_misses} on
+real misses; attaching into a real container or under seccomp; and a kill at a cgroup's memory limit.
 }
 }
 
