@@ -53,34 +53,49 @@ Instructions that \code{system.epc(NULL, "PAPI_TOT_INS")} counts on the emulated
 Profiling costs less than the machine drifts. So the profiled code and the same code alone run at
 once, in two forks on one CPU, and the ratio is that of their CPU times. It covers the whole call:
 setting up, sampling, and making the result.\tabular{lll}{
-   operation \tab on 2.5 s of model fits \tab on 10 s \cr
-   \code{papi.profile()} at its defaults \tab 1.029x \tab 1.018x \cr
-   of page faults \tab 1.024x \tab  \cr
-   of elapsed time \tab 1.037x \tab  \cr
-   with \code{native = TRUE} \tab 1.041x \tab 1.023x \cr
-   with \verb{native = TRUE, threads = "all"} \tab 1.043x \tab  \cr
-   \code{Rprof()}, for comparison \tab 1.011x \tab  \cr
+   operation \tab the code alone \tab ratio \cr
+   \code{papi.profile()} of model fits \tab 2.1 s \tab 1.07x \cr
+   four times as many \tab 7.8 s \tab 1.04x \cr
+   of page faults \tab 2.0 s \tab 1.06x \cr
+   with \code{native = TRUE} \tab 2.1 s \tab 1.08x \cr
+   \code{papi.explain()} of model fits \tab 1.2 s \tab 1.19x \cr
+   four times as many \tab 3.5 s \tab 1.11x \cr
+   a scalar loop \tab 5.3 s \tab 1.05x \cr
+   millions of small vectors \tab 2.9 s \tab 1.15x \cr
 }
 
 
-A profile that takes no sample costs 1.013x: R runs more slowly with its profiler on. Each sample adds
-about 0.2 ms. The first hundred come 8 ms apart so that a short run has enough; a longer \code{period}
-costs less. Naming the frames of a native profile of 10 s of Matrix takes 35 ms.\tabular{lll}{
-   \code{papi.explain()} of \tab the code alone \tab ratio \cr
-   model fits \tab 1.1 s \tab 1.13x \cr
-   four times as many \tab 4.4 s \tab 1.07x \cr
-   a scalar loop \tab 5.4 s \tab 1.04x \cr
-   millions of small vectors \tab 3.5 s \tab 1.10x \cr
-   a growing vector \tab 2.0 s \tab 1.07x \cr
-}
-
-
-Some 55 ms of that come before and after the code, so a short run has the higher ratio. The same holds
-for a profile: a native one of 0.75 s of work costs 1.07x.
+The other core was busy for these. Some 0.1 s comes before and after the code, so a short run has the
+higher ratio. A longer \code{period} costs less.
 \subsection{How often papi.explain is right}{
 
-\verb{bench/run remedies} times an example of each remedy before and after its advice. The examples are
-model-written and the rules were tuned on them, so they show what advice gains, not how often it is right.
+The programs and their keys are model-labelled, and were written without sight of the rules. Each was run
+once, on a busy machine. A model then followed the first advice, as someone would who knew no more.\tabular{ll}{
+   programs \tab outcome \cr
+   30 slow ones \tab The guilty line and call came first in 29 \cr
+   40 other slow ones \tab The advice led to the same value, 4 times as fast or more, in 37. In two of those it left out a small step. Three got no advice, and none got wrong advice \cr
+   Their 40 fixed versions \tab No finding \cr
+   20 healthy ones \tab Two true findings, and one that blamed the wrong stage of a pipe \cr
+   20 other healthy ones, with that fault mended \tab One true finding, and no false one \cr
+}
+
+
+Two calls whose times are 3 : 1 read 2.97 to 3.01 in 19 forms of code (\verb{bench/run calls}).
+\verb{bench/run remedies} times an example of each remedy before and after its advice. The rules were tuned on
+those examples, so they show what advice gains, not how often it is right.
+}
+}
+
+\section{Workers and running processes}{
+\verb{bench/run jobs} has these.\tabular{ll}{
+   operation \tab result \cr
+   \code{papi.explain()} of 4 s on two forks; on two socket workers \tab 1.28x; 1.08x the elapsed time, which varies by a fifth between runs \cr
+   Workers that are busy 3 : 1, of seven kinds \tab 2.6 to 3.05, on a busy machine \cr
+   Analysing 20, 200 and 5,000 forks \tab 81, 97 and 371 ms \cr
+   Slow-down of an attached process; under xrprof \tab 1.016x; 1.023x \cr
+   Shares of lines, attached against in-process \tab within 1.4 points \cr
+   \verb{rpapi dump}, against starting \code{Rscript} \tab 1.3x \cr
+   100 killed scripts; 100 killed watchers \tab At most 34 ms lost; no process left stopped \cr
 }
 }
 
@@ -134,7 +149,7 @@ The workload is a loop of \code{subset()} and \code{rbind()} on a small data fra
    counting instructions \tab 1.2 s \tab bare callgrind \tab 0.96x \cr
    the same \tab  \tab cachegrind without caches \tab 2.7x \cr
    counting cache misses \tab 3.2 s \tab callgrind with the same caches \tab 0.93x \cr
-   an empty measurement, in a worker that is warm \tab 0.32 s \tab pbdPAPI 1.0.0 \tab 0.45x \cr
+   an empty measurement, in a worker that is warm \tab 0.32 s \tab  \tab  \cr
 }
 }
 
