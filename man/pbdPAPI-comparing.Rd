@@ -4,14 +4,8 @@
 \alias{pbdPAPI-comparing}
 \title{Comparing and gating}
 \description{
-\itemize{
-\item \code{papi.mark()} compares expressions in one session.
-\item \code{papi.compare()} compares two results, also from other sessions or languages.
-\item \verb{rpapi compare} compares two scripts: see \link[=pbdPAPI-scripts]{Regions and scripts}.
-\item \code{papi.roofline()} compares numerical code with what the machine can do: see
-\link[=pbdPAPI-explaining]{Explaining slow code}.
-\item \code{expect_counts()} and \code{expect_counts_stable()} fail a test when code gets costlier.
-}
+Which version is better? You can compare expressions, scripts or saved results, and then keep the gain
+with a test.
 }
 \section{Expressions in one session}{
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{m <- matrix(runif(1e5), 100)
@@ -20,32 +14,39 @@ summary(x, relative = TRUE)
 plot(x)
 }\if{html}{\out{</div>}}
 
-Each expression runs twice to warm up, and their results must be equal. Then the expressions take
-turns, and the result has a row of medians for each. \code{?papi.mark} has the details.\tabular{ll}{
-   for \tab write \cr
-   any events, however many \tab \code{events = c("instructions", "PAPI_L1_DCM")} \cr
-   results that differ \tab \code{check = FALSE} \cr
-   growing inputs \tab \verb{sweep = list(n = 10^(3:5)), setup = v <- runif(n)} \cr
-   code that changes its input \tab \code{setup_each = d <- copy(original)} \cr
-   the same, on what it leaves behind \tab \code{warm = TRUE} \cr
-   a list of expressions \tab \code{exprs = alist(sum(x), mean(x))} \cr
-   a machine without counters \tab \code{papi.simulate(papi.mark(...))} \cr
-   every iteration \tab \code{as.data.frame(x, samples = TRUE)} \cr
-   times to the nanosecond \tab \code{knitr::kable(x, digits = 9)} \cr
+Each expression runs twice to warm up, and their results must be equal. Then they take turns. The
+summary gives each ratio a 95\% interval and a verdict: \code{more} or \code{less} if the interval excludes 1, and
+else \code{noise}. More iterations or a quieter machine narrow the interval.
+
+\code{?papi.mark} shows how to choose \code{events}, \code{sweep} over growing inputs, and turn off the \code{check} of results.
+\code{knitr::kable(x, digits = 9)} prints times to the nanosecond.
+
+Run a second time, \code{setorder(d, x)} sorts data that are already sorted. So \code{papi.mark()} refuses code
+that is seen to change its input. Restore that with \code{setup_each = d <- copy(original)}, or accept it with
+\code{warm = TRUE}. The check looks at a sample of each of your variables, and not into packages or external pointers.
 }
 
+\section{Two scripts}{
+\if{html}{\out{<div class="sourceCode sh">}}\preformatted{rpapi compare before.R after.R                   # 10 runs of each, in turns
+rpapi stat -r 10 -o baseline.json script.R       # keep today's counts
+rpapi compare --fail-above 10 baseline.json script.R
+}\if{html}{\out{</div>}}
 
-After its first evaluation, \code{setorder(d, x)} sorts data that are already sorted, and code that fills a
-cache finds it full. So \code{papi.mark()} refuses code that is seen to change its input, unless you give
-\code{setup_each}, which runs uncounted before every evaluation, or \code{warm = TRUE}. It looks at a sample of
-each variable of yours that the code reads, and not into packages or external pointers.
-\subsection{Telling a difference from noise}{
-
-\code{summary(x, relative = TRUE)} divides each expression's medians by those of the first, and gives each
-ratio a 95\% interval and a verdict. The verdict is \code{more} or \code{less} if the interval excludes 1, and
-\code{noise} if it includes 1. More iterations or a quieter machine make the interval narrower.
-\code{?summary.papi_mark} has all the verdicts, and says how the intervals are made.
+Each side is a script or a saved result. The report gives each total's ratio, interval and verdict, and
+then the statements that changed most, matched by the text of their first line. The verdicts are:
+\itemize{
+\item \code{more} or \code{less} if the intervals of the two medians do not overlap, and \code{noise} if they do.
+\item \code{same} if every run gave the same count.
+\item \code{unknown} for profiles and explanations, and if a side has only one run. One run of \code{stat} is enough
+for \code{bytes-allocated}, which repeats exactly.
 }
+
+From 7 runs on (6 for \code{stat}), an interval assumes no distribution. With fewer, such as the default 3
+under \code{--simulate}, it is Student's t interval, which is wide.
+
+\code{--fail-above} exits with 1 if a total rose by more than that percentage and its verdict is not \code{noise}.
+Context switches and migrations tell more of the machine than of the script, so they count only if \code{-e}
+names them. The status is 2 if a script fails or there is nothing to check.
 }
 
 \section{Two results}{
@@ -56,10 +57,8 @@ plot(changes)
 }\if{html}{\out{</div>}}
 
 Either side can be a result, a table of counts or a \link[=pbdPAPI-formats]{file}, also one from \verb{perf stat} or
-from a C program that uses PAPI. Two \link[=pbdPAPI-profiling]{profiles} or two \link[=pbdPAPI-explaining]{explanations}
-are compared line by line. If both sides were repeated, as in \code{papi.mark()}, each change also gets a
-verdict. A count that left out the work of other threads is not compared with one that did not.
-\code{?papi.compare} says how rows are matched.
+from a C program that uses PAPI. Profiles and explanations are compared line by line. A count that left
+out other threads is not compared with one that did not. \code{?papi.compare} says how rows are matched.
 }
 
 \section{Performance tests}{
@@ -74,35 +73,24 @@ A gate is a test that fails when code gets costlier. Put pbdPAPI in \code{Sugges
 }\if{html}{\out{</div>}}
 
 The first expectation has a fixed budget. The second records a baseline in
-\verb{tests/testthat/_counts/fit.csv} on its first run, which you commit. From then on it fails if the
-count rises by more than 2\%. On CI a missing baseline fails too. A gate that cannot count all the
-work exactly skips, and gives the reason. \code{?expect_counts} lists every outcome.
+\verb{tests/testthat/_counts/fit.csv}, which you commit, and from then on fails if the count rises by more
+than 2\%. After an intended change, run the tests and then \code{papi.accept("fit")}. \code{?expect_counts} lists
+every outcome, and \verb{tools/example-gate/} in the sources is a small package with two gates.
 
-Without hardware counters, instructions are \link[=pbdPAPI-simulation]{simulated}. That needs Valgrind, and
-costs a few seconds for the first gate and less for each further one. A budget of
-\code{"bytes-allocated"} needs neither counters nor Valgrind.
-
-After an intended change, run the tests and then, in the package's folder:
-
-\if{html}{\out{<div class="sourceCode r">}}\preformatted{pbdPAPI::papi.accept("fit")   # or papi.accept() for all
-}\if{html}{\out{</div>}}
+Without hardware counters, instructions are \link[=pbdPAPI-simulation]{simulated}, which costs a few seconds for the
+first gate and less for the others. A budget of \code{"bytes-allocated"} or \code{"peak-memory"} needs neither.
 \subsection{Keeping a gate steady}{
 \itemize{
-\item A baseline holds for one source, one platform and one value of \code{threads}. Record it in the image
-that CI uses, or commit the line that the failure there shows.
-\code{options(pbdPAPI.source = "simulated")} makes a machine with counters simulate, as CI does.
+\item A baseline holds for one source and one platform. Record it in the image that CI uses, or commit the
+line that the failure there shows. \code{options(pbdPAPI.source = "simulated")} makes your machine simulate, as CI does.
 \item Make the input outside the expression, and keep it small. The cost of a garbage collection
 depends on all that is in memory, so a run without one is steadier.
 \item Work that happens only once, such as filling a cache, is over after the warm-up and is not counted.
-\item R evaluates a function's argument only once too. A helper of yours must therefore pass its
-argument on as it is, as in \code{function(code) expect_counts(code, budget)}.
-\item Idle threads that spin, as OpenBLAS's do, are counted too. Start R with \code{OPENBLAS_NUM_THREADS=1}.
-\item \code{load_all()} compiles without optimisation, so hardware counts taken under it have their own
-baseline.
+\item R evaluates an argument only once too, so a helper must pass it on as it is:
+\code{function(code) expect_counts(code, budget)}.
+\item Idle threads that spin, as OpenBLAS's do, are counted. Start R with \code{OPENBLAS_NUM_THREADS=1}.
+\item \code{load_all()} compiles without optimisation, so hardware counts under it have their own baseline.
 }
-
-In the package's sources, \verb{tools/example-gate/} is a small package with a gate on an internal R
-function and one on a C function.
 }
 }
 

@@ -5,38 +5,74 @@
 \title{Getting counters to work}
 \description{
 Start with \code{papi.diagnose()}. It tries each \link[=pbdPAPI-reading]{source}, and names
-the cause and the fix for what does not work.
-
-Much needs no counters at all: \link[=pbdPAPI-explaining]{explanations}, \link[=pbdPAPI-profiling]{profiles} of time in R
-and in native code, \code{papi.roofline()}, \code{bytes-allocated}, page faults and CPU time.
-\link[=pbdPAPI-simulation]{Simulation} adds instructions, cache misses, branches and FLOPs.
+the cause and the fix for what does not work. Explanations, bytes, page faults and CPU time need no
+counters, and \link[=pbdPAPI-simulation]{simulation} adds instructions, cache misses, branches and FLOPs.
 }
 \section{Causes and fixes}{
 \itemize{
-\item \strong{The virtual machine has no PMU}, the part of a CPU that holds the counters. Software events still
-count, though PAPI then follows no threads: an event that only it knows is marked \verb{R's thread only}.
-Use a bare-metal instance, or a type of VM with a virtual PMU. With QEMU/KVM, pass \verb{-cpu host}.
-\item \strong{\code{kernel.perf_event_paranoid} is 3 (Debian) or 4 (Ubuntu).} The \code{os} source still works, and for
-root \code{perf} does too. As root, run \verb{sysctl kernel.perf_event_paranoid=2}.
-\item \strong{A container's seccomp filter blocks counting.} The \code{os} source still works. Start the container
-with \verb{docker run --cap-add PERFMON}. Docker before 23 and older Podman block the call even so: use a
-seccomp profile that allows \code{perf_event_open}, or \verb{--security-opt seccomp=unconfined}. The host
-needs a PMU, and its paranoid level applies.
+\item \strong{The virtual machine has no PMU}, the part of a CPU that holds the counters. Use a bare-metal
+instance or a VM with a virtual PMU; with QEMU/KVM, pass \verb{-cpu host}. Software events still count, but
+one that only PAPI knows is marked \verb{R's thread only}.
+\item \strong{\code{kernel.perf_event_paranoid} is 3 (Debian) or 4 (Ubuntu).} That leaves the \code{os} source, and for root
+\code{perf}. As root, run \verb{sysctl kernel.perf_event_paranoid=2}, which lets users count their own processes in
+user mode. Level 1 adds kernel mode (the qualifier \verb{:k=1}) and CPU migrations. Level 0 adds the events
+of a whole socket, such as uncore and RAPL, which need a \verb{:cpu=N} qualifier.
+\item \strong{A container's seccomp filter blocks counting.} Start it with \verb{docker run --cap-add PERFMON}. Docker
+before 23 and older Podman also need a seccomp profile that allows \code{perf_event_open}, or
+\verb{--security-opt seccomp=unconfined}. The host's PMU and paranoid level apply.
 \item \strong{The CPU is newer than PAPI's libpfm, or pbdPAPI was built without PAPI.} The \code{perf} source still
-counts instructions, cycles, branches and L1 misses. On the CPUs in the tables below it also counts
-L2 or L3 misses and FLOPs. For the rest, install a current PAPI, and then install pbdPAPI again.
+counts instructions, cycles, branches and L1 misses, and on the CPUs below L2 or L3 misses and FLOPs,
+by their vendors' codes. For the rest, install a current PAPI, and then pbdPAPI again.
 }
+}
+
+\section{Installing against a particular PAPI}{
+\code{configure} takes the first of these that links, and needs PAPI 6 or later:
+\enumerate{
+\item \verb{R CMD INSTALL --configure-args=--with-papi=/opt/papi .}
+\item the environment variable \code{PAPI_DIR}
+\item \verb{pkg-config papi}
+\item the compiler's default paths
+}
+
+A prefix that you name must hold a usable PAPI. It is stored as an rpath, so \code{LD_LIBRARY_PATH} is not
+needed. If you name none and none is found, the package is built without. \code{--without-papi},
+\code{--without-valgrind}, \code{--without-capstone} and \code{--without-libdw} each leave a library out.
+}
+
+\section{Clusters and Slurm}{
+\itemize{
+\item Run \verb{module load papi} before installing. Many such modules set \code{PAPI_DIR}.
+\item Login and compute nodes often differ, so ask the node that will do the work:
+\verb{srun Rscript -e 'pbdPAPI::papi.diagnose()'}.
+\item Some sites lower the paranoid level only for jobs that ask, or run a monitor that holds the counters.
+\item A job script can set \code{PAPI_EVENTS} to choose the events of \code{papi.eventset.env()} and \link[=pbdPAPI-scripts]{regions}.
+}
+}
+
+\section{Fewer counters than expected}{
+The kernel's NMI watchdog takes one counter, and hyper-threading halves them on older Intel CPUs.
+\code{system.ncounters()} tells how many really run at once. For more events than that, use
+\code{system.event(fit = "rerun")} or \code{fit = "multiplex"}.
+
+Another profiler may take counters at any time. A count that loses its counter is scaled if it comes from
+\code{perf}, and \code{NA} if it comes from \code{papi}. The next call uses only those that are free.
+
+On a hybrid Intel CPU, cache misses and FLOPs are counted on the performance cores only, and are scaled
+or \code{NA} if R ran elsewhere. Start R with \verb{taskset -c $(cat /sys/devices/cpu_core/cpus) R}.
+
+Nested measurements share the counters of their common events if both count all threads, or both count
+one thread through \code{papi}.
+
+Each event takes a file descriptor for each thread, and hardware events take two more. Only the hard
+limit (\code{ulimit -Hn}) bounds them.
 }
 
 \section{What each CPU gives}{
-\strong{These tables come from a model, not from hardware.} The tests run each function with the real
-libpapi on \link[=pbdPAPI-verification]{a model of each CPU}, and fail if these rows differ.
-Skylake has hyper-threading on.
-
-\code{papi.stat()} always has instructions per cycle and branch misses. Its two columns name the cache
-misses and FLOPs that fit beside those: first with all counters free, and then with one taken by the
-kernel's NMI watchdog. \code{papi.stat(fit = "rerun")} counts the rest too. The last column names the cache
-level by whose misses \code{system.cpuormem()} judges.
+\strong{These tables come from \link[=pbdPAPI-verification]{a model of each CPU}, not from hardware.}
+Skylake has hyper-threading on. \code{papi.stat()} always has instructions per cycle and branch misses. Its
+two columns name what fits beside those, with all counters free and with one taken by the watchdog. The
+last column names the cache level by which \code{system.cpuormem()} judges.
 \subsection{With PAPI 7.0}{\tabular{lllllll}{
    CPU \tab \code{system.epc(., "PAPI_L1_DCM")} \tab \code{papi.stat()} adds \tab with the watchdog \tab \code{system.cache()} \tab \code{system.flops()} \tab \code{system.cpuormem()} \cr
    Skylake \tab yes \tab L1, L3 \tab L1, L3 \tab L1, L2, L3 \tab no AVX-512 singles, without x87 \tab by L3 \cr
@@ -69,71 +105,7 @@ level by whose misses \code{system.cpuormem()} judges.
    Neoverse V2 \tab yes \tab L1, L3, FLOPs \tab L1, L2, L3 \tab L1, L2, L3 \tab with speculation \tab by L3 \cr
 }
 
-
-Where PAPI has no preset or does not know the CPU, the \code{perf} source counts the event by its code in
-the vendor's list. \link[=pbdPAPI-reading]{Reading the numbers} says what the
-events leave out.
 }
-}
-
-\section{Paranoid levels}{
-\code{kernel.perf_event_paranoid} decides what an ordinary user can count:
-\itemize{
-\item At 3 and above, nothing through \code{papi} or \code{perf}. At 3, PAPI disables itself even for root.
-\item At 2, their own processes, in user mode. Context switches then come from \code{os}.
-\item At 1, also kernel mode (the qualifier \verb{:k=1}) and CPU migrations.
-\item At 0 and below, also the events of a whole socket, such as uncore and RAPL. These need a \verb{:cpu=N}
-qualifier.
-}
-}
-
-\section{Installing against a particular PAPI}{
-\code{configure} takes the first of these that links, and needs PAPI 6 or later:
-\enumerate{
-\item \verb{R CMD INSTALL --configure-args=--with-papi=/opt/papi .}
-\item the environment variable \code{PAPI_DIR}
-\item \verb{pkg-config papi}
-\item the compiler's default paths
-}
-
-A prefix from 1 or 2 is stored as an rpath, so \code{LD_LIBRARY_PATH} is not needed later. If that prefix
-holds no usable PAPI, the installation fails. If you name none and none is found, the package is built
-with its other sources. \code{--without-papi}, \code{--without-valgrind}, \code{--without-capstone} and
-\code{--without-libdw} each leave a library out.
-}
-
-\section{Clusters and Slurm}{
-\itemize{
-\item Load the site's module (\verb{module load papi}) before installing. Many such modules set \code{PAPI_DIR}.
-\item Login and compute nodes often differ in CPU and paranoid level, so ask the node that will do the
-work: \verb{srun Rscript -e 'pbdPAPI::papi.diagnose()'}.
-\item Some sites lower the paranoid level only for jobs that ask for it, or run a monitor that holds
-the counters. The site's documentation names the option.
-\item \code{papi.eventset.env()} and \link[=pbdPAPI-scripts]{regions} take their events from \code{PAPI_EVENTS}, so a job
-script can choose them.
-}
-}
-
-\section{Fewer counters than expected}{
-The NMI watchdog takes one counter, and hyper-threading halves them on older Intel CPUs.
-\code{system.ncounters()} tells how many really run at once. For more events than that, use
-\code{system.event(fit = "rerun")} or \code{fit = "multiplex"}.
-
-Another profiler or a monitoring agent may take counters at any time. A count that loses its counter
-is scaled if it comes from \code{perf}, and \code{NA} if it comes from \code{papi}. The next call uses only the
-counters that are free.
-Software events are not affected.
-
-On a hybrid Intel CPU, instructions, cycles and branches are counted on both types of core. Cache
-misses and FLOPs are counted on the performance cores only, and are scaled or \code{NA} if R ran
-elsewhere. To keep R on them, start it with \verb{taskset -c $(cat /sys/devices/cpu_core/cpus) R}.
-
-Measurements inside one another share the counters of the events that they have in common, if both
-count all threads. So do those of one thread from \code{papi}. An event set of one thread and a measurement
-of all need counters of their own.
-
-Each event takes a file descriptor for each thread, and hardware events take two more. With many
-threads they are placed above the soft limit, so only the hard one (\code{ulimit -Hn}) bounds them.
 }
 
 \keyword{documentation}

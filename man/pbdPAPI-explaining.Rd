@@ -5,59 +5,48 @@
 \title{Explaining slow code}
 \description{
 \code{papi.explain(expr)} and \verb{rpapi explain script.R} run code once, and say where its time and memory
-went and what to try. They need no counters and no permissions, so they work on any Linux machine,
-also in a container. \code{?papi.explain} lists the causes and the findings, and \code{?papi_explanation} the
-tables for programs.
+went and what to try. They need no counters and no permissions. \code{?papi.explain} lists the causes and
+the findings, and \code{vignette("slow-script", "pbdPAPI")} works through an example.
 }
 \section{From slow to fast}{
 \enumerate{
 \item Explain the code, on an input that takes a second or more.
-\item Follow the first finding. They are in the order of the time at stake, which covers all the calls
-that a remedy removes, and not the time in which R had no CPU. That is the last finding, \code{starved}.
-\item Explain it again, and give both results to \code{papi.compare()}. It shows which lines and causes
-changed. For two scripts, \verb{rpapi compare before.R after.R} gives the gain with an interval.
-\item To keep the gain, put a budget of \code{"bytes-allocated"} or of instructions into a test with
-\code{expect_counts()}: see \link[=pbdPAPI-comparing]{Comparing and gating}.
+\item Follow the first finding, which has the most time at stake over all the calls that its remedy removes.
+Advice that shows new code after "Write" gives the same value. Check the result of any other.
+\item Explain it again, and give both results to \code{papi.compare()} to see which lines and causes changed.
+\item Keep the gain with a \link[=pbdPAPI-comparing]{performance test}.
 }
 
-\code{papi.report(x, "report.html")} or \verb{rpapi explain -o report.html script.R} writes a page that has
-the costly code, a flame graph and memory over time, and needs no network.
+\code{papi.report(x, "report.html")} or \verb{rpapi explain -o report.html script.R} writes a page to pass on.
 }
 
 \section{Reading the printout}{
 The first two lines split the elapsed time by cause, and give the memory used. Then come the costliest
-calls as you wrote them: a stage of a pipe, an argument of \code{mutate()}, one of two calls on a line. A
-call is marked in its line if that holds others too. Under it stand its own causes and what it spends
-its time in. For example, \verb{in solve() > dtrsm_} names an R function and the native function below
-it. The findings come last, each with its evidence and what to try. Strings outside the costly calls
-are shown as \verb{***}, since they may be keys; \code{source = "all"} shows them.
+\link[=pbdPAPI-profiling]{calls} as you wrote them, such as a stage of a pipe or an argument of \code{mutate()}.
+Under each stand its own causes and what it spends its time in: \verb{in solve() > dtrsm_} names an R
+function and the native function below it. The findings come last, each with its evidence and what to try.
 
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{summary(x, by = "call")                     # all of your calls
 summary(x, by = "call", package = "mgcv")   # the calls inside an installed package
 }\if{html}{\out{</div>}}
 
-After \verb{rpapi explain -o x.json script.R}, get \code{x} with \code{papi.load("x.json")}.
 \verb{rpapi explain report.Rmd} and \code{papi.explain(rmarkdown::render("report.Rmd"))} give the document's own
 lines and the names of its chunks. In a Shiny app, the output or the reactive is named.
-\link[=pbdPAPI-profiling]{Profiles and traces} says how calls are found, and
-\link[=pbdPAPI-parallel]{Many processes} how workers and threads are shown.
 
-If there is no finding, look at the cause that takes most of the costliest call's time:
+If there is no finding, look at the main cause of the costliest call:
 \itemize{
 \item \code{builtin} or \code{blas}: R's compiled code is doing what was asked, so ask for less. Call it less often,
 on less data, or by a cheaper method.
-\item \code{compiled}: a package's native code is at work. \code{papi.profile(expr, native = TRUE)} shows its
-functions and lines: see \link[=pbdPAPI-profiling]{Profiles and traces}.
-\item \code{interpreter}, inside a package: that package's R code is the cost. The printout says how to
-look there.
+\item \code{compiled}: a package's native code is at work. \link[=pbdPAPI-profiling]{A profile} shows its
+functions and lines.
+\item \code{interpreter}, inside a package: that package's R code is the cost. Look at its calls, as above.
 \item \code{memory}: large results are being made. Make fewer intermediate objects.
 }
 }
 
 \section{How much is left to gain}{
 Once the time is in arithmetic, \code{papi.roofline()} tells how near the code comes to what this machine
-can do, and whether memory or arithmetic is its limit. It needs no counters, but does need
-\link[=pbdPAPI-simulation]{simulation}.
+can do. It needs \link[=pbdPAPI-simulation]{simulation}, but no counters.
 
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{x <- runif(2e6)
 m <- matrix(runif(4e4), 200)
@@ -66,33 +55,30 @@ plot(roofs)
 }\if{html}{\out{</div>}}
 
 Code that is near the memory roof gets faster only by moving fewer bytes. Code that is far below both
-roofs is held back by something else, such as the interpreter. \code{?papi.roofline} says how the
-operations, the bytes and the roofs are measured.
+roofs is held back by something else, such as the interpreter.
 }
 
 \section{How it measures}{
 \itemize{
 \item R's thread is sampled every few milliseconds. The native frames at each sample tell the cause, and
-the kernel's accounts give the time spent waiting, starved of a CPU, or in page faults. A run of
-one second has fewer than 200 samples, so small shares are rough.
-\item In a long run the samples are taken further apart, so memory stays bounded.
+the kernel's accounts give the time spent waiting, starved of a CPU, or in page faults.
 \item Every allocation of a vector is counted, and a hundred or more a second are recorded with their
-call and size. A growing object is recognised by sizes that rise over time.
-\item At each sample the types and sizes of a call's variables are read from memory, with whether they
-have changed and how far its loops have come. No value is recorded and no argument is forced.
-\item "The same input" needs the source and the samples to agree, and functions that are known to have no
-effects. A count of turns is "about" or "at least" what it says.
+call and size. Sizes that rise over time reveal a growing object.
+\item Each sample also reads the types and sizes of a call's variables, whether they have changed, and how
+far its loops have come. No value is recorded and no argument is forced.
+\item A finding speaks of "the same input" only if the source and the samples agree, and the functions are
+known to have no effects.
 }
 }
 
 \section{Limits}{
 \itemize{
+\item A run of one second has fewer than 200 samples, so small shares are rough.
 \item Bytes are those of R's vectors of more than 128 bytes. Smaller objects show as the cause \code{memory}
 and in the peak.
 \item The C code of R's own packages, such as stats, counts as \code{builtin}.
 \item Functions are known by their names. One that has no remedy gets no advice, and nor does a loop inside a
-package. A process that is read from outside shows no sizes, and so gets fewer findings.
-\item Advice that shows new code after "Write" gives the same value. Check the result of any other.
+package.
 }
 }
 

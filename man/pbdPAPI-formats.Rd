@@ -4,37 +4,22 @@
 \alias{pbdPAPI-formats}
 \title{File formats}
 \description{
-\code{papi.save(x, file)} chooses the format by the file's ending, and \code{papi.load(file)} by its content. A
-file is written under a temporary name and then renamed, so a failure leaves the old one as it was.
-\code{papi.report()} and \code{papi.write.profile()} write profiles for browsers and for other tools.\tabular{lll}{
-   format \tab written by \tab read as \cr
-   JSON \tab \code{papi.save()} \tab the whole saved object \cr
-   CSV \tab \code{papi.save()} \tab its tidy table \cr
-   RDS \tab \code{saveRDS()} \tab the whole saved result \cr
-   PAPI's region JSON \tab C and Fortran programs \tab totals by thread and region \cr
-   perf's CSV or JSON \tab \verb{perf stat -x} or \code{-j} \tab a table of counts \cr
-   Rprof \tab \code{Rprof()} \tab a profile \cr
-   \code{.recording} \tab an \code{rpapi -o} that was killed (\code{docs/running.md} in the sources) \tab the result up to then \cr
-}
-
-
-A result's tidy table is \code{as.data.frame(x)}. Reading JSON needs jsonlite; writing needs no package.
-Reading a file that is not in UTF-8 needs stringi. Files over 1 GB are refused.
+\code{papi.save(x, file)} writes JSON or CSV, by the file's ending. \code{papi.load(file)} goes by the content, and
+reads every format on this page, up to 1 GB, as well as the recording of a killed script (\code{docs/running.md} in the sources).
+It needs jsonlite for JSON, and stringi for a file that is not in UTF-8. \code{?papi.write.profile} lists the
+formats for other viewers.
 }
 \section{JSON, format version 3}{
-One object, in UTF-8:
+The file is one object, in UTF-8:
 \itemize{
-\item \code{format} is \code{"pbdPAPI"}.
-\item \code{version} is \code{3}. A reader refuses a version newer than its own.
+\item \code{format} is \code{"pbdPAPI"}, and \code{version} is \code{3}. A reader refuses a version newer than its own.
 \item \code{kind} is the first class of the result, such as \code{"papi_mark"}.
-\item \code{saved_on} describes the process that saved it: \code{host}, \code{cpu}, \code{arch}, \code{os}, the versions of \code{R},
-\code{pbdPAPI} and \code{PAPI}, and the \code{time} in UTC. \code{papi.load(file, machine = TRUE)} attaches it.
-\item \code{table} is the tidy table, with an object for each row and \code{null} for \code{NA}.
+\item \code{saved_on} has the \code{host}, \code{cpu}, \code{arch}, \code{os}, the versions of \code{R}, \code{pbdPAPI} and \code{PAPI}, and the
+\code{time} in UTC.
+\item \code{table} is \code{as.data.frame(x)}, with an object for each row and \code{null} for \code{NA}. It is for other tools, as
+in \verb{jq '.table[] | [.event, .count]' x.json}, and for merging a folder.
 \item \code{object} is the whole result, as a \emph{node}.
 }
-
-\code{table} is for people and other tools, as in \verb{jq '.table[] | [.event, .count]' x.json}.
-\code{papi.load()} builds the result from \code{object} alone, and uses \code{table} only to merge a folder.
 \subsection{Nodes}{
 
 A node is \code{null} (R's \code{NULL}) or an object with one key that names its type.
@@ -59,63 +44,41 @@ a data frame that has no row names.
 \}
 }\if{html}{\out{</div>}}
 
-Code is allowed only as an attribute. It is parsed and never evaluated, and loses its source
-references. A value that \code{do.call()} put into a call becomes a name such as \verb{<data.frame>}, unless it
-is a single constant that could have been typed there. A function or environment cannot be saved.
+Code is allowed only as an attribute. It is never evaluated, and loses its source references. A value
+that \code{do.call()} put into a call becomes a name such as \verb{<data.frame>}, unless it is a single constant.
+A function or environment cannot be saved.
 }
 }
 
 \section{RDS}{
-\code{papi.load()} reads a result, or a table with the column \code{event}, from a file of \code{saveRDS()} with any
-compression but not \code{ascii = TRUE}. Unlike \code{readRDS()}, it runs no code and loads no package. It
-refuses a file with a function, a promise, an environment or anything else that is not plain data. A
-recorded call is kept as in JSON, without its source references.
-}
+\code{papi.load()} reads a result, or a table with the column \code{event}, from a file of \code{saveRDS()} that is not
+\code{ascii = TRUE}. Unlike \code{readRDS()}, it runs no code, loads no package, and refuses all but plain data.
 
-\section{Earlier versions}{
-Only \code{papi.load()} upgrades a stored result. It tells the version of an \code{.rds} file from the object's
-shape. To upgrade a result that came from \code{load()} or \code{source()}, pass it through \code{saveRDS()}.
-
-A result of version 1 gains the class \code{papi_result}, and its tables get the columns that they lacked.
-Its notes get their codes, but no \code{values}, because version 1 kept only their texts. A profile or an
-explanation of version 1 or 2 gains an empty table of calls, and keeps all the source that it held.
+Only \code{papi.load()} upgrades a result in an earlier format, so pass one that came from \code{load()} or \code{source()}
+through \code{saveRDS()}. The notes of format 1 get no \code{values}. A profile of format 1 or 2 gets an empty table
+of calls, and keeps all its source.
 }
 
 \section{CSV}{
-A CSV file is written in UTF-8, with commas, decimal points, quoted text and \code{NA} for gaps. So that a
-spreadsheet does not take it for a formula, text that begins with \code{=}, \code{+}, \code{-}, \code{@} or a tab gets an
-apostrophe in front. So does the text \code{NA}. \code{papi.load()} removes the apostrophe.
+The file is \code{as.data.frame(x)} in UTF-8, with commas, decimal points, quoted text and \code{NA} for gaps. Text
+that a spreadsheet would take for a formula, and the text \code{NA}, get an apostrophe in front, which
+\code{papi.load()} removes. The reader needs a header with the column \code{event} or \code{measure} in the first 100
+lines, so other tables, such as that of \code{hw.info()}, need JSON.
 
-The reader needs a header with the column \code{event} (or \code{measure}, in the summary of \code{papi.mark()})
-within the first 100 lines. Other tables, such as that of \code{hw.info()}, are read only from JSON.
-
-The file may have been saved again by a spreadsheet:
-\itemize{
-\item Semicolons, tabs or \code{|} as separators, CRLF, a byte-order mark, UTF-16 and Windows-1252 are detected.
-\item Title rows, blank rows and columns, repeated headers and the case of headers are ignored.
-\item Decimal commas, thousands separators and percentages such as \verb{25\%} are understood. The reader takes
-the decimal mark from the numbers that can be read in only one way. If all are like \verb{1,234}, it
-stops and asks for \code{dec = ","} or \code{dec = "."}.
-\item A count that was shortened to \code{1.23457E+11} gives a warning that digits were lost.
-\item Text in \code{count}, a row without an event, a row named "Total" or a value in a nameless column is an
-error that names the row.
-}
+A spreadsheet may have saved the file again, with other separators, encodings or formats of numbers, and
+with titles or blank rows. If all numbers are like \verb{1,234}, the reader asks for \code{dec = ","} or \code{dec = "."}.
+A count that was shortened to \code{1.23457E+11} gives a warning. Text in \code{count}, a row without an event, a
+row named "Total" or a value in a nameless column is an error that names the row.
 }
 
 \section{PAPI's region files}{
 A program that calls \code{PAPI_hl_region_begin()} and \code{PAPI_hl_region_end()} leaves
 \code{papi_hl_output/rank_000000.json}, or with PAPI 6 \code{rank_0000}. \code{papi.load()} gives a row for each
-\code{thread}, \code{region} and \code{event}, with \code{calls}, \code{seconds} and \code{count}.
-
-\if{html}{\out{<div class="sourceCode r">}}\preformatted{in_c <- papi.load("papi_hl_output/rank_000000.json")
-papi.compare(in_c, papi.regions())
-}\if{html}{\out{</div>}}
+\code{thread}, \code{region} and \code{event}, with \code{calls}, \code{seconds} and \code{count}, which you can compare with \code{papi.regions()}.
 \itemize{
-\item Calls of a region are summed, and include the regions nested in them. A call within a call of the
-same region adds to \code{calls} only. For an event that PAPI marks \code{instant} or \code{region-average}, the
-last reading stands.
-\item PAPI 6 writes only the sums, without \code{seconds}. Its sum is wrong for a region that was entered
-again inside itself, and the file does not show when that happened.
+\item Calls of a region are summed, and include nested regions. A call within a call of the same region adds
+to \code{calls} only. For an event that PAPI marks \code{instant} or \code{region-average}, the last reading stands.
+\item PAPI 6 writes only sums, without \code{seconds}. They are silently wrong for a region that was entered inside itself.
 \item \code{method} and \code{share} are \code{NA}, because the file does not say whether PAPI multiplexed.
 \item The file's \code{cycles} is a clock and not \code{PAPI_TOT_CYC}, so it is left out.
 }
@@ -125,56 +88,45 @@ again inside itself, and the file does not show when that happened.
 \if{html}{\out{<div class="sourceCode sh">}}\preformatted{perf stat -x, -o before.csv -e task-clock,page-faults,instructions:u ./program
 }\if{html}{\out{</div>}}
 
-\if{html}{\out{<div class="sourceCode r">}}\preformatted{papi.compare("before.csv", papi.stat(fit(data)))
-}\if{html}{\out{</div>}}
-
-\code{papi.load()} gives the tidy counts with canonical event names, and times in nanoseconds. It reads
-any separator that is not a letter or a digit, decimal commas, and what a spreadsheet saved again.
-perf's derived metrics, such as Topdown's, are left out. Its output for people, without \code{-x} or \code{-j}, is refused.
+\code{papi.load()} reads the output of \code{-x} and \code{-j}, and gives counts with canonical event names and times in
+nanoseconds. Derived metrics, such as Topdown's, are left out.
 \itemize{
 \item \verb{<not supported>} and \verb{<not counted>} become \code{NA}, with the reason. So do \code{context-switches:u} and
 \code{cpu-migrations:u}, which always read 0.
-\item A count whose running time is below 100\% has the \code{method} \code{scaled}, and that \code{share}.
-\item Old versions of perf wrote no running times, so their hardware events have no \code{method} or \code{share}.
+\item A count that ran for part of the time is \code{scaled}. Old versions of perf do not say, and get no \code{method} or \code{share}.
 \item \code{cycles:u} becomes \code{PAPI_TOT_CYC}. So does a plain \code{cycles}, with a note that it includes the kernel.
 If the file has both, \code{cycles:u} becomes \code{PAPI_TOT_CYC:u:k=0}.
-\item Raw codes, the events of other PMUs and \code{duration_time} keep perf's name, and have its \code{unit}.
+\item Raw codes, the events of other PMUs and \code{duration_time} keep perf's name and \code{unit}.
 \item \code{-I} adds the columns \code{step} and \code{time}, and its \code{--summary} is left out. An interval in which the
 program did not run is \code{NA}, and adds nothing to a sum.
-\item \code{-r} gives the mean, with its relative standard \code{error}.
-\item \code{--append}, or an event that is counted twice, adds the column \code{rep}.
-\item \code{-A}, \code{--per-core} and their like add the column \code{cpu}. \code{--per-thread} adds \code{thread} and \code{command},
-and \code{-G} adds \code{cgroup}.
+\item \code{-r} gives the mean, with its relative standard \code{error}. \code{--append}, or an event that is counted twice,
+adds the column \code{rep}.
+\item \code{-A}, \code{--per-core} and their like add \code{cpu}, \code{--per-thread} adds \code{thread} and \code{command}, and \code{-G} adds \code{cgroup}.
+\item On a hybrid CPU, \verb{cpu_core/cycles/} and \verb{cpu_atom/cycles/} become one row: weighted by running time for a
+program, and added for a whole machine. With \code{-a} and multiplexed events, count \code{cpu-clock} too, which
+marks the file as a whole machine's.
 }
-
-On a hybrid CPU, \verb{cpu_core/cycles/} and \verb{cpu_atom/cycles/} become one row. For a single program, perf
-has scaled each of the two up to the program's whole time, so their sum would be too large. They are
-therefore weighted by their running times, provided that those add up to at most 100\%. Counts of a
-whole machine are simply added. A file shows that it covers a whole machine only by having \code{cpu-clock}
-or naming its CPUs, so with \code{-a} count \code{cpu-clock} too if events are multiplexed.
-
-Only files of software events have been \link[=pbdPAPI-verification]{tried with the real perf}.
 }
 
 \section{Rprof files}{
-\code{papi.load("Rprof.out")} gives a \link[=pbdPAPI-profiling]{profile} for \code{summary()}, \code{plot()} and every other
-view. Lines, \verb{<GC>} frames and appended recordings are read where the file has them.
+\code{papi.load("Rprof.out")} gives a \link[=pbdPAPI-profiling]{profile} for \code{summary()}, \code{plot()} and every other view.
 \itemize{
-\item The file does not say whether its clock was CPU time or elapsed time, so the event is \code{Rprof-time}.
-Each sample counts as its interval. There is no total, so the share that they explain is \code{NA}.
+\item The file does not say which clock it used, so the event is \code{Rprof-time}. There is no total, and so
+\code{explained} is \code{NA}.
 \item With \code{memory.profiling = TRUE}, the samples have \code{heap} (bytes in use) and \code{duplications}.
-\item The text of the sampled lines is read from the source files if they are no newer than the profile. They are
-looked for beside it, and then in the working directory.
+\item Source files are read from beside the profile or the working directory, if they are no newer than it.
 }
 }
 
 \section{A folder of ranks}{
-\code{papi.load(folder)} merges files named like \verb{rank-000003.json}, \verb{rank-3.csv} or \code{rank_0003}.
-\link[=pbdPAPI-parallel]{Many processes} says how a job writes them.
-
-A rank replaces a file only if that was there before its process began. If another process has just
-written the same rank, or the launcher is unknown, it uses a name such as \verb{rank-000000+1a2b.json}
-instead. On loading, such files are numbered after the others, with a note.
+\code{papi.load(folder)} merges files named like \verb{rank-000003.json}, \verb{rank-3.csv} or \code{rank_0003}, from
+\link[=pbdPAPI-parallel]{a parallel job}, \code{papi.save()} or a C program.
+\itemize{
+\item A rank whose file is missing or damaged is \code{NA}, with a warning. Two files of one rank are a \code{papi_error_file}.
+\item Files of an earlier job are left out, with a warning, if the job's name or size tells them apart.
+\item A process whose launcher is unknown, or whose rank another has just written, uses a name such as
+\verb{rank-000000+1a2b.json}. Such files are numbered after the others, with a note.
+}
 }
 
 \keyword{documentation}

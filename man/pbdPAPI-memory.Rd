@@ -5,7 +5,7 @@
 \title{Memory}
 \description{
 \code{papi.memory(expr)} and \verb{rpapi memory script.R} run the code once. They tell what was in memory at the
-peak and at the end: which calls allocated it, and which variables hold it.
+peak and at the end: which calls allocated it, and which variables hold it. \code{?papi.memory} lists the findings.
 }
 \section{From killed to fitting}{
 This is \code{job.R}. Each model is fitted to 500 rows, yet the job does not fit in 1 GB.
@@ -40,16 +40,12 @@ at peak  at end  made at  variable
  818 MB  818 MB  job.R:2  fits[[i]]$terms > environment > visits
 
 1. captured_environment at job.R:2: 818 MB
-   Most of that is `fits[[i]]$terms > environment > visits`. A formula or
-   closure keeps all variables of the function that made it.
-   Try: Call rm(visits) before that function returns, or make the formula or
-   closure in a function that has only what it needs.
 ...
 }\if{html}{\out{</div>}}
 
-The request that failed was small, and nearly all of the peak is live, so \code{gc()} would not help. The
-path shows why: each fit's formula keeps the variables of \code{fit_day()}. In a path, \verb{[[i]]} is any element,
-\code{$} a named one, \code{@} an attribute, and \code{>} leads into an environment.
+Nearly all of the peak is live, so \code{gc()} would not help. The path shows why: each fit's formula keeps
+the variables of \code{fit_day()}. In a path, \verb{[[i]]} is any element, \code{$} a named one, \code{@} an attribute, and
+\code{>} leads into an environment.
 
 Put \code{rm(visits)} before the \code{lm()}, run it again with \verb{-o after.json}, and compare:
 
@@ -65,61 +61,54 @@ A test keeps it so: \code{expect_counts(fit_all(), max = c("peak-memory" = 5e7))
 }
 
 \section{The parts of the peak}{
-They sum to the resident memory. If one is large:
+They sum to the resident memory.
 \itemize{
-\item \strong{Live R data.} Look at the variables. \verb{<temporary>} is what a running call has not yet assigned.
-\item \strong{Garbage.} R collects it before it fails for \code{ulimit}, but it does not know a cgroup's limit. Call
+\item \strong{Live R data} is what the variables hold.
+\item \strong{Garbage} is collected before R fails for \code{ulimit}, but R does not know a cgroup's limit. Call
 \code{gc()} after you drop something large.
-\item \strong{Native memory.} Compiled code took it from \code{malloc()} or \code{new}. It stands under a variable if an
-external pointer leads to it, and else under \verb{<native>}.
-\item \strong{Kept by the allocator.} It is free, but only for requests that fit its gaps. Some 15 MB of it are
-left from this package's own start.
-\item \strong{Copied by forks.} A worker has written to pages of its parent's, as its garbage collector does.
-\item \strong{R itself and code.} Libraries, packages, some 10 MB of this one's tables and code, and what could
-not be told apart at the start.
-\item \strong{Unexplained.} The peak came after the last look at the variables, or the allocator is unknown.
+\item \strong{Native memory} comes from \code{malloc()} or \code{new}. It stands under a variable if an external pointer
+leads to it, and else under \verb{<native>}.
+\item \strong{Kept by the allocator} is free, but only for requests that fit its gaps. Some 15 MB are left from
+this package's own start.
+\item \strong{Copied by forks} are the parent's pages that a worker has written to, as its garbage collector does.
+\item \strong{R itself and code} includes some 10 MB of this package's, and what compiled code allocated before the run.
+\item \strong{Unexplained} means that the peak came after the last look at the variables, or the allocator is unknown.
 }
 }
 
-\section{Services}{
-Run a plumber or Shiny app under \verb{rpapi memory}, send it requests, and end it with Ctrl-C. What stays
-behind is in the column "at end". \code{growing_memory} leaves out the time before a variable began to grow,
-and takes its rate from the later half of the growth. \code{plot()} shows each line over time.
+\section{Services and workers}{
+To find a leak in a plumber or Shiny app, run it under \verb{rpapi memory}, send it requests, and end it with
+Ctrl-C. What stays behind is in the column "at end", and \code{plot()} shows each line over time. The finding
+\code{growing_memory} takes its rate from the later half of a variable's growth. For a service that is
+already running (\code{docs/running.md} in the sources), \verb{rpapi dump PID} gives the sizes of its variables.
 
-For a service that is already running, \verb{rpapi dump PID} and \code{papi.attach()} give the sizes of its
-variables: see Running and killed jobs (\code{docs/running.md} in the sources).
+Forks, and any R that the code starts, are followed; under \code{ulimit -v}, only forks. Give \verb{cluster =} for
+workers that were there before. The peak is that of all these together, with shared pages counted once.
+The column "at end" and the plot are of the main process alone.
 }
 
-\section{Workers}{
-Forks, and any R that the code starts, are followed. Give \verb{cluster =} for workers that were there
-before. The peak is then that of all processes together, and pages that a fork shares count once. The
-column "at end" and the plot are of the main process alone. Under \code{ulimit -v}, only forks are followed.
+\section{How it measures}{
+Every block of 1 MB or more is followed until it is freed. Smaller blocks and R's small objects are
+sampled. A \emph{census} walks from each variable through all that it holds. One is taken as the memory nears
+a new peak, after a refusal or an error, and at the end. \link[=pbdPAPI-performance]{Performance} has the accuracy
+and the cost.
 }
 
-\section{How it is measured}{
-Every block of 1 MB or more is followed from its allocation until it is freed. Smaller blocks and R's
-small objects are sampled. Now and then, a \emph{census} walks from each variable through all that it holds.
-One is taken as the memory nears a new peak, after a refusal or an error, and at the end. Each is written
-to the recording at once, with memory that was set aside at the start.
+\section{Limits}{
 \itemize{
-\item A variable's size is exact. Its share among the calls that made its small objects is an estimate.
-\item "Allocated" charges small objects to the call that was running some milliseconds later, and a block
-that \code{realloc()} enlarges counts in full each time.
-\item A census takes about as long as a full garbage collection, so they are spaced to cost a few percent.
-They come closer within 30\% of the limit. A job with millions of live objects that is killed far from
-its limit may have grown fourfold since the last one.
-\item If the peak is within about a tenth of a census, that census stands for it. A vector that lived only
-in between then shows as garbage.
+\item A variable's size is exact, but its share among the calls that made its small objects is an estimate.
+\item "Allocated" charges small objects to the call that was running some milliseconds later, and counts a
+block in full each time \code{realloc()} enlarges it.
+\item A census takes about as long as a full garbage collection, so they are spaced out until the job is within
+30\% of its limit. One with millions of objects that is killed earlier may have grown fourfold since the last.
+\item A census within about a tenth of the peak stands for it. A vector that lived only in between then shows
+as garbage.
 \item An allocator that maps its own memory, as Arrow's does, is not followed. Its growth is charged to the
-calls that were running, under \verb{<native>}.
-\item What compiled code allocated before the run counts as R itself. Programs other than R do not count.
-\item The tables that follow blocks take about 15 MB of address space and 1.25\% of the limit, which count
-against \code{ulimit -v}.
-\item It needs Linux with glibc, on x86-64 or arm64, and reads R's private layout. Where that is not as
-expected, it refuses before the code runs.
+running calls, under \verb{<native>}. Programs other than R do not count.
+\item Following blocks takes about 15 MB of address space and 1.25\% of the limit, which count against \code{ulimit -v}.
+\item It needs Linux with glibc, on x86-64 or arm64. Where R's private layout is not as expected, it refuses
+before the code runs.
 }
-
-\link[=pbdPAPI-performance]{Performance} has the measured accuracy and cost.
 }
 
 \keyword{documentation}

@@ -43,9 +43,4 @@ A call that the measured code merely returns, say from \code{parse()}, is not.
 }
 }
 
-\section{What is new}{
-\code{?pbdPAPI} groups all functions by the question that they answer. Start with
-\link[=pbdPAPI-explaining]{Explaining slow code}, which needs no counters.
-}
-
 \keyword{documentation}

@@ -29,17 +29,13 @@ Workers: 2 at once, and 79\% of their time was used. Balance could gain at most
 2. imbalance at job.R:4: 20\% of the time
    The busiest worker has 1.66 s of tasks. Shared evenly among 2, they would
    take 1.32 s.
-   Try: Cut the work into more pieces, put the longest first, and hand them
-   out as workers come free: mc.preschedule = FALSE, parLapplyLB(), or
-   scheduling = Inf.
+...
 }\if{html}{\out{</div>}}
 
-Causes still sum to the elapsed time. The time in which R waits for its workers is shared out over
-their calls, in proportion to the time that each took, so a hot call ranks and gets its finding as in
-a serial run. Its own time is in the column \code{others}, as is that of other threads.
-\code{summary(x, by = "process")} gives each process's busy and idle time and peak memory. A worker is busy in
-its tasks, and idle as it starts, waits or moves data. A command that is not R is named with its time, if
-it lasts some 10 ms.\tabular{ll}{
+The time in which R waits for its workers is shared out over their calls, so a hot call ranks and gets
+its finding as in a serial run. \code{summary(x, by = "process")} gives each process's busy and idle time and
+peak memory. A worker is idle as it starts, waits or moves data. A command that is not R is listed if it
+lasts some 10 ms.\tabular{ll}{
    finding \tab the evidence \cr
    \code{imbalance} \tab Some workers are idle while others have tasks \cr
    \code{tiny_tasks} \tab There are 40 tasks or more, and they take less than half of the call \cr
@@ -52,33 +48,18 @@ Workers that were started earlier are read from outside (\code{docs/running.md} 
 kernel forbids that, or they are on other machines, a note asks for \code{cluster = cl} or
 \code{cluster = future::plan()}. Those workers then sample themselves, and must be idle before and after.
 
-An R that starts meanwhile learns of the profile from the variables \code{R_TESTS} and \verb{PBDPAPI_FOLLOW*}, which
-are set while the code runs. It stops sampling when the profile ends. Another build of R, and any that
-starts under \code{ulimit -v}, is shown as a command.
+A new R learns of the profile from the variables \code{R_TESTS} and \verb{PBDPAPI_FOLLOW*}, which are set while the
+code runs. Another build of R, and any that starts under \code{ulimit -v}, is shown as a command.
 
 After \verb{mpirun -np 4 rpapi explain -o ranks script.R}, \code{papi.load("ranks")} folds the ranks into one
 explanation. Its times are their mean, and a rank is idle while it is inside MPI.
 }
 
 \section{Counting}{
-What to call depends on how the job runs:
-\itemize{
-\item Under pbdMPI, call \code{papi.gather()} on every rank.
-\item With a \code{parallel} or parallelly cluster, call \code{papi.cluster(cl, expr)} on the master. With a
-\code{multisession} or \code{cluster} plan of future, give \code{future::plan()} as \code{cl}.
-\item Under any launcher, run the unmodified script with \verb{rpapi stat -o DIR script.R}, and then call
-\code{papi.load("DIR")}.
-\item For the total of \code{mclapply()} or of threads on one machine, use \code{papi.stat(expr)} or any other
-counting function.
-}
+Any counting function gives the total of \code{mclapply()} or of threads. The three ways below give a table
+of every rank's counts (\code{?papi_ranks}), whose \code{summary()} shows how evenly the work is spread.
+\subsection{MPI}{
 
-The first three give one table with the counts of every rank. Its \code{summary()} shows how evenly the
-work is spread: an \code{imbalance} of 1 is even, and at 2 the busiest rank does twice the average.
-\code{plot()} shades ranks against time steps, and \code{papi.compare()} matches two such tables by rank.
-\code{?papi_ranks} lists the columns.
-}
-
-\section{MPI}{
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{library(pbdPAPI)
 for (step in 1:10) \{
   papi.region("solve", solve(diag(100 + 50 * pbdMPI::comm.rank())), steps = TRUE)
@@ -88,54 +69,42 @@ pbdMPI::comm.print(summary(counts))
 pbdMPI::finalize()
 }\if{html}{\out{</div>}}
 
-Run it with \verb{mpirun -np 4 Rscript program.R}. \code{papi.gather()} collects the
-\link[=pbdPAPI-scripts]{regions} by default, and any other result when given one. Every rank must call it,
-and every rank gets the table. With \code{root = 0} only that rank does, which saves memory in a large job.
+Run it with \verb{mpirun -np 4 Rscript program.R}. Every rank gets the table of
+\link[=pbdPAPI-scripts]{regions}, unless \code{root = 0} keeps it to one, which saves memory in a large job.
 
-MPI libraries poll while they wait. A waiting rank therefore uses CPU time and instructions, and
-hides the imbalance. Give communication a region of its own.
+MPI libraries poll while they wait, so a waiting rank uses CPU time and hides the imbalance. Give
+communication a region of its own.
 }
 
-\section{Clusters}{
+\subsection{Clusters}{
+
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{cl <- parallel::makeCluster(2)
 counts <- papi.cluster(cl, fits <- parallel::parLapply(cl, samples, fit_model))
 summary(counts)
 }\if{html}{\out{</div>}}
 
-Each worker counts from just before \code{expr} to just after it. The workers must be idle at both ends, so
-resolve futures inside \code{expr}. \code{?papi.cluster} says what happens if one dies.
+For a \code{multisession} or \code{cluster} plan of future, give \code{future::plan()} as \code{cl}. The workers must be idle
+before and after the code, so resolve futures inside it.
 
-The workers of a socket cluster or a \code{multisession} plan are not children of the master, so
-the counting functions do not see those that are already running. A measurement in which
-R waited while such workers were connected has the note \code{workers_left_out}. Under \code{rpapi}, the
-kernel's counters follow the workers that the script starts. The \code{os} source cannot, and the same note
-says so.
+Such workers are not children of the master, so other counting functions miss them, with the note
+\code{workers_left_out}. \code{rpapi} counts the workers that its script starts, except with the \code{os} source.
 }
 
-\section{Any launcher}{
-\if{html}{\out{<div class="sourceCode sh">}}\preformatted{mpirun -np 4 rpapi stat -o counts script.R
-srun rpapi stat -o counts script.R
+\subsection{Any launcher}{
+
+\if{html}{\out{<div class="sourceCode sh">}}\preformatted{srun rpapi stat -o counts script.R   # or mpirun
 }\if{html}{\out{</div>}}
 
 Each rank writes \verb{counts/rank-000000.json} and so on, and only rank 0 prints its report. The rank is
 the first of \code{OMPI_COMM_WORLD_RANK}, \code{MV2_COMM_WORLD_RANK}, \code{PMI_RANK}, \code{FLUX_TASK_RANK},
 \code{PALS_RANKID}, \code{ALPS_APP_PE}, \code{PMIX_RANK} and \code{SLURM_PROCID} that is set, or else 0. Only Open MPI
-is tested with a real launch. PMI and Slurm are tested by setting their variables.
+is tested with a real launch; PMI and Slurm are tested by their variables.
 
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{counts <- papi.load("counts")
 summary(counts[counts$part \%in\% "region", ])
 }\if{html}{\out{</div>}}
 
-The column \code{part} says whether a row is a \code{"total"}, a \code{"statement"}, a \code{"region"} or a line of a
-\code{"profile"}.
-
-\code{papi.load()} merges every \link[=pbdPAPI-formats]{file that is named for a rank}, so it also
-takes files from \code{papi.save()} and the \code{papi_hl_output} folder of a C program. Its time and memory grow
-in step with the number of files.
-\itemize{
-\item A rank whose file is missing or damaged is \code{NA}, with a warning.
-\item Files of an earlier job are left out, with a warning, if the job's name or size tells them apart.
-\item Two files of one rank are a \code{papi_error_file}.
+\link[=pbdPAPI-formats]{File formats} says how the files are merged.
 }
 }
 

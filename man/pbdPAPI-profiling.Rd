@@ -18,39 +18,32 @@ papi.write.profile(p, "fit.pb.gz")      # or .trace.json, .folded, or Rprof's fo
 plot(papi.trace(fit(data), c("page-faults", "task-clock"), interval = 0.01))
 }\if{html}{\out{</div>}}
 
-After an error or an interrupt, \code{papi.last.profile()} has what was sampled. \code{papi.compare()} shows
-which lines changed between two profiles, and \verb{rpapi profile} profiles \link[=pbdPAPI-scripts]{a whole script}.
+CPU time, \code{"elapsed"}, page faults and \code{"bytes-allocated"} need no counters. Other events can be
+\link[=pbdPAPI-simulation]{simulated}.
 }
 \section{Calls}{
 A sample belongs to the innermost running call that is written in your code. That is all code but
 that of installed packages, so a package under \code{load_all()} is yours. Nothing is swapped, traced or
-compiled to find it, and no option is set: the running call is read from R's memory, and matched to
-your source afterwards. The source is, in this order:
+compiled: the running call is read from R's memory, and matched afterwards to the first of these that has
+exactly that code:
 \enumerate{
 \item the text that R keeps with \code{keep.source = TRUE}, as at the console;
 \item the running script, and the files that \code{source()} or knitr was reading;
-\item for a function that is in none of those, the files that this code names beside a \code{source()}, and
-the R files beside those and in the working directory;
+\item the files that this code names beside a \code{source()}, and the R files beside those and in the working directory;
 \item the function as R prints it, under a name such as \verb{<fit>}.
 }
 
-Only code that is the same in every part is matched. A call that is built at run time, as by
-\code{update()} or \code{do.call()}, counts as the written call that built it. R keeps no position for code
-without its source, so equal functions are told apart by their names, or else shown as R prints them,
-and equal statements by their number in a script, or by their chunk. Two in one chunk both count as
-the first, and a note says so. So do, without a note, equal arguments of one \code{mutate()}.
-\code{keep.source = FALSE} reads no file.
+A call that is built at run time, as by \code{update()} or \code{do.call()}, counts as the written call that built it.
 
-A result holds only the lines that cost something, with the first lines of their functions and loops.
-\code{source = "all"} in \code{papi.profile()}, \code{papi.explain()}, \code{papi.save()} or \code{papi.report()} adds the rest
-of those files. Values that \code{do.call()} put into a call are never kept. A string is kept only
-within a call that three samples found running. Any other becomes a row of \code{*}: in a heading, in a cheap
-statement, and in code as R prints it, unless you typed it there and then. So does a long number in a
-statement that only shares a costly line.
+The reader knows the private layout of R 4.2 to 4.6, and tests itself before its first use. If that
+fails, \code{Rprof()} gives a profile of CPU time by function, and a note says so.
+\subsection{What a result keeps}{
 
-The reader depends on R's private layout, which it knows for R 4.2 to 4.6. It tests itself before its
-first use. If that fails, as it may on a later R, \code{Rprof()} gives a profile of CPU time by function,
-and a note says so.
+A result holds only the lines that cost something, unless you give \code{source = "all"}. Strings may be keys,
+so one is kept only within a call that three samples found running, or in code that you typed there and
+then. Any other becomes a row of \code{*}, as does a long number in a statement that only shares a costly line.
+Values that \code{do.call()} put into a call are never kept.
+}
 }
 
 \section{Native code}{
@@ -59,80 +52,46 @@ summary(p, by = "line")                 # lines of C, C++ and Fortran among R's
 summary(p, by = "object")               # by library
 }\if{html}{\out{</div>}}
 
-With \code{native = TRUE}, one stack holds R's frames and the native ones, also where native code
-calls back into R. Static and inlined functions have frames of their own, and R's evaluator is
-left out. It works for every event that can be sampled. It needs libdw when the package is built
-(Debian: \code{libdw-dev}; Fedora: \code{elfutils-devel}), and x86-64 or arm64.
-
-Some frames say less than others:
+One stack then holds R's frames and the native ones, including static and inlined functions and calls
+back into R. This needs x86-64 or arm64, and libdw when the package is built (Debian: \code{libdw-dev};
+Fedora: \code{elfutils-devel}). Some frames say less than others:
 \itemize{
-\item A name without a line means that the library has no debug information. Compile it with \code{-g}, as R does
-by default on most systems.
-\item \code{foo.so+0x1a30} means that the library is stripped, and gives the place in the file where the function
-starts. Install the package from source, or install its debug symbols, which are found by build id.
+\item A name without a line means that the library was compiled without \code{-g}. The C library and R itself are
+always shown so.
+\item \code{foo.so+0x1a30} is where a function starts in a stripped library. Install the package from source, or
+install its debug symbols, which are found by build id.
 \item \verb{<unwinding failed>} stands for outer frames that could not be reached, as from assembly without
 unwind tables. The R frames are still right.
 }
-
-The C library and R itself are shown by function, without lines. The sampler keeps each library's
-file open, so names are those of the code that ran, and a saved profile holds them as text.
-
-Stacks are unwound in the signal handler, by the package's own reader of \code{.eh_frame}. It takes no
-lock, allocates nothing, and reads through the kernel whatever may not be mapped, so a wrong table
-cannot crash R.
 }
 
-\section{Threads and children}{
-A profile also samples the threads of OpenMP, a BLAS or a package, including those that start
-meanwhile, unless \code{threads = "main"}. Each of their samples is put under the R call that was running at about that time.
-\code{summary(p, by = "thread")} sums by thread. R's \link[=pbdPAPI-parallel]{workers} are sampled too, under the call that
-waits for them. Other commands are not: a note gives their share of the CPU time.
-}
+\section{Threads and waits}{
+The threads of OpenMP, a BLAS or a package are sampled too, each under the R call that was running at about
+that time, and so are R's \link[=pbdPAPI-parallel]{workers}. \code{summary(p, by = "thread")} sums by thread. For other
+commands, a note gives their share of the CPU time.
 
-\section{Elapsed time}{
-\code{papi.profile(expr, "elapsed")} also counts the time in which R sleeps, waits or has no CPU. It
-needs no permission. A signal would cut a wait short, so none is sent. Instead, a thread of the
-sampler's looks at R's every 4 ms, and reads its stack if it is asleep, whatever it waits for. The
-kernel's accounts give the time asleep, and those looks share it out. Other threads add their CPU time.
+\code{papi.profile(expr, "elapsed")} also counts the time in which R sleeps, waits or has no CPU. A signal
+would cut a wait short, so another thread looks at R's every 4 ms and reads its stack if it is asleep.
+The kernel's accounts give the time asleep, and those looks share it out. Other threads add their CPU time.
 }
 
 \section{How samples are taken}{
-Each stack is weighted by how far the counter advanced since the one before. \code{p$total} is counted; \code{p$explained} is the share of it that the samples cover.
-
-\code{p$method} says what set off the samples:
+Each stack is weighted by how far the counter advanced since the one before. \code{p$method} says what set off
+the samples:
 \itemize{
-\item With \code{"overflow"}, a second counter of the event does so every \code{period} events. It is used for native
+\item With \code{"overflow"}, a second counter of the event does so every \code{period} events. That serves native
 events, presets of one native event, page faults, and short periods of CPU time.
-\item With \code{"timer"}, CPU time does. It is used for CPU time, elapsed time, the \code{os} source and derived
-presets.
+\item With \code{"timer"}, CPU time does. That serves times, the \code{os} source and derived presets. Lines that
+alternate faster than the timer share their events in proportion to their time.
 }
 
-The timer separates stretches of code that last longer than its interval. Lines that alternate
-faster share their events in proportion to their time. Time in the kernel, and all time where perf is not
-permitted, is sampled at most once in a kernel tick (1 to 10 ms). No signal comes within a system call,
-and the signal is one that the C library lets no program block, wait for or handle.
+The automatic period starts at 8 ms of CPU time, 4 ms of elapsed time or 16 million cycles. It doubles
+while samples come fast or cost much, so an hour of elapsed time has some 50,000. For code that runs under
+0.8 s, give a shorter one. Time in the kernel, and all time where perf is not permitted, is sampled at most
+once in a kernel tick (1 to 10 ms).
 
-The automatic period starts short: 8 ms of CPU time, or 16 million cycles. It doubles after each 100
-samples that came less than 5 ms apart or took over 0.5\% of the time. For code that runs under
-0.8 s, give a shorter one. A period that you give is raised, with a message, only if it
-would swamp R, or after 262,144 samples.
-
-For elapsed time the period is 4 ms for the first 100 samples and then 8 ms. It doubles after each
-8,192 samples, or if they take over 2\% of the time. So an hour's run has some 50,000 samples, and
-nothing is written to disk.
-
-For \code{"bytes-allocated"}, R's allocations set off the samples. One of at least \code{period} bytes has a
-sample of its own, and smaller ones share one. The automatic period aims at no more than 500
-samples a second.
-
-Each sample has a cost, so a longer \code{period} costs less: see \link[=pbdPAPI-performance]{Performance}.
-}
-
-\section{Without hardware counters}{
-Profiles of CPU time, elapsed time, page faults and \code{"bytes-allocated"} need no counters. For other
-events, \code{papi.simulate(papi.profile(fit(data), "PAPI_L1_DCM"))} gives a line profile of simulated
-cache misses, and with \code{native = TRUE} exact counts for native functions and lines. See
-\link[=pbdPAPI-simulation]{Simulation}.
+For \code{"bytes-allocated"}, an allocation of at least \code{period} bytes has a sample of its own, and smaller
+ones share one, up to 500 samples a second.
 }
 
 \section{Limits}{
@@ -140,15 +99,15 @@ cache misses, and with \code{native = TRUE} exact counts for native functions an
 \item Profiles need Linux. New threads are found only with glibc on x86-64 and arm64.
 \item Other threads are sampled for CPU time, page faults, and events that can overflow. For other events,
 their counts go to the call that R's thread is running.
-\item After a profile, the package's library stays in memory until R ends. Restart R to
-load a newly installed version.
+\item Without kept source, equal functions are told apart only by their names, and equal statements by their
+number or chunk. Two in one chunk count as the first, with a note. So do equal arguments of one
+\code{mutate()}, without a note.
 \item In code that R has not compiled, two calls of one primitive in equal places, as in
 \code{if (a) exp(x) else exp(y)}, count as the call around them.
-\item Overflow on a hardware event takes two counters.
 \item Events of a socket or a device can be traced, but not profiled. Nor can context switches and
-migrations: they happen as R waits, so samples would blame the code that runs next.
-\item A stack has at most 4,095 frames of R, under \verb{<deep stack>}, and 191 native ones.
-\item A trace cannot run under simulation.
+migrations, whose samples would blame the code that runs next.
+\item A stack has at most 4,095 frames of R and 191 native ones.
+\item After a profile, the package's library stays in memory. Restart R to load a newly installed version.
 }
 }
 

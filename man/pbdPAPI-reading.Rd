@@ -4,59 +4,44 @@
 \alias{pbdPAPI-reading}
 \title{Reading the numbers}
 \description{
-This page says where a count comes from, what it includes, and what it suggests. To have slow code
-interpreted for you, start with \code{papi.explain()}: see \link[=pbdPAPI-explaining]{Explaining slow code}.
+This page says where a count comes from, what it includes, and what it suggests. \code{papi.stat(expr)} counts
+the most useful events at once, and \code{?papi.events} says how to name others.
 }
 \section{Where a number came from}{
 Each count is printed with its source. The first of these that can count an event truthfully does so,
 unless an option such as \code{options(pbdPAPI.source = "os")} restricts the choice.
 \itemize{
-\item \code{papi} is the PAPI library. It has every preset and native event that PAPI knows for the CPU.
-\item \code{perf} is the kernel's own interface, and serves where PAPI cannot. It has instructions, cycles,
-branches and software events, and on many CPUs cache misses and FLOPs.
-\item \code{os} is \code{getrusage} and the CPU clocks. It has page faults, context switches and CPU time on any
-machine.
-\item \code{r} is R's own record of its requests for memory. It has \code{bytes-allocated} on any machine.
-\item \code{simulated} is Valgrind's model of a CPU. It is used only for a \link[=pbdPAPI-simulation]{simulation}.
+\item \code{papi} is the PAPI library, with every preset and native event that it knows for the CPU.
+\item \code{perf} is the kernel's own interface. It has instructions, cycles, branches and software events, and on
+many CPUs cache misses and FLOPs.
+\item \code{os} is \code{getrusage} and the CPU clocks. It has page faults, context switches and CPU time on any machine.
+\item \code{r} is R's own record of \code{bytes-allocated}, which is the same in every run.
+\item \code{simulated} is Valgrind's \link[=pbdPAPI-simulation]{model of a CPU}.
 }
 
 A count with no further mark was counted for the whole time. The marks are:
 \itemize{
 \item \code{scaled}: the event had a counter for part of the time, and the rest is extrapolated.
 \item \code{estimated}: the count was computed from a model, as reference cycles can be from CPU time.
-\item \code{sampled}: it is one line's or one function's part of a count, from the samples of a
-\link[=pbdPAPI-profiling]{profile}.
+\item \code{sampled}: it is one line's or one function's part of a count, from a \link[=pbdPAPI-profiling]{profile}.
 }
 
-A count that is known to leave out work, or to include more than its name says, has a mark for that
-too, such as \verb{without x87} or \verb{R's thread only}.
-
-What was not measured is \code{NA}, never 0, and a note says why. \code{as.data.frame()} has all this in the
-columns \code{source}, \code{method}, \code{share} and \code{reason}: see \code{?papi_output}.
-}
-
-\section{Notes}{
-The sentences under a result say how far to trust it. \code{papi.notes(x)} gives them as a table, with a
-code for each that a program can rely on. \code{?papi.notes} lists the codes.
+A count that leaves out work, or includes more than its name says, has a mark such as \verb{without x87} or
+\verb{R's thread only}. What was not measured is \code{NA}, never 0, and a note says why. For programs,
+\code{as.data.frame(x)} has the marks (\code{?papi_output}), and \code{papi.notes(x)} has the notes with stable codes.
 }
 
 \section{What is inside a count}{
 \itemize{
+\item A count covers R's threads and child processes, and \code{papi.threads(x)} gives the parts. A socket
+cluster's workers are \link[=pbdPAPI-parallel]{not R's children}. \code{threads = "main"} counts only the
+calling thread, as event sets do by default, and so leaves out idle threads that spin.
 \item Hardware events count user mode only. The task clock and \code{proc_time} include the kernel's work.
 \item The task clock keeps running while a hypervisor takes the CPU away; \code{proc_time} usually does not.
-\item \code{papi} and \code{perf} count the page faults of user code. \code{os} also counts those that the kernel takes
-on its behalf.
-\item A page faults only when it is first touched. Freed memory is reused, so repeated code can truly
-count 0 page faults.
-\item \code{bytes-allocated} is the size of all vectors of more than 128 bytes that R allocated, whether or
-not they were freed again. It is the same in every run, so it suits a budget in a test.
-\item R's own work is counted too: the interpreter, the byte-code compiler on a function's first two
-calls, and garbage collection. Call a function twice first, or use \code{papi.mark()}.
-\item A count covers R's threads and all its child processes, including those that were already running.
-\code{papi.threads(x)} gives the parts. A socket cluster's workers are not R's children: see
-\link[=pbdPAPI-parallel]{Many processes}.
-\item \code{threads = "main"} counts the calling thread, as event sets do by default. It leaves out a
-background job, and the idle threads of a pool that spin after earlier work.
+\item \code{papi} and \code{perf} count the page faults of user code, and \code{os} also those that the kernel takes on its
+behalf. A page faults only when it is first touched, so repeated code can truly count 0.
+\item R's own work is counted too: the interpreter, garbage collection, and the byte-code compiler on a
+function's first two calls. Call a function twice first, or use \code{papi.mark()}.
 }
 }
 
@@ -77,43 +62,27 @@ Walk matrices by column, work in blocks, and sort indices.
 first, or use arithmetic in place of \code{if}.
 \item \strong{Linear algebra reaches few MFLOP/s.} R is probably using the reference BLAS. Install OpenBLAS.
 }
-
-A rate of FLOPs means little without the machine's limits. \code{papi.roofline()} measures those, and
-tells whether memory or arithmetic holds the code back. To find the lines behind a count, of R or of
-compiled code, take a \link[=pbdPAPI-profiling]{profile} of that event.
 }
 
 \section{The same name on another CPU}{
 A preset is PAPI's nearest match among a CPU's native events, and vendors differ on prefetches,
 speculation and what a "taken branch" is. \code{papi.events("PAPI_L1_DCM")$derivation} shows the native
-events, \code{papi.metrics()} the formulas in use, and \code{papi.validate()} tests the counters against
-known answers. Where an event is known to mean less than its name, its count is marked:
+events, and \code{papi.metrics()} the formulas in use. Each known difference gets a mark and a note. These
+matter most:
 \itemize{
-\item \strong{Intel, Zen 2 and Zen 3.} FLOPs are those of SSE and AVX only. \code{sum()}, \code{mean()} and \code{var()} work
-on the x87 unit, whose events on these CPUs include loads and moves. \code{system.flops()} gives that
-work in a note. On Zen, Zen 4 and Zen 5 it adds the x87 operations, which \code{PAPI_FP_OPS} lacks.
-\item \strong{Intel with AVX-512.} If only four counters are free, FLOPs leave out AVX-512 operations in single
-precision.
-\item \strong{Intel.} PAPI's \code{PAPI_BR_MSP} counts conditional branches only. L2 misses include prefetches,
-which the presets for L2 accesses leave out, so the miss ratio uses a matched pair of native events
-where the CPU has one.
-\item \strong{An Intel model that this package does not know.} \code{PAPI_L1_DCM} from \code{perf} may count loads only.
-\item \strong{Zen 2.} \code{PAPI_L2_DCR} and \code{PAPI_L2_DCH} count loads only.
-\item \strong{Zen 3.} \code{PAPI_FP_INS} counts operations, not instructions.
-\item \strong{Neoverse.} FLOPs, and other events whose native names end in \verb{_SPEC}, include work that was
-speculated and then discarded. \code{PAPI_L2_DCM} includes instruction misses.
-\item \strong{Neoverse V2.} L3 events read 0 on a chip that has no L3 cache beside its cores. \code{PAPI_REF_CYC}
-runs at the rate of the system timer.
+\item On Intel, Zen 2 and Zen 3, FLOPs leave out the x87 unit, on which \code{sum()}, \code{mean()} and \code{var()} work.
+\code{system.flops()} gives that work in a note, and includes it on Zen, Zen 4 and Zen 5.
+\item On Intel with only four free counters, FLOPs leave out AVX-512 operations in single precision.
+\item Intel's L2 misses include prefetches, which its L2 accesses leave out. So the miss ratio uses a matched
+pair of native events where there is one. A share that comes out above 100\% is \code{NA}.
+\item On Neoverse, FLOPs include work that was speculated and then discarded.
 }
-
-If mismatched events make a share come out above 100\%, it is \code{NA}, with a note.
 }
 
 \section{Warm and cold caches}{
-A garbage collection walks all of R's memory and pushes your data out of the caches. So the
-\verb{system.*} functions (unless \code{gcFirst = FALSE}) and \code{cachebench()} count the misses of a cold start.
-\code{papi.mark()} collects only once, and counts those of code that has just run. For data that fit in
-a cache, the two can differ many times over. \code{papi.roofline()} always starts cold.
+A garbage collection pushes your data out of the caches. So the \verb{system.*} functions (unless
+\code{gcFirst = FALSE}) and \code{cachebench()} count the misses of a cold start. \code{papi.mark()} collects only once,
+and counts those of code that has just run. For data that fit in a cache, the two can differ many times over.
 }
 
 \keyword{documentation}

@@ -4,17 +4,8 @@
 \alias{pbdPAPI-running}
 \title{Running and killed jobs}
 \description{
-\tabular{ll}{
-   question \tab command \cr
-   What is that R doing now? \tab \verb{rpapi dump PID} \cr
-   What has it been doing lately? \tab \verb{rpapi top PID}, or \verb{rpapi explain --live script.R} \cr
-   Why is it slow? \tab \verb{rpapi explain --pid PID --duration 30}, or \code{papi.attach(pid, 30)} \cr
-   What did it do before it was killed? \tab \verb{rpapi explain -o out.json script.R}, then \code{papi.load()} \cr
-}
-
-
-Without a PID, \code{dump} and \code{top} list your R processes. The process need not have loaded this package.
-The id of an \code{rpapi} or a shell stands for the R that it runs.
+You can look into an R that is already running, even if it has not loaded this package. Without a PID,
+\verb{rpapi dump} and \verb{rpapi top} list your R processes. The id of an \code{rpapi} or a shell stands for the R that it runs.
 }
 \section{One moment}{
 \if{html}{\out{<div class="sourceCode">}}\preformatted{$ rpapi dump 7931
@@ -30,26 +21,29 @@ Process 7931 is running, with 761 MB in memory.
   160 MB  readings  double  20,000,000  the workspace
 }\if{html}{\out{</div>}}
 
-The stack is innermost first, with native frames where native code is running. Workers follow, each in
-the same way. Variables of 500 kB or more are given by name, type and size, and never by value; strings
-in the code are masked. A size after "over" is as far as the reading got.
+The stack is innermost first, and workers follow in the same form. Variables of 500 kB or more are
+listed without their values, and strings in the code are masked. A size after "over" is as far as the
+reading got.
 }
 
 \section{Watching}{
-\code{top} draws the last ten seconds again every second, until you press \code{q}: the causes, the costliest
-calls, the memory and the workers. \code{--live} draws the same on standard error, and needs no permission.
-\code{--pid} and \code{papi.attach()} give an ordinary explanation. Like any, these show a costly call as it is
-written, with its strings. Time in which a server waits for its next
-request gets no finding.
+\itemize{
+\item \verb{rpapi top PID} shows the causes, costliest calls, memory and workers of the last ten seconds, until
+you press \code{q}.
+\item \verb{rpapi explain --live script.R} draws the same on standard error, and needs no permission.
+\item \verb{rpapi explain --pid PID --duration 30} and \code{papi.attach(pid, 30)} give an ordinary
+\link[=pbdPAPI-explaining]{explanation}. A server's wait for its next request gets no finding.
+}
 
-From outside, allocations, counters and the calls of other threads cannot be seen. In another build of R
-than the one that watches, the causes \code{interpreter} and \code{builtin} are \code{unknown}. The script of a process
-in a container is read through \verb{/proc}; its other functions are shown as R prints them.
+These show a costly call as it is written, with its strings.
+
+Allocations, counters, the sizes of a call's arguments and the calls of other threads cannot be seen from
+outside, so there are fewer findings. In another build of R than the one that watches, the causes
+\code{interpreter} and \code{builtin} are \code{unknown}. In a container, functions outside the script are shown as R prints them.
 
 A process that sleeps is only read. One that runs is stopped for some microseconds, 100 times a second,
-and is traced for no longer. If the watcher dies, the kernel lets it go on. A wait that begins in the
-very moment of a stop is begun again. On arm64 that cannot be done for \code{epoll_wait()} and its kin, which
-then see \code{EINTR}, and anywhere a long \code{read()} or \code{write()} may then come back short, both as after Ctrl-Z.\tabular{ll}{
+and goes on if the watcher dies. A wait that begins just as it is stopped is begun again. As after Ctrl-Z,
+a long \code{read()} or \code{write()} may then come back short, and on arm64 \code{epoll_wait()} and its kin see \code{EINTR}.\tabular{ll}{
    a refusal says \tab the least remedy \cr
    another user \tab Run the command as that user \cr
    Yama's \code{ptrace_scope} is 1, as on Ubuntu, or 2 \tab \code{sudo}; at 1, a process may read its own descendants \cr
@@ -66,14 +60,13 @@ then ends as the script did. So \verb{timeout 60 rpapi explain slow.R} explains 
       at slow.R:3. This is what it did up to there.
 }\if{html}{\out{</div>}}
 
-For a fault or \code{exit()}, the note has the very call. \code{stat} gives the counts of the statements that
-were finished, and no total or regions. \code{papi.script()} does the same.
+For a fault or \code{exit()}, the note has the very call. \verb{rpapi stat} and \code{papi.script()} give the counts of
+the statements that were finished, and no total or regions.
 
-With \verb{-o FILE}, the recording is \code{FILE.recording} while the script runs. Only you may read it. It holds
-code and sizes, and no values, and goes once the result is saved. If \code{rpapi} is killed too, as by a
-scheduler, \code{papi.load("FILE.recording")} makes the result, from as much of the file as there is. The
-script and its libraries must still be in their places to give lines and native names. The last 0.1
-seconds may be missing, or a few thousandths of a long run.
+A scheduler may kill \code{rpapi} too. With \verb{-o FILE}, that leaves \code{FILE.recording}, from which
+\code{papi.load("FILE.recording")} makes the result. The script and its libraries must still be in place, and
+the last 0.1 seconds, or a few thousandths of a long run, may be missing. Only you may read a recording.
+It holds code and sizes but no values, and is removed once the result is saved.
 }
 
 \keyword{documentation}

@@ -4,17 +4,7 @@
 \alias{pbdPAPI-scripts}
 \title{Regions and scripts}
 \description{
-\tabular{ll}{
-   question \tab call \cr
-   Why is this script slow? \tab \verb{rpapi explain script.R} \cr
-   Which phase of it costs most? \tab \code{papi.region()}, \code{papi.regions()} \cr
-   Which statement? \tab \verb{rpapi stat script.R} \cr
-   Which line of R or C? \tab \verb{rpapi profile --native script.R} \cr
-   Did my change help? \tab \verb{rpapi compare before.R after.R} \cr
-}
-
-
-\code{vignette("slow-script", "pbdPAPI")} takes one script from slow to fast.
+Regions count the phases of a program, and the command \code{rpapi} measures a script that you leave unchanged.
 }
 \section{Regions}{
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{papi.region.begin("setup")
@@ -28,148 +18,67 @@ for (i in 1:3) papi.region("step", \{
 papi.regions()
 }\if{html}{\out{</div>}}
 
-\code{papi.regions()} has a row for each region and event. \code{total} includes inner regions and \code{self} does
-not. It prints as a tree, and \code{plot()} draws one event.
-
-By default regions count CPU time, page faults and, where they can be counted, instructions and cycles.
-\code{options(pbdPAPI.events)} or the variable \code{PAPI_EVENTS} chooses others. With \code{steps = TRUE} each call is
-also kept apart, as a time step, which shows how a \link[=pbdPAPI-parallel]{parallel job} develops.
-\code{?papi.region} has the options, and the rules for nesting, errors and forks.
+The result prints as a tree, in which \code{total} includes inner regions and \code{self} does not. \code{?papi.region}
+says how to choose the events, and how to keep each call apart as a time step.
 }
 
 \section{rpapi}{
-The command is installed with the package. Link it into a folder on your \code{PATH}:
+The command is installed as \code{system.file("exec/rpapi", package = "pbdPAPI")}. Link it into a folder on
+your \code{PATH}; a copy works too, but starts an extra R. It runs the \code{Rscript} under \code{R_HOME}, or else the one
+on the \code{PATH}.
 
-\if{html}{\out{<div class="sourceCode sh">}}\preformatted{mkdir -p ~/.local/bin
-ln -s "$(Rscript -e 'cat(system.file("exec/rpapi", package = "pbdPAPI"))')" ~/.local/bin/
+\if{html}{\out{<div class="sourceCode sh">}}\preformatted{rpapi explain script.R                       # why it is slow
+rpapi memory script.R                        # what holds the memory
+rpapi stat -e page-faults script.R           # counts by statement and region
+rpapi profile -e elapsed --native script.R   # lines of R and C
 }\if{html}{\out{</div>}}
 
-It runs the \code{Rscript} under \code{R_HOME} if that is set, and otherwise the one on the \code{PATH}. A copy of
-the file works too, but starts an extra R to find the package.
+\code{rpapi --help} lists all commands and options. Options come before the script's name, and all that
+follows is the script's. \verb{-o FILE} saves the result for \code{papi.load()}. From R, \code{papi.script("script.R")}
+does what \verb{rpapi stat} and \verb{rpapi profile} do.
 
-\code{rpapi --help} lists the commands and their options. The commands are:
-\itemize{
-\item \verb{rpapi explain SCRIPT} runs the script, and \link[=pbdPAPI-explaining]{says why it is slow} and where.
-\item \verb{rpapi memory SCRIPT} runs it, and says what holds the memory (\code{docs/memory.md} in the sources).
-\item \verb{rpapi stat SCRIPT} runs it, and counts it in all, by statement and by region. Without \code{-e}, the events
-are those of \code{PAPI_EVENTS}, or else those of \code{papi.stat()}. \verb{-r N} runs it N times, and gives each
-total's median and 95\% interval.
-\item \verb{rpapi profile SCRIPT} adds to that a \link[=pbdPAPI-profiling]{profile} of the one event that \code{-e} names.
-\verb{-e elapsed} includes waiting, \code{--native} adds the frames of C, C++ and Fortran, and
-\code{--threads=main} leaves out other threads.
-\item \verb{rpapi dump PID}, \verb{rpapi top PID} and \verb{rpapi explain --pid PID} look into an R that is running (\code{docs/running.md} in the sources).
-\item \verb{rpapi compare BEFORE AFTER} shows what changed between two scripts or saved results.
-\item \verb{rpapi list}, \verb{rpapi diagnose} and \verb{rpapi validate} tell what \link[=pbdPAPI-counters]{this machine can count}, as
-\code{papi.events()}, \code{papi.diagnose()} and \code{papi.validate()} do. \code{validate} exits with 1 if a check fails.
-}
+A \code{.Rmd}, \code{.qmd} or \code{.Rnw} file is run by knitr, with the \code{params} of its header. Its output and figures
+are not kept, and an error in a chunk ends it.
 
-A SCRIPT that ends in \code{.Rmd}, \code{.qmd} or \code{.Rnw} is run by knitr, with the \code{params} of its header. Its
-output and figures are not kept, and an error in a chunk ends it.
-
-\verb{-o FILE} also saves the result as \code{.json} or \code{.csv}, for \code{papi.load()}. For \code{explain} and \code{profile},
-\verb{-o FILE.html} writes the page of \code{papi.report()}, and \code{.pb.gz} or \code{.trace.json} the formats of
-\code{papi.write.profile()}. \verb{-o DIR} saves
-\link[=pbdPAPI-parallel]{one file for each rank}. \code{--simulate} counts on the
-\link[=pbdPAPI-simulation]{simulated processor}.
-
-Options come before the script's name; all that follows it is the script's. The report goes to
-standard error, and the script's exit status is passed on. A request that \code{rpapi} refuses exits with
-2 before the script runs. If the result cannot be saved, the report is still printed, and the status
-is 2 unless the script itself failed.
-}
-
-\section{Before and after}{
-\if{html}{\out{<div class="sourceCode sh">}}\preformatted{rpapi compare before.R after.R                   # 10 runs of each, in turns
-rpapi stat -r 10 -o baseline.json script.R       # keep today's counts
-rpapi compare --fail-above 10 baseline.json script.R
-}\if{html}{\out{</div>}}
-
-Each of the two files is a script, or a result saved as \code{.json} or \code{.csv}. Arguments for the scripts
-follow \verb{--}. The report goes to standard output, and the scripts' own standard output is dropped. A
-script that fails ends the comparison with status 2. Under \code{--simulate} the default is 3 runs.
-
-The report gives each total's ratio, its 95\% interval and a verdict, and then the statements whose
-counts changed most. Statements are matched by the text of their first line. Unless \code{-e} chooses
-others, the totals include \code{elapsed}. \code{-o} saves the whole table, which is that of \code{papi.compare()}.
-
-The verdicts are:
-\itemize{
-\item \code{more} or \code{less} if the intervals of the two medians do not overlap.
-\item \code{noise} if they overlap. More runs make them narrower.
-\item \code{same} if every run gave the same count.
-\item \code{unknown} if a side has only one run, and always for profiles and explanations. One run of \code{stat} is
-enough for \code{bytes-allocated}, which repeats exactly.
-}
-
-From 7 runs on (6 for \code{stat}), an interval assumes nothing about how the counts are distributed. With
-fewer runs it is Student's t interval, which assumes that they are roughly normal, and is wide.
-
-\code{--fail-above} makes the status 1 if a total rose by more than that percentage and its verdict is not
-\code{noise}. Context switches and migrations tell of the machine more than of the script, so they count
-only if \code{-e} names them. If there is nothing to check, the status is 2.
-
-Two saved profiles or explanations are compared line by line: see \code{?papi.compare}.
-}
-
-\section{From R}{
-\code{papi.script()} does what \verb{rpapi stat} and \verb{rpapi profile} do, and returns the result.
-
-\if{html}{\out{<div class="sourceCode r">}}\preformatted{run <- papi.script("script.R", args = c("data.csv", "10"))
-run$status          # the exit status
-run$total           # as from papi.stat()
-run$statements      # a row for each top-level statement and event
-run$regions
-as.data.frame(run)  # all three and any profile's lines, told apart by `part`
-}\if{html}{\out{</div>}}
+The report goes to standard error, and the script's exit status is passed on. The status is 2 if \code{rpapi}
+refuses a request, or cannot save the result of a script that succeeded.
 }
 
 \section{What is counted}{
-Counting covers all threads and child processes, from the first statement to the exit. R's start-up
-and \code{.Rprofile} are left out. A script that fails or calls \code{quit()} gives its counts up to
-there, also if it has used up its memory or its connections. So does one that is killed (\code{docs/running.md} in the sources).
+Counting covers all threads and child processes, but not R's start-up or \code{.Rprofile}. A script that
+fails, quits, runs out of memory or is killed (\code{docs/running.md} in the sources) gives its counts up to there.
+A statement that fails has a row of its own, which includes the work of the error handler.
 
-A statement that fails has a row of its own, with \code{finished} false, also when \code{options(error)} lets R
-go on. That row includes the work of the error handler. Lines that the script reads from \code{stdin()} as
-data are not mistaken for statements.
-
-A CPU has only four to six counters. The default events therefore depend on the script:
+A CPU has only four to six counters, so the default events depend on the script:
 \itemize{
-\item If the script does not use this package, or uses only regions, the totals get the hardware counters.
-Its regions read the same counters, and so count the same events, on all threads.
+\item If it uses no more of this package than regions, the totals get the hardware counters, and the regions
+count the same events.
 \item If it calls another measuring function, or sets the events of its regions, the hardware counters are
 left to it. The totals then keep to CPU time, page faults and context switches.
 \item If it is being profiled, the profile gets the hardware counters. The totals keep to those three, and
 regions count their own events.
 }
 
-That is told from the text of the script, and of the files that it names in \code{source()}. If other code
-takes measurements and is refused the counters, leave them to it with \verb{-e task-clock,page-faults}.
+That is told from the text of the script, and of the files that it names in \code{source()}. If other code is
+refused the counters, leave them to it with \verb{-e task-clock,page-faults}.
 }
 
 \section{What a result keeps}{
 A script may hold keys, and a result may be passed on. So it keeps the code only of statements that
-cost something: 1\% of some event (less among more than 50 statements), and more than a statement that
-does nothing. Any other has its line, its counts and a stub such as \verb{<cheap 3fa2b1>}, which is made
-from the code without its strings. An argument that looks like a key, such as \code{--password=...}, is kept
-as \verb{***}. \code{--source=all}, or \code{source = "all"}, keeps all code and arguments.
+cost 1\% of some event (less among more than 50 statements), and more than an empty statement. Any other
+becomes a stub such as \verb{<cheap 3fa2b1>}, made from the code without its strings. An argument such as
+\code{--password=...} becomes \verb{***}. \code{--source=all} keeps everything.
 }
 
 \section{What is left running}{
-A script may start forks, workers and background commands. What becomes of them depends on how it ends:
-\itemize{
-\item If its R exits, whether at the end, by \code{quit()}, or after an error or an interrupt, they are left alone,
-as under \code{Rscript}.
-\item If its R crashes, or is killed by a signal such as \code{SIGTERM}, \code{SIGHUP} or \code{SIGKILL}, they are killed with
-\code{SIGKILL} a moment later. That includes the processes of callr and processx.
-\item A job that it detached, as with \code{nohup} or \code{setsid}, lives on, and so does all that the job started.
-\item If the \code{rpapi} that started it dies, or the R that called \code{papi.script()}, the script's R is killed
-first, and then they are.
-}
+If the script's R exits, even after an error or an interrupt, its forks, workers and background commands
+are left alone, as under \code{Rscript}. If it crashes or is killed, they get \code{SIGKILL} a moment later, including those of
+callr and processx. The same happens to the script and to them if the \code{rpapi} or \code{papi.script()} that
+started it dies.
 
-This holds on Linux, also for \code{--simulate}, \code{-r} and \code{compare}. A small shell process waits beside the
-script. Where it cannot tell whether a shell command was detached, it leaves it running, as \code{Rscript}
-would: if the command handles \code{SIGHUP} itself or cleared its environment, or if \code{rpapi} ran under
-\code{nohup}. It cannot end what runs as another user or on another host.
+A job that was detached, as with \code{nohup} or \code{setsid}, lives on. So does one of another user or host, and
+a command that may have been detached: one that handles \code{SIGHUP} or cleared its environment, or any if
+\code{rpapi} ran under \code{nohup}.
 }
 
 \section{Differences from Rscript}{
@@ -177,15 +86,12 @@ R itself reads the script, so \code{commandArgs()}, printing, warnings, errors, 
 and \code{sys.nframe()} are as under \code{Rscript}. These differ:
 \itemize{
 \item The script can see a task callback, a global error handler, and wrappers of \code{quit()} and \code{q()} in
-the \code{Autoloads} environment, which note the exit status. After a \code{quit()} from a package, \code{rpapi}
-passes the status on but cannot show it in its report.
+\code{Autoloads}. The status of a \code{quit()} from a package is passed on, but is missing from the report.
 \item Its parent is \code{rpapi}, which passes signals on. The environment has the variable \code{PBDPAPI_RUN_...}, and
 under a profile \link[=pbdPAPI-parallel]{those for workers}.
-\item The package takes some 30 MB of what \code{ulimit -v} allows, and a few descriptors, which no program
-inherits.
-\item If the script unloads the package, its C library stays loaded.
-\item With a byte-order mark, which \code{Rscript} refuses, R reads a copy without it, and \code{commandArgs()} has
-an extra \code{-f} before \code{--args}.
+\item The package takes a few descriptors and some 30 MB of what \code{ulimit -v} allows. Its C library stays
+loaded if the script unloads it.
+\item With a byte-order mark, which \code{Rscript} refuses, R reads a copy, and \code{commandArgs()} has an extra \code{-f}.
 \item Statements have no line numbers if the script is read from a pipe.
 }
 }

@@ -5,8 +5,8 @@
 \title{Simulation}
 \description{
 Most cloud machines, containers and CI runners have no hardware counters. \code{papi.simulate(code)}
-evaluates \code{code} in a second R that runs under Valgrind's callgrind, where every counting function
-but \code{papi.trace()} works unchanged, and the source of each count is \code{simulated}.
+evaluates \code{code} in a second R under Valgrind's callgrind, where every counting function but
+\code{papi.trace()} works unchanged.
 
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{m <- matrix(runif(1e6), 1000)
 by_row <- function(m) for (i in seq_len(nrow(m))) sum(m[i, ])
@@ -14,48 +14,38 @@ papi.simulate(system.cache(by_row(m), events = "data"))
 papi.simulate(system.flops(m[1:200, 1:200] \%*\% m[1:200, 1:200]))
 }\if{html}{\out{</div>}}
 
-It needs Linux, the \code{valgrind} program, and the R packages processx and rlang. Valgrind's headers,
-and Capstone for FLOPs, must be there when pbdPAPI is installed (Debian: \code{valgrind},
-\code{libcapstone-dev}; Fedora: \code{valgrind}, \code{valgrind-devel}, \code{capstone-devel}). \code{papi.simulate.avail()}
-tells whether all is in place. Code is simulated only by \code{papi.simulate()}, by \code{rpapi --simulate}, by
-\code{papi.roofline()}, and by \link[=pbdPAPI-comparing]{gates} whose events the machine cannot count.
+It needs Linux, Valgrind, and the R packages processx and rlang. Valgrind's headers, and Capstone for
+FLOPs, must be there when pbdPAPI is installed (Debian: \code{valgrind}, \code{libcapstone-dev}; Fedora: \code{valgrind},
+\code{valgrind-devel}, \code{capstone-devel}). \code{papi.simulate.avail()} tells whether all is in place. Otherwise only
+\code{rpapi --simulate}, \code{papi.roofline()} and \link[=pbdPAPI-comparing]{gates} simulate.
 }
 \section{Events}{
 \itemize{
 \item \code{PAPI_TOT_INS}: instructions executed in user space.
-\item \code{PAPI_LD_INS}, \code{PAPI_SR_INS}, \code{PAPI_LST_INS}: memory reads, writes, and both. An instruction that
-modifies memory in place is one write.
-\item \verb{PAPI_L1_*}: the first cache level's misses, accesses, hits, reads and writes, for data, for
-instructions and in total.
-\item \verb{PAPI_L3_*}: the same for the last level. Each first-level miss is one access to it.
-\item \code{PAPI_BR_CN}, \code{PAPI_BR_TKN}, \code{PAPI_BR_NTK}: all conditional branches, those taken, and those not taken.
-\item \code{PAPI_BR_MSP}, \code{PAPI_BR_PRC}: conditional branches predicted wrongly, and rightly.
-\item \code{PAPI_BR_UCN}: jumps, calls and returns. \code{PAPI_BR_INS} adds the conditional branches to those.
-\item \code{PAPI_FP_OPS}, \code{PAPI_DP_OPS}, \code{PAPI_SP_OPS}: all floating-point operations, those in double or extended
-precision, and those in single precision.
-\item \code{PAPI_FP_INS}: the instructions that do such operations. \code{PAPI_FMA_INS} counts the fused ones, and
-\code{PAPI_VEC_INS}, \code{PAPI_VEC_DP} and \code{PAPI_VEC_SP} those that work on vectors.
-\item \code{sim::VECTOR_FP_OPS}: the operations that vector instructions did.
-\item \code{sim::WRITE_BACKS}: changed lines that the last level evicts. It is modelled only if \code{events} names it,
-because that alters the order of eviction.
-\item \code{PAPI_TOT_CYC}: an estimate from the cost model below, and marked as one.
+\item \code{PAPI_LD_INS}, \code{PAPI_SR_INS}, \code{PAPI_LST_INS}: memory reads, writes, and both. Modifying memory in place
+is one write.
+\item \verb{PAPI_L1_*}, \verb{PAPI_L3_*}: misses, accesses, hits, reads and writes of the first and the last cache level.
+Each first-level miss is one access to the last.
+\item \code{PAPI_BR_CN}, \code{PAPI_BR_TKN}, \code{PAPI_BR_NTK}, \code{PAPI_BR_MSP}, \code{PAPI_BR_PRC}: conditional branches in all, taken,
+not taken, mispredicted and predicted.
+\item \code{PAPI_BR_UCN}: jumps, calls and returns. \code{PAPI_BR_INS} adds the conditional branches.
+\item \code{PAPI_FP_OPS}, \code{PAPI_DP_OPS}, \code{PAPI_SP_OPS}: floating-point operations in all, in double and in single precision.
+\item \code{PAPI_FP_INS}: the instructions that do those. \code{PAPI_FMA_INS} counts the fused ones, and
+\code{PAPI_VEC_INS}, \code{PAPI_VEC_DP} and \code{PAPI_VEC_SP} those on vectors, whose operations are \code{sim::VECTOR_FP_OPS}.
+\item \code{sim::WRITE_BACKS}: changed lines that the last level evicts. Modelling them alters the order of
+eviction, so \code{events} must name it.
+\item \code{PAPI_TOT_CYC}: an estimate from the cost model below.
 }
 
-The model has no middle cache level, TLB, pipeline or clock. Such events are unavailable, as are page
-faults and CPU time, which would describe Valgrind. Times and rates are \code{NA}.
+The model has no middle cache level, TLB, pipeline or clock, so times and rates are \code{NA}. Page faults
+and CPU time would describe Valgrind, and are unavailable.
 \subsection{Floating-point operations}{
 
-Callgrind reports how often each instruction ran, and Capstone decodes it. Addition, subtraction,
-multiplication, division, square root, reciprocal, minimum and maximum count once for each lane;
-fused multiply-add and dot products count twice. An x87 arithmetic or transcendental instruction counts
-once, as double precision (\code{sum()} and \code{mean()} use x87). Moves, comparisons, conversions, rounding and
-bit operations do not count. \code{exp()} and its kin count as the arithmetic that they are made of.
-
-FLOPs are decoded on x86-64 only. If code is unloaded before the measurement ends, it cannot be decoded,
-and the events that depend on decoding are \code{NA}.
-
-\code{papi.roofline()} sets these operations and the simulated memory traffic against the real time that the
-code takes: see \link[=pbdPAPI-explaining]{Explaining slow code}.
+Addition, subtraction, multiplication, division, square root, reciprocal, minimum and maximum count once
+for each lane; fused multiply-add and dot products count twice. An x87 arithmetic or transcendental
+instruction counts once, as double precision. Moves, comparisons, conversions, rounding and bit
+operations do not count, and \code{exp()} counts as the arithmetic that it is made of. FLOPs are decoded on
+x86-64 only, and are \code{NA} if code is unloaded before the measurement ends.
 }
 
 \subsection{The cost model}{
@@ -64,93 +54,50 @@ code takes: see \link[=pbdPAPI-explaining]{Explaining slow code}.
                       + 10 x mispredicted conditional and indirect branches
 }\if{html}{\out{</div>}}
 
-A real processor overlaps instructions and misses, and prefetches. Use the estimate to rank versions of
-the same code, not to predict a time.
+A real processor overlaps all these. Use the estimate to rank versions of the same code, not to predict a time.
 }
 
-\subsection{Paying only for what is counted}{
+\subsection{Caches}{
 
-Caches, branch prediction, taken branches and decoding each cost time. \code{events} names what will be
-counted, and the rest is left off:
+The caches are the same on every machine, unless you give \code{cache = "host"} or, say,
+\code{cache = list(l1d = c(size = 49152, ways = 12))}. They are empty at a call's first measurement and are not
+emptied again, though \link[=pbdPAPI-reading]{a garbage collection displaces them}. The least
+recently used line is replaced. There is no prefetching, so a sequential scan shows misses that a
+processor would hide.
+
+\code{PAPI_L1_DCM} includes write misses, as when R copies a row into fresh memory. \code{PAPI_L1_LDM} counts read
+misses alone.
+}
+}
+
+\section{Speed}{
+Loops of \code{subset()} and \code{rbind()} on a small data frame run 35 to 90 times slower than usual while
+instructions are counted, and 110 to 270 times slower with the caches or with every model
+(\verb{Rscript bench/simulate.R}). So name the events that you will count, and the other models stay off:
 
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{papi.simulate(my_benchmarks(), events = "PAPI_TOT_INS")
 }\if{html}{\out{</div>}}
 
-Without \code{events}, all of them are on, unless the code is a single call whose events are plain to see.
-That is a call of \code{system.flops()}, \code{system.flips()} or \code{system.cache()}, or one of \code{system.event()} or
-\code{system.epc()} with its events written out.
-The models are switched on by the first measurement in a call, so put set-up code before it.
-}
-
-\subsection{Speed}{
-
-Loops of \code{subset()} and \code{rbind()} on a small data frame run 35 to 90 times slower than usual while
-instructions are counted, and 110 to 270 times slower with the caches or with every model. That is
-about the speed of bare callgrind; cachegrind, which cannot be read while it runs, counts
-instructions three times as fast. \verb{Rscript bench/simulate.R} measures these ratios.
-
-Code before a call's first measurement runs about five times slower than usual. After two seconds a
-terminal shows how long the call has run, and a log gets a line after 10, 20, 40 seconds and so on;
-\code{options(pbdPAPI.progress = FALSE)} turns that off. An interrupt or a \code{timeout} ends the simulation and
-every process that it started.
-}
+A single call of \code{system.flops()}, \code{system.flips()} or \code{system.cache()} needs no \code{events}, and nor does one
+of \code{system.event()} or \code{system.epc()} with its events written out. Put set-up code before the first
+measurement, where it runs only about five times slower. An interrupt or a \code{timeout} ends the simulation
+and every process that it started.
 }
 
 \section{Profiles}{
 \if{html}{\out{<div class="sourceCode r">}}\preformatted{papi.simulate(papi.profile(by_row(m), "PAPI_L1_DCM", native = TRUE))
 }\if{html}{\out{</div>}}
 
-Callgrind counts the event for each machine instruction, so the total, and the counts of native
-functions and lines, are exact. The counts of R's lines and calls are estimates: samples tell which
-stacks ran each instruction, and its count is shared out among them. A sample comes after every
-hundred or so jumps at first, and less often in a long run. Samples are taken outside the model,
-where they add no instructions and hardly touch the caches.
-
-One native function may miss the cache for one line of R and not for another, as \code{x[i]} does. The
-profile tells such lines apart by reading callgrind before and after short stretches of each. These
-limits remain:
+The total, and the counts of native functions and lines, are exact. The counts of R's lines and calls are
+estimates: each instruction's count is shared among the stacks that samples found running it. Samples add
+no instructions and hardly touch the caches.
 \itemize{
-\item Lines that take fewer than a few hundred jumps each, such as the statements of a scalar loop, share the
-events of an instruction that both run by how often they run it.
-\item A line that evicts the cache is not charged for the misses that the next line then has.
-\item A native function that no sample met still has its exact count, but its callers are not known. It
-stands under the R calls that all samples in its library have in common.
-\item Other threads show their innermost native function and line, under the R call
-that was running.
+\item Lines that take fewer than a few hundred jumps each, as in a scalar loop, share the events of a common
+instruction by how often they run it.
+\item A line that evicts the cache is not charged for the next line's misses.
+\item A native function that no sample met stands under the R calls that all samples in its library have in common.
+\item Other threads show only their innermost native function and line.
 \item \code{period} is not used, and \code{"elapsed"} is refused.
-}
-}
-
-\section{Caches}{
-\tabular{llll}{
-   cache \tab size \tab ways \tab line \cr
-   \code{l1i} \tab 32 KiB \tab 8 \tab 64 B \cr
-   \code{l1d} \tab 32 KiB \tab 8 \tab 64 B \cr
-   \code{ll} \tab 8 MiB \tab 16 \tab 64 B \cr
-}
-
-
-These are the same on every machine. \code{cache = "host"} takes this machine's first and last levels
-from the kernel, and \code{cache = list(l1d = c(size = 49152, ways = 12))} changes single values. Every
-result has the geometry in its notes. Caches are empty when a call's first measurement starts and
-are not emptied again, though
-\link[=pbdPAPI-reading]{a garbage collection displaces their contents}. Replacement is
-least recently used, and there is no prefetching, so a sequential scan shows misses that a processor
-would hide.
-\subsection{Rows against columns}{
-
-Summing a 1000 x 1000 matrix by row misses the first-level cache more often than summing it by column.
-With R 4.2.2 on x86-64 and the standard caches, the ratios of rows to columns are about:\tabular{lll}{
-   code \tab \code{PAPI_L1_DCM} \tab \code{PAPI_L1_LDM} \cr
-   a loop over \code{sum(m[i, ])} in a function \tab 3.6 \tab 5.8 \cr
-   the same loop, compiled inside \code{code} \tab 3.1 \tab 4.8 \cr
-   \code{apply(m, 1, sum)} \tab 2.2 \tab 3.1 \cr
-}
-
-
-\code{PAPI_L1_DCM} includes write misses. R copies each row or column into fresh memory, which adds about
-200,000 of them to both sides, and \code{apply()} first copies the whole matrix. \code{PAPI_L1_LDM} counts read
-misses alone. Callgrind by itself gives the first row's counts within 1\%.
 }
 }
 
@@ -158,99 +105,68 @@ misses alone. Callgrind by itself gives the first row's counts within 1\%.
 The code runs in another process. These go there with it:
 \itemize{
 \item the variables and functions of the caller's frames, the workspace and attached environments;
-\item S3 methods, also registered ones, and S4 and reference classes with their methods;
-\item attached packages, library paths, and shared objects from \code{dyn.load()};
-\item the working directory, the files in \code{tempdir()}, environment variables, the locale, options and the
-random seed;
-\item data.table's settings for threads and rounding.
+\item S3 methods, and S4 and reference classes with their methods;
+\item attached packages, library paths, and shared objects from \code{dyn.load()} or Rcpp, unless their files have
+been replaced since. A package under \code{pkgload::load_all()} is installed into a temporary library;
+\item the working directory, the files in \code{tempdir()}, environment variables, the locale, options, the
+random seed, and data.table's settings for threads and rounding.
 }
 
-The value comes back, and so do printed output, new files in \code{tempdir()}, and messages, warnings, errors
-and other conditions with their classes.
-
+The value comes back, and so do printed output, conditions and new files in \code{tempdir()}.
 \strong{Assignments do not come back.} Nor do changes by reference, new classes, options, the advanced
 seed, or plots on the default device. Return what you need, and plot it afterwards.
-\subsection{Special cases}{
 \itemize{
-\item An argument that has not been evaluated yet is evaluated there, so wrappers such as
-\code{function(x) papi.simulate(system.flops(x))} measure what they should. \code{papi.mark()} and the other
-functions that repeat code run it anew each time, and refuse an argument that the wrapper has already used.
-\item What the code names goes at once. Any other variable, as in \code{get(paste0("x", i))}, a glue string or a
-formula made from text, is fetched when it is first used. Fetching adds only a few thousand instructions
-to a measurement, but passes through the caches: name the variable in the code to avoid that.
-\item Data tables keep their spare columns, and two names for one table still share it, in both directions.
-Other vectors that share memory arrive as separate copies, which matters to C code that changes them in place.
-\item Connections and external pointers are not valid in another process. Using one is an error. Using
-an object that contains one gives a warning, and if the code then fails, the error names that object.
-Create them inside \code{code}.
-\item State that R cannot see starts afresh, and nothing can warn of that: the static variables of compiled
-code, and what a package keeps in its own namespace, such as a parallel plan. Set it inside \code{code}.
-\item An option that holds a function or an environment travels if the code names it in a string.
-\item The caller's frames are there, but not its calls: \code{sys.call()}, \code{parent.frame()} and \code{match.arg()} do not
-see them, except that an argument whose default is \code{parent.frame()} has its true value.
-\item A condition arrives after it was signalled, so a handler outside \code{papi.simulate()} cannot invoke the
-code's own restarts.
-}
-}
-
-\subsection{Compiled code}{
-
-Packages, \code{dyn.load()}, \code{Rcpp::sourceCpp()} and \code{Rcpp::cppFunction()} need nothing special. A
-package loaded with \code{pkgload::load_all()} is installed from its sources into a temporary library,
-once for each load. A shared object whose file has been replaced since it was loaded is left out,
-and the error says so.
+\item An argument that has not been evaluated yet is evaluated there, so
+\code{function(x) papi.simulate(system.flops(x))} measures what it should. Functions that repeat code, such as
+\code{papi.mark()}, refuse an argument that the wrapper has already used.
+\item A variable that the code does not name, as in \code{get(paste0("x", i))}, is fetched at its first use. That
+adds a few thousand instructions, and passes through the caches.
+\item Two names for one data table still share it, with its spare columns. Other vectors that share memory
+arrive as separate copies.
+\item Create connections and external pointers inside \code{code}. Using one from outside is an error, and using an
+object that contains one gives a warning.
+\item The static variables of compiled code and a package's own state, such as a parallel plan, start afresh
+without a warning. Set them inside \code{code}.
+\item An option that holds a function or an environment travels only if the code names it in a string.
+\item \code{sys.call()}, \code{parent.frame()} and \code{match.arg()} do not see the caller's calls, though a default of
+\code{parent.frame()} has its true value. A handler outside cannot invoke the code's restarts.
 }
 }
 
 \section{Threads and children}{
 Threads take turns on one simulated core and share its caches. BLAS and OpenMP use one thread, unless
-the code asks for more, as \code{num_threads(2)} and data.table 1.14 do (data.table 1.18 keeps to one). Idle
-threads then sleep instead of spinning, which would make counts vary. With \code{threads = "main"}, a note
-says so when the others had 1\% or more of an event.
+the code asks for more, as data.table 1.14 does and 1.18 does not. Idle threads sleep, since spinning
+would make counts vary. With \code{threads = "main"}, a note says if others had 1\% of an event.
 
-Child processes are never counted: a count is marked \verb{without children} if one worked meanwhile. A
-forked child (\code{mclapply}) is simulated and can take measurements of its own. A program started by
-\code{system()} runs natively.
+A count is marked \verb{without children} if a child process worked meanwhile. A fork is simulated and can
+take measurements of its own. A program started by \code{system()} runs natively.
 }
 
 \section{Repeatability}{
-Each call runs in a fresh fork of a waiting worker, so equal calls start from equal states. Code
-that draws random numbers also needs a seed. Every call is a first call, and pays for lazy loading.
-Functions that the code finds by name are byte-compiled before they travel. A loop or function
-written inside \code{code} meets R's just-in-time compiler there, which takes millions of instructions.
-To leave those costs out, name the function outside, or run it twice inside the same call before you
-measure it.
+Each call runs in a fresh fork of a waiting worker, so equal calls count the same, given a seed. Every
+call pays for lazy loading, and a loop or function written inside \code{code} also for R's compiler, which takes
+millions of instructions. To leave that out, define the function outside, so that it travels compiled, or
+run it twice in the same call before you measure it.
 
-Other variables in the workspace shift the heap a little, which can change a count by some tens of
-instructions. Counts change with the version of R, its BLAS and the C library. A garbage collection
-inside the measurement costs more when more packages are loaded.
+Other variables in the workspace can change a count by some tens of instructions, and more packages make
+a garbage collection costlier. Counts also change with the version of R, its BLAS and the C library.
 }
 
 \section{Limits}{
 \itemize{
-\item Valgrind presents a processor with at most AVX2. Libraries choose their kernels to match, and code
-compiled for AVX-512 alone cannot run. That is an error of class \code{papi_error_unknown_instruction}, which
-names the function. A gate skips in that case.
+\item Valgrind presents a processor with at most AVX2, and libraries choose their kernels to match. Code
+compiled for AVX-512 alone is an error that names the function, and a gate then skips.
 \item Valgrind computes \verb{long double} in double precision, so the last digits of \code{sum()} and \code{mean()} may differ.
-\item Valgrind drops a load whose value is never used, so it counts as an instruction but not as a read or a miss.
+\item A load whose value is never used counts as an instruction, but not as a read or a miss.
 \item Each turn of a repeated string instruction (\verb{rep movsb}) is an instruction and a conditional branch.
-\item The branch predictor is far simpler than a current processor's, and overstates misses on long patterns.
-\item The code for arm64 has been compiled but not run.
+\item The branch predictor is simple, and overstates misses on long patterns.
 }
 }
 
-\section{How it works}{
-The first call starts the worker, which loads the packages and waits. Up to three workers are kept, for
-different models and caches. One is replaced after a crash, a \code{timeout} or an interrupt, and when the
-attached packages, library paths or a package's installation change. Workers end with R, or when
-pbdPAPI is unloaded.
-
-For each reading, callgrind writes out its counts and the package adds them up. That step runs on
-the real processor, outside the simulation, so it neither adds to enclosing measurements nor
-disturbs the caches. While the variable \code{PBDPAPI_KEEP_DUMPS} is set, those files stay until the call
-ends, numbered, under the path prefix in \code{PBDPAPI_SIMULATION_DUMPS}. The code can copy them for
-\code{callgrind_annotate} or KCachegrind. Counts equal a file's \verb{totals:} line. Its \verb{summary:} line,
-which those tools show, differs slightly.
+\section{Callgrind's own files}{
+While \code{PBDPAPI_KEEP_DUMPS} is set, the file of each reading stays until the call ends, under the path
+prefix in \code{PBDPAPI_SIMULATION_DUMPS}. The code can copy them for \code{callgrind_annotate} or KCachegrind.
+Counts equal a file's \verb{totals:} line; the \verb{summary:} line that those tools show differs slightly.
 }
 
 \keyword{documentation}

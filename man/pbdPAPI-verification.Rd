@@ -4,39 +4,39 @@
 \alias{pbdPAPI-verification}
 \title{What has been verified}
 \description{
-This page says what the project's tests check, and on which kind of counter. \strong{Nothing has been
-checked on a physical CPU's counters.} The test machines are virtual ones that have none: 2-core KVM
-guests (AMD EPYC and Intel Xeon) with Debian 12, R 4.2.2, PAPI 7.0.0 and Valgrind 3.19.
+\strong{Nothing has been checked on a physical CPU's counters.} The test machines have none: they are 2-core
+KVM guests (AMD EPYC and Intel Xeon) with Debian 12, R 4.2.2, PAPI 7.0.0 and Valgrind 3.19. The
+percentages below are the tolerances of the tests, and \link[=pbdPAPI-performance]{Performance} has measured costs.
 
-The percentages below are the tolerances of the tests. \link[=pbdPAPI-performance]{Performance} has measured
-costs, and Contributing (\code{docs/contributing.md} in the sources) says how to run the tests.
+If you have real counters, \code{papi.validate()} checks them against workloads whose true counts are known.
+\verb{rpapi validate -o machine.json} saves what a maintainer needs, which includes the host's name. It exits
+with 1 if a check fails.
 }
-\section{If you have real counters}{
-\code{papi.validate()} checks the counters of your machine against workloads whose true counts are known.
-To send the outcome to a maintainer, run:
-
-\if{html}{\out{<div class="sourceCode sh">}}\preformatted{rpapi validate -o machine.json
-}\if{html}{\out{</div>}}
-
-The file has each check, and longer runs of the same workloads beside \verb{perf stat} if that is
-installed. It also has the machine's CPU, kernel, host name, PAPI version, presets and number of
-counters. \code{papi.load()} reads it.
+\section{Profiles and explanations}{
+On x86-64 these are tested with CPU time, elapsed time, page faults and the stand-in PMU.
+\itemize{
+\item \strong{Checked:} that work in a known ratio is found at its calls in 19 forms of R code, and on its lines
+in C, C++ and Fortran; that waits have their full time; that each kind of work gets its cause; and
+that Go, the JVM and Python run unharmed.
+\item \strong{The reader of R's stack} agrees with \code{sys.calls()} on random programs, compiled and not, on R 4.2
+to 4.6 (\code{tools/check-reader}) and on the emulated arm64. It is fuzzed under the sanitizers.
+\item \strong{Attaching} is tested under each of Yama's scopes on the emulated arm64.
+\item \strong{Not checked:} sampling by a physical counter; the findings \code{cache_misses} and \code{branch_misses} on
+real misses; attaching into a real container or under seccomp; and a kill at a cgroup's memory limit.
+}
 }
 
 \section{Software events}{
-These are the kernel's real counts, through the \code{papi}, \code{perf} and \code{os} sources.
 \itemize{
-\item \strong{Checked:} page faults, context switches and the task clock against known workloads, and page
-faults against \verb{perf stat}. The tests also run in forked children, as root and as an ordinary user,
-and with and without PAPI. \code{bytes-allocated} is checked to the byte on known allocations, and
-against \code{bench::bench_memory()}.
+\item \strong{Checked:} the kernel's page faults, context switches and task clock against known workloads, and page
+faults against \verb{perf stat}, also in forks, as an ordinary user and without PAPI. \code{bytes-allocated} is
+checked to the byte on known allocations, and against \code{bench::bench_memory()}.
 \item \strong{Not checked:} major faults and migrations against a known count.
 }
 }
 
 \section{An emulated ARM machine}{
-QEMU runs a real kernel with its real PMU driver, libpapi and R on an emulated Cortex-A57
-(\code{tools/arm-guest/test}). Only instructions and cycles count there.
+QEMU runs a real kernel with its PMU driver, libpapi and R on a Cortex-A57 (\code{tools/arm-guest/test}).
 \itemize{
 \item \strong{Checked:}
 \itemize{
@@ -54,26 +54,16 @@ would not show if the two were swapped.
 }
 }
 
-\section{A stand-in PMU}{
-A preloaded library turns hardware events into page faults and CPU time. The tests reach it through
-the \code{perf} source, and through the real libpapi as on a Skylake or a Zen.
-\itemize{
-\item \strong{Checked:} that each preset and each field of a result gets the value of its own counter; the
-limit on the number of counters; and denied access.
-\item \strong{Not checked:} what a hardware event means.
-}
-}
-
 \section{Models of eleven CPUs}{
-The real libpapi, in versions 7.0 and 7.2, runs on a model of the kernel's scheduler and of the
-counters of \link[=pbdPAPI-counters]{eleven CPUs}. The model follows Linux 6.12 and the
-vendors' event lists in it.
+A preloaded stand-in for the PMU turns hardware events into page faults and CPU time. On it, the real
+libpapi 7.0 and 7.2 run against a model of the scheduler of Linux 6.12 and of the counters of
+\link[=pbdPAPI-counters]{eleven CPUs}.
 \itemize{
-\item \strong{Checked:} the main counting functions at their defaults, against the model's true counts; the
-NMI watchdog; another program that takes counters; eviction; multiplexing; hybrid cores; and nested
-measurements of several threads.
-\item \strong{Not checked:} that real CPUs behave as the model does, and fast reads with \code{rdpmc}. For the Arm
-CPUs, libpfm's event tables are a stand-in too.
+\item \strong{Checked:} that each preset and each field of a result gets its own counter; the main counting
+functions against the model's true counts; denied access; too few counters; the NMI watchdog; a rival
+program; eviction; multiplexing; hybrid cores; and nested measurements of several threads.
+\item \strong{Not checked:} what a hardware event means, that real CPUs behave as the model does, and fast reads
+with \code{rdpmc}. For the Arm CPUs, libpfm's event tables are a stand-in too.
 }
 }
 
@@ -82,22 +72,16 @@ CPUs, libpfm's event tables are a stand-in too.
 \item \strong{Checked, on x86-64:} every check of \code{papi.validate()} for instructions, branches, loads, stores,
 FLOPs and L1 misses; the exact counts of native lines in a profile; and the operations and bytes
 of known workloads in \code{papi.roofline()}.
-\item \strong{Not checked:} that the modelled caches, branch predictor and cycles match a real CPU, and
-simulation on arm64.
-}
+\item \strong{Not checked:} that the modelled caches, branch predictor and cycles match a real CPU. The code for
+arm64 has been compiled but not run.
 }
 
-\section{Profiles and explanations}{
-On x86-64 these are tested with CPU time, elapsed time, page faults and the stand-in PMU.
-\itemize{
-\item \strong{Checked:} that work in a known ratio is found at its calls in 19 forms of R code, and on its lines
-in C, C++ and Fortran; that waits have their full time; that each kind of work gets its cause; and
-that Go, the JVM and Python run unharmed.
-\item \strong{The reader of R's stack} agrees with \code{sys.calls()} on random programs, compiled and not, on R 4.2
-to 4.6 (\code{tools/check-reader}) and on the emulated arm64. It is fuzzed under the sanitizers.
-\item \strong{Attaching} is tested under each of Yama's scopes on the emulated arm64.
-\item \strong{Not checked:} sampling by a physical counter; the findings \code{cache_misses} and \code{branch_misses} on
-real misses; attaching into a real container or under seccomp; and a kill at a cgroup's memory limit.
+Summing a 1000 x 1000 matrix by row gives this many times the misses of summing it by column. Callgrind
+by itself gives the first row's counts within 1\%.\tabular{lll}{
+   code \tab \code{PAPI_L1_DCM} \tab \code{PAPI_L1_LDM} \cr
+   a loop over \code{sum(m[i, ])} in a function \tab 3.6 \tab 5.8 \cr
+   the same loop, compiled inside \code{code} \tab 3.1 \tab 4.8 \cr
+   \code{apply(m, 1, sum)} \tab 2.2 \tab 3.1 \cr
 }
 }
 
@@ -105,11 +89,10 @@ real misses; attaching into a real container or under seccomp; and a kill at a c
 On a machine with counters, \code{tools/test} also compares instructions, cycles and branches with
 \verb{perf stat}. Until then, these are unconfirmed too:
 \itemize{
-\item the event codes that were taken from the vendors' lists;
+\item the event codes from the vendors' lists, reference cycles, and uncore and RAPL events;
 \item the tolerances of \code{papi.validate()}, which follow from how its workloads are written;
-\item reference cycles, and uncore and RAPL events;
-\item reading \verb{perf stat} files of hardware events, hybrid CPUs and per-CPU layouts. The reader follows
-perf's source for those, while the tests read software events from the real perf.
+\item reading \verb{perf stat} files of hardware events, hybrid CPUs and per-CPU layouts, where the reader follows
+perf's source.
 }
 }
 
