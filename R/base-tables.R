@@ -23,7 +23,11 @@ as_table <- function(columns) {
 }
 
 table_rows <- function(table, rows) {
-  as_table(lapply(unclass(table), `[`, rows))
+  plain <- .Call(C_tables_frame, table)
+  taken <- if (!is.null(plain)) {
+    .Call(C_tables_rows, plain, seq_along(.subset2(plain, 1L))[rows])
+  }
+  if (is.null(taken)) as_table(lapply(unclass(table), `[`, rows)) else taken
 }
 
 bind_tables <- function(tables) {
@@ -37,18 +41,29 @@ bind_tables <- function(tables) {
 
 bind_columns <- function(...) as_table(c(...))
 
+without_columns <- function(table, names) {
+  as_table(.subset(table, !names(table) %in% names))
+}
+
+with_unknown <- function(table, rows, names) {
+  table <- unclass(table)
+  for (name in names) table[[name]][rows] <- NA
+  as_table(table)
+}
+
 # Binds tables whose columns may differ. What one lacks is NA.
 stack_tables <- function(tables, names = NULL) {
   names <- names %||% unique(unlist(lapply(tables, names), use.names = FALSE))
   sizes <- table_sizes(tables)
   columns <- lapply(names, function(name) {
     parts <- lapply(tables, .subset2, name)
-    absent <- lengths(parts) == 0L & sizes > 0L
-    parts[absent] <- lapply(sizes[absent], rep, x = NA)
-    classed <- which(vapply(parts, is.object, NA))
-    parts[classed] <- lapply(parts[classed], function(column) {
-      if (is.factor(column)) as.character(column) else column
-    })
+    for (at in seq_along(parts)) {
+      if (length(parts[[at]]) == 0L && sizes[at] > 0L) {
+        parts[[at]] <- rep.int(NA, sizes[at])
+      } else if (is.object(parts[[at]]) && is.factor(parts[[at]])) {
+        parts[[at]] <- as.character(parts[[at]])
+      }
+    }
     unlist(parts, use.names = FALSE)
   })
   names(columns) <- names
@@ -77,4 +92,9 @@ match_rows <- function(x, table) {
 # Sums for the groups 1 to n.
 sum_by <- function(x, group, n) {
   .Call(C_tables_sums, as.double(x), as.integer(group), n)
+}
+
+# The largest that is known in each of them, or NA.
+most_by <- function(x, group, n) {
+  .Call(C_tables_most, as.double(x), as.integer(group), n)
 }

@@ -16,13 +16,10 @@ commonest <- function(samples, column, rows = TRUE) {
 # which each of the `features` is worked out when it is first asked for. One
 # that is not known is NA or NULL.
 call_features <- function(evidence, rows, features) {
-  x <- new.env(parent = topenv())
-  x$evidence <- evidence
-  x$rows <- rows
-  for (name in names(features)) {
-    do.call(delayedAssign, list(name, features[[name]], x, x))
-  }
-  x
+  # Default arguments are such promises.
+  as.function(c(features, list(evidence = NULL, rows = NULL),
+                quote(environment())), topenv())(evidence = evidence,
+                                                 rows = rows)
 }
 
 features <- alist( # nolint: cyclocomp_linter. It is a table.

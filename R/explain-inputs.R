@@ -106,7 +106,7 @@ string_type <- 16
 list_type <- 19
 
 variable_fact <- function(scope, names, fact) {
-  scope$variables[[fact]][match(names, scope$variables$name)]
+  .subset2(scope$variables, fact)[match(names, scope$variables$name)]
 }
 
 # Does `code` give the same value at each turn?

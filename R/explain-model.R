@@ -55,16 +55,17 @@ new_explanation <- function(sampled) {
 # which keeps what has been worked out from those.
 gather_evidence <- function(sampled) {
   profile <- sampled$profile
-  facts <- stack_facts(sampled$frames, profile, sampled$familiar)
+  facts <- unclass(stack_facts(sampled$frames, profile, sampled$familiar))
   facts$place <- place_groups(facts)
   facts$subject <- group_rows(facts[c("place", "call", "context")])
   facts$block <- place_groups(replace(facts, "line", list(
     first_known(profile$calls$loop[facts$call], facts$line)
   )))
-  facts$chain <- seq_len(nrow(facts))
+  facts$chain <- seq_along(facts$place)
   facts$is_own <- facts$object %in% sampled$own_libraries
   facts$is_plain <- facts$object %in% sampled$plain_blas
-  facts$text <- trimws(source_text(profile, facts$file, facts$line))
+  profile$text$text <- trimws(profile$text$text)
+  facts$text <- source_text(profile, facts$file, facts$line)
   own <- profile$samples$count > 0
   samples <- table_rows(profile$samples, own)
   samples <- bind_columns(table_rows(facts, samples$stack), list(
@@ -94,10 +95,9 @@ gather_evidence <- function(sampled) {
       metric_values(ways, list(counts = list(event = colnames(advances),
                                              count = sums)))
     },
-    text = profile$text, beside = sampled$beside / 1e9, calls = profile$calls,
+    text = sampled$profile$text, beside = sampled$beside / 1e9, calls = profile$calls,
     frames = sampled$frames, complete = profile$complete,
     syntax = with_definitions(sampled$syntax), operands = operands,
-    operand_rows = split(seq_len(nrow(operands)), operands$call),
     paths = new.env(parent = emptyenv())
   )
 }
@@ -116,7 +116,8 @@ joining_functions <- c("c", "append", "rbind", "cbind", "paste", "paste0",
 size_trends <- function(marks) {
   trend <- integer(nrow(marks))
   large <- which(marks$size >= 1000)
-  for (rows in split(large, group_rows(marks[large, c("place", "leaf")]))) {
+  for (rows in split(large, group_rows(list(marks$place[large],
+                                            marks$leaf[large])))) {
     sizes <- marks$size[rows]
     joins <- marks$leaf[rows[1L]] %in% joining_functions ||
       !is.na(marks$method[rows[1L]])
@@ -168,11 +169,12 @@ charge_collections <- function(samples, marks, heapful = 1.6e7) {
   feeder <- most[match(match(collection, unique(collection)), fed[most])]
   moved <- which(marks$place[feeder] != samples$place[gc] |
                    marks$call[feeder] != samples$call[gc])
+  samples <- unclass(samples)
   for (fact in setdiff(intersect(names(samples), names(marks)),
                        c("gc", "time"))) {
-    samples[[fact]][gc[moved]] <- marks[[fact]][feeder[moved]]
+    samples[[fact]][gc[moved]] <- .subset2(marks, fact)[feeder[moved]]
   }
-  samples
+  as_table(samples)
 }
 
 # Puts the collections that were charged to another call below that call in the
@@ -186,7 +188,8 @@ with_charged_stacks <- function(sampled, samples) {
   }
   frames <- sampled$frames
   feeders <- unique(samples$chain[moved])
-  fed <- which(frames$stack %in% feeders & frames$kind == "r")
+  fed <- rows_of_stacks(frames$stack, feeders)$row
+  fed <- fed[frames$kind[fed] == "r"]
   added <- table_rows(frames, c(fed, rep(match("<GC>", frames$name),
                                          length(feeders))))
   last <- max(frames$stack)
@@ -196,7 +199,8 @@ with_charged_stacks <- function(sampled, samples) {
   rows <- which(sampled$samples$count > 0)[moved]
   sampled$samples$stack[rows] <- last + match(samples$chain[moved], feeders)
   parts <- c("samples", "frames")
-  sampled$profile[parts] <- merge_equal_stacks(sampled[parts])
+  merged <- merge_equal_stacks(sampled[parts])
+  sampled$profile[parts] <- list(merged$samples, public_frames(merged$frames))
   sampled
 }
 
@@ -214,14 +218,14 @@ cost_table <- function(evidence, known_bytes) {
 }
 
 summed_amounts <- function(rows, keys, known_bytes) {
+  rows <- unclass(rows)
   group <- group_rows(rows[keys])
-  costs <- table_rows(rows[keys], !duplicated(group))
-  for (amount in intersect(c("seconds", "bytes", "others"), names(rows))) {
-    values <- as.double(replace(rows[[amount]], is.na(rows[[amount]]), 0))
-    costs[[amount]] <- sum_by(values, group, nrow(costs))
-  }
-  if (!known_bytes) costs$bytes <- rep(NA_real_, nrow(costs))
-  costs
+  amounts <- rows[intersect(c("seconds", "bytes", "others"), names(rows))]
+  sums <- lapply(amounts, function(values) {
+    sum_by(first_known(values, 0), group, max(0L, group))
+  })
+  if (!known_bytes) sums$bytes <- rep(NA_real_, max(0L, group))
+  bind_columns(table_rows(rows[keys], !duplicated(group)), sums)
 }
 
 # The same for each `call` and `cause` inside each package, as blamed_calls()
@@ -250,8 +254,7 @@ package_costs <- function(sampled, known_bytes) {
 
 # The kernel knows the peak only if it was the highest yet.
 peak_memory <- function(sampled) {
-  peaks <- c(sampled$peak_memory, sort(sampled$resident, decreasing = TRUE))
-  c(peaks[!is.na(peaks)], NA_real_)[1L]
+  first_known(sampled$peak_memory %||% NA_real_, largest(sampled$resident))
 }
 
 # At most `most` moments, each the fullest of its stretch.

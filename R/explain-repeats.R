@@ -9,7 +9,7 @@ largest <- function(x) if (all(is.na(x))) NA_real_ else max(x, na.rm = TRUE)
 
 # The operands of one call, or of one of their roles.
 operands_of <- function(evidence, call, role) {
-  rows <- evidence$operand_rows[[as.character(call)]]
+  rows <- which(evidence$operands$call == call)
   table_rows(evidence$operands, rows[evidence$operands$role[rows] %in% role])
 }
 

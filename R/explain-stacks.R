@@ -1,11 +1,12 @@
 # What the explainer needs to know of each stack of a profile. Pure.
 
 # A frame has the name of the method that dispatch chose, but not for rbind().
-is_frame_method <- function(name) {
-  name %in% c("data.frame", "tibble", "data.table") |
-    (name %in% c("rbind", "cbind") & name == previous(name, "")) |
-    name %in% grep("[.](data[.]frame|tbl_df|data[.]table)$", unique(name),
-                   value = TRUE)
+# `name` is that of each kind of frame, and `of` is from distinct_frames().
+is_frame_method <- function(name, of) {
+  binding <- of(match(name, c("rbind", "cbind"), 0L))
+  (binding > 0L & binding == previous(binding, 0L)) |
+    of(grepl("^tibble$|[.]tbl_df$|(^|[.])data[.](frame|table)$", name,
+             perl = TRUE))
 }
 
 # Frames of this kind run what they are given, and say nothing themselves.
@@ -31,60 +32,65 @@ is_base_function <- function(frames) {
 stack_facts <- function(frames, profile, familiar) {
   stack <- frames$stack
   n <- max(0L, stack)
-  row <- seq_along(stack)
   last_row <- function(holds) last_rows(stack, holds, n)
-  first_row <- function(holds) {
-    which(holds)[match(seq_len(n), stack[which(holds)])]
-  }
-  count <- function(holds) tabulate(stack[which(holds)], n)
-  in_r <- frames$kind == "r"
-  name <- for_distinct(frames["name"], function(distinct) {
-    sub("^[[:alnum:].]+:::?", "", distinct$name, perl = TRUE)
-  })
-  is_function <- in_r & !is.na(name) & !name %in% c("<GC>", top_level, too_deep)
-  is_special <- is_function & !is_base_function(frames)
-  place <- last_row(in_r & !is.na(frames$line))
-  anchor <- first_known(place, last_row(is_special),
-                        first_row(is_function), first_row(row > 0L))
-  below <- row > anchor[stack]
+  first_row <- function(holds) first_rows(stack, holds, n)
+  distinct <- distinct_frames(frames)
+  kinds <- distinct$kinds
+  of <- distinct$of
+  in_r <- kinds$kind == "r"
+  name <- sub("^[[:alnum:].]+:::?", "", kinds$name, perl = TRUE)
+  named <- in_r & !is.na(name) & !name %in% c("<GC>", top_level, too_deep)
+  special <- named & !is_base_function(kinds)
+  is_function <- of(named)
+  place <- last_row(of(is_users_frame(kinds)))
+  anchor <- first_known(place, last_row(of(special)), first_row(is_function),
+                        first_row(TRUE))
+  below <- seq_along(stack) > anchor[stack]
   owner <- last_row(is_function & !below)
   called <- first_row(is_function & below)
-  callee <- first_known(
-    last_row(is_special & below & frames$name %in% familiar), called
-  )
-  native <- hot_native(frames, profile$text, last_row)
+  callee <- last_row(of(special & kinds$name %in% familiar))
+  callee <- first_known(replace(callee, which(callee <= anchor), NA), called)
+  native <- hot_native(distinct, profile$text)
   calls <- profile$calls
   repeats <- !is.na(calls$loop) |
     bare_name(calls$name) %in% c("[", names(repeater_kinds))
-  outer <- which(in_r & !is.na(frames$line) & repeats[frames$call] &
-                   frames$call != frames$call[place][stack])
-  outer <- outer[!duplicated(stack[outer] + n * as.double(frames$call[outer]))]
+  outer <- which(of(is_users_frame(kinds) & repeats[kinds$call]))
+  outer <- outer[which(frames$call[outer] != frames$call[place][stack[outer]])]
+  outer <- outer[!duplicated(group_rows(list(stack[outer],
+                                             frames$call[outer])))]
+  method <- first_row(is_function & below & is_frame_method(name, of))
+  same <- of(match(name, name))
   new_table(
     call = frames$call[place], file = frames$file[place],
     line = frames$line[place],
     name = first_known(frames$name[owner], top_level),
     called = frames$name[called], callee = frames$name[callee],
     leaf = first_known(frames$name[last_row(is_function)], top_level),
-    method = name[first_row(is_function & below & is_frame_method(name))],
+    method = name[same[method]],
     native = frames$name[native$hot], object = frames$object[native$hot],
     native_file = frames$file[native$hot],
     native_line = frames$line[native$hot],
     routine = frames$name[native$last],
-    gc = count(name == "<GC>") > 0L,
-    compiling = count(frames$name %in% compiler_entries) > 0L,
-    activity = stack_activities(name, stack, below, n),
+    gc = distinct$last(name == "<GC>") > 0L,
+    compiling = distinct$last(kinds$name %in% compiler_entries) > 0L,
+    activity = stack_activities(of(activity_of(name)), stack, below, n),
     context = sum_by(sqrt(frames$call[outer] + 0.5), stack[outer], n),
-    recursive = count(is_special & name == name[owner][stack]) > 2L
+    recursive = tabulate(stack[of(special) & same == same[owner][stack]], n) >
+      2L
   )
 }
 
-stack_activities <- function(name, stack, below, n) {
+# The first of the `activities` that each function stands for.
+activity_of <- function(name) {
   distinct <- unique(name)
   kind <- rep(NA_integer_, length(distinct))
   for (at in rev(seq_along(activities))) {
     kind[grepl(activities[[at]], distinct, perl = TRUE)] <- at
   }
-  kind <- kind[match(name, distinct)]
+  kind[match(name, distinct)]
+}
+
+stack_activities <- function(kind, stack, below, n) {
   rows <- which(below & !is.na(kind))
   rows <- rows[order(kind[rows])]
   names(activities)[kind[rows]][match(seq_len(n), stack[rows])]
@@ -98,15 +104,19 @@ place_groups <- function(costs) {
 
 # The native frame that tells most, as `hot`: the innermost in the user's own
 # source, or else with a name, and outside the C library if there is such a one.
-hot_native <- function(frames, text, last_row) {
-  native <- frames$kind == "native" & !is.na(frames$name)
+hot_native <- function(distinct, text) {
+  kinds <- distinct$kinds
   # Only what runs below the innermost R function is at work.
-  last_r <- last_row(frames$kind == "r" & !frames$name %in% "<GC>")
-  native <- native & seq_along(native) > first_known(last_r, 0L)[frames$stack]
-  named <- native & (frames[["named"]] %||% TRUE)
-  foreign <- native & !is_system_library(frames$object)
+  last_r <- distinct$last(kinds$kind == "r" & !kinds$name %in% "<GC>")
+  last_row <- function(holds) {
+    rows <- distinct$last(holds)
+    replace(rows, rows <= last_r, NA)
+  }
+  native <- kinds$kind == "native" & !is.na(kinds$name)
+  named <- native & (kinds[["named"]] %||% TRUE)
+  foreign <- native & !is_system_library(kinds$object)
   list(last = last_row(foreign), hot = first_known(
-    last_row(named & is_users_source(frames$file, text)),
+    last_row(named & is_users_source(kinds$file, text)),
     last_row(named & foreign), last_row(named), last_row(native)
   ))
 }
@@ -118,7 +128,5 @@ is_users_source <- function(file, text) {
 }
 
 is_system_library <- function(object) {
-  for_distinct(new_table(path = as.character(object)), function(objects) {
-    object_owners(replace(objects$path, is.na(objects$path), "")) == "system"
-  })
+  grepl(system_libraries, basename(as.character(object)), perl = TRUE)
 }

@@ -189,15 +189,18 @@ serving_functions <- c("service", "serviceApp", "run_now", "execCallbacks",
 # For each stack: would a wait there be that of a server for its next request,
 # or of a prompt? Not so below code of the user's.
 is_serving <- function(frames) {
-  last <- function(holds) first_known(last_rows(frames$stack, holds), 0L)
-  user <- last(is_users_frame(frames))
-  by_master <- last(frames$package %in% worker_packages) > user & user > 0L
-  (last(plain_names(frames) %in% serving_functions) > user & !by_master) |
-    last(frames$kind == "r" & !frames$name %in% top_level) == 0L
+  distinct <- distinct_frames(frames)
+  kinds <- distinct$kinds
+  last <- distinct$last
+  user <- last(is_users_frame(kinds))
+  by_master <- last(kinds$package %in% worker_packages) > user & user > 0L
+  (last(plain_names(kinds) %in% serving_functions) > user & !by_master) |
+    last(kinds$kind == "r" & !kinds$name %in% top_level) == 0L
 }
 
 # The `samples` of a profile, without the time in which a server sat idle.
 without_idle_serving <- function(samples, frames) {
-  table_rows(samples,
-             !(samples$cause == "waiting" & is_serving(frames)[samples$stack]))
+  idle <- samples$cause == "waiting"
+  if (any(idle)) idle <- idle & is_serving(frames)[samples$stack]
+  table_rows(samples, !idle)
 }

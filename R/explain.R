@@ -148,14 +148,14 @@ own_libraries <- function() {
 
 # The functions among `frames` that the user could call by their names.
 familiar_names <- function(frames) {
-  frames <- table_rows(frames[c("name", "package")], !is.na(frames$name))
-  frames <- table_rows(frames, !duplicated(group_rows(frames)))
-  attached <- match(paste0("package:", frames$package), search())
-  exported <- vapply(seq_along(attached), function(at) {
-    !is.na(attached[at]) && nzchar(frames$name[at]) &&
-      exists(frames$name[at], as.environment(attached[at]), inherits = FALSE)
-  }, NA)
-  frames$name[exported | is.na(frames$package)]
+  kinds <- distinct_frames(frames)$kinds
+  is_familiar <- is.na(kinds$package)
+  attached <- match(paste0("package:", kinds$package), search())
+  rows <- which(!is.na(attached) & !is.na(kinds$name) & nzchar(kinds$name))
+  for (at in rows[!duplicated(group_rows(list(kinds$name, attached))[rows])]) {
+    is_familiar[at] <- exists(kinds$name[at], attached[at], inherits = FALSE)
+  }
+  setdiff(kinds$name[is_familiar], NA)
 }
 
 keep_unfinished <- function(sampled) {

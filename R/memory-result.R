@@ -32,8 +32,8 @@ new_memory <- function(recording, origin, limits, ending, notes = NULL) {
   refusals <- which(censuses$occasion == "refusal")
   costs <- memory_costs(evidence, peak$censuses, final)
   x <- list(
-    seconds = max(recording$elapsed / 1e9, censuses$time), ending = ending,
-    peak_memory = peak$bytes, peak_time = peak$time,
+    seconds = max(recording$elapsed / 1e9, censuses$time, peak$time),
+    ending = ending, peak_memory = peak$bytes, peak_time = peak$time,
     limit = limit[[1L]], limit_kind = names(limit),
     addresses = max(censuses$addresses[censuses$process == 1L]),
     parts = new_table(part = names(memory_parts),

@@ -37,7 +37,7 @@ profile_from_recording <- function(recording, session, run, complete) {
   if (nrow(start) == 0L) start <- stack_tables(list(start, no_start))
   aside <- samples$kind == "allocation" & session$causes
   marks <- if (session$causes) pooled_too(samples, aside, start, recording)
-  collector <- recording$frames$kind[recording$stacks$frame] == "collector"
+  collector <- (recording$frames$kind == "collector")[recording$stacks$frame]
   endings <- table_rows(samples, samples$kind == "ending" & samples$stack > 0L)
   samples <- weigh_samples(table_rows(samples, !aside), session, causes,
                            recording$stacks$stack[collector])
@@ -63,7 +63,9 @@ profile_from_recording <- function(recording, session, run, complete) {
   samples <- table_rows(joined$samples, part == 1L)
   if (timed) samples <- share_out_waits(samples, session$causes)
   processes <- process_table(recording$processes, samples, timed)
-  pools <- if (session$causes) pool_table(samples, recording$processes)
+  has_workers <- session$causes && nrow(processes) > 1L
+  pools <- if (has_workers) pool_table(samples, recording$processes) else
+    no_pools
   notes <- c(counting_notes_of(run, recording, session, samples),
              unread_workers_note(samples, session))
   samples <- table_rows(samples, samples$count > 0 | (
@@ -74,11 +76,9 @@ profile_from_recording <- function(recording, session, run, complete) {
     samples = list(stack = c(samples$stack, marks$stack, pools$stack)),
     frames = joined$frames
   ))
-  stacks <- split(merged$samples$stack,
-                  factor(rep(1:3, c(nrow(samples), nrow(marks), NROW(pools))),
-                         1:3))
-  samples$stack <- stacks[[1L]]
-  threads <- sort(unique(c(1L, samples$thread)))
+  part <- rep(1:3, c(nrow(samples), nrow(marks), nrow(pools)))
+  samples$stack <- merged$samples$stack[part == 1L]
+  threads <- which(tabulate(c(1L, samples$thread)) > 0L)
   method <- if (recording$overflow) "overflow" else "timer"
   parts <- list(
     samples = samples[c("stack", "count", "thread", "time", "looks", "process",
@@ -97,8 +97,8 @@ profile_from_recording <- function(recording, session, run, complete) {
   if (!session$causes) {
     return(list(profile = profile, last = last))
   }
-  marks$stack <- stacks[[2L]]
-  pools$stack <- stacks[[3L]]
+  marks$stack <- merged$samples$stack[part == 2L]
+  pools$stack <- merged$samples$stack[part == 3L]
   operands <- recording$operands
   site <- c("unit", "node")
   sites <- shown$sites
@@ -109,19 +109,20 @@ profile_from_recording <- function(recording, session, run, complete) {
        beside = c(recording$threads_cpu, others_cpu(recording)),
        plain_blas = recording$objects$path[recording$objects$plain],
        syntax = shown$syntax, operands = operands,
-       pools = pools, job = job_facts(recording, session, marks, merged$frames))
+       pools = pools,
+       job = if (has_workers) job_facts(recording, session, marks))
 }
 
-# The sampler starts before the window opens, so its first sample may hold more
-# than the `total` does.
+# The sampler starts before the window opens and stops after it has closed, so
+# its first and last samples may hold more than the `total` does.
 within_window <- function(samples, total) {
-  first <- which(samples$count > 0 & samples$thread == 1L &
-                   samples$process == 1L)[1L]
-  excess <- sum(samples$count) - total
-  if (is.na(first) || !isTRUE(excess > 0)) {
-    return(samples$count)
+  count <- samples$count
+  own <- which(count > 0 & samples$thread == 1L & samples$process == 1L)
+  for (at in c(utils::head(own, 1L), utils::tail(own, 1L))) {
+    excess <- sum(count) - total
+    if (isTRUE(excess > 0)) count[at] <- max(count[at] - excess, 1)
   }
-  replace(samples$count, first, max(samples$count[first] - excess, 1))
+  count
 }
 
 no_start <- data.frame(stack = 0L, native = 0L, thread = 1L, process = 1L,
@@ -133,7 +134,7 @@ last_call <- function(joined, calls, part) {
                  part != 2L)
   at <- own[which.max(joined$samples$time[own] + 0.05 * (part[own] == 3L))][1L]
   frames <- table_rows(joined$frames,
-                       joined$frames$stack %in% joined$samples$stack[at])
+                       which(joined$frames$stack == joined$samples$stack[at]))
   call <- utils::tail(c(NA, frames$call[is_users_frame(frames)]), 1L)
   c(table_rows(calls[c("file", "line", "text")], as.integer(call)),
     list(time = joined$samples$time[at], is_exact = part[at] %in% 3L))
@@ -164,7 +165,7 @@ profile_counts <- function(recording, samples, session, run) {
 
 # Transfers that R's own sockets and pipes did not carry are known by what the
 # workers allocated for them.
-job_facts <- function(recording, session, marks, frames) {
+job_facts <- function(recording, session, marks) {
   own <- table_rows(recording$processes, 1L)
   moved <- function(by_worker) {
     sum(marks$count[marks$work == "transfer" &
@@ -192,6 +193,7 @@ unread_workers_note <- function(samples, session) {
 
 # The bytes that were pooled last have no stack but the first.
 pooled_too <- function(samples, allocations, start, recording) {
+  start <- unclass(start)
   start[c("time", "count", "size", "native", "kind")] <-
     list(recording$elapsed / 1e9, recording$pooled, 0, 0L, "allocation")
   samples <- bind_tables(list(table_rows(samples, allocations), start))
@@ -252,7 +254,8 @@ weigh_samples <- function(samples, session, causes, collecting) {
   running[samples$stack %in% collecting & samples$thread == 1L] <- "memory"
   parts <- split_by_cause(samples, running)
   samples <- table_rows(samples, parts$sample)
-  samples[c("count", "cause")] <- parts[c("count", "cause")]
+  samples$count <- parts$count
+  samples$cause <- parts$cause
   samples$is_wait <- samples$cause == "waiting"
   samples
 }
@@ -310,31 +313,32 @@ shown_stacks <- function(samples, recording, natives, origin) {
   )
   seen <- users_frames(stacks, kinds)
   look <- 4L * stacks$frame + 2L * seen$named + seen$placed
-  first <- which(!duplicated(look))
+  first <- sort.int(first_rows(look, TRUE))
+  look <- replace(integer(max(look)), look[first], seq_along(first))[look]
   kinds <- table_rows(kinds, stacks$frame[first])
-  kinds[!seen$named[first], c("name", "package")] <- NA
-  kinds[!seen$placed[first], c("file", "line", "unit", "node")] <- NA
-  looks <- rowsum(first_known(samples$looks, 0) * !duplicated(samples$row),
-                  stack)
-  placed <- place_frames(kinds, rowsum(looks[stacks$stack],
-                                       match(look, look[first]))[, 1L],
+  kinds <- with_unknown(kinds, !seen$named[first], c("name", "package"))
+  kinds <- with_unknown(kinds, !seen$placed[first],
+                        c("file", "line", "unit", "node"))
+  looks <- sum_by(first_known(samples$looks, 0) * !duplicated(samples$row),
+                  stack, max(stack))
+  placed <- place_frames(kinds, sum_by(looks[stacks$stack], look, nrow(kinds)),
                          recording$code, origin)
   kinds <- placed$frames
-  stacks$frame <- group_rows(kinds)[match(look, look[first])]
-  kinds <- table_rows(kinds, !duplicated(group_rows(kinds)))
+  kind <- group_rows(kinds)
+  stacks$frame <- kind[look]
+  kinds <- table_rows(kinds, !duplicated(kind))
 
   # A stack with nothing left to show is the top level.
   kept <- (!is.na(kinds$name) | !is.na(kinds$line))[stacks$frame]
-  empty <- is_outermost(stacks$stack) & !stacks$stack %in% stacks$stack[kept]
+  empty <- first_rows(stacks$stack, TRUE)[is.na(first_rows(stacks$stack, kept))]
   stacks$frame[empty] <- nrow(kinds) + 1L
-  kinds <- table_rows(kinds, c(seq_len(nrow(kinds)), NA))
-  kinds[nrow(kinds), c("name", "kind")] <- list(top_level, "r")
+  kept[empty] <- TRUE
+  kinds <- stack_tables(list(kinds, list(name = top_level, kind = "r")))
   merged <- merge_equal_stacks(list(samples = list(stack = stack[-1L]),
-                                    frames = table_rows(stacks, kept | empty)))
+                                    frames = table_rows(stacks, kept)))
   c(placed[c("calls", "text", "mixed", "syntax", "sites")], list(
     stack = merged$samples$stack, about = describe_run(origin),
-    frames = bind_columns(merged$frames["stack"],
-                          table_rows(kinds, merged$frames$frame))
+    frames = bind_columns(merged$frames, table_rows(kinds, merged$frames$frame))
   ))
 }
 
@@ -347,9 +351,9 @@ describe_run <- function(origin) {
   new_table(
     code = if (nzchar(code)) shorten(code) else NA_character_,
     date = origin$date %||% format(Sys.time(), "%F %R UTC", tz = "UTC"),
-    machine = origin$machine %||% toString(stats::na.omit(c(
+    machine = origin$machine %||% remember("about", toString(setdiff(c(
       Sys.info()[["nodename"]], cpu_name(), paste("R", getRversion())
-    )))
+    ), NA)))
   )
 }
 
@@ -364,8 +368,8 @@ frame_kinds <- function(frames, units, natives) {
     !is.na(frames$unit) & (is.na(owner) | !is.na(units$file[frames$unit])),
     "user", "other"
   ))
-  frames[c("file", "object")] <- list(NA_character_)
-  frames$line <- NA_integer_
+  frames <- bind_columns(frames, list(file = NA_character_, line = NA_integer_,
+                                      object = NA_character_))
   if (!is.null(natives)) {
     natives <- with_defaults(natives, list(kind = "native", runs = "other"))
   }
@@ -377,7 +381,7 @@ frame_kinds <- function(frames, units, natives) {
 place_frames <- function(frames, looks, code, origin) {
   site <- group_rows(frames[c("unit", "node")])
   sites <- table_rows(frames, !duplicated(site))
-  sites$looks <- rowsum(looks, site)[, 1L]
+  sites$looks <- sum_by(looks, site, nrow(sites))
   is_users <- !is.na(sites$unit) & sites$runs == "user"
   placed <- place_sites(table_rows(sites, is_users), code, origin)
   call <- replace(rep(NA_integer_, nrow(sites)), is_users, placed$each)
@@ -393,8 +397,8 @@ place_frames <- function(frames, looks, code, origin) {
   frames$call <- call[site]
   placed$sites <- new_table(unit = sites$unit, node = sites$node, call = call)
   in_r <- frames$kind != "native"
-  frames[in_r, c("file", "line")] <-
-    table_rows(placed$calls[c("file", "line")], frames$call[in_r])
+  frames$file[in_r] <- placed$calls$file[frames$call[in_r]]
+  frames$line[in_r] <- placed$calls$line[frames$call[in_r]]
   # A statement such as `x`, which prints, has a line but no call.
   bare <- which(frames$kind == "top" & is.na(frames$unit) & frames$node > 0L)
   bare <- bare[!is.na(c(origin$script$starts, NA)[frames$node[bare]])]

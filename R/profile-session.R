@@ -56,17 +56,18 @@ sampler_settings <- function(event, period) {
     elapsed = event == "elapsed", timed = is_time(event),
     period = first,
     interval_ns = if (is_time(event)) first else 100003, least_gap_ns = 5e6,
-    most_cost = 0.005, most_samples = 2^16, bytes = 0, least_bytes = 1024,
-    bytes_gap_ns = 2e6, bytes_settled_gap_ns = 0
+    most_cost = 0.005, most_samples = 2^16, most_frames = 2^16, bytes = 0,
+    least_bytes = 1024, bytes_gap_ns = 2e6, bytes_settled_gap_ns = 0
   )
   if (in_simulation()) {
-    settings[c("interval_ns", "least_gap_ns", "most_cost")] <-
-      list(2e6, 2e6, 0.5)
+    settings[c("interval_ns", "least_gap_ns", "most_cost", "most_frames")] <-
+      list(2e6, 2e6, 0.5, 2^25)
   } else if (!is.null(period)) {
-    settings[c("least_gap_ns", "most_cost", "most_samples")] <- list(0, 1, 2^18)
+    settings[c("least_gap_ns", "most_cost", "most_samples", "most_frames")] <-
+      list(0, 1, 2^18, 2^25)
   } else if (event == "elapsed") {
     settings[c("interval_ns", "most_cost", "most_samples")] <-
-      list(4e6, 0.02, 2^13)
+      list(4e6, 0.008, 2^13)
   }
   if (event_trait(event, "frequency") == "bytes") {
     settings[c("triggered", "bytes")] <- list(FALSE, first)
@@ -168,7 +169,7 @@ new_profile_session <- function(event = NULL, period = NULL, native = FALSE,
   if (stepped) settings$triggered <- FALSE
   if (in_simulation()) settings$all_threads <- FALSE
   if (causes && "bytes-allocated" %in% plan$event) {
-    settings[c("bytes", "bytes_settled_gap_ns")] <- list(32768, 8e6)
+    settings[c("bytes", "bytes_settled_gap_ns")] <- list(32768, 1.6e7)
   }
   list2env(parent = emptyenv(), list(
     event = event, asked = period, native = native, causes = causes,

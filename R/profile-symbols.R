@@ -32,7 +32,7 @@ name_addresses <- function(path, offsets, lines = TRUE) {
 
 tidy_paths <- function(paths) {
   distinct <- unique(paths)
-  tidy <- gsub("/([.]?/)+", "/", printable_utf8(distinct))
+  tidy <- gsub("/([.]?/)+", "/", printable_utf8(distinct), perl = TRUE)
   tidy[match(paths, distinct)]
 }
 
@@ -45,17 +45,16 @@ blas_marks <- c("openblas_get_config", "gotoblas", "bli_info_get_version_str",
 # the table of stacks-native.R. A file that a sampler has `held` open is the one
 # that ran, whatever has become of its path.
 with_objects <- function(recording, held) {
-  objects <- recording$objects
-  natives <- recording$natives
+  objects <- unclass(recording$objects)
+  natives <- unclass(recording$natives)
+  n <- length(objects$id)
   descriptor <- held$descriptor[match(objects$id, held$id)] %||% NA
-  objects$file <- ifelse(rep_len(descriptor >= 0L, nrow(objects)) %in% TRUE,
+  objects$file <- ifelse(rep_len(descriptor >= 0L, n) %in% TRUE,
                          paste0("/proc/self/fd/", descriptor), objects$path)
-  natives$exported <- rep_len(NA_character_, nrow(natives))
-  exports <- matrix(FALSE, nrow(objects), 2L + length(blas_marks))
-  by_object <- split(seq_along(natives$object),
-                     factor(natives$object, seq_len(nrow(objects))))
-  for (at in seq_len(nrow(objects))) {
-    rows <- by_object[[at]]
+  natives$exported <- rep_len(NA_character_, length(natives$stack))
+  exports <- matrix(FALSE, n, 2L + length(blas_marks))
+  for (at in seq_len(n)) {
+    rows <- which(natives$object == at)
     starts <- unique(natives$start[rows])
     found <- .Call(C_symbols_exported, objects$file[at],
                    objects$fingerprint[at],
@@ -75,7 +74,8 @@ with_objects <- function(recording, held) {
   # The lines of the system's libraries take long to read and tell little.
   in_system <- natives$owner == "system"
   natives$address[in_system] <- natives$start[in_system]
-  replace(recording, c("objects", "natives"), list(objects, natives))
+  replace(recording, c("objects", "natives"),
+          list(as_table(objects), as_table(natives)))
 }
 
 # The table `places` of name_natives().
@@ -93,9 +93,8 @@ native_places <- function(natives, objects) {
       new_table(at = seq_along(rows), name = plain_function_name(one$exported),
                 file = NA_character_, line = NA_integer_)
     }
-    found$object <- one$object[found$at]
-    found$address <- one$address[found$at]
-    found
+    c(found, list(object = one$object[found$at],
+                  address = one$address[found$at]))
   })
   bind_tables(c(list(new_table(
     object = integer(), address = integer(), name = character(),

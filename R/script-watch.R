@@ -104,9 +104,9 @@ prepare_watch <- function(settings) {
     Sys.setenv(PBDPAPI_DOCUMENT = settings$document)
   }
   if (!is.null(settings$source)) options(pbdPAPI.source = settings$source)
-  if (watch$profiled && length(watch$lines) == 0L) {
+  if (watch$profiled && !.Call(C_script_is_file, settings$script)) {
     stop_papi("file", "Cannot ", settings$command, " ", quoted(settings$script),
-              ": it is empty, or a pipe. Give a file with R code.")
+              ": it is a pipe or a device. Give a file with R code.")
   }
   if (settings$command == "profile") {
     watch$sampled <- check_profile_event(

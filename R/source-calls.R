@@ -36,6 +36,9 @@ printed_source <- function(file, code, hidden = FALSE) {
 
 # Every character stays in its column.
 hide_strings <- function(lines) {
+  if (!any(grepl("[\"']", lines, perl = TRUE))) {
+    return(lines)
+  }
   found <- gregexpr("([\"'`])(?:\\\\.|(?!\\1).)*+\\1", lines, perl = TRUE)
   regmatches(lines, found) <- lapply(regmatches(lines, found), function(text) {
     quote <- substr(text, 1L, 1L)
@@ -48,10 +51,11 @@ hide_strings <- function(lines) {
 # calls_in() for all of `sources`, each with the number of its `source`.
 source_calls <- function(sources) {
   parsed <- lapply(sources, `[[`, "parsed")
-  calls <- calls_in(do.call(c, c(list(expression()), unname(parsed))))
+  calls <- .Call(C_reader_calls, do.call(c, c(list(expression()),
+                                              unname(parsed))))
   calls$source <- rep(seq_along(parsed), lengths(parsed))[calls$piece]
   calls$piece <- sequence(lengths(parsed))[calls$piece]
-  calls
+  as_table(calls)
 }
 
 # The same with the `line`, `column`, `last_line` and `last_column` of each, the
@@ -166,6 +170,9 @@ text_before <- function(calls, rows) {
 
 # What a function, or a reactive of Shiny, is called where it is defined, or NA.
 defined_names <- function(calls, rows) {
+  if (length(rows) == 0L) {
+    return(character())
+  }
   parent <- calls$parent[rows]
   within <- calls$name[parent]
   before <- text_before(calls, rows)
@@ -182,7 +189,7 @@ defined_names <- function(calls, rows) {
 
 is_reactive <- function(name) {
   grepl("^(shiny::)?(render[A-Z]|reactive$|eventReactive$|observe(Event)?$)",
-        name)
+        name, perl = TRUE)
 }
 
 # For those `rows` of located_calls(): the function that each stands `within`,

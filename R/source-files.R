@@ -25,7 +25,7 @@ find_files <- function(names, folders) {
 # Like R's parser, this takes the bytes as they are.
 source_lines <- function(path) {
   lines <- if (is_source_file(path)) read_lines(path)
-  sub("^\xef\xbb\xbf", "", as.character(lines), useBytes = TRUE)
+  sub("^\xef\xbb\xbf", "", as.character(lines), perl = TRUE, useBytes = TRUE)
 }
 
 is_document <- function(path) grepl("[.](rmd|qmd|rnw|rmarkdown)$", path, TRUE)
@@ -123,7 +123,7 @@ sourced_files <- function(names, sources, tried, folders, envs) {
                        full.names = TRUE)
   beside <- Filter(function(path) {
     text <- printable_utf8(source_lines(path))
-    any(sub("^\\s*`?([^ `<=]*).*", "\\1", text) %in% names)
+    any(sub("^\\s*`?([^ `<=]*).*", "\\1", text, perl = TRUE) %in% names)
   }, utils::head(setdiff(beside, named), most_searched_files))
   unique(normalizePath(beside))
 }

@@ -251,7 +251,7 @@ best_matches <- function(nodes, unit, calls, sources, origin) {
     vapply(sources, function(one) one[[name]] %||% absent, absent)
   }
   rows <- which(calls$key %in% nodes$key)
-  written <- table_rows(calls, rows)
+  written <- unclass(table_rows(calls, rows))
   written$name <- first_known(field("name", NA_character_)[written$source],
                               defined_names(calls, rows))
   chunks <- lapply(sources, function(one) {
@@ -281,7 +281,8 @@ best_matches <- function(nodes, unit, calls, sources, origin) {
     chunk = unit$chunk, name = bare_name(unit$name),
     is_top = unit$kind == "statement"
   )
-  found <- new_table(row = rep(NA_integer_, nrow(nodes)), is_mixed = FALSE)
+  found <- list(row = rep(NA_integer_, nrow(nodes)),
+                is_mixed = logical(nrow(nodes)))
   # Nothing speaks for one of the files that were merely guessed.
   written$among <- written$source * !field("is_guess", FALSE)[written$source]
   for (hints in list(c("source", "starts"), c("source", "piece", "is_top"),
@@ -289,6 +290,7 @@ best_matches <- function(nodes, unit, calls, sources, origin) {
                      "source", "is_top", NULL)) {
     keys <- c("key", hints)
     open <- which(is.na(found$row) & stats::complete.cases(ran[keys]))
+    if (length(open) == 0L) next
     at <- match_rows(lapply(ran[keys], `[`, open), written[keys])
     equal <- group_rows(written[c(keys, "among")])
     found$row[open] <- rows[at]

@@ -40,13 +40,35 @@ assemble_profile <- function(parts, counts, method, period = NA,
       NA_real_
     },
     method = method, period = as.double(period), complete = complete,
-    samples = samples[names(samples) != "looks"], frames = parts$frames,
+    samples = without_columns(samples, "looks"),
+    frames = public_frames(parts$frames),
     text = parts$text %||% no_text, counts = counts, notes = character(),
     threads = parts$threads, calls = parts$calls, processes = parts$processes,
     about = parts$about
   ))
   new_result(profile, "papi_profile",
              c(notes, trust_notes(profile, samples[["looks"]] %||% 1)))
+}
+
+# While a profile is made, its frames have a column `frame`, which numbers those
+# that are equal but for their stack.
+frame_numbers <- function(frames) {
+  .subset2(frames, "frame") %||% group_rows(without_columns(frames, "stack"))
+}
+
+public_frames <- function(frames) without_columns(frames, "frame")
+
+# There may be millions of frames, but few `kinds`, so facts are worked out for
+# those. `of()` gives such a fact for each frame, and `last()` the row of the
+# innermost frame of each stack for which it holds, or 0.
+distinct_frames <- function(frames) {
+  number <- frame_numbers(frames)
+  rows <- last_rows(number, TRUE)
+  kind <- cumsum(!is.na(rows))[number]
+  stack <- frames$stack
+  list(kinds = table_rows(frames, rows[!is.na(rows)]),
+       of = function(facts) facts[kind],
+       last = function(holds) first_known(last_rows(stack, holds[kind]), 0L))
 }
 
 # Adds what a collector may leave out.
@@ -68,10 +90,8 @@ with_all_tables <- function(x) {
 }
 
 with_defaults <- function(table, defaults) {
-  for (name in setdiff(names(defaults), names(table))) {
-    table[[name]] <- rep_len(defaults[[name]], nrow(table))
-  }
-  table
+  absent <- defaults[!names(defaults) %in% names(table)]
+  if (length(absent)) bind_columns(table, absent) else table
 }
 
 # A sample whose time had several causes takes a row for each.
@@ -112,24 +132,25 @@ trust_notes <- function(profile, looks) {
 # order of their first samples. Those without samples go.
 merge_equal_stacks <- function(x) {
   frames <- x$frames
-  path <- call_paths(frames$stack, group_rows(frames[names(frames) != "stack"]))
-  last <- is_innermost(frames$stack)
+  path <- call_paths(frames$stack, frame_numbers(frames))
+  last <- which(is_innermost(frames$stack))
   stacks <- frames$stack[last]
   first_equal <- stacks[match(path[last], path[last])]
   sampled <- first_equal[match(x$samples$stack, stacks)]
   used <- unique(sampled)
   x$samples$stack <- match(sampled, used)
-  frames$stack <- match(frames$stack, used)
-  x$frames <- table_rows(frames, order(frames$stack, na.last = NA))
+  rows <- rows_of_stacks(frames$stack, used)
+  x$frames <- table_rows(frames, rows$row)
+  x$frames$stack <- rows$at
   x
 }
 
 # These take the `stack` column of frames, whose rows lie together.
-is_outermost <- function(stack) stack != previous(stack, -1L)
+is_outermost <- function(stack) .Call(C_frames_ends, as.integer(stack), -1L)
 
-is_innermost <- function(stack) stack != following(stack, -1L)
+is_innermost <- function(stack) .Call(C_frames_ends, as.integer(stack), 1L)
 
-frame_depths <- function(stack) sequence(rle(stack)$lengths)
+frame_depths <- function(stack) .Call(C_frames_depths, as.integer(stack))
 
 previous <- function(x, first = FALSE) c(first, x)[seq_along(x)]
 
@@ -138,34 +159,37 @@ following <- function(x, last = FALSE) c(x, last)[-1L]
 first_known <- function(known, ...) {
   for (other in list(...)) {
     unknown <- is.na(known)
-    known[unknown] <- rep_len(other, length(known))[unknown]
+    known[unknown] <- if (length(other) == 1L) other else
+      rep_len(other, length(known))[unknown]
   }
   known
 }
 
 # Has `holds` been true ever since the latest `start`, with no `reset` between?
 leads <- function(holds, start, reset = FALSE) {
-  latest <- function(x) cummax(seq_along(x) * x)
-  latest(start) > latest(!holds | (reset & !start))
+  .Call(C_frames_leads, holds, start, reset)
 }
 
 # The row of the innermost frame of each of `n` stacks for which that `holds`.
 last_rows <- function(stack, holds, n = max(0L, stack)) {
-  rows <- rev(which(holds))
-  rows[match(seq_len(n), stack[rows])]
+  .Call(C_frames_find, as.integer(stack), holds, n, TRUE)
+}
+
+first_rows <- function(stack, holds, n = max(0L, stack)) {
+  .Call(C_frames_find, as.integer(stack), holds, n, FALSE)
 }
 
 # Numbers the nodes of the call tree: frames have the same number if they, and
 # all the frames outside them, have the same `code`. Callers come first.
 call_paths <- function(stack, code) {
-  path <- integer(length(stack))
-  codes <- max(0, code)
-  known <- 0L
-  for (rows in split(seq_along(stack), frame_depths(stack))) {
-    key <- code[rows] + if (known > 0L) codes * path[rows - 1L] else 0
-    distinct <- unique(key)
-    path[rows] <- known + match(key, distinct)
-    known <- known + length(distinct)
-  }
-  path
+  .Call(C_frames_paths, as.integer(stack), as.integer(code))
+}
+
+# The `row`s of each of the stacks `wanted`, and `at` which of those each is.
+rows_of_stacks <- function(stack, wanted) {
+  starts <- which(is_outermost(stack))
+  at <- match(wanted, stack[starts], 0L) + 1L
+  counts <- c(0L, following(starts, length(stack) + 1L) - starts)[at]
+  list(row = sequence(counts, c(1L, starts)[at]),
+       at = rep.int(seq_along(wanted), counts))
 }

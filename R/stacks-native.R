@@ -79,17 +79,9 @@ join_stacks <- function(pairs, stacks, natives, n, collector) {
     natives$inner[native$row + gap]
   joined <- new_table(stack = c(r$at, native$at),
                       frame = c(frame, n + native$row))
-  rows <- order(joined$stack, c(frame_depths(r$at), pmax(after, 1L) + 0.5))
-  table_rows(joined, rows[!rows %in% which(collecting & pairs$worker[r$at])])
-}
-
-# The `row`s of each of the stacks `wanted`, and `at` which of those each is.
-rows_of_stacks <- function(stack, wanted) {
-  first <- match(wanted, stack)
-  counts <- tabulate(match(stack, stack), length(stack))[first]
-  counts[is.na(first)] <- 0L
-  list(row = rep(first, counts) + sequence(counts) - 1L,
-       at = rep(seq_along(wanted), counts))
+  rows <- order(joined$stack, c(frame_depths(r$at), pmax(after, 1L)))
+  elsewhere <- which(collecting)[pairs$worker[r$at[collecting]]]
+  table_rows(joined, if (length(elsewhere)) setdiff(rows, elsewhere) else rows)
 }
 
 # Another thread cannot ask for R's stack, so each of its samples at `times`
@@ -110,9 +102,9 @@ nearest_own_sample <- function(times, own) {
 # "ns::f(std::vector<int>) const [clone .cold]" and "int ns::f<T>(T)" become the
 # name alone.
 plain_function_name <- function(names) {
-  names <- sub("( \\[clone [^]]*\\])+$", "", names)
+  names <- sub("( \\[clone [^]]*\\])+$", "", names, perl = TRUE)
   names <- sub("[.](constprop|isra|part|cold|lto_priv|localalias)\\b.*$", "",
-               names)
+               names, perl = TRUE)
   names <- gsub("(anonymous namespace)::", "", names, fixed = TRUE)
   names <- sub("(?<!operator)(\\((?:[^()]++|(?1))*\\))( const| volatile| &+)*$",
                "", names, perl = TRUE)
@@ -126,20 +118,25 @@ plain_function_name <- function(names) {
 # the rest of "base" R, or "other".
 object_owners <- function(paths) {
   name <- tolower(basename(paths))
-  package <- sub("^.*/([^/]+)/libs/[^/]+$", "\\1", paths)
+  folder <- dirname(paths)
+  package <- ifelse(basename(folder) == "libs", basename(dirname(folder)), "")
   owner <- rep("other", length(paths))
   owner[package %in% c("stats", "utils", "tools", "graphics", "grDevices",
                        "grid", "splines", "parallel", "tcltk") |
-          basename(dirname(paths)) == "modules" &
-            grepl("^(lapack|internet|r_x11|r_de)[.]so$", name)] <- "base"
+          basename(folder) == "modules" &
+            name %in% c("lapack.so", "internet.so", "r_x11.so", "r_de.so")] <-
+    "base"
   owner[name %in% c("libr.so", "r")] <- "base"
   owner[package == "methods"] <- "dispatch"
-  owner[grepl("^lib.*(blas|lapack|blis|flame|mkl_|armpl|libsci|sci_)", name) |
-          grepl("^lib[st]?atlas", name)] <- "blas"
-  owner[grepl(paste0("^(\\[vdso|ld-|lib(c|m|mvec|pthread|dl|rt|gcc_s|",
-                     "stdc[+][+])[-.])"), name)] <- "system"
+  owner[grepl(blas_libraries, name, perl = TRUE)] <- "blas"
+  owner[grepl(system_libraries, name, perl = TRUE)] <- "system"
   owner
 }
+
+blas_libraries <-
+  "^lib(.*(blas|lapack|blis|flame|mkl_|armpl|libsci|sci_)|[st]?atlas)"
+system_libraries <-
+  "^(\\[vdso|ld-|lib(c|m|mvec|pthread|dl|rt|gcc_s|stdc[+][+])[-.])"
 
 # The `owners` of frames, which may also be in "r" itself, "ours" or a "gap".
 frame_owners <- function(natives, owners) {
@@ -175,10 +172,9 @@ allocating_functions <- paste0(
 # and primitives through a pointer, but for those that are flagged `on_vectors`.
 stack_causes <- function(natives, n) {
   natives <- table_rows(natives, frame_runs(natives) == 0L)
-  stacks <- seq_len(n)
   stack <- natives$stack
   owner <- natives$owner
-  has <- function(rows) stacks %in% stack[rows]
+  has <- function(rows) tabulate(stack[rows], n) > 0L
   evaluates <- has_flag(natives, "evaluates")
   by_pointer <- following(has_flag(natives, "calls_pointer")) &
     !is_innermost(stack)
@@ -190,7 +186,7 @@ stack_causes <- function(natives, n) {
   entered[!by_pointer[entry] & has(owner == "r")] <- NA
   distinct <- unique(natives$exported)
   allocates <- natives$exported %in%
-    distinct[grepl(allocating_functions, distinct)]
+    distinct[grepl(allocating_functions, distinct, perl = TRUE)]
 
   cause <- rep("unknown", n)
   cause[has(evaluates)] <- "interpreter"

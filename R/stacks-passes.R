@@ -18,39 +18,39 @@ compiler_entries <- paste0(
 # all that they call until they reach code of the user's. A hidden frame may be
 # at a call of the user's, since an argument runs in the frame that needs it.
 users_frames <- function(stacks, frames) {
-  in_r <- frames$kind[stacks$frame] != "native"
+  in_r <- (frames$kind != "native")[stacks$frame]
   frame <- stacks$frame[in_r]
   stack <- stacks$stack[in_r]
   of <- function(values) values[frame]
   root <- is_outermost(stack)
   start <- frame[stack == 1L][frame_depths(stack)]
-  outer <- leads((frame == start) %in% TRUE, root)
+  outer <- leads(frame == start, root)
   name <- match(frames$name, frames$name)
-  was_running <- (root & of(frames$kind) == "top") |
-    (!root & previous(outer) & (of(name) == name[start]) %in% TRUE)
+  was_running <- root & of(frames$kind == "top")
+  inner <- which(previous(outer) & !root)
+  was_running[inner] <- (name[frame[inner]] == name[start[inner]]) %in% TRUE
   ours <- frames$package %in% "pbdPAPI"
-  hands_over <- frames$runs == "user" |
-    (ours & bare_name(frames$name) %in% window_functions)
+  hands_over <- of(frames$runs == "user" |
+                     (ours & bare_name(frames$name) %in% window_functions))
   is_users <- frames$kind == "function" & is.na(frames$package)
-  working <- leads(of(ours) | !(of(is_users) | previous(of(hands_over))),
-                   of(ours), root)
+  working <- leads(of(ours) | !(of(is_users) | previous(hands_over)), of(ours),
+                   root)
   compiling <- leads(rep_len(TRUE, length(frame)),
                      previous(of(frames$name %in% compiler_entries)) & !root,
                      root)
   collecting <- of(frames$kind == "collector")
-  named <- !was_running & ((!working & !compiling) | collecting)
+  named <- !was_running & (!(working | compiling) | collecting)
   # What R calls after a statement of a script is no part of that statement.
   is_hook <- root & following(of(ours & frames$name == "<Anonymous>") & !root)
-  placed <- !outer & !compiling & !is_hook & of(frames$runs != "ours") &
-    (!working | of(hands_over))
+  placed <- !(outer | compiling | is_hook) & of(frames$runs != "ours") &
+    (!working | hands_over)
   # A native frame is judged by the R frame that called it.
-  calls_shown <- placed | (collecting & !working)
-  caller <- cumsum(in_r)
-  list(named = ifelse(in_r, named[caller], calls_shown[caller]),
-       placed = ifelse(in_r, placed[caller], calls_shown[caller]))
+  calls_shown <- (placed | (collecting & !working))[cumsum(in_r)]
+  list(named = replace(calls_shown, in_r, named),
+       placed = replace(calls_shown, in_r, placed))
 }
 
-bare_name <- function(names) sub("^.*(::|[$])", "", names)
+bare_name <- function(names) sub("^.*(::|[$])", "", names, perl = TRUE)
 
 # Each sample of R's running thread tells how long that has been `waiting` since
 # the one before. This moves that time to the samples that saw it asleep then. A

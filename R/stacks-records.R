@@ -12,29 +12,24 @@ has_flag <- function(natives, flag) {
 # The `fields` of one type's records, and their `items`, each with the row of
 # its `record`. A record that repeats another is left out.
 split_records <- function(records, type, unique_by = "id") {
-  names_of <- function(kind) {
-    strsplit(recorded_names(kind)[match(type, names(records))], " ")[[1L]]
+  columns <- remember("record columns", lapply(
+    list(fields = "fields", items = "items"),
+    function(kind) strsplit(recorded_names(kind), " ", fixed = TRUE)
+  ))
+  at <- match(type, names(records))
+  names <- list(columns$fields[[at]], columns$items[[at]])
+  parts <- .Call(C_records_split, records[[at]]$sizes, records[[at]]$numbers,
+                 lengths(names))
+  fields <- `names<-`(parts[[1L]], names[[1L]])
+  items <- c(list(record = parts[[3L]]), `names<-`(parts[[2L]], names[[2L]]))
+  group <- if (length(unique_by)) group_rows(fields[unique_by])
+  if (anyDuplicated(group)) {
+    kept <- !duplicated(group)
+    fields <- table_rows(fields, kept)
+    items <- table_rows(items, kept[items$record])
+    items$record <- group[items$record]
   }
-  numbers <- records[[type]]$numbers
-  sizes <- records[[type]]$sizes
-  starts <- cumsum(as.double(sizes)) - sizes
-  columns <- function(names, starts) {
-    as_table(structure(lapply(seq_along(names), function(at) {
-      numbers[starts + at]
-    }), names = names))
-  }
-  fields <- columns(names_of("fields"), starts)
-  kept <- if (length(unique_by)) !duplicated(group_rows(fields[unique_by])) else
-    rep_len(TRUE, nrow(fields))
-  items <- names_of("items")
-  if (length(items)) {
-    counts <- (sizes[kept] - length(fields)) %/% length(items)
-    starts <- rep(starts[kept] + length(fields), counts) +
-      length(items) * (sequence(counts) - 1)
-    items <- bind_columns(list(record = rep(seq_along(counts), counts)),
-                          columns(items, starts))
-  }
-  list(fields = table_rows(fields, kept), items = items)
+  list(fields = as_table(fields), items = as_table(items))
 }
 
 # Gives, with rows and texts in place of ids:
@@ -49,8 +44,9 @@ split_records <- function(records, type, unique_by = "id") {
 # ahead of the job's.
 read_records <- function(records, lags = NULL) {
   strings <- records$text$strings
+  printable <- printable_utf8(strings)
   text <- function(id) strings[match(id, records$text$numbers)]
-  name <- function(id) printable_utf8(text(id))
+  name <- function(id) printable[match(id, records$text$numbers)]
   part <- function(...) split_records(records, ...)
   units <- part("unit")
   frames <- part("frame")$fields
@@ -65,12 +61,12 @@ read_records <- function(records, lags = NULL) {
                      max(0L, tabulate(samples$items$record)))
   advances[cbind(samples$items$record, frame_depths(samples$items$record))] <-
     samples$items$advance
-  samples <- samples$fields
+  samples <- unclass(samples$fields)
   samples$kind <- recorded_names("sample")[samples$kind + 1]
   samples$thread <- as.integer(samples$thread)
   samples$stack <- match(samples$stack, stacks$fields$id, 0L)
   samples$native <- match(samples$native, native_ids, 0L)
-  samples$row <- seq_len(nrow(samples))
+  samples$row <- seq_along(samples$kind)
   processes <- recorded_processes(part("process", NULL)$fields,
                                   part("usage", NULL)$fields, samples, name)
   lag <- first_known(lags[sprintf("%.0f", processes$id)] %||% 0, 0)
@@ -82,18 +78,18 @@ read_records <- function(records, lags = NULL) {
   objects <- part("object")$fields
   natives$items$object <- match(natives$items$object, objects$id)
   facts <- part("fact", NULL)
-  variables <- part("variable", NULL)$fields
-  for (field in c("name", "within", "package", "via")) {
-    variables[[field]] <- name(variables[[field]])
-  }
+  variables <- unclass(part("variable", NULL)$fields)
+  texts <- c("name", "within", "package", "via")
+  variables[texts] <- lapply(variables[texts], name)
   list(
-    processes = processes, steps = part("step", NULL), variables = variables,
+    processes = processes, steps = part("step", NULL),
+    variables = as_table(variables),
     memory = lapply(structure(memory_records, names = memory_records),
                     function(type) {
-      table <- part(type, NULL)$fields
+      table <- unclass(part(type, NULL)$fields)
       if (!is.null(table[["stack"]])) table$stack <-
         match(table$stack, stacks$fields$id, 0L)
-      table
+      as_table(table)
     }),
     operands = recorded_operands(part("operands", NULL), units$fields$id, name),
     objects = new_table(id = objects$id, fingerprint = objects$fingerprint,
@@ -110,7 +106,7 @@ read_records <- function(records, lags = NULL) {
       node = as.integer(frames$node), call = name(frames$call)
     ),
     natives = as_table(lapply(table_rows(natives$items, outward), function(x) {
-      as.integer(x %% 2^31)
+      as.integer(x - 2^31 * floor(x / 2^31))
     })),
     code = recorded_code(units, part("lines", c("id", "first")), part("code"),
                          part("path")$fields$id, text)
@@ -137,18 +133,19 @@ memory_records <- c("census", "holding", "site", "sharing")
 
 # A row for each operand at each look: see src/rstack/operands.h.
 recorded_operands <- function(records, units, name) {
-  operands <- records$items
-  for (field in c("name", "class")) {
-    ids <- unique(operands[[field]])
-    operands[[field]] <- name(ids)[match(operands[[field]], ids)]
-  }
+  operands <- unclass(records$items)
+  operands$name <- name(operands$name)
+  operands$class <- name(operands$class)
   operands$role <- recorded_names("operand")[operands$role + 1]
   operands$unit <- match(records$fields$unit, units)[operands$record]
   operands$node <- as.integer(records$fields$node)[operands$record]
-  operands
+  as_table(operands)
 }
 
 join_records <- function(all) {
+  if (length(all) == 1L) {
+    return(all[[1L]])
+  }
   types <- lapply(names(all[[1L]]), function(type) {
     do.call(Map, c(list(c), unname(lapply(all, `[[`, type))))
   })
@@ -174,8 +171,7 @@ recorded_processes <- function(met, usage, samples, name) {
       (processes$name %in% shells & processes$pid %in% processes$parent)
   ))
   extreme <- function(values, id, sign = 1) {
-    rows <- order(-sign * values)
-    values[rows][match(processes$id, id[rows])]
+    sign * most_by(sign * values, match(id, processes$id), length(processes$id))
   }
   # What a worker had used before the job began is not the job's.
   was_there <- processes$was_there
@@ -185,7 +181,7 @@ recorded_processes <- function(met, usage, samples, name) {
   }
   start <- extreme(met$time, met$id, -1)
   start[was_there & start < 0.05] <- 0
-  processes <- bind_columns(processes[c("id", "name", "kind")], list(
+  processes <- bind_columns(.subset(processes, c("id", "name", "kind")), list(
     pid = as.integer(processes$pid), start = start,
     end = extreme(c(met$time, usage$time, samples$time),
                   c(met$id, usage$process, samples$process)),
@@ -195,7 +191,6 @@ recorded_processes <- function(met, usage, samples, name) {
     sent = used("sent"),
     received = used("received"), messages = used("messages")
   ))
-  processes[] <- lapply(processes, function(x) replace(x, is.na(x), NA))
   # An earlier command that does nothing meanwhile is no part of the job.
   processes <- table_rows(processes, processes$kind != "command" | !was_there |
                             first_known(processes$cpu, 0) >= 0.01)
@@ -203,7 +198,7 @@ recorded_processes <- function(met, usage, samples, name) {
 }
 
 recorded_code <- function(units, lines, tokens, paths, text) {
-  fields <- units$fields
+  fields <- unclass(units$fields)
   fields$kind <- recorded_names("unit")[fields$kind + 1]
   for (name in c("package", "name", "chunk")) {
     fields[[name]] <- printable_utf8(text(fields[[name]]))
@@ -213,7 +208,7 @@ recorded_code <- function(units, lines, tokens, paths, text) {
   fields[c("file", "directory")] <- lapply(fields[c("file", "directory")], text)
   token <- recorded_names("token")[tokens$items$token + 1]
   list(
-    units = fields, paths = text(paths),
+    units = as_table(fields), paths = text(paths),
     nodes = new_table(unit = units$items$record, key = units$items$key,
                       size = as.integer(units$items$size)),
     kept = new_table(id = lines$fields$id[lines$items$record],

@@ -20,11 +20,7 @@ starting_functions <- c("library", "require", "loadNamespace", ".First.sys",
                         ".OptRequireMethods", "socketConnection",
                         "dial_and_sync_socket")
 
-plain_names <- function(frames) {
-  for_distinct(frames["name"], function(distinct) {
-    sub("^.*::", "", distinct$name)
-  })
-}
+plain_names <- function(frames) sub("^.*::", "", frames$name, perl = TRUE)
 
 is_users_frame <- function(frames) frames$kind == "r" & !is.na(frames$line)
 
@@ -32,14 +28,14 @@ is_users_frame <- function(frames) frames$kind == "r" & !is.na(frames$line)
 # other processes or moves data in a `transfer`, and how many frames lead to the
 # function that the call has `entered`.
 waiting_facts <- function(frames, calls) {
-  n <- max(0L, frames$stack)
-  last <- function(holds) first_known(last_rows(frames$stack, holds, n), 0L)
-  name <- plain_names(frames)
-  user <- last(is_users_frame(frames))
+  distinct <- distinct_frames(frames)
+  last <- distinct$last
+  name <- plain_names(distinct$kinds)
+  user <- last(is_users_frame(distinct$kinds))
   call <- frames$call[replace(user, user == 0L, NA)]
-  first <- match(seq_len(n), frames$stack)
+  first <- first_rows(frames$stack, TRUE)
   polls <- calls$name[call] %in% "Sys.sleep" & !is.na(calls$loop[call])
-  by_package <- last(frames$package %in% worker_packages) > user
+  by_package <- last(distinct$kinds$package %in% worker_packages) > user
   new_table(
     call = call, by_package = by_package,
     awaits = by_package | polls | last(name %in% command_functions) > user,
@@ -53,29 +49,32 @@ waiting_facts <- function(frames, calls) {
 # parallel.
 working_facts <- function(frames, stack, is_fork) {
   rows <- rows_of_stacks(frames$stack, stack)
-  frames <- table_rows(frames[c("name", "package", "kind", "line")], rows$row)
+  distinct <- distinct_frames(frames)
+  kinds <- distinct$kinds
+  of <- function(facts) distinct$of(facts)[rows$row]
   depth <- frame_depths(rows$at)
-  first <- function(holds) {
-    depth[which(holds)][match(seq_along(stack), rows$at[which(holds)])]
-  }
-  forked <- first_known(first(frames$package %in% "parallel"), 0L) * is_fork
+  n <- length(stack)
+  forked <- is_fork * first_known(
+    depth[first_rows(rows$at, of(kinds$package %in% "parallel"), n)], 0L
+  )
   own <- depth > forked[rows$at]
   last <- function(holds) {
-    first_known(depth[last_rows(rows$at, holds & own, length(stack))], 0L)
+    first_known(depth[last_rows(rows$at, of(holds) & own, n)], 0L)
   }
-  name <- plain_names(frames)
-  user <- last(is_users_frame(frames))
-  runner <- last(name %in% task_runners & frames$package %in% c("base", NA))
+  name <- plain_names(kinds)
+  user <- last(is_users_frame(kinds))
+  runner <- last(name %in% task_runners & kinds$package %in% c("base", NA))
   work <- ifelse(
     user > 0L,
-    ifelse(last(frames$package %in% worker_packages) > user, "nested", "task"),
+    ifelse(last(kinds$package %in% worker_packages) > user, "nested", "task"),
     ifelse(last(name %in% starting_functions) > 0L, "start",
            ifelse(runner > last(name %in% between_tasks), "task", "between"))
   )
   work[work == "between" & last(name %in% transfer_functions) > 0L] <-
     "transfer"
+  shown <- depth[first_rows(rows$at, of(is_users_frame(kinds)) & own, n)]
   list(work = work, is_users = user > 0L,
-       shown = first_known(first(is_users_frame(frames) & own), forked + 1L))
+       shown = first_known(shown, forked + 1L))
 }
 
 # The sample of R's thread that covers each of the `times`, among `own`.

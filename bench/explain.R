@@ -1,24 +1,86 @@
-# What papi.explain() costs.
+# What papi.explain() and papi.profile() cost, beside Rprof() and profvis.
+# Arguments choose among the parts: short, long, deep and hour.
 
 library(pbdPAPI)
 script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))
 source(file.path(dirname(script), "harness.R"))
+parts <- commandArgs(TRUE)
+if (length(parts) == 0L) parts <- c("short", "long", "deep")
 
-cat("CPU time of the whole call of papi.explain() / the workload alone\n")
 cars <- mtcars[rep(1:32, 50L), ]
-workloads <- list(
-  "models" = function() for (i in 1:1200) summary(lm(mpg ~ wt, cars)),
-  "4x the models" = function() for (i in 1:4800) summary(lm(mpg ~ wt, cars)),
-  "a scalar loop" = function() for (i in 1:1e8) x <- i * 2 + 1,
-  "small vectors" = function() for (i in 1:6e6) x <- numeric(30),
-  "a growing vector" = function() {
-    v <- NULL
-    for (i in 1:45000) v <- c(v, i / 2)
-  }
+workloads <- lapply(FUN = compiler::cmpfun, list(
+  "model fits" = function(n) for (i in 1:n) summary(lm(mpg ~ wt, cars)),
+  "small vectors" = function(n) for (i in 1:(1000 * n)) x <- numeric(30)
+))
+tools <- list(
+  explain = function(code) papi.explain(code),
+  native = function(code) papi.profile(code, native = TRUE, gcFirst = FALSE),
+  Rprof = function(code) {
+    file <- tempfile()
+    Rprof(file, interval = 0.01, line.profiling = TRUE, gc.profiling = TRUE)
+    force(code)
+    Rprof(NULL)
+    summaryRprof(file, lines = "both")
+  },
+  profvis = function(code) profvis::profvis(force(code))
 )
-for (name in names(workloads)) {
-  work <- compiler::cmpfun(workloads[[name]])
-  compare_at_once(name, cpu_timer(function() papi.explain(work())),
-                  cpu_timer(work), 1.1, 4L,
-                  function() papi.explain(workloads$models()))
+
+cat("CPU time of the whole call / the code alone\n")
+for (seconds in c(short = 1, long = 10)[intersect(c("short", "long"), parts)]) {
+  for (name in names(workloads)) {
+    work <- workloads[[name]]
+    work(500L)
+    n <- ceiling(seconds * 1000 / cpu_timer(function() work(1000L))())
+    limits <- if (seconds == 1) c(explain = 1.04) else
+      c(explain = 1.02, native = 1.01)
+    for (tool in strsplit(Sys.getenv("BENCH_TOOLS", toString(names(tools))),
+                          ", *")[[1L]]) {
+      measured <- tools[[tool]]
+      compare_at_once(
+        sprintf("%s, %g s of %s", tool, seconds, name),
+        cpu_timer(function() measured(work(n))), cpu_timer(function() work(n)),
+        limits[tool], if (seconds == 1) 9L else 3L,
+        function() for (i in 1:2) measured(work(300L))
+      )
+    }
+  }
+}
+
+# No two stacks are alike: each of 150 calls is to any of 40 functions.
+deep_code <- function() {
+  names <- paste0("f", 1:40)
+  c(sprintf(paste("%s <- function(d) if (d == 0) sum(sort(runif(2000))) else",
+                  "switch(sample.int(40, 1), %s)"),
+            names, toString(paste0(names, "(d - 1)"))),
+    "mb <- function(field) as.double(gsub('\\\\D', '', grep(field, value = TRUE,",
+    "  readLines('/proc/self/status')))) * 1024 / 1e6",
+    "work <- function(seconds) { end <- Sys.time() + seconds",
+    "  while (Sys.time() < end) f1(150) }")
+}
+
+if ("deep" %in% parts) {
+  for (seconds in c(60, 282)) {
+    file <- tempfile(fileext = ".R")
+    writeLines(c(
+      deep_code(), sprintf("x <- pbdPAPI::papi.explain({ work(%g)", seconds),
+      "  peak <- mb('VmHWM'); end <- proc.time()[[3]] })",
+      "cat(x$seconds, proc.time()[[3]] - end, mb('VmHWM') - peak)"
+    ), file)
+    took <- scan(text = system2("Rscript", file, TRUE), quiet = TRUE)
+    cat(sprintf("Analysing %.0f s of deep stacks: %.2f s (%.2f%%), %.0f MB\n",
+                took[1L], took[2L], 100 * took[2L] / took[1L], took[3L]))
+  }
+}
+
+if ("hour" %in% parts) {
+  file <- tempfile(fileext = ".R")
+  saved <- tempfile(fileext = ".json")
+  writeLines(c(
+    deep_code(), "for (minute in seq(5, 60, 5)) { work(300)",
+    "  cat(minute, 'min: resident', round(mb('VmRSS')), 'MB, recording',",
+    sprintf("      file.size('%s.recording') / 1e6, 'MB\\n') }", saved)
+  ), file)
+  system2(system.file("exec", "rpapi", package = "pbdPAPI"),
+          c("explain", "-o", saved, file), stderr = FALSE)
+  print(papi.load(saved))
 }

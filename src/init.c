@@ -12,31 +12,18 @@ void R_init_pbdPAPI(DllInfo *library);
 void R_unload_pbdPAPI(DllInfo *library);
 
 extern const R_CallMethodDef attach_routines[], catalogue_routines[],
-    epc_routines[], machine_routines[], planning_routines[], profile_routines[],
-    reader_routines[], records_routines[], regions_routines[],
-    roofline_routines[], script_routines[], set_routines[], simulate_routines[],
-    symbols_routines[], tables_routines[], trace_routines[],
-    validate_routines[], window_routines[];
+    epc_routines[], frames_routines[], machine_routines[], planning_routines[],
+    profile_routines[], reader_routines[], records_routines[],
+    regions_routines[], roofline_routines[], script_routines[], set_routines[],
+    simulate_routines[], symbols_routines[], tables_routines[],
+    trace_routines[], validate_routines[], window_routines[];
 
-static const R_CallMethodDef *const tables[] = {attach_routines,
-                                                catalogue_routines,
-                                                epc_routines,
-                                                machine_routines,
-                                                planning_routines,
-                                                profile_routines,
-                                                reader_routines,
-                                                records_routines,
-                                                regions_routines,
-                                                roofline_routines,
-                                                script_routines,
-                                                set_routines,
-                                                simulate_routines,
-                                                symbols_routines,
-                                                tables_routines,
-                                                trace_routines,
-                                                validate_routines,
-                                                window_routines,
-                                                NULL};
+static const R_CallMethodDef *const tables[] = {
+    attach_routines,  catalogue_routines, epc_routines,      frames_routines,
+    machine_routines, planning_routines,  profile_routines,  reader_routines,
+    records_routines, regions_routines,   roofline_routines, script_routines,
+    set_routines,     simulate_routines,  symbols_routines,  tables_routines,
+    trace_routines,   validate_routines,  window_routines,   NULL};
 
 /* R takes one table, and copies it. */
 static const R_CallMethodDef *joined_tables(void) {

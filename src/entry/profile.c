@@ -49,6 +49,7 @@ sampler_spec spec_of(SEXP settings) {
   SEXP starts = list_element(settings, "landmarks");
   SEXP limits = list_element(settings, "memory_limits");
   const size_t most_samples = (size_t)setting(settings, "most_samples");
+  const size_t most_frames = (size_t)setting(settings, "most_frames");
   sampler_spec spec = {
       .weights = limits != R_NilValue                  ? BY_MEMORY
                  : setting(settings, "triggered") == 0 ? WITHOUT_TRIGGER
@@ -59,14 +60,15 @@ sampler_spec spec_of(SEXP settings) {
       .period = (int64_t)setting(settings, "period"),
       .interval_ns = (int64_t)setting(settings, "interval_ns"),
       .limits = {(int64_t)setting(settings, "least_gap_ns"),
-                 setting(settings, "most_cost"), most_samples},
+                 setting(settings, "most_cost"), most_samples, most_frames},
       .allocations = {.period = setting(settings, "bytes"),
                       .least_period = setting(settings, "least_bytes"),
                       .least_gap_ns =
                           (int64_t)setting(settings, "bytes_gap_ns"),
                       .settled_gap_ns =
                           (int64_t)setting(settings, "bytes_settled_gap_ns"),
-                      .most_samples = most_samples},
+                      .most_samples = most_samples,
+                      .most_frames = most_frames},
       .stacks = {.unwinds = starts != R_NilValue,
                  .whole_stack = setting(settings, "whole_stack") != 0,
                  .with_operands = setting(settings, "operands") != 0}};

@@ -114,6 +114,52 @@ static SEXP records_add(SEXP path, SEXP type, SEXP records) {
   return Rf_ScalarLogical(taken);
 }
 
+static SEXP new_columns(int width, R_xlen_t length) {
+  SEXP columns = PROTECT(Rf_allocVector(VECSXP, width));
+  for (int i = 0; i < width; i++)
+    SET_VECTOR_ELT(columns, i, Rf_allocVector(REALSXP, length));
+  UNPROTECT(1);
+  return columns;
+}
+
+static int items_in(int size, int n_fields, int width) {
+  return width == 0 || size < n_fields ? 0 : (size - n_fields) / width;
+}
+
+/* The records of one type, as the columns of their fields, the columns of their
+ * items, and the record of each item. `widths` counts both sets of columns. */
+static SEXP records_split(SEXP sizes, SEXP numbers, SEXP widths) {
+  const int *const size = INTEGER_RO(sizes);
+  const int n_fields = INTEGER_ELT(widths, 0);
+  const int width = INTEGER_ELT(widths, 1);
+  const R_xlen_t n = XLENGTH(sizes);
+  R_xlen_t n_items = 0;
+  for (R_xlen_t i = 0; i < n; i++)
+    n_items += items_in(size[i], n_fields, width);
+  SEXP value = PROTECT(Rf_allocVector(VECSXP, 3));
+  SEXP fields = SET_VECTOR_ELT(value, 0, new_columns(n_fields, n));
+  SEXP items = SET_VECTOR_ELT(value, 1, new_columns(width, n_items));
+  int *const record =
+      INTEGER(SET_VECTOR_ELT(value, 2, Rf_allocVector(INTSXP, n_items)));
+  for (int at = 0; at < n_fields + width; at++) {
+    const bool is_field = at < n_fields;
+    double *const to = REAL(is_field ? VECTOR_ELT(fields, at)
+                                     : VECTOR_ELT(items, at - n_fields));
+    const double *from = REAL_RO(numbers);
+    for (R_xlen_t i = 0, item = 0; i < n; from += size[i++]) {
+      if (is_field)
+        to[i] = at < size[i] ? from[at] : NA_REAL;
+      const int count = is_field ? 0 : items_in(size[i], n_fields, width);
+      for (int k = 0; k < count; k++, item++) {
+        to[item] = from[at + k * width];
+        record[item] = (int)i + 1;
+      }
+    }
+  }
+  UNPROTECT(1);
+  return value;
+}
+
 /* The names of what a recording numbers, each in order from 0. */
 static SEXP records_names(void) {
   const char *const *const lists[] = {
@@ -147,8 +193,7 @@ static SEXP records_names(void) {
 }
 
 const R_CallMethodDef records_routines[] = {
-    ROUTINE(records_names, 0),
-    ROUTINE(records_read, 1),
-    ROUTINE(records_add, 3),
+    ROUTINE(records_names, 0), ROUTINE(records_read, 1),
+    ROUTINE(records_add, 3),   ROUTINE(records_split, 3),
     END_OF_ROUTINES,
 };

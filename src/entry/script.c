@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -152,12 +153,18 @@ static SEXP script_has_memory(void) {
   return Rf_ScalarLogical(trial != MAP_FAILED);
 }
 
+/* R cannot tell an empty file from a pipe. */
+static SEXP script_is_file(SEXP path) {
+  struct stat about;
+  return Rf_ScalarLogical(
+      stat(R_ExpandFileName(Rf_translateChar(STRING_ELT(path, 0))), &about) ==
+          0 &&
+      S_ISREG(about.st_mode));
+}
+
 const R_CallMethodDef script_routines[] = {
-    ROUTINE(script_launch, 1),
-    ROUTINE(script_end_with, 1),
-    ROUTINE(script_guard, 1),
-    ROUTINE(script_reserve, 0),
-    ROUTINE(script_release, 0),
-    ROUTINE(script_has_memory, 0),
-    END_OF_ROUTINES,
+    ROUTINE(script_is_file, 1),    ROUTINE(script_launch, 1),
+    ROUTINE(script_end_with, 1),   ROUTINE(script_guard, 1),
+    ROUTINE(script_reserve, 0),    ROUTINE(script_release, 0),
+    ROUTINE(script_has_memory, 0), END_OF_ROUTINES,
 };

@@ -73,7 +73,10 @@ void own_stack(uint64_t *start, uint64_t *end) {
 }
 
 /* An aligned piece never reaches into another page. */
-static uint8_t peep_byte(peephole *self, uint64_t address) {
+__attribute__((no_sanitize_address)) static uint8_t
+peep_byte(peephole *self, uint64_t address) {
+  if (address >= self->plain_start && address < self->plain_end)
+    return *(const uint8_t *)address; // NOLINT(performance-no-int-to-ptr)
   const uint64_t start = address - address % PEEPHOLE_SIZE;
   if (!self->held || start != self->start) {
     self->start = start;

@@ -35,6 +35,7 @@ void own_stack(uint64_t *start, uint64_t *end);
 enum { PEEPHOLE_SIZE = 1024 };
 typedef struct {
   const memory_source *from;
+  uint64_t plain_start, plain_end; /* own memory that is sure to be there */
   bool held;
   bool failed; /* stays set once a read has failed */
   uint64_t start;

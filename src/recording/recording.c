@@ -1,6 +1,7 @@
 #include "recording/recording.h"
 
 #include "platform/hash.h"
+#include "platform/pages.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -57,9 +58,8 @@ static int open_file(const char *path) {
 
 /* Only the pages that are used cost anything. */
 recording *recording_open(const char *path) {
-  recording *const self = mmap(NULL, sizeof *self, PROT_READ | PROT_WRITE,
-                               MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (self == MAP_FAILED)
+  recording *const self = pages_open(sizeof *self);
+  if (self == NULL)
     return NULL;
   struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
   (void)getrlimit(RLIMIT_FSIZE, &limit);
@@ -78,7 +78,7 @@ void recording_close(recording *self) {
     return;
   if (self->file >= 0)
     close(self->file);
-  (void)munmap(self, sizeof *self);
+  pages_close(self, sizeof *self);
 }
 
 int recording_descriptor(const recording *self) {

@@ -1,5 +1,6 @@
 #include "rstack/own_process.h"
 
+#include "platform/pages.h"
 #include "platform/safe_read.h"
 
 #if defined(__linux__) && defined(__LP64__)
@@ -89,10 +90,10 @@ static int find_data(struct dl_phdr_info *info, size_t size, void *unused) {
   return self.data.end != 0;
 }
 
-/* NULL is the first object that R makes. */
+/* NULL is the first object that R makes, at the end of a page of 8 kB. */
 static void find_heap(void) {
   const r_address page = (r_address)sysconf(_SC_PAGESIZE);
-  const r_address start = exported_object("R_NilValue") / page * page;
+  const r_address start = (exported_object("R_NilValue") - 8000) / page * page;
   const r_address end = (r_address)sbrk(0);
   if (start < end && msync((void *)start, end - start, MS_ASYNC) == 0)
     self.heap_start = start;
@@ -171,14 +172,14 @@ bool own_process_search(bool contexts_keep_pc) {
   struct {
     r_heap heap;
     r_snapshot snapshot;
-  } *const work = calloc(1, sizeof *work);
+  } *const work = pages_open(sizeof *work);
   if (work == NULL)
     return false;
   work->heap.process = *r;
   work->heap.reads_left = SEARCH_READS;
   if (snapshot_take(&work->heap, &work->snapshot) && work->snapshot.n > 2)
     find_variables(&work->heap, &work->snapshot.contexts[work->snapshot.n - 2]);
-  free(work);
+  pages_close(work, sizeof *work);
   find_flags();
   return r->bytecode != 0 && r->promises != 0 && r->pc != 0;
 }

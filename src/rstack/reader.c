@@ -1,6 +1,7 @@
 #include "rstack/reader.h"
 
 #include "platform/hash.h"
+#include "platform/pages.h"
 #include "rstack/operands.h"
 
 #include <ctype.h>
@@ -25,14 +26,14 @@ struct stack_reader {
 };
 
 stack_reader *reader_open(const r_process *process, recording *out) {
-  stack_reader *const self = calloc(1, sizeof *self);
+  stack_reader *const self = pages_open(sizeof *self);
   if (self != NULL)
     units_open(&self->placing.store, process, out);
   return self;
 }
 
 void reader_close(stack_reader *self) {
-  free(self);
+  pages_close(self, sizeof *self);
 }
 
 void reader_set_statement(stack_reader *self, uint64_t number) {

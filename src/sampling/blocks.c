@@ -2,10 +2,11 @@
 
 #ifdef __linux__
 
+#include "platform/pages.h"
+
 #include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <sys/mman.h>
 
 enum { MOST_BLOCKS = 1 << 17, BUCKET_BITS = 15, FILTER_BITS = 17 };
 
@@ -28,15 +29,12 @@ static uint64_t hash_of(uint64_t address, int bits) {
 bool blocks_open(void) {
   is_locked = false;
   blocks_close();
-  void *const room = mmap(NULL, sizeof *self, PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  self = room == MAP_FAILED ? NULL : room;
+  self = pages_open(sizeof *self);
   return self != NULL;
 }
 
 void blocks_close(void) {
-  if (self != NULL)
-    (void)munmap(self, sizeof *self);
+  pages_close(self, sizeof *self);
   self = NULL;
   n_blocks = 0;
   memset((void *)filter, 0, sizeof filter);

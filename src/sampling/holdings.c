@@ -3,6 +3,7 @@
 #ifdef __linux__
 
 #include "platform/hash.h"
+#include "platform/pages.h"
 #include "rstack/own_heap.h"
 #include "rstack/own_process.h"
 
@@ -44,9 +45,8 @@ bool holdings_open(recording *out, double most_bytes) {
   holdings_close();
   const size_t size =
       sizeof(site_table) + ((size_t)(most_bytes / 80) / 4096 + 1024) * 4096;
-  void *const room = mmap(NULL, size, PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (room == MAP_FAILED)
+  void *const room = pages_open(size);
+  if (room == NULL)
     return false;
   self.table = room;
   self.size = size;
@@ -56,8 +56,7 @@ bool holdings_open(recording *out, double most_bytes) {
 }
 
 void holdings_close(void) {
-  if (self.table != NULL)
-    (void)munmap(self.table, self.size);
+  pages_close(self.table, self.size);
   memset(&self, 0, sizeof self);
 }
 
@@ -99,6 +98,14 @@ static double chunk_share(uint64_t size) {
   return fmax(32, (double)((size + 23) & ~UINT64_C(15))) / (double)size;
 }
 
+static double untouched_bytes(const heap_block *one) {
+  const double bytes = absent_bytes(one);
+  const address_range heap = own_process_heap();
+  if (one->address >= heap.start && one->address < heap.end)
+    self.totals.untouched_spare -= bytes;
+  return bytes;
+}
+
 static void hold(heap_block *one) {
   site *const from = &self.table->sites[one->site];
   one->is_reached = true;
@@ -111,9 +118,9 @@ static void hold(heap_block *one) {
                                     : &from->sampled) += bytes_of(one);
   if (one->kind == BLOCK_NATIVE)
     self.totals.native +=
-        bytes_of(one) * chunk_share(one->size) - absent_bytes(one);
+        bytes_of(one) * chunk_share(one->size) - untouched_bytes(one);
   else
-    self.totals.live -= absent_bytes(one);
+    self.totals.live -= untouched_bytes(one);
 }
 
 static void record_holdings(double variable) {
@@ -242,7 +249,7 @@ static void settle_unreached(void) {
     if (one->kind == BLOCK_NATIVE && !one->is_reached)
       hold(one);
     else if (one->kind == BLOCK_VECTOR && !one->is_reached)
-      self.totals.garbage += bytes_of(one) - absent_bytes(one);
+      self.totals.garbage += bytes_of(one) - untouched_bytes(one);
   record_holdings(NO_VARIABLE);
 }
 
@@ -253,13 +260,16 @@ heap_totals holdings_record(stack_reader *reader, const stocktaking *asked) {
   const bool with_code = asked->with_code;
   self.heap = reader_heap(reader);
   self.census = asked->census;
-  self.totals = (heap_totals){0};
+  const address_range heap = own_process_heap();
+  self.totals =
+      (heap_totals){.untouched_spare = absent_bytes(&(heap_block){
+                        .address = heap.start, .size = heap.end - heap.start})};
   census_request wanted = {.number = asked->census,
                            .least_bytes = asked->least_bytes,
                            .large_bytes = LARGE_BLOCK,
                            .with_code = with_code,
                            .most_reads = INT64_MAX,
-                           .direct = own_process_heap(),
+                           .direct = heap,
                            .room = self.table + 1,
                            .room_size = self.size - sizeof *self.table,
                            .listener = &listener};

@@ -23,6 +23,7 @@ typedef struct {
   double small_code;
   double garbage, native;
   double is_whole;
+  double untouched_spare; /* free in the heap, but not resident */
 } heap_totals;
 
 typedef struct {

@@ -71,7 +71,7 @@ static struct {
   int64_t next_walk_ns, cell_gap, cells_left, cell_bytes;
   uint16_t cell_site;
   /* Levels and censuses. */
-  double peak, recorded, at_tick, census_pages;
+  double peak, recorded, at_tick, census_pages, largest_block;
   int n_levels, n_censuses;
   int64_t census_ns, spent_ns, data_cost_ns, code_cost_ns, code_ns;
   footprint at_census, highest; /* the first is with its newest block */
@@ -290,7 +290,7 @@ static void take_stock(census_occasion why, const heap_block *newest) {
                            coming,
                            newest != NULL && newest->kind == BLOCK_NATIVE,
                            own_heap_page_bytes(),
-                           allocator_spare_bytes(),
+                           fdim(allocator_spare_bytes(), found.untouched_spare),
                            found.live,
                            found.small,
                            found.code,
@@ -395,7 +395,8 @@ void memory_watch_glance(void) {
   if (!enter())
     return;
   const footprint now = footprint_now();
-  if (now_ns() - self.tick_ns > ASLEEP_NS && is_new_level(now)) {
+  if (!r_is_inside && now_ns() - self.tick_ns > ASLEEP_NS &&
+      is_new_level(now)) {
     const double stack = take_sleeping_stacks(0, 0, always).r;
     self.stack = stack != 0 ? stack : self.stack;
     record_level(now);
@@ -438,6 +439,14 @@ static void note_refusal(const heap_block *one) {
     take_stock(OCCASION_refusal, NULL);
 }
 
+/* However long a census takes, the largest block so far has one. */
+static bool is_due_for_gate(const heap_block *newest) {
+  const bool is_largest = bytes_of(newest) > 1.05 * self.largest_block;
+  self.largest_block = is_largest ? bytes_of(newest) : self.largest_block;
+  return self.limits.is_thorough &&
+         (is_largest || census_cost(0) < THOROUGH_COST);
+}
+
 static void r_allocated(heap_block one) {
   const int64_t start_ns = now_ns();
   self.stack = take_own_stacks(NULL, false).r;
@@ -458,7 +467,7 @@ static void r_allocated(heap_block one) {
     footprint most = now; /* spares a look at the block's pages */
     most.resident += bytes_of(&one);
     most.in_use += bytes_of(&one);
-    if ((self.limits.is_thorough && census_cost(0) < THOROUGH_COST) ||
+    if (is_due_for_gate(&one) ||
         (is_due(most, RISING) && is_due(with_block(now, &one), RISING)))
       take_stock(OCCASION_routine, &one);
   }

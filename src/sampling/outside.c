@@ -4,6 +4,7 @@
 
 #include "platform/clocks.h"
 #include "platform/hash.h"
+#include "platform/pages.h"
 #include "sampling/brief_stop.h"
 #include "sampling/remote_r.h"
 
@@ -11,7 +12,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 enum { COPIED_WORDS = 1024, MOST_SEARCHES = 50, CENSUS_ROOM = 1 << 28 };
@@ -292,9 +292,8 @@ int targets_watch(target *const targets[], int n, int64_t gap_ns,
 }
 
 void target_census(target *self, int64_t most_reads) {
-  void *const room = mmap(NULL, CENSUS_ROOM, PROT_READ | PROT_WRITE,
-                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (room == MAP_FAILED)
+  void *const room = pages_open(CENSUS_ROOM);
+  if (room == NULL)
     return;
   remote_r_refresh(&self->r);
   (void)reader_census(self->reader,
@@ -303,7 +302,7 @@ void target_census(target *self, int64_t most_reads) {
                                         .most_reads = most_reads,
                                         .room = room,
                                         .room_size = CENSUS_ROOM});
-  (void)munmap(room, CENSUS_ROOM);
+  pages_close(room, CENSUS_ROOM);
 }
 
 target_state target_state_of(const target *self) {

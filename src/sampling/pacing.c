@@ -23,8 +23,10 @@ static bool batch_is_too_fast(batch *one, int size, int64_t start_ns,
 /* Unless R is being swamped, a period lasts for a whole batch, so that it stays
  * a small part of the total. */
 bool is_too_fast(signal_pace *self, const pace_limits *limits, int64_t start_ns,
-                 int64_t end_ns, size_t n_samples) {
-  const bool round_is_over = n_samples / limits->most_samples > self->rounds;
+                 int64_t end_ns, size_t n_samples, size_t n_frames) {
+  const bool round_is_over =
+      n_samples / limits->most_samples + n_frames / limits->most_frames >
+      self->rounds;
   if (!round_is_over &&
       !batch_is_too_fast(&self->recent, SHORT_BATCH, start_ns, end_ns,
                          SWAMPING_GAP_NS, SWAMPING_COST) &&
@@ -46,28 +48,30 @@ static void draw_threshold(allocation_pace *self) {
   self->threshold = self->period * (0.5 + (double)(self->random % 1024) / 1024);
 }
 
-enum { PAUSE_IN_GAPS = 16, MOST_OUTSTANDING = 8, SETTLING_ROUND = 256 };
+enum { PAUSE_IN_GAPS = 16, MOST_OUTSTANDING = 8, SETTLING_ROUND = 96 };
 
-enum { SMALL_BYTES = 1024, UNTIMED_RUN = 16 };
+enum { USUAL_RUN = 128, MOST_UNTIMED_BYTES = 32768 };
 
-static void note_size(allocation_pace *self, double bytes) {
-  self->usual_bytes += (bytes - self->usual_bytes) / 128;
+static void note_sizes(allocation_pace *self, double n, double mean_bytes) {
+  self->usual_bytes += (mean_bytes - self->usual_bytes) * n / (n + USUAL_RUN);
 }
 
-bool pool_untimed(allocation_pace *self, double bytes) {
-  if (bytes >= SMALL_BYTES || self->pooled + bytes >= self->threshold ||
-      ++self->n_small % UNTIMED_RUN == 0)
-    return false;
-  note_size(self, bytes);
-  self->pooled += bytes;
-  return true;
+void pool_untimed(allocation_pace *self, int64_t n, int64_t bytes) {
+  if (n > 0)
+    note_sizes(self, (double)n, (double)bytes / (double)n);
+  self->pooled += (double)bytes;
+}
+
+int64_t untimed_bytes(const allocation_pace *self) {
+  const double room = self->threshold - self->pooled;
+  return room < MOST_UNTIMED_BYTES ? (int64_t)room : MOST_UNTIMED_BYTES;
 }
 
 /* After a burst the period is long, and would hide a single large vector. */
 static bool stands_out(allocation_pace *self, double bytes, int64_t now_ns) {
   const bool large =
       bytes >= self->least_period && bytes > 8 * self->usual_bytes;
-  note_size(self, bytes);
+  note_sizes(self, 1, bytes);
   if (large &&
       now_ns - self->outstanding_ns > PAUSE_IN_GAPS * self->least_gap_ns) {
     self->outstanding_ns = now_ns;
@@ -86,7 +90,8 @@ double take_leftover(allocation_pace *self, int64_t now_ns) {
   return leftover;
 }
 
-double weigh_allocation(allocation_pace *self, double bytes, int64_t now_ns) {
+double weigh_allocation(allocation_pace *self, double bytes, int64_t now_ns,
+                        size_t n_frames) {
   const int64_t batch_ns = ALLOCATION_BATCH * self->least_gap_ns;
   if (now_ns - self->batch_start_ns > 4 * batch_ns) {
     set_period(self, self->period / 2, now_ns);
@@ -106,7 +111,10 @@ double weigh_allocation(allocation_pace *self, double bytes, int64_t now_ns) {
     set_period(self, too_fast ? 2 * self->period : self->period, now_ns);
   }
   const bool settled = self->least_gap_ns >= self->settled_gap_ns;
-  if (self->n % (settled ? self->most_samples : SETTLING_ROUND) == 0)
+  const bool has_enough_frames = n_frames / self->most_frames > self->rounds;
+  self->rounds += has_enough_frames;
+  if (has_enough_frames ||
+      self->n % (settled ? self->most_samples : SETTLING_ROUND) == 0)
     self->least_gap_ns *= 2;
   if (self->pooled == 0)
     draw_threshold(self);

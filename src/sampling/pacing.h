@@ -8,11 +8,12 @@
 #include <stdint.h>
 
 /* A period is doubled while samples come closer than `least_gap_ns`, or take
- * more than `most_cost` of the time, and after every `most_samples`. */
+ * more than `most_cost` of the time, after every `most_samples`, and after
+ * every `most_frames` of their stacks, as those are what an analysis costs. */
 typedef struct {
   int64_t least_gap_ns;
   double most_cost;
-  size_t most_samples;
+  size_t most_samples, most_frames;
 } pace_limits;
 
 /* A run of signals, and the CPU time spent in handling them. Elapsed time would
@@ -25,39 +26,42 @@ typedef struct {
 
 typedef struct {
   batch recent, longer;
-  size_t rounds; /* of `most_samples`, for which the period has been doubled */
+  size_t
+      rounds; /* of samples or frames, for which the period has been doubled */
 } signal_pace;
 
 /* Takes note of a signal, and tells whether to double the period. `n_samples`
- * are those of all threads. */
+ * and `n_frames` are those of all threads. */
 bool is_too_fast(signal_pace *self, const pace_limits *limits, int64_t start_ns,
-                 int64_t end_ns, size_t n_samples);
+                 int64_t end_ns, size_t n_samples, size_t n_frames);
 
 /* Picks the allocations whose stacks are taken: each of at least the period,
  * a few that stand out from those before them, and among the others about one
  * in every period's worth of bytes. */
 typedef struct {
   double period, least_period;
-  /* On average. It doubles after every few hundred samples until it has
-   * settled, and then after every `most_samples`. */
+  /* On average. It doubles after every hundred samples until it has
+   * settled, and then as in pace_limits. */
   int64_t least_gap_ns, settled_gap_ns;
-  size_t most_samples;
+  size_t most_samples, most_frames;
   double pooled, threshold;
   double usual_bytes;
   int n_outstanding;
   int64_t outstanding_ns, emptied_ns;
   uint64_t random;
-  size_t n, n_small;
+  size_t n, rounds;
   int64_t batch_start_ns;
 } allocation_pace;
 
-/* Passes over most small allocations, for which a look at the clock would be a
- * large part of their cost. If it gives false, call the two functions below. */
-bool pool_untimed(allocation_pace *self, double bytes);
+/* Small allocations go into the pool without a look at the clock: `n` of them
+ * have, and so many more bytes may. */
+void pool_untimed(allocation_pace *self, int64_t n, int64_t bytes);
+int64_t untimed_bytes(const allocation_pace *self);
 
 /* The bytes that this allocation is to stand for, or 0 to pass it over. The
  * time is CPU time. */
-double weigh_allocation(allocation_pace *self, double bytes, int64_t now_ns);
+double weigh_allocation(allocation_pace *self, double bytes, int64_t now_ns,
+                        size_t n_frames);
 
 /* What a burst of allocations has left in the pool, once it is over. That
  * belongs with the burst's last sample, and not with whatever comes next. */

@@ -3,6 +3,7 @@
 #ifdef __linux__
 
 #include "platform/clocks.h"
+#include "platform/pages.h"
 #include "platform/process_tree.h"
 #include "sources/generic_events.h"
 
@@ -26,7 +27,7 @@ static struct table {
 
 sampled_thread *threads_open(const trigger *first, const char *event,
                              bool timed) {
-  self = calloc(1, sizeof *self);
+  self = pages_open(sizeof *self);
   if (self == NULL)
     return NULL;
   (void)pthread_mutex_init(&self->mutex, NULL);
@@ -131,7 +132,7 @@ void threads_stop(bool inherited) {
 }
 
 void threads_close(void) {
-  free(self);
+  pages_close(self, sizeof *self);
   self = NULL;
 }
 

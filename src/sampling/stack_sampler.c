@@ -22,9 +22,8 @@
 #include <unistd.h>
 
 static const int64_t LONGEST_PERIOD = INT64_C(1) << 50;
-static const int64_t PLACE_GAP_NS = 1000000, USAGE_GAP_NS = 200000000;
-/* Between the watcher's looks. */
-static const int64_t CLOSE_GAP_NS = 4000000, WIDE_GAP_NS = 12000000;
+static const int64_t PLACE_GAP_NS = 1000000, USAGE_GAP_NS = 200000000,
+                     BUSY_GAP_NS = 50000000;
 
 static struct {
   bool is_open, is_inherited, is_forking;
@@ -229,7 +228,7 @@ static void answer_trigger(sampled_thread *own, bool by_timer,
     return;
   /* An odd period is less likely to keep step with a loop. */
   if (is_too_fast(&own->pace, &self.given.spec.limits, start_ns,
-                  own->last_end_ns, self.n_paced) &&
+                  own->last_end_ns, self.n_paced, stacks_frames_taken()) &&
       due->period < LONGEST_PERIOD)
     trigger_set_period(due, 2 * due->period + 1);
 }
@@ -265,7 +264,7 @@ static void follow_threads(double only_own) {
   else
     threads_follow_all(watcher_thread());
   if (threads_count() > 1)
-    watcher_set_gap(CLOSE_GAP_NS);
+    watcher_set_gap(WATCHER_CLOSE_GAP_NS);
 }
 
 /* Many threads live for less than a period. */
@@ -323,24 +322,29 @@ static void sample_leftover(double weight) {
   record_sample(stacks_writer(), &self.last_pooled, 0);
 }
 
-static void on_allocation(size_t bytes) {
+static allocation_pace *pace_with_untold(void) {
+  const untold_allocations untold = allocations_take_untold();
+  pool_untimed(&self.given.spec.allocations, untold.n, untold.bytes);
+  return &self.given.spec.allocations;
+}
+
+static int64_t on_allocation(size_t bytes) {
   if (!self.is_open)
     allocations_listen(NULL);
-  if (!sampling || !on_r_thread() || !is_counting() ||
-      pool_untimed(&self.given.spec.allocations, (double)bytes))
-    return;
+  if (!sampling || !on_r_thread() || !is_counting())
+    return 0;
+  allocation_pace *const pace = pace_with_untold();
   allocated_bytes = (double)bytes;
   const int64_t now_ns = recent_cpu_ns();
   const double leftover =
-      self.last_pooled.count > 0
-          ? take_leftover(&self.given.spec.allocations, now_ns)
-          : 0;
+      self.last_pooled.count > 0 ? take_leftover(pace, now_ns) : 0;
   if (leftover > 0)
     uninterrupted(sample_leftover, leftover);
   const double weight =
-      weigh_allocation(&self.given.spec.allocations, allocated_bytes, now_ns);
+      weigh_allocation(pace, allocated_bytes, now_ns, stacks_frames_taken());
   if (weight > 0)
     uninterrupted(sample_allocation, weight);
+  return untimed_bytes(pace);
 }
 
 bool sampler_is_open(void) {
@@ -360,10 +364,12 @@ static void note_usage(void) {
 
 static void close_now(void);
 
-static bool do_chores(void) {
+/* A busy R is waiting for no command. */
+static bool do_chores(bool r_is_busy) {
   memory_watch_glance();
   const int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
-  if (self.given.spec.all_threads)
+  if (self.given.spec.all_threads &&
+      (!r_is_busy || now_ns > relatives.next_ns + BUSY_GAP_NS))
     family_look(&relatives, stacks_writer());
   if (now_ns - self.usage_ns >
       USAGE_GAP_NS + (now_ns - self.given.start_ns) / 200)
@@ -398,8 +404,8 @@ static bool begin(void) {
     ledger_open();
   if ((by_time || spec->all_threads) &&
       !watcher_start(self.main->id,
-                     by_time && self.role == ROLE_main ? CLOSE_GAP_NS
-                                                       : WIDE_GAP_NS,
+                     by_time && self.role == ROLE_main ? WATCHER_CLOSE_GAP_NS
+                                                       : WATCHER_WIDE_GAP_NS,
                      (int64_t)spec->limits.most_samples, do_chores))
     return false;
   if (spec->all_threads && self.role != ROLE_fork)
@@ -443,7 +449,7 @@ static void record_rest(double unused) {
   } else if (self.role != ROLE_main && self.given.spec.weights == BY_COUNTER) {
     add_sample(SAMPLE_rest, 1, first, thread_advance(self.main));
   }
-  allocation_pace *const pace = &self.given.spec.allocations;
+  const allocation_pace *const pace = pace_with_untold();
   if (self.role != ROLE_main && pace->pooled > 0 && self.last_pooled.count > 0)
     sample_leftover(pace->pooled);
   note_usage();

@@ -14,6 +14,7 @@ static struct {
   stack_reader *reader;
   unwinder *unwinding;
   atomic_bool is_reading;
+  _Atomic size_t n_frames;
 } self;
 
 unwinder *own_unwinder(loaded_code *code, const stack_spec *spec) {
@@ -74,6 +75,7 @@ void stacks_release(void) {
 }
 
 void stacks_inherit(void) {
+  self.n_frames = 0;
   (void)safe_read_open();
   safe_read_close();
   if (self.writer.code != NULL)
@@ -108,10 +110,15 @@ stacks take_own_stacks(const void *context, bool with_native) {
   const r_stack r = read_own_stacks(context, with_native ? natives : NULL, &n);
   const stacks found = {record_r_stack(&self.writer, r.frames, r.n),
                         record_native_stack(&self.writer, natives, n)};
+  self.n_frames += (size_t)(r.n + n);
   if (self.with_operands && r.n > 0)
     reader_operands(self.reader);
   stacks_release();
   return found;
+}
+
+size_t stacks_frames_taken(void) {
+  return self.n_frames;
 }
 
 double take_native_stack(const void *context) {

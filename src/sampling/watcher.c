@@ -17,7 +17,12 @@
 #include <unistd.h>
 
 /* The thread-local data of all libraries comes out of a thread's stack. */
-enum { STACK_SIZE = 1 << 19, LONGEST_ROUND = 7, PRECISION = 100 };
+enum {
+  STACK_SIZE = 1 << 19,
+  LONGEST_ROUND = 7,
+  PRECISION = 100,
+  PATIENCE = 50
+};
 static const int64_t RECORD_GAP_NS = 80000000, LONGEST_GAP_NS = 40000000;
 
 static struct {
@@ -27,13 +32,15 @@ static struct {
   pthread_t thread;
   clockid_t r_clock;
   int system_call; /* the file that tells where R's thread is blocked, or -1 */
-  bool (*chore)(void);
+  bool (*chore)(bool r_is_busy);
   _Atomic int64_t gap_ns;
   int64_t most_samples, n_samples, cpu_ns;
-  int64_t slept_ns; /* without a break */
-  int64_t r_cpu_ns; /* at the latest look */
-  sample sleep;     /* that has not been recorded yet, if it has a size */
-  int n_looks;      /* that went into it */
+  int64_t slept_ns;      /* without a break */
+  int64_t spoiled_ns;    /* of the latest looks, if it woke during them */
+  int64_t r_cpu_ns;      /* at the latest look */
+  sample sleep;          /* that has not been recorded yet, if it has a size */
+  int n_looks;           /* that went into it */
+  int64_t n_looks_awake; /* in a row */
 } self;
 
 /* A thread's CPU clock moves as soon as it runs at all. */
@@ -62,12 +69,16 @@ static void look(int64_t now_ns, int64_t span_ns) {
     uint64_t sp = 0;
     self.slept_ns = 0;
     self.r_cpu_ns = clock_ns(self.r_clock);
-    const stacks at = stood_still() && is_blocked(self.system_call, &pc, &sp)
-                          ? take_sleeping_stacks(pc, sp, stood_still)
-                          : (stacks){0};
+    const bool sleeps = stood_still() && is_blocked(self.system_call, &pc, &sp);
+    const stacks at =
+        sleeps ? take_sleeping_stacks(pc, sp, stood_still) : (stacks){0};
+    /* Only short waits end as they are read, and must not count less for it. */
+    span_ns += self.spoiled_ns;
+    self.spoiled_ns = sleeps && at.r == 0 ? span_ns : 0;
     if (at.r != self.sleep.at.r || at.native != self.sleep.at.native)
       record_sleep();
     self.sleep.at = at;
+    self.n_looks_awake = sleeps ? 0 : self.n_looks_awake + 1;
     if (at.r == 0)
       return;
   }
@@ -79,10 +90,12 @@ static void look(int64_t now_ns, int64_t span_ns) {
     record_sleep();
 }
 
-/* Uneven gaps keep step with no loop. A long sleep needs few looks. */
+/* Uneven gaps keep step with no loop. A long sleep needs few looks, and so does
+ * long work without one. */
 static void rest(int64_t seed) {
   int64_t mean_ns = self.slept_ns / PRECISION;
   mean_ns = mean_ns < LONGEST_GAP_NS ? mean_ns : LONGEST_GAP_NS;
+  mean_ns = self.n_looks_awake > PATIENCE ? WATCHER_WIDE_GAP_NS : mean_ns;
   mean_ns = mean_ns > thinned(self.gap_ns) ? mean_ns : thinned(self.gap_ns);
   const int64_t ns =
       mean_ns / 2 + (int64_t)(hash_word(1, (uint64_t)seed) % (uint64_t)mean_ns);
@@ -98,7 +111,7 @@ static void *watch(void *unused) {
     const int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
     look(now_ns, now_ns - last_ns);
     last_ns = now_ns;
-    if (!self.chore())
+    if (!self.chore(self.n_looks_awake > 2))
       return unused;
   }
   record_sleep();
@@ -111,7 +124,7 @@ void watcher_set_gap(int64_t gap_ns) {
 }
 
 bool watcher_start(pid_t r_thread, int64_t gap_ns, int64_t most_samples,
-                   bool (*chore)(void)) {
+                   bool (*chore)(bool r_is_busy)) {
   self.is_running = true;
   self.system_call = open_proc(0, r_thread, "syscall");
   self.r_clock = thread_clock(r_thread);

@@ -9,11 +9,14 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* Between its looks, on average. */
+enum { WATCHER_CLOSE_GAP_NS = 4000000, WATCHER_WIDE_GAP_NS = 12000000 };
+
 /* Looks come further apart after every `most_samples`. Each is followed by the
  * `chore`, which may stop the watcher and then gives false. False if there is
  * no thread for it. */
 bool watcher_start(pid_t r_thread, int64_t gap_ns, int64_t most_samples,
-                   bool (*chore)(void));
+                   bool (*chore)(bool r_is_busy));
 void watcher_set_gap(int64_t gap_ns);
 
 /* Its thread, or 0. */

@@ -26,32 +26,64 @@ static struct {
 } families[MAX_ANCESTORS];
 static int n_families;
 
-static void (*listener)(size_t bytes);
+static allocation_listener *listener;
+static untold_allocations untold;
+static int64_t most_untold_bytes;
 static unsigned listener_generation;
 static malloc_follower *_Atomic follower;
 
-static void count_allocation(size_t bytes) {
-  const unsigned generation = fork_generation();
-  /* Only one thread at a time may allocate, so this needs no costly lock. */
+/* Only one thread at a time may allocate, so this needs no costly lock. */
+static void add_own(size_t bytes) {
   atomic_store_explicit(&own_bytes, own_bytes + (int64_t)bytes,
                         memory_order_relaxed);
+}
+
+static bool stays_untold(size_t bytes) {
+  const bool stays = bytes < SMALL_VECTOR_BYTES &&
+                     untold.bytes + (int64_t)bytes < most_untold_bytes;
+  if (stays) {
+    untold.n++;
+    untold.bytes += (int64_t)bytes;
+  }
+  return stays;
+}
+
+static void count_allocation(size_t bytes) {
+  const unsigned generation = fork_generation();
+  add_own(bytes);
   for (int i = 0; i < n_families && families[i].generation != generation; i++)
     atomic_fetch_add_explicit(families[i].bytes, (int64_t)bytes,
                               memory_order_relaxed);
-  if (listener != NULL && listener_generation == generation)
-    listener(bytes);
+  if (listener != NULL && listener_generation == generation &&
+      !stays_untold(bytes))
+    most_untold_bytes = listener(bytes);
 }
 
-static void *counting_malloc(size_t bytes) {
-  const uintptr_t caller = (uintptr_t)__builtin_return_address(0);
+untold_allocations allocations_take_untold(void) {
+  const untold_allocations taken = untold;
+  untold = (untold_allocations){0};
+  return taken;
+}
+
+__attribute__((noinline)) static void *heard_malloc(size_t bytes,
+                                                    bool is_vector) {
   void *const memory = malloc(bytes);
-  const bool is_vector = caller > hook.caller_start && caller < hook.caller_end;
   if (memory != NULL && is_vector)
     count_allocation(bytes);
   malloc_follower *const follow = follower;
   if (follow != NULL)
     follow(memory, bytes, is_vector);
   return memory;
+}
+
+/* For most small vectors this is a few additions and a jump. */
+static void *counting_malloc(size_t bytes) {
+  const uintptr_t caller = (uintptr_t)__builtin_return_address(0);
+  const bool is_vector = caller > hook.caller_start && caller < hook.caller_end;
+  if (!is_vector || n_families > 0 || follower != NULL || !stays_untold(bytes))
+    return heard_malloc(bytes, is_vector);
+  add_own(bytes);
+  return malloc(bytes);
 }
 
 static bool has_own_family(void) {
@@ -112,13 +144,14 @@ static void remove_user(void) {
     (void)import_hook_point(&hook, hook.original);
 }
 
-void allocations_listen(void (*new_listener)(size_t bytes)) {
+void allocations_listen(allocation_listener *new_listener) {
   if (listener == NULL && new_listener != NULL && !add_user())
     return;
   if (listener != NULL && new_listener == NULL)
     remove_user();
   listener_generation = fork_generation();
   listener = new_listener;
+  most_untold_bytes = untold.bytes = untold.n = 0;
 }
 
 bool allocations_follow(malloc_follower *new_follower) {

@@ -17,11 +17,22 @@ extern const source allocations_source;
  * gives the size of their data. Calls after the first do nothing. */
 void allocations_try(size_t (*allocate)(void));
 
-/* Has `listener` told of each allocation, on R's thread and before R has the
- * memory. NULL ends that. A forked child has no listener. */
-void allocations_listen(void (*listener)(size_t bytes));
+/* A call for each small vector would be a large part of its cost. So a listener
+ * gives the bytes of small ones that it need not be told of next. */
+enum { SMALL_VECTOR_BYTES = 1024 };
+typedef int64_t allocation_listener(size_t bytes);
 
-/* The same for every malloc() of R's, on any thread, also if it fails and in a
+/* Has `listener` told of allocations, on R's thread and before R has the
+ * memory. NULL ends that. A forked child has no listener. */
+void allocations_listen(allocation_listener *listener);
+
+/* Those that it has not been told of, since the last call of this. */
+typedef struct {
+  int64_t n, bytes;
+} untold_allocations;
+untold_allocations allocations_take_untold(void);
+
+/* Tells of every malloc() of R's, on any thread, also if it fails and in a
  * forked child. False if they cannot be followed. */
 typedef void malloc_follower(void *memory, size_t bytes, bool is_vector);
 bool allocations_follow(malloc_follower *follower);

@@ -296,7 +296,10 @@ static uint64_t find_entry(reader *self, uint64_t index) {
 
 frame_rule find_frame_rule(const mapping *in, uint64_t address) {
   static const frame_rule none;
-  reader self = {.wanted = address, .memory.from = in->memory};
+  reader self = {.wanted = address,
+                 .memory = {.from = in->memory,
+                            .plain_start = in->plain_start,
+                            .plain_end = in->plain_end}};
   self.at = in->frame_index == 0 ? 0 : find_entry(&self, in->frame_index);
   const uint64_t end = self.at == 0 ? 0 : take_length(&self);
   if (end == 0)

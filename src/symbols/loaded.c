@@ -7,6 +7,7 @@
 #include "platform/clocks.h"
 #include "platform/hash.h"
 #include "platform/memory_map.h"
+#include "platform/pages.h"
 #include "platform/process_facts.h"
 
 #include <elf.h>
@@ -18,7 +19,7 @@
 #include <unistd.h>
 
 enum { MOST_OBJECTS = 4096, MOST_MAPPINGS = 8192, PATHS_SIZE = 1 << 19 };
-enum { FINGERPRINT_SIZE = 1024 };
+enum { FINGERPRINT_SIZE = 1024, MOST_LOADS = 4 };
 static const int64_t PAUSE_AFTER_MISS_NS = 20000000;
 
 /* Both tables only grow, so readers need no lock. Whoever finds `searching`
@@ -38,7 +39,7 @@ struct loaded_code {
 };
 
 loaded_code *loaded_open(const memory_source *memory) {
-  loaded_code *const self = calloc(1, sizeof *self);
+  loaded_code *const self = pages_open(sizeof *self);
   struct rlimit descriptors;
   if (self != NULL && getrlimit(RLIMIT_NOFILE, &descriptors) == 0)
     self->most_files = descriptors.rlim_cur / 4;
@@ -51,7 +52,7 @@ void loaded_close(loaded_code *self) {
   for (int i = 0; i < loaded_count(self); i++)
     if (self->objects[i].file >= 0)
       close(self->objects[i].file);
-  free(self);
+  pages_close(self, sizeof *self);
 }
 
 void loaded_unlock(loaded_code *self) {
@@ -108,6 +109,8 @@ static bool read_segments(mapping *one) {
       memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
     return false;
   bool has_bias = false;
+  Elf64_Phdr loads[MOST_LOADS];
+  int n_loads = 0;
   for (size_t i = 0; i < header.e_phnum; i++) {
     Elf64_Phdr segment;
     if (!memory_read(one->memory,
@@ -118,9 +121,17 @@ static bool read_segments(mapping *one) {
       one->bias = one->header + segment.p_offset - segment.p_vaddr;
       has_bias = true;
     }
+    if (segment.p_type == PT_LOAD && n_loads < MOST_LOADS)
+      loads[n_loads++] = segment;
     if (segment.p_type == PT_GNU_EH_FRAME)
       one->frame_index = segment.p_vaddr;
   }
+  for (int i = 0; i < n_loads && one->permanent && one->memory == NULL; i++)
+    if (one->frame_index - loads[i].p_vaddr < loads[i].p_filesz &&
+        (loads[i].p_flags & PF_R)) {
+      one->plain_start = one->bias + loads[i].p_vaddr;
+      one->plain_end = one->plain_start + loads[i].p_filesz;
+    }
   if (one->frame_index != 0)
     one->frame_index += one->bias;
   return has_bias;

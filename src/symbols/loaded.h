@@ -18,6 +18,8 @@ typedef struct {
   uint64_t frame_index; /* the address of .eh_frame_hdr, or 0 */
   int object;           /* from 0; a file that is loaded again keeps its own */
   bool permanent;
+  /* The segment of the index, if it is this process's for good; or empty. */
+  uint64_t plain_start, plain_end;
   const memory_source *memory;
 } mapping;
 

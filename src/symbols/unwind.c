@@ -3,6 +3,7 @@
 #ifdef CAN_UNWIND
 
 #include "platform/hash.h"
+#include "platform/pages.h"
 #include "platform/safe_read.h"
 #include "symbols/frame_rules.h"
 
@@ -127,7 +128,7 @@ unwinder *unwind_open(const unwind_spec *spec) {
   const mapping *const r =
       spec->code == NULL ? NULL
                          : loaded_find_permanent(spec->code, spec->r_code);
-  unwinder *const self = r == NULL ? NULL : calloc(1, sizeof *self);
+  unwinder *const self = r == NULL ? NULL : pages_open(sizeof *self);
   if (self == NULL)
     return NULL;
   self->spec = *spec;
@@ -145,7 +146,7 @@ unwinder *unwind_open(const unwind_spec *spec) {
 }
 
 void unwind_close(unwinder *self) {
-  free(self);
+  pages_close(self, sizeof *self);
 }
 
 static site describe_site(const unwinder *self, const mapping *in,

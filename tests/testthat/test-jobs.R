@@ -86,7 +86,7 @@ test_that("another R's top level is not taken for a function that never ran", {
   file <- withr::local_tempfile(fileext = ".json")
   rpapi("explain", "-o", file, script)
   lines <- summary(papi.load(file), "line")
-  expect_identical(lines$line[lines$others > 0], 3L)
+  expect_identical(setdiff(lines$line[lines$others > 0], NA), 3L)
 })
 
 test_that("a profile has the events of forks, and none of them is lost", {

@@ -15,7 +15,7 @@ variable_of <- function(x, name, when = "end") {
 }
 
 expect_ratio <- function(actual, known, within) {
-  testthat::expect_lt(max(abs(actual / known - 1)), within)
+  expect_near(actual / known, rep_len(1, length(actual / known)), within)
 }
 
 test_that("what is held is told from what is allocated", {
@@ -67,6 +67,20 @@ test_that("many small variables are placed together", {
                  env = environment())
   # At worst there is a sample in each megabyte.
   expect_ratio(by_line(x, "kept", 1L), 8e7, 0.1)
+})
+
+test_that("free pages that were never touched do not become native memory", {
+  x <- in_fresh_r({
+    # After a large block is freed, the C library puts such ones in its heap.
+    invisible(c(length(raw(3.2e7)), gc()))
+    pins <- lapply(1:3, function(i) {
+      list(readBin(raw(3L), "raw", 2e7), runif(2e4), runif(2e4))
+    })
+    papi.memory(kept <- lapply(1:1000, function(i) numeric(1e4)))
+  })
+  expect_lt(sum(x$parts$bytes[x$parts$part %in% c("native", "unexplained")]),
+            1e7)
+  expect_ratio(summary(x, "line")$kept[1L], 8e7, 0.02)
 })
 
 test_that("compiled code's memory counts, under the pointer that holds it", {
@@ -245,6 +259,11 @@ test_that("peak memory can be a budget", {
   expect_failure(expect_counts(work(), max = c("peak-memory" = 1e7,
                                                "page-faults" = 1e9)),
                  "peak-memory")
+  # Here one census takes longer than the code.
+  expect_gte(in_fresh_r({
+    crowd <- as.list(runif(5e6))[sample(5e6)]
+    expect_counts(sum(runif(2.5e6)), max = c("peak-memory" = 2.2e7))$count
+  }), 2e7)
 })
 
 test_that("an explanation names the call at its peak, and tells of pressure", {

@@ -82,8 +82,9 @@ test_that("if rpapi is killed too, its recording is read, however it was cut", {
   x <- NULL
   cuts <- sort(c(1:2 * 20L, sample(length(bytes), 25L)))
   seconds <- vapply(cuts, function(n) seconds_of(bytes[seq_len(n)]), 0)
-  expect_true(all(seconds[cuts > 5000L] >= 0 &
-                    seconds[cuts > 5000L] <= whole$seconds))
+  # Up to its first sample, it is refused.
+  expect_false(is.unsorted(c(seconds >= 0)))
+  expect_true(all(seconds[cuts > 20000L] >= 0) && all(seconds <= whole$seconds))
   expect_gt(seconds[length(cuts)], 0)
   # A worker that is killed may leave half a record amid the others.
   half <- utils::tail(grepRaw(bytes[1:3], bytes, fixed = TRUE, all = TRUE),
