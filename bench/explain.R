@@ -25,23 +25,28 @@ tools <- list(
   profvis = function(code) profvis::profvis(force(code))
 )
 
-cat("CPU time of the whole call / the code alone\n")
+# The drift of a machine hides a cost of 1%, but not that of a short run.
+beside_alone <- function(label, measured, work, seconds, limit) {
+  work(500L)
+  n <- ceiling(seconds * 1000 / cpu_timer(function() work(1000L))())
+  if (seconds == 1) {
+    elapsed <- function(run) function() system.time(run())[[3L]]
+    compare(label, elapsed(function() measured(work(n))),
+            elapsed(function() work(n)), limit, 11L)
+  } else {
+    compare_at_once(label, cpu_timer(function() measured(work(n))),
+                    cpu_timer(function() work(n)), limit, 3L,
+                    function() for (i in 1:2) measured(work(300L)))
+  }
+}
+
 for (seconds in c(short = 1, long = 10)[intersect(c("short", "long"), parts)]) {
+  limits <- if (seconds == 1) c(explain = 1.04) else
+    c(explain = 1.02, native = 1.01)
   for (name in names(workloads)) {
-    work <- workloads[[name]]
-    work(500L)
-    n <- ceiling(seconds * 1000 / cpu_timer(function() work(1000L))())
-    limits <- if (seconds == 1) c(explain = 1.04) else
-      c(explain = 1.02, native = 1.01)
-    for (tool in strsplit(Sys.getenv("BENCH_TOOLS", toString(names(tools))),
-                          ", *")[[1L]]) {
-      measured <- tools[[tool]]
-      compare_at_once(
-        sprintf("%s, %g s of %s", tool, seconds, name),
-        cpu_timer(function() measured(work(n))), cpu_timer(function() work(n)),
-        limits[tool], if (seconds == 1) 9L else 3L,
-        function() for (i in 1:2) measured(work(300L))
-      )
+    for (tool in names(tools)) {
+      beside_alone(sprintf("%s, %g s of %s", tool, seconds, name),
+                   tools[[tool]], workloads[[name]], seconds, limits[tool])
     }
   }
 }

@@ -1,12 +1,13 @@
 # Workers, attaching and killed runs: how right they are, and what they cost.
-# Usage: Rscript bench/jobs.R [kinds | cost | many | attach | kills]
+# Usage: Rscript bench/jobs.R [kinds] [cost] [many] [attach] [kills]
 
 library(pbdPAPI)
 script <- sub("^--file=", "", grep("^--file=", commandArgs(), value = TRUE))
 folder <- normalizePath(dirname(script))
 source(file.path(folder, "harness.R"))
 source(file.path(folder, "..", "tests", "testthat", "helper-jobs.R"))
-wanted <- function(part) part %in% c(commandArgs(TRUE), part)[1L]
+parts <- commandArgs(TRUE)
+wanted <- function(part) length(parts) == 0L || part %in% parts
 rpapi <- system.file("exec", "rpapi", package = "pbdPAPI")
 rscript <- file.path(R.home("bin"), "Rscript")
 setwd(tempdir())

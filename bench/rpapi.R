@@ -24,3 +24,5 @@ compare("rpapi explain, 2 s script, beside Rscript", launch(rpapi, "explain"),
         launch(file.path(R.home("bin"), "Rscript")), rounds = 7L)
 writeLines("NULL", file)
 compare("rpapi stat, empty script", ours, peer)
+compare("rpapi explain, empty script, beside Rscript", launch(rpapi, "explain"),
+        launch(file.path(R.home("bin"), "Rscript")), 1.5)

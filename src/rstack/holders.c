@@ -14,6 +14,7 @@ enum {
   LARGEST_SMALL = 176
 };
 enum { REGION_WORDS = 1 << (REGION_BITS - GRAIN_BITS - 6), LONGEST_NAME = 40 };
+enum { WINDOW_WORDS = 8192, AHEAD = 12 };
 enum { MOST_WAITING = 4096, N_OWNED = 4096, OWNED_EACH = 256 };
 static const double NOTABLE_BYTES = 65536;
 
@@ -80,10 +81,12 @@ typedef struct {
   double lesser_bytes, native_bytes;
   census_result result;
   owned_object owned[N_OWNED];
+  address_range windowed;
   /* These need not begin as zeros. Environments wait their turn, so that each
    * is reached by a short path. */
   task waiting[MOST_WAITING];
   path paths[MOST_PATHS];
+  uint64_t window[WINDOW_WORDS];
 } census;
 
 static region *find_region(census *self, uint64_t number) {
@@ -309,10 +312,9 @@ static void open_code(census *self, r_address first, r_address second,
   push_object(self, second, within);
 }
 
-static void open_object(census *self, const task *one) {
+static void open_object(census *self, r_address at, int within) {
   raw_object object;
-  const int within = one->path;
-  if (!fetch(self, one->at, &object))
+  if (!fetch(self, at, &object))
     return;
   const int type = object.info & ALTREP_BIT ? R_PAIRLIST : type_of(&object);
   if (type == R_NULL || type == R_SPECIAL || type == R_BUILTIN)
@@ -324,28 +326,28 @@ static void open_object(census *self, const task *one) {
   if (bytes >= NOTABLE_BYTES ||
       (holds_others && self->paths[within].depth < 2 &&
        self->paths[within].kind != ATTRIBUTE))
-    note_owner(self, one->at, holds_others || within == 0 ? NAN : bytes);
+    note_owner(self, at, holds_others || within == 0 ? NAN : bytes);
   push_cells(self, object.attributes, within, ATTRIBUTES, 0);
   const census_listener *const listener = self->wanted->listener;
   if (bytes >= self->wanted->large_bytes && listener != NULL &&
       listener->met_large != NULL && !self->in_code)
-    listener->met_large(one->at, bytes);
+    listener->met_large(at, bytes);
   switch (type) {
   case R_LIST:
-    push(self, (task){one->at + VECTOR_DATA, names_of(self, &object),
+    push(self, (task){at + VECTOR_DATA, names_of(self, &object),
                       (int64_t)object.car, within, ELEMENTS});
     break;
   case R_STRING:
   case R_EXPRESSION:
-    push(self, (task){one->at + VECTOR_DATA, 1, (int64_t)object.car, within,
-                      ELEMENTS});
+    push(self,
+         (task){at + VECTOR_DATA, 1, (int64_t)object.car, within, ELEMENTS});
     break;
   case R_ENVIRONMENT:
     if (self->n_waiting < MOST_WAITING && !self->in_code)
       self->waiting[(self->first_waiting + self->n_waiting++) % MOST_WAITING] =
-          (task){.at = one->at, .path = within};
+          (task){.at = at, .path = within};
     else
-      open_environment(self, one->at, within);
+      open_environment(self, at, within);
     break;
   case R_CLOSURE:
     push_object(self, object.tag, step_from(self, within, ENCLOSURE, 0));
@@ -403,63 +405,90 @@ static inline void take_element(census *self, r_address at, int within) {
   }
 }
 
+/* The first CHUNK of the `n` words of a long vector. One that must be read
+ * through the kernel takes few calls. */
+static bool read_chunk(census *self, r_address at, int64_t n, uint64_t *words) {
+  const size_t size = CHUNK * sizeof *words;
+  if (at >= self->wanted->direct.start && at < self->wanted->direct.end)
+    return read_bytes(self, at, words, size);
+  if (at < self->windowed.start || at >= self->windowed.end ||
+      size > self->windowed.end - at) {
+    const size_t most = 8 * (size_t)(n < WINDOW_WORDS ? n : WINDOW_WORDS);
+    const bool was_read = r_read(self->heap, at, self->window, most);
+    self->windowed = (address_range){at, was_read ? at + most : at};
+    if (!was_read)
+      return false;
+  }
+  memcpy(words, (const char *)self->window + (at - self->windowed.start), size);
+  return self->heap->reads_left-- > 0;
+}
+
 /* `names` is 1 where the elements take no step of their own. */
-static void open_words(census *self, task one) {
+static inline void open_words(census *self, const task *next) {
+  const r_address at = next->at;
+  const r_address named = next->names;
+  const int64_t n_left = next->n;
+  const int within = next->path;
+  const task_kind kind = next->kind;
   uint64_t words[CHUNK];
   uint64_t names[MOST_NAMED];
-  const int64_t n = one.n < CHUNK ? one.n : CHUNK;
+  const int64_t n = n_left < CHUNK ? n_left : CHUNK;
   /* A copy of a fixed size is far quicker. */
-  if (n <= 0 || !((n <= 4 && read_bytes(self, one.at, words, 32)) ||
-                  read_bytes(self, one.at, words, 8 * (size_t)n)))
+  if (n <= 0 || !((n <= 4 && read_bytes(self, at, words, 32)) ||
+                  (n == CHUNK ? read_chunk(self, at, n_left, words)
+                              : read_bytes(self, at, words, 8 * (size_t)n))))
     return;
-  const bool is_named = one.kind == ELEMENTS && one.names > 1 &&
-                        n <= MOST_NAMED &&
-                        read_bytes(self, one.names, names, 8 * (size_t)n);
-  if (one.n > n)
-    push(self, (task){one.at + sizeof words, one.names, one.n - n, one.path,
-                      one.kind});
-  const int common = one.kind == ELEMENTS && one.names == 0
-                         ? step_from(self, one.path, ELEMENT, 0)
-                         : one.path;
-  for (int64_t i = 0; i < n; i++)
+  const bool is_named = kind == ELEMENTS && named > 1 && n <= MOST_NAMED &&
+                        read_bytes(self, named, names, 8 * (size_t)n);
+  if (n_left > n)
+    push(self, (task){at + sizeof words, named, n_left - n, within, kind});
+  const int common = kind == ELEMENTS && named == 0
+                         ? step_from(self, within, ELEMENT, 0)
+                         : within;
+  for (int64_t i = 0; i < n && i < AHEAD; i++)
     prefetch(words[i]);
-  for (int64_t i = 0; i < n; i++)
-    if (one.kind == BUCKETS)
-      push_cells(self, words[i], common, BINDINGS, (int64_t)one.names);
+  for (int64_t i = 0; i < n; i++) {
+    if (i + AHEAD < n)
+      prefetch(words[i + AHEAD]);
+    if (kind == BUCKETS)
+      push_cells(self, words[i], common, BINDINGS, (int64_t)named);
     else
       take_element(self, words[i],
                    is_named ? step_from(self, common, NAMED, names[i])
                             : common);
+  }
 }
 
 /* `n` is 1 in an environment of too many entries to tell apart. Their names are
  * then data too. */
-static void open_cell(census *self, const task *one) {
+static void open_cell(census *self, r_address at, int within, task_kind kind,
+                      int64_t n) {
   raw_object cell;
-  if (!fetch(self, one->at, &cell) || type_of(&cell) != R_PAIRLIST)
+  if (!fetch(self, at, &cell) || type_of(&cell) != R_PAIRLIST)
     return;
-  (void)count(self, &cell, one->path);
-  push_cells(self, cell.cdr, one->path, one->kind, one->n);
-  push_object(self, cell.tag, one->path);
+  (void)count(self, &cell, within);
+  push_cells(self, cell.cdr, within, kind, n);
+  push_object(self, cell.tag, within);
   if (cell.info >> UNBOXED_SHIFT == 0)
     push_object(self, cell.car,
-                one->kind == ATTRIBUTES
-                    ? step_from(self, one->path, ATTRIBUTE, cell.tag)
-                : one->n ? step_from(self, one->path, ELEMENT, 0)
-                         : step_from(self, one->path, BINDING, cell.tag));
+                kind == ATTRIBUTES
+                    ? step_from(self, within, ATTRIBUTE, cell.tag)
+                : n ? step_from(self, within, ELEMENT, 0)
+                    : step_from(self, within, BINDING, cell.tag));
 }
 
 static void drain(census *self) {
   while (self->top < self->bottom) {
-    const task one = *self->top++;
-    if (one.kind == OBJECT)
-      open_object(self, &one);
-    else if (one.kind == ELEMENTS || one.kind == BUCKETS)
-      open_words(self, one);
-    else if (one.kind == END_OF_CODE)
+    /* To copy a task whole just after it was written would stall the CPU. */
+    const task *const next = self->top++;
+    if (next->kind == OBJECT)
+      open_object(self, next->at, next->path);
+    else if (next->kind == ELEMENTS || next->kind == BUCKETS)
+      open_words(self, next);
+    else if (next->kind == END_OF_CODE)
       self->in_code = false;
     else
-      open_cell(self, &one);
+      open_cell(self, next->at, next->path, next->kind, next->n);
   }
   self->in_code = false;
 }

@@ -20,10 +20,10 @@
 #include <unistd.h>
 
 enum { LEAST_PERIOD = 1 << 14, BLOCKS_PER_ROUND = 1 << 13, BATCH = 32 };
-enum { LEVELS_PER_ROUND = 2048, FIRST_CENSUSES = 8 };
+enum { LEVELS_PER_ROUND = 2048, FIRST_CENSUSES = 5 };
 static const double FIRST_COST = 0.15, FIRST_GROWTH = 1.08;
 /* Shares of the time, for the stacks of allocations and for walking cells. */
-static const double STACKS_COST = 0.02, CELLS_COST = 0.015;
+static const double STACKS_COST = 0.015, CELLS_COST = 0.012;
 static const int64_t GRACE_NS = 300000000, FOREIGN_GAP_NS = 500000,
                      ASLEEP_NS = 10000000;
 
@@ -35,11 +35,11 @@ static const struct {
   trend from;
   bool near_limit;
   double growth, cost;
-} RULES[] = {{RISING, false, 1.1, 0.04},   {RISING, false, 1.3, 0.07},
-             {RISING, false, 4, INFINITY}, {LEVEL, false, 1.015, 0.05},
-             {FALLING, false, 1.05, 0.08}, {FALLING, false, 1.3, 0.12},
+} RULES[] = {{RISING, false, 1.1, 0.025},  {RISING, false, 1.3, 0.045},
+             {RISING, false, 4, INFINITY}, {LEVEL, false, 1.015, 0.04},
+             {FALLING, false, 1.05, 0.06}, {FALLING, false, 1.3, 0.1},
              {RISING, true, 1.02, 0.2},    {RISING, true, 1.1, INFINITY}};
-static const double IDLE_WEIGHT = 0.5, ROUTINE_COST = 0.03, THOROUGH_COST = 0.9,
+static const double IDLE_WEIGHT = 0.5, ROUTINE_COST = 0.02, THOROUGH_COST = 0.9,
                     NEAR_LIMIT = 0.7, FORK_GROWTH = 2e7;
 
 typedef struct {

@@ -411,7 +411,10 @@ static bool begin(void) {
   if (spec->all_threads && self.role != ROLE_fork)
     follow_threads(false);
   (void)thread_advance(self.main);
-  self.given.spec.allocations.batch_start_ns = recent_cpu_ns();
+  allocation_pace *const pace = &self.given.spec.allocations;
+  pace->batch_start_ns = recent_cpu_ns();
+  if (self.role != ROLE_main && pace->least_gap_ns < pace->settled_gap_ns / 2)
+    pace->least_gap_ns = pace->settled_gap_ns / 2;
   add_sample(SAMPLE_start, 1, self.first, 0);
   if (watches_memory() &&
       !memory_watch_start(&spec->memory, self.role == ROLE_fork))
@@ -597,6 +600,9 @@ status sampler_open(const sampler_setting *setting, const sampler_spec *spec,
   }
   given->spec.all_threads &=
       spec->weights >= WITHOUT_TRIGGER || threads_have_counts();
+  /* Workers come in twos or more, so each needs fewer samples. */
+  if (spec->weights == BY_ELAPSED_TIME && spec->limits.least_gap_ns > 0)
+    given->model.period *= 2;
   given->owner = getpid();
   describe_own_r(given);
   if (setting->hears_end)
