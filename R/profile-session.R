@@ -56,7 +56,7 @@ sampler_settings <- function(event, period) {
     elapsed = event == "elapsed", timed = is_time(event),
     period = first,
     interval_ns = if (is_time(event)) first else 100003, least_gap_ns = 5e6,
-    most_cost = 0.005, most_samples = 2^16, most_frames = 2^16, bytes = 0,
+    most_cost = 0.004, most_samples = 2^16, most_frames = 2^16, bytes = 0,
     least_bytes = 1024, bytes_gap_ns = 2e6, bytes_settled_gap_ns = 0
   )
   if (in_simulation()) {
@@ -67,7 +67,7 @@ sampler_settings <- function(event, period) {
       list(0, 1, 2^18, 2^25)
   } else if (event == "elapsed") {
     settings[c("interval_ns", "most_cost", "most_samples")] <-
-      list(4e6, 0.008, 2^13)
+      list(4e6, 0.006, 2^13)
   }
   if (event_trait(event, "frequency") == "bytes") {
     settings[c("triggered", "bytes")] <- list(FALSE, first)

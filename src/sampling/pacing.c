@@ -2,6 +2,8 @@
 
 #include "platform/hash.h"
 
+#include <math.h>
+
 enum { BATCH = 100, SHORT_BATCH = 10, ALLOCATION_BATCH = 16 };
 static const int64_t SWAMPING_GAP_NS = 10000;
 static const double SWAMPING_COST = 0.6;
@@ -50,7 +52,7 @@ static void draw_threshold(allocation_pace *self) {
 
 enum { PAUSE_IN_GAPS = 16, MOST_OUTSTANDING = 8, SETTLING_ROUND = 96 };
 
-enum { USUAL_RUN = 128, MOST_UNTIMED_BYTES = 32768 };
+enum { USUAL_RUN = 128, UNTIMED_RUN = 64, UNUSUAL = 8 };
 
 static void note_sizes(allocation_pace *self, double n, double mean_bytes) {
   self->usual_bytes += (mean_bytes - self->usual_bytes) * n / (n + USUAL_RUN);
@@ -62,15 +64,18 @@ void pool_untimed(allocation_pace *self, int64_t n, int64_t bytes) {
   self->pooled += (double)bytes;
 }
 
-int64_t untimed_bytes(const allocation_pace *self) {
+untold_limits untimed_limits(const allocation_pace *self) {
   const double room = self->threshold - self->pooled;
-  return room < MOST_UNTIMED_BYTES ? (int64_t)room : MOST_UNTIMED_BYTES;
+  const double run = UNTIMED_RUN * self->usual_bytes;
+  const double size = fmax(self->least_period, UNUSUAL * self->usual_bytes);
+  return (untold_limits){(int64_t)fmin(size, self->period),
+                         (int64_t)fmin(room, run)};
 }
 
 /* After a burst the period is long, and would hide a single large vector. */
 static bool stands_out(allocation_pace *self, double bytes, int64_t now_ns) {
   const bool large =
-      bytes >= self->least_period && bytes > 8 * self->usual_bytes;
+      bytes >= self->least_period && bytes > UNUSUAL * self->usual_bytes;
   note_sizes(self, 1, bytes);
   if (large &&
       now_ns - self->outstanding_ns > PAUSE_IN_GAPS * self->least_gap_ns) {

@@ -3,6 +3,8 @@
 #ifndef PBDPAPI_PACING_H
 #define PBDPAPI_PACING_H
 
+#include "sources/allocations.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -53,10 +55,10 @@ typedef struct {
   int64_t batch_start_ns;
 } allocation_pace;
 
-/* Small allocations go into the pool without a look at the clock: `n` of them
- * have, and so many more bytes may. */
+/* Allocations that neither stand out nor fill the pool go into it without a
+ * look at the clock: `n` of them have, and these may. */
 void pool_untimed(allocation_pace *self, int64_t n, int64_t bytes);
-int64_t untimed_bytes(const allocation_pace *self);
+untold_limits untimed_limits(const allocation_pace *self);
 
 /* The bytes that this allocation is to stand for, or 0 to pass it over. The
  * time is CPU time. */

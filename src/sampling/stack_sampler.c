@@ -24,6 +24,10 @@
 static const int64_t LONGEST_PERIOD = INT64_C(1) << 50;
 static const int64_t PLACE_GAP_NS = 1000000, USAGE_GAP_NS = 200000000,
                      BUSY_GAP_NS = 50000000;
+/* Where waits are timed, none of 20 ms may pass unseen. */
+static const watcher_gaps CLOSE_GAPS = {4000000, 12000000},
+                          EVEN_GAPS = {12000000, 12000000},
+                          WIDE_GAPS = {12000000, 36000000};
 
 static struct {
   bool is_open, is_inherited, is_forking;
@@ -264,7 +268,7 @@ static void follow_threads(double only_own) {
   else
     threads_follow_all(watcher_thread());
   if (threads_count() > 1)
-    watcher_set_gap(WATCHER_CLOSE_GAP_NS);
+    watcher_set_gaps(CLOSE_GAPS);
 }
 
 /* Many threads live for less than a period. */
@@ -323,16 +327,17 @@ static void sample_leftover(double weight) {
 }
 
 static allocation_pace *pace_with_untold(void) {
-  const untold_allocations untold = allocations_take_untold();
-  pool_untimed(&self.given.spec.allocations, untold.n, untold.bytes);
+  int64_t n = 0;
+  const int64_t bytes = allocations_take_untold(&n);
+  pool_untimed(&self.given.spec.allocations, n, bytes);
   return &self.given.spec.allocations;
 }
 
-static int64_t on_allocation(size_t bytes) {
+static untold_limits on_allocation(size_t bytes) {
   if (!self.is_open)
     allocations_listen(NULL);
   if (!sampling || !on_r_thread() || !is_counting())
-    return 0;
+    return (untold_limits){0};
   allocation_pace *const pace = pace_with_untold();
   allocated_bytes = (double)bytes;
   const int64_t now_ns = recent_cpu_ns();
@@ -344,7 +349,7 @@ static int64_t on_allocation(size_t bytes) {
       weigh_allocation(pace, allocated_bytes, now_ns, stacks_frames_taken());
   if (weight > 0)
     uninterrupted(sample_allocation, weight);
-  return untimed_bytes(pace);
+  return untimed_limits(pace);
 }
 
 bool sampler_is_open(void) {
@@ -402,11 +407,12 @@ static bool begin(void) {
     note_usage();
   if (by_time)
     ledger_open();
+  const watcher_gaps gaps = !by_time                 ? WIDE_GAPS
+                            : self.role == ROLE_main ? CLOSE_GAPS
+                                                     : EVEN_GAPS;
   if ((by_time || spec->all_threads) &&
-      !watcher_start(self.main->id,
-                     by_time && self.role == ROLE_main ? WATCHER_CLOSE_GAP_NS
-                                                       : WATCHER_WIDE_GAP_NS,
-                     (int64_t)spec->limits.most_samples, do_chores))
+      !watcher_start(self.main->id, gaps, (int64_t)spec->limits.most_samples,
+                     do_chores))
     return false;
   if (spec->all_threads && self.role != ROLE_fork)
     follow_threads(false);

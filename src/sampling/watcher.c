@@ -21,7 +21,7 @@ enum {
   STACK_SIZE = 1 << 19,
   LONGEST_ROUND = 7,
   PRECISION = 100,
-  PATIENCE = 50
+  PATIENCE = 30
 };
 static const int64_t RECORD_GAP_NS = 80000000, LONGEST_GAP_NS = 40000000;
 
@@ -33,7 +33,7 @@ static struct {
   clockid_t r_clock;
   int system_call; /* the file that tells where R's thread is blocked, or -1 */
   bool (*chore)(bool r_is_busy);
-  _Atomic int64_t gap_ns;
+  _Atomic int64_t gap_ns, busy_gap_ns;
   int64_t most_samples, n_samples, cpu_ns;
   int64_t slept_ns;      /* without a break */
   int64_t spoiled_ns;    /* of the latest looks, if it woke during them */
@@ -95,7 +95,7 @@ static void look(int64_t now_ns, int64_t span_ns) {
 static void rest(int64_t seed) {
   int64_t mean_ns = self.slept_ns / PRECISION;
   mean_ns = mean_ns < LONGEST_GAP_NS ? mean_ns : LONGEST_GAP_NS;
-  mean_ns = self.n_looks_awake > PATIENCE ? WATCHER_WIDE_GAP_NS : mean_ns;
+  mean_ns = self.n_looks_awake > PATIENCE ? self.busy_gap_ns : mean_ns;
   mean_ns = mean_ns > thinned(self.gap_ns) ? mean_ns : thinned(self.gap_ns);
   const int64_t ns =
       mean_ns / 2 + (int64_t)(hash_word(1, (uint64_t)seed) % (uint64_t)mean_ns);
@@ -119,16 +119,17 @@ static void *watch(void *unused) {
   return unused;
 }
 
-void watcher_set_gap(int64_t gap_ns) {
-  self.gap_ns = gap_ns;
+void watcher_set_gaps(watcher_gaps gaps) {
+  self.gap_ns = gaps.usual_ns;
+  self.busy_gap_ns = gaps.busy_ns;
 }
 
-bool watcher_start(pid_t r_thread, int64_t gap_ns, int64_t most_samples,
+bool watcher_start(pid_t r_thread, watcher_gaps gaps, int64_t most_samples,
                    bool (*chore)(bool r_is_busy)) {
   self.is_running = true;
   self.system_call = open_proc(0, r_thread, "syscall");
   self.r_clock = thread_clock(r_thread);
-  self.gap_ns = gap_ns;
+  watcher_set_gaps(gaps);
   self.chore = chore;
   self.most_samples = most_samples;
   self.sleep = (sample){.kind = SAMPLE_asleep, .thread = 1, .resident = NAN};

@@ -9,15 +9,17 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Between its looks, on average. */
-enum { WATCHER_CLOSE_GAP_NS = 4000000, WATCHER_WIDE_GAP_NS = 12000000 };
+/* Between its looks on average, and that once R has long been busy. */
+typedef struct {
+  int64_t usual_ns, busy_ns;
+} watcher_gaps;
 
 /* Looks come further apart after every `most_samples`. Each is followed by the
  * `chore`, which may stop the watcher and then gives false. False if there is
  * no thread for it. */
-bool watcher_start(pid_t r_thread, int64_t gap_ns, int64_t most_samples,
+bool watcher_start(pid_t r_thread, watcher_gaps gaps, int64_t most_samples,
                    bool (*chore)(bool r_is_busy));
-void watcher_set_gap(int64_t gap_ns);
+void watcher_set_gaps(watcher_gaps gaps);
 
 /* Its thread, or 0. */
 pid_t watcher_thread(void);

@@ -27,8 +27,8 @@ static struct {
 static int n_families;
 
 static allocation_listener *listener;
-static untold_allocations untold;
-static int64_t most_untold_bytes;
+static untold_limits most_untold;
+static int64_t n_untold, untold_bytes;
 static unsigned listener_generation;
 static malloc_follower *_Atomic follower;
 
@@ -39,11 +39,11 @@ static void add_own(size_t bytes) {
 }
 
 static bool stays_untold(size_t bytes) {
-  const bool stays = bytes < SMALL_VECTOR_BYTES &&
-                     untold.bytes + (int64_t)bytes < most_untold_bytes;
+  const bool stays = (int64_t)bytes < most_untold.size &&
+                     untold_bytes + (int64_t)bytes < most_untold.bytes;
   if (stays) {
-    untold.n++;
-    untold.bytes += (int64_t)bytes;
+    n_untold++;
+    untold_bytes += (int64_t)bytes;
   }
   return stays;
 }
@@ -56,13 +56,14 @@ static void count_allocation(size_t bytes) {
                               memory_order_relaxed);
   if (listener != NULL && listener_generation == generation &&
       !stays_untold(bytes))
-    most_untold_bytes = listener(bytes);
+    most_untold = listener(bytes);
 }
 
-untold_allocations allocations_take_untold(void) {
-  const untold_allocations taken = untold;
-  untold = (untold_allocations){0};
-  return taken;
+int64_t allocations_take_untold(int64_t *n) {
+  const int64_t bytes = untold_bytes;
+  *n = n_untold;
+  n_untold = untold_bytes = 0;
+  return bytes;
 }
 
 __attribute__((noinline)) static void *heard_malloc(size_t bytes,
@@ -76,7 +77,7 @@ __attribute__((noinline)) static void *heard_malloc(size_t bytes,
   return memory;
 }
 
-/* For most small vectors this is a few additions and a jump. */
+/* For most vectors this is a few additions and a jump. */
 static void *counting_malloc(size_t bytes) {
   const uintptr_t caller = (uintptr_t)__builtin_return_address(0);
   const bool is_vector = caller > hook.caller_start && caller < hook.caller_end;
@@ -151,7 +152,7 @@ void allocations_listen(allocation_listener *new_listener) {
     remove_user();
   listener_generation = fork_generation();
   listener = new_listener;
-  most_untold_bytes = untold.bytes = untold.n = 0;
+  most_untold.size = untold_bytes = n_untold = 0;
 }
 
 bool allocations_follow(malloc_follower *new_follower) {

@@ -17,20 +17,20 @@ extern const source allocations_source;
  * gives the size of their data. Calls after the first do nothing. */
 void allocations_try(size_t (*allocate)(void));
 
-/* A call for each small vector would be a large part of its cost. So a listener
- * gives the bytes of small ones that it need not be told of next. */
-enum { SMALL_VECTOR_BYTES = 1024 };
-typedef int64_t allocation_listener(size_t bytes);
+/* A call for each vector would be a large part of its cost. So a listener says
+ * what it need not be told of next: those below a size, up to so many bytes. */
+typedef struct {
+  int64_t size, bytes;
+} untold_limits;
+typedef untold_limits allocation_listener(size_t bytes);
 
 /* Has `listener` told of allocations, on R's thread and before R has the
  * memory. NULL ends that. A forked child has no listener. */
 void allocations_listen(allocation_listener *listener);
 
-/* Those that it has not been told of, since the last call of this. */
-typedef struct {
-  int64_t n, bytes;
-} untold_allocations;
-untold_allocations allocations_take_untold(void);
+/* The bytes that it has not been told of since the last call of this, and in
+ * how many vectors. */
+int64_t allocations_take_untold(int64_t *n);
 
 /* Tells of every malloc() of R's, on any thread, also if it fails and in a
  * forked child. False if they cannot be followed. */
