@@ -86,7 +86,9 @@ gather_evidence <- function(sampled) {
   operands$row <- c(sampled$syntax$rows, NA_integer_)[operands$call]
   advances <- sampled$advances[own, , drop = FALSE]
   exact <- sampled$run$counts$event[sampled$run$counts$method %in% "counted"]
-  ways <- Filter(Negate(is.null), choose_ways(explanation_metrics, exact)$ways)
+  metrics <- if (any(exact != "bytes-allocated")) explanation_metrics
+  ways <- Filter(Negate(is.null),
+                 choose_ways(as.character(metrics), exact)$ways)
   list(
     samples = charge_growth(charge_collections(samples, marks), marks),
     marks = marks, others = others,

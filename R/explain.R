@@ -47,7 +47,7 @@
 #'
 #' A garbage collection is charged to the call whose vectors filled the heap,
 #' and `c()` or `rbind()` of a growing object counts as `copy`.
-#' Times and bytes by line come from samples, a few hundred in a second. The
+#' Times and bytes by line come from samples, at first 250 in a second. The
 #' total of bytes is exact: see `"bytes-allocated"` in [papi.events()].
 #'
 #' @inheritParams papi.profile

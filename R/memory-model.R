@@ -182,8 +182,9 @@ lesser_made <- function(variables, censuses, estimate) {
 
 # A cell that a tick has found may be of any call in the loop that was running.
 # So it goes to the calls that are known to have made others of its variable, if
-# those ran in turns with the tick's.
-timed_bytes <- function(holdings, sites) {
+# those ran in turns with the tick's. A call's first tick also finds cells of the
+# call before it, which shows if all that it is known to have made lies elsewhere.
+timed_bytes <- function(holdings, sites, tick = 0.02) {
   site <- match(sites$call, unique(c(holdings$call, sites$call)))
   call <- match(holdings$call, unique(holdings$call))
   extreme <- function(values, f) {
@@ -192,6 +193,10 @@ timed_bytes <- function(holdings, sites) {
   }
   first <- extreme(sites$first, min)
   last <- extreme(sites$last, max)
+  made <- function(group) sum_by(holdings$sampled, group, max(0L, group))[group]
+  is_stray <- made(group_rows(list(holdings$variable, call))) == 0 &
+    made(group_rows(list(holdings$census, call))) > 0
+  first <- first - tick * is_stray
   bytes <- holdings$timed
   for (rows in split(seq_along(bytes), holdings$variable)) {
     from <- rows[bytes[rows] > 0]

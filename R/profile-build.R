@@ -179,18 +179,6 @@ job_facts <- function(recording, session, marks) {
        messages = first_known(own$messages, 0), largest = function(call) NULL)
 }
 
-# R has waited for workers of which there is no sample.
-unread_workers_note <- function(samples, session) {
-  waits <- samples$is_wait & samples$by_package &
-    !samples$pool %in% samples$pool[samples$process != 1L]
-  seconds <- sum(samples$span[waits & !duplicated(samples$row)])
-  unread <- setdiff(session$earlier, c(session$watched, session$asked_pids))
-  if (isTRUE(session$all_threads) && seconds > 0.1 * max(0.2, samples$time) &&
-        (length(unread) || isTRUE(session$had_workers))) {
-    note("cluster_needed")
-  }
-}
-
 # The bytes that were pooled last have no stack but the first.
 pooled_too <- function(samples, allocations, start, recording) {
   start <- unclass(start)
@@ -297,51 +285,6 @@ sample_advances <- function(recording, samples, run) {
   advances
 }
 
-# The `frames`, `calls` and `text` of a profile, the `stack` of each sample but
-# the first, which is the start, and the calls that are `mixed`. There may be
-# millions of frames, but few kinds, so all is worked out for those.
-shown_stacks <- function(samples, recording, natives, origin) {
-  pairs <- new_table(r = samples$stack, native = samples$native,
-                     worker = samples$thread != 1L)
-  pairs$native[!pairs$native %in% natives$stack] <- 0L
-  stack <- group_rows(pairs)
-  kinds <- frame_kinds(recording$frames, recording$code$units, natives)
-  stacks <- join_stacks(
-    table_rows(pairs, !duplicated(stack)), recording$stacks,
-    natives %||% list(stack = integer()), nrow(recording$frames),
-    which(kinds$kind == "collector")
-  )
-  seen <- users_frames(stacks, kinds)
-  look <- 4L * stacks$frame + 2L * seen$named + seen$placed
-  first <- sort.int(first_rows(look, TRUE))
-  look <- replace(integer(max(look)), look[first], seq_along(first))[look]
-  kinds <- table_rows(kinds, stacks$frame[first])
-  kinds <- with_unknown(kinds, !seen$named[first], c("name", "package"))
-  kinds <- with_unknown(kinds, !seen$placed[first],
-                        c("file", "line", "unit", "node"))
-  looks <- sum_by(first_known(samples$looks, 0) * !duplicated(samples$row),
-                  stack, max(stack))
-  placed <- place_frames(kinds, sum_by(looks[stacks$stack], look, nrow(kinds)),
-                         recording$code, origin)
-  kinds <- placed$frames
-  kind <- group_rows(kinds)
-  stacks$frame <- kind[look]
-  kinds <- table_rows(kinds, !duplicated(kind))
-
-  # A stack with nothing left to show is the top level.
-  kept <- (!is.na(kinds$name) | !is.na(kinds$line))[stacks$frame]
-  empty <- first_rows(stacks$stack, TRUE)[is.na(first_rows(stacks$stack, kept))]
-  stacks$frame[empty] <- nrow(kinds) + 1L
-  kept[empty] <- TRUE
-  kinds <- stack_tables(list(kinds, list(name = top_level, kind = "r")))
-  merged <- merge_equal_stacks(list(samples = list(stack = stack[-1L]),
-                                    frames = table_rows(stacks, kept)))
-  c(placed[c("calls", "text", "mixed", "syntax", "sites")], list(
-    stack = merged$samples$stack, about = describe_run(origin),
-    frames = bind_columns(merged$frames, table_rows(kinds, merged$frames$frame))
-  ))
-}
-
 # The `about` of a profile. An origin may have a `title`, `date` and `machine`.
 describe_run <- function(origin) {
   code <- origin$title %||% basename(origin$script$file %||% "")
@@ -357,72 +300,7 @@ describe_run <- function(origin) {
   )
 }
 
-# R's distinct frames, and then the native ones, for users_frames().
-frame_kinds <- function(frames, units, natives) {
-  special <- c(collector = "<GC>", cut = too_deep, top = NA, stray = NA)
-  is_special <- frames$kind %in% names(special)
-  frames$name <- ifelse(is_special, special[frames$kind],
-                        first_known(frames$name, "<Anonymous>"))
-  owner <- units$package[frames$unit]
-  frames$runs <- ifelse(owner %in% "pbdPAPI", "ours", ifelse(
-    !is.na(frames$unit) & (is.na(owner) | !is.na(units$file[frames$unit])),
-    "user", "other"
-  ))
-  frames <- bind_columns(frames, list(file = NA_character_, line = NA_integer_,
-                                      object = NA_character_))
-  if (!is.null(natives)) {
-    natives <- with_defaults(natives, list(kind = "native", runs = "other"))
-  }
-  stack_tables(list(frames, natives),
-               c(names(frames), if (!is.null(natives)) "named"))
-}
-
-# Gives the distinct `frames` the columns of a profile, with their `calls`.
-place_frames <- function(frames, looks, code, origin) {
-  site <- group_rows(frames[c("unit", "node")])
-  sites <- table_rows(frames, !duplicated(site))
-  sites$looks <- sum_by(looks, site, nrow(sites))
-  is_users <- !is.na(sites$unit) & sites$runs == "user"
-  placed <- place_sites(table_rows(sites, is_users), code, origin)
-  call <- replace(rep(NA_integer_, nrow(sites)), is_users, placed$each)
-  units <- table_rows(code$units, sites$unit)
-  packaged <- which(is.na(call) & !is.na(units$package) &
-                      units$kind == "function")
-  call[packaged] <- nrow(placed$calls) + seq_along(packaged)
-  placed$calls <- stack_tables(list(placed$calls, new_table(
-    name = first_known(sites$call[packaged], "<Anonymous>"),
-    within = units$name[packaged], package = units$package[packaged],
-    key = units$key[packaged], node = sites$node[packaged]
-  )))
-  frames$call <- call[site]
-  placed$sites <- new_table(unit = sites$unit, node = sites$node, call = call)
-  in_r <- frames$kind != "native"
-  frames$file[in_r] <- placed$calls$file[frames$call[in_r]]
-  frames$line[in_r] <- placed$calls$line[frames$call[in_r]]
-  # A statement such as `x`, which prints, has a line but no call.
-  bare <- which(frames$kind == "top" & is.na(frames$unit) & frames$node > 0L)
-  bare <- bare[!is.na(c(origin$script$starts, NA)[frames$node[bare]])]
-  frames$line[bare] <- origin$script$starts[frames$node[bare]]
-  frames$file[bare] <- origin$script$file
-  placed$text <- bind_tables(list(
-    placed$text,
-    text_table(frames$file[bare], frames$line[bare], origin$source,
-               function(file) {
-                 lines <- printable_utf8(origin$script$lines)
-                 if (origin$source == "all") lines else hide_strings(lines)
-               }),
-    if (origin$read) {
-      text_table(frames$file[!in_r], frames$line[!in_r], origin$source)
-    }
-  ))
-  placed$text <- table_rows(placed$text, !duplicated(group_rows(placed$text)))
-  frames$kind[in_r] <- "r"
-  columns <- c("name", "file", "line", "kind", "object", "call", "package")
-  placed$frames <- frames[c(columns, intersect("named", names(frames)))]
-  placed
-}
-
-# The same from R's own profiler. It knows no causes and no waits.
+# profile_from_recording() for R's own profiler, which knows no causes and no waits.
 profile_from_rprof <- function(session, run, complete) {
   sampled <- tryCatch(load_file(session$rprof),
                       papi_error = function(error) NULL)
@@ -453,94 +331,4 @@ profile_from_rprof <- function(session, run, complete) {
        allocations = new_table(stack = integer(), time = 0, count = 0,
                                size = 0),
        advances = matrix(0, nrow(samples), 0L), resident = NA_real_)
-}
-
-notable_share <- 0.05
-
-# The window tells of others' work in its own terms, and not of children apart.
-counting_notes_of <- function(run, recording, session, samples) {
-  others <- notes_with(run$notes, "other_threads")
-  processes <- recording$processes
-  followed <- 1e9 * sum(processes$cpu[-1L][processes$kind[-1L] != "command" |
-                                             session$causes], na.rm = TRUE)
-  unsampled <- recording$children_cpu - followed
-  children <- unsampled /
-    (recording$own_cpu + recording$threads_cpu + recording$children_cpu)
-  has_children <-
-    isTRUE(children >= notable_share * (1 + 3 * (followed > 0))) &&
-    unsampled > 2e7
-  c(
-    notes_without(run$notes, c("other_threads",
-                               if (session$all_threads) "workers_left_out")),
-    if (!isTRUE(recording$is_unfinished)) gap_notes(run$counts),
-    if (length(others) && !session$all_threads) {
-      note("other_threads", share = others[[1L]]$values$share,
-           setting = "threads = \"all\"")
-    },
-    if (has_children && (session$all_threads || length(others) == 0L)) {
-      note("children_unsampled", share = children)
-    },
-    others_notes(recording, session, samples)
-  )
-}
-
-others_notes <- function(recording, session, samples) {
-  kinds <- recording$processes$kind[samples$process]
-  c(
-    if (session$causes && !isTRUE(recording$is_unfinished) &&
-          any(samples$count[kinds == "watched"] > 0)) {
-      note("workers_watched")
-    },
-    if (session$event == "elapsed" && !session$causes &&
-          any(samples$thread != 1L)) {
-      note("threads_by_cpu")
-    }
-  )
-}
-
-sampling_notes <- function(recording, session, method) {
-  asked <- session$asked
-  timed <- is_time(session$event)
-  c(
-    if (isTRUE(recording$period > asked) && (recording$overflow || timed)) {
-      note("period_raised", asked = asked, period = recording$period,
-           overflow = recording$overflow)
-    },
-    if (session$stepped) {
-      note("shared_by_samples")
-    } else if (method == "timer" && !timed) {
-      note("timer_sampled", period_unused = !is.null(asked))
-    },
-    if (recording$late > notable_share * nrow(recording$samples)) {
-      note("late_signals", samples = recording$late)
-    },
-    if (recording$displaced) note("displaced"),
-    if (recording$cut) note("recording_cut")
-  )
-}
-
-frame_notes <- function(parts, mixed, native) {
-  frames <- parts$frames
-  count <- parts$samples$count
-  share_of <- function(rows) {
-    sum(count[parts$samples$stack %in% frames$stack[rows]]) / max(1, sum(count))
-  }
-  notes <- if (share_of(frames$call %in% mixed) >= notable_share) {
-    note("sources_mixed", places = line_labels(table_rows(parts$calls, mixed)))
-  }
-  if (!native) {
-    return(notes)
-  }
-  objects <- setdiff(frames$object, c(NA, frames$object[!is.na(frames$line)]))
-  bare <- Filter(function(object) {
-    share_of(frames$object %in% object) >= notable_share
-  }, objects[object_owners(objects) == "other"])
-  failed <- share_of(frames$name %in% unwinding_failed)
-  c(
-    notes,
-    if (failed >= notable_share) {
-      note("unwinding_failed", share = failed, frame = unwinding_failed)
-    },
-    if (length(bare)) note("no_symbols", libraries = basename(bare))
-  )
 }

@@ -100,7 +100,7 @@ probes <- lapply(
 r_landmarks <- function() remember("landmarks", find_landmarks())
 
 find_landmarks <- function() {
-  x <- rep(1, 2e4)
+  x <- rep(1, 5e3)
   calls <- lapply(probes, function(probe) as.call(list(probe, x)))
   calls$as_written <- call("eval", call("quote", body(probe_evaluation)),
                            new.env(parent = topenv()))

@@ -118,7 +118,7 @@ goes by a name such as \verb{<fit>}, and has the lines that R prints.
 
 A garbage collection is charged to the call whose vectors filled the heap,
 and \code{c()} or \code{rbind()} of a growing object counts as \code{copy}.
-Times and bytes by line come from samples, a few hundred in a second. The
+Times and bytes by line come from samples, at first 250 in a second. The
 total of bytes is exact: see \code{"bytes-allocated"} in \code{\link[=papi.events]{papi.events()}}.
 }
 

@@ -60,9 +60,9 @@ roofs is held back by something else, such as the interpreter.
 
 \section{How it measures}{
 \itemize{
-\item R's thread is sampled every few milliseconds. The native frames at each sample tell the cause, and
+\item R's thread is sampled every 4 ms at first, and less often in a long run. The native frames at each sample tell the cause, and
 the kernel's accounts give the time spent waiting, starved of a CPU, or in page faults.
-\item Every allocation of a vector is counted, and a hundred or more a second are recorded with their
+\item Every allocation of a vector is counted, and a sample of them is recorded with their
 call and size. Sizes that rise over time reveal a growing object.
 \item Each sample also reads the types and sizes of a call's variables, whether they have changed, and how
 far its loops have come. No value is recorded and no argument is forced.

@@ -71,7 +71,7 @@ that time, and so are R's \link[=pbdPAPI-parallel]{workers}. \code{summary(p, by
 commands, a note gives their share of the CPU time.
 
 \code{papi.profile(expr, "elapsed")} also counts the time in which R sleeps, waits or has no CPU. A signal
-would cut a wait short, so another thread looks at R's every 4 ms and reads its stack if it is asleep.
+would cut a wait short, so another thread looks at R's every 4 to 12 ms and reads its stack if it is asleep.
 The kernel's accounts give the time asleep, and those looks share it out. Other threads add their CPU time.
 }
 
@@ -86,7 +86,7 @@ alternate faster than the timer share their events in proportion to their time.
 }
 
 The automatic period starts at 8 ms of CPU time, 4 ms of elapsed time or 16 million cycles. It doubles
-while samples come fast or cost much, so an hour of elapsed time has some 50,000. For code that runs under
+while samples come fast or cost much, and as deep and varied stacks pile up. For code that runs under
 0.8 s, give a shorter one. Time in the kernel, and all time where perf is not permitted, is sampled at most
 once in a kernel tick (1 to 10 ms).
 

@@ -126,7 +126,7 @@ static SEXP symbols_name(SEXP path, SEXP addresses, SEXP lines) {
 
 /* Probes: R code that is run to see which of R's native functions it goes
  * through, since most have no names. See R/profile-probes.R. */
-enum { PROBE_BYTES = 40000, MOST_PROBED = 1 << 13 };
+enum { PROBE_BYTES = 10000, MOST_PROBED = 1 << 13 };
 static struct {
   int n, starts[MOST_PROBED];
   int allocating; /* the function that called the allocator last */

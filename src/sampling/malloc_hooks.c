@@ -31,7 +31,8 @@ static double weigh(size_t size, block_kind kind) {
   double weight = 0;
   while (left <= 0) {
     const int64_t mean = LOAD(period);
-    left += mean / 2 + (int64_t)(hash_word(1, draws++) % (uint64_t)mean);
+    left += mean - mean / 6 +
+            (int64_t)(hash_word(1, draws++) % (uint64_t)(mean / 3));
     weight += (double)mean;
   }
   STORE(countdowns[kind], left);

@@ -11,7 +11,7 @@
 
 /* A period is doubled while samples come closer than `least_gap_ns`, or take
  * more than `most_cost` of the time, after every `most_samples`, and after
- * every `most_frames` of their stacks, as those are what an analysis costs. */
+ * every `most_frames` of new stacks, as those are what an analysis costs. */
 typedef struct {
   int64_t least_gap_ns;
   double most_cost;

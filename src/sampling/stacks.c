@@ -1,5 +1,6 @@
 #include "sampling/stacks.h"
 
+#include "platform/hash.h"
 #include "platform/safe_read.h"
 #include "rstack/own_process.h"
 
@@ -110,7 +111,9 @@ stacks take_own_stacks(const void *context, bool with_native) {
   const r_stack r = read_own_stacks(context, with_native ? natives : NULL, &n);
   const stacks found = {record_r_stack(&self.writer, r.frames, r.n),
                         record_native_stack(&self.writer, natives, n)};
-  self.n_frames += (size_t)(r.n + n);
+  if (recording_lacks(self.writer.out, RECORD_sample,
+                      hash_bytes(&found, sizeof found)))
+    self.n_frames += (size_t)(r.n + n);
   if (self.with_operands && r.n > 0)
     reader_operands(self.reader);
   stacks_release();

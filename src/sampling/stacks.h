@@ -28,7 +28,7 @@ void stacks_inherit(void);
 /* For R's thread, with signals blocked. `context` is that of a signal, or NULL
  * for here. */
 stacks take_own_stacks(const void *context, bool with_native);
-/* The frames of all that this process has taken so. */
+/* The frames of the distinct ones that this process has taken so. */
 size_t stacks_frames_taken(void);
 /* For any other thread's own native stack. */
 double take_native_stack(const void *context);

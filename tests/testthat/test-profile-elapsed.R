@@ -183,3 +183,21 @@ test_that("a long run doubles its period, so that its samples stay few", {
   expect_gt(p$period, 3e7)
   expect_identical(p$explained, 1)
 })
+
+test_that("varied stacks double the period, and equal ones do not", {
+  one <- function(depth, way) if (depth == 0) spin(0.002) else way(depth - 1)
+  other <- function(depth, way) one(depth, way)
+  varied <- function(depth) {
+    if (runif(1L) < 0.5) one(depth, varied) else other(depth, varied)
+  }
+  period_of <- function(code) {
+    session <- new_profile_session("elapsed", 4e6)
+    session$settings$most_frames <- 4000
+    p <- run_profile(session, promise_frame(code, parent.frame()), FALSE)
+    expect_identical(p$profile$explained, 1)
+    p$profile$period
+  }
+  withr::local_seed(1L)
+  expect_gt(period_of(quote(for (i in 1:400) varied(100))), 3e7)
+  expect_lt(period_of(quote(Reduce(`+`, 1:3e6, 0))), 2e7)
+})

@@ -16,6 +16,17 @@ test_that("a profiled or explained script runs as under Rscript", {
   }
 })
 
+test_that("an empty script has a result, and a pipe is refused", {
+  file <- withr::local_tempfile(fileext = ".R", lines = character())
+  for (command in c("profile", "explain", "memory")) {
+    expect_identical(rpapi(command, file)$status, 0L)
+  }
+  piped <- run_command("sh", c("-c", "echo 1 | \"$0\" explain /dev/stdin",
+                               rpapi_path()))
+  expect_identical(piped$status, 2L)
+  expect_match(piped$stderr, "it is a pipe")
+})
+
 test_that("lines are right in blocks, after data and in sourced files", {
   helper <- withr::local_tempfile(fileext = ".R", lines = c(
     "helper <- function() {", "  touch_pages(10000L)", "}"
