@@ -43,6 +43,7 @@ papi.attach <- function(pid, seconds = 10, ..., source = "costly") {
   }, add = TRUE)
   watch_target(target, seconds)
   x <- explain_target(target, census = TRUE)
+  x
 }
 
 # Gives the state of an attachment, which C_attach_close ends.

@@ -32,9 +32,9 @@ compare_profiles <- function(before, after) {
   if (!all(explained)) changes[c("part", "cause")] <- NULL
   new_result(changes, "papi_comparison", c(
     note("profiles_compared"),
-    if (!profiles$before$complete || !profiles$after$complete) {
-      note("unfinished")
-    },
+    notes_for("unfinished", side = names(sides)[
+      !vapply(profiles, `[[`, NA, "complete")
+    ]),
     machine_note(sides)
   ), stacks = both_stacks(profiles))
 }

@@ -64,7 +64,9 @@ features <- alist( # nolint: cyclocomp_linter. It is a table.
   # What repeats it, and how often.
   chain = stack_repeaters(evidence, at$chain),
   repeater = main_repeater(chain$repeaters),
-  kind = if (at$recursive) "recursion" else repeater$kind %||% "none",
+  # A long loop is the trouble, however deep in a recursion it runs.
+  kind = if (at$recursive && !isTRUE(repeater$width >= 1e4)) "recursion" else
+    repeater$kind %||% "none",
   is_own_repeater = isTRUE(repeater$call == at$call) && repeater$kind != "loop",
   in_groups = kind %in% c("groups", "rows", "by", "split"),
   # The work of a few large groups is no overhead.

@@ -97,8 +97,8 @@ gather_evidence <- function(sampled) {
       metric_values(ways, list(counts = list(event = colnames(advances),
                                              count = sums)))
     },
-    text = sampled$profile$text, beside = sampled$beside / 1e9, calls = profile$calls,
-    frames = sampled$frames, complete = profile$complete,
+    text = sampled$profile$text, beside = sampled$beside / 1e9,
+    calls = profile$calls, frames = sampled$frames, complete = profile$complete,
     syntax = with_definitions(sampled$syntax), operands = operands,
     paths = new.env(parent = emptyenv())
   )
@@ -180,9 +180,12 @@ charge_collections <- function(samples, marks, heapful = 1.6e7) {
 }
 
 # Puts the collections that were charged to another call below that call in the
-# stacks too, so that every view gives one figure. `sampled` gets `samples`
-# whose stacks are those of its `frames`, as the profile numbers its own.
+# stacks too, and growth under its cause, so that every view gives one figure.
+# `sampled` gets `samples` whose stacks are those of its `frames`, as the
+# profile numbers its own.
 with_charged_stacks <- function(sampled, samples) {
+  own <- which(sampled$profile$samples$count > 0)
+  sampled$profile$samples$cause[own] <- samples$cause
   sampled$samples <- sampled$profile$samples
   moved <- which(samples$chain != samples$stack)
   if (length(moved) == 0L) {
@@ -198,8 +201,8 @@ with_charged_stacks <- function(sampled, samples) {
   added$stack <- last + c(match(frames$stack[fed], feeders), seq_along(feeders))
   sampled$frames <- bind_tables(list(frames,
                                      table_rows(added, order(added$stack))))
-  rows <- which(sampled$samples$count > 0)[moved]
-  sampled$samples$stack[rows] <- last + match(samples$chain[moved], feeders)
+  sampled$samples$stack[own[moved]] <-
+    last + match(samples$chain[moved], feeders)
   parts <- c("samples", "frames")
   merged <- merge_equal_stacks(sampled[parts])
   sampled$profile[parts] <- list(merged$samples, public_frames(merged$frames))

@@ -201,8 +201,10 @@ cause_phrases <- function(seconds, least, most = Inf) {
 # Where R's own memory reached the peak, if the run raised it by much.
 peak_place <- function(x) {
   resident <- x$memory$resident
-  at <- which(resident >= 0.98 * x$peak_memory &
-                resident > resident[1L] + 5e7)[1L]
+  at <- peak_row(resident, x$peak_memory)
+  if (!isTRUE(resident[at] > resident[1L] + 5e7)) {
+    return(NULL)
+  }
   samples <- x$profile$samples
   call <- table_rows(x$profile$calls, blamed_calls(x$profile)[
     samples$stack[match(x$memory$time[at], samples$time, incomparables = NA)]
@@ -219,9 +221,14 @@ headline_lines <- function(x) {
   seconds <- causes$seconds
   names(seconds) <- causes$cause
   metrics <- x$metrics[!is.na(x$metrics)]
+  peaks <- x$profile$processes$peak_memory[x$profile$processes$role == "worker"]
   memory <- c(
     if (!is.na(x$peak_memory)) {
-      paste0(format_bytes(x$peak_memory), " at its peak", peak_place(x))
+      paste0(format_bytes(x$peak_memory), " at its peak",
+             if (length(peaks)) " in the main process", peak_place(x))
+    },
+    if (any(!is.na(peaks))) {
+      paste(format_bytes(largest(peaks)), "in the largest worker")
     },
     if (!is.na(x$bytes)) paste(format_bytes(x$bytes), "allocated")
   )
@@ -382,12 +389,14 @@ print.papi_explanation <- function(x, n = 4, ...) {
   rows <- if (x$verdict != "too_short") notable_calls(x, n)
   inside <- if (x$verdict != "too_short") package_lines(x$profile)
   notes <- note_lines(result_notes(x))
+  is_starved <- seconds_in(x$costs, "starved") > 0.05 * x$seconds &&
+    any(x$findings$code != "starved")
   writeLines(c(
     wrap_lines(headline_lines(x)),
     if (NROW(rows)) c("", call_table_lines(x, rows)),
     if (length(inside)) c("", inside),
     switch(x$verdict,
-      findings = finding_lines(x$findings),
+      findings = c(finding_lines(x$findings), if (is_starved) c("", unstarved)),
       nothing = c("", no_advice),
       too_short = c("", paste("The run was too short to tell. Give it a larger",
                               "input, or use papi.mark()."))
@@ -397,6 +406,7 @@ print.papi_explanation <- function(x, n = 4, ...) {
   invisible(x)
 }
 
+unstarved <- "The findings about the code leave out its starved time."
 no_advice <- "No known remedy fits what was measured."
 
 # Okabe and Ito's colours, which differ without colour vision too.

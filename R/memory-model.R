@@ -182,8 +182,9 @@ lesser_made <- function(variables, censuses, estimate) {
 
 # A cell that a tick has found may be of any call in the loop that was running.
 # So it goes to the calls that are known to have made others of its variable, if
-# those ran in turns with the tick's. A call's first tick also finds cells of the
-# call before it, which shows if all that it is known to have made lies elsewhere.
+# those ran in turns with the tick's. A call's first tick also finds cells of
+# the call before, which shows if all that it is known to have made is
+# elsewhere.
 timed_bytes <- function(holdings, sites, tick = 0.02) {
   site <- match(sites$call, unique(c(holdings$call, sites$call)))
   call <- match(holdings$call, unique(holdings$call))

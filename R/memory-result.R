@@ -25,15 +25,16 @@ new_memory <- function(recording, origin, limits, ending, notes = NULL) {
   calls <- evidence$shown$calls
   at_peak <- if (length(peak$censuses) > 1L) {
     largest <- peak$censuses[order(-censuses$level[peak$censuses])]
-    c(stats::na.omit(censuses$call[largest]), NA)[1L]
+    list(call = c(stats::na.omit(censuses$call[largest]), NA)[1L],
+         time = peak$time)
   } else {
-    peak_call(evidence, peak)
+    peak_moment(evidence, peak)
   }
   refusals <- which(censuses$occasion == "refusal")
   costs <- memory_costs(evidence, peak$censuses, final)
   x <- list(
     seconds = max(recording$elapsed / 1e9, censuses$time, peak$time),
-    ending = ending, peak_memory = peak$bytes, peak_time = peak$time,
+    ending = ending, peak_memory = peak$bytes, peak_time = at_peak$time,
     limit = limit[[1L]], limit_kind = names(limit),
     addresses = max(censuses$addresses[censuses$process == 1L]),
     parts = new_table(part = names(memory_parts),
@@ -42,7 +43,7 @@ new_memory <- function(recording, origin, limits, ending, notes = NULL) {
       moment = c("peak", "end", if (length(refusals)) "refusal"),
       request = c(NA, NA, censuses$request[utils::tail(refusals, 1L)])
     ), table_rows(calls[c("file", "line", "text")], c(
-      at_peak, last_seen_call(evidence, final, ending),
+      at_peak$call, last_seen_call(evidence, final, ending),
       censuses$call[utils::tail(refusals, 1L)]
     ))),
     workers = length(peak$censuses) - 1L, costs = costs,
@@ -70,10 +71,12 @@ new_memory <- function(recording, origin, limits, ending, notes = NULL) {
 }
 
 # The call under which the memory came within 2% of its peak.
-peak_call <- function(evidence, peak) {
-  levels <- evidence$levels
-  high <- which(levels$resident >= 0.98 * peak$bytes & !is.na(levels$call))
-  c(levels$call[high], evidence$censuses$call[peak$first])[1L]
+peak_moment <- function(evidence, peak) {
+  levels <- table_rows(evidence$levels, !is.na(evidence$levels$call))
+  at <- peak_row(levels$resident, peak$bytes)
+  list(call = c(levels$call[at], evidence$censuses$call[peak$first])[
+    1L + is.na(at)
+  ], time = first_known(levels$time[at], peak$time))
 }
 
 last_seen_call <- function(evidence, final, ending) {

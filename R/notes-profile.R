@@ -34,7 +34,10 @@ profile_notes <- list(
     paste0("The samples explain only ", format_percent(explained, 2L),
            " of the count.")
   },
-  unfinished = function() "The code did not run to its end.",
+  unfinished = function(side = NULL) {
+    paste(c("The code", sprintf("of `%s`", side), "did not run to its end."),
+          collapse = " ")
+  },
   displaced = function() {
     "A library took the sampler's signal for itself, and sampling ended there."
   },

@@ -46,6 +46,7 @@
 #'
 #' @section The manual:
 #' `vignette("slow-script", "pbdPAPI")` takes one script from slow to fast.
+#' It is there if the package was installed from a tarball.
 #' These help pages each cover a topic:
 #' * [Explaining slow code][pbdPAPI-explaining]
 #' * [Memory][pbdPAPI-memory]

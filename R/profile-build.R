@@ -285,22 +285,7 @@ sample_advances <- function(recording, samples, run) {
   advances
 }
 
-# The `about` of a profile. An origin may have a `title`, `date` and `machine`.
-describe_run <- function(origin) {
-  code <- origin$title %||% basename(origin$script$file %||% "")
-  if (!nzchar(code) && is.language(origin$code)) {
-    code <- hide_strings(gsub("\\s+", " ", code_labels(list(origin$code))))
-  }
-  new_table(
-    code = if (nzchar(code)) shorten(code) else NA_character_,
-    date = origin$date %||% format(Sys.time(), "%F %R UTC", tz = "UTC"),
-    machine = origin$machine %||% remember("about", toString(setdiff(c(
-      Sys.info()[["nodename"]], cpu_name(), paste("R", getRversion())
-    ), NA)))
-  )
-}
-
-# profile_from_recording() for R's own profiler, which knows no causes and no waits.
+# A profile from R's own profiler, which knows no causes and no waits.
 profile_from_rprof <- function(session, run, complete) {
   sampled <- tryCatch(load_file(session$rprof),
                       papi_error = function(error) NULL)

@@ -110,3 +110,18 @@ place_frames <- function(frames, looks, code, origin) {
   placed$frames <- frames[c(columns, intersect("named", names(frames)))]
   placed
 }
+
+# The `about` of a profile. An origin may have a `title`, `date` and `machine`.
+describe_run <- function(origin) {
+  code <- origin$title %||% basename(origin$script$file %||% "")
+  if (!nzchar(code) && is.language(origin$code)) {
+    code <- hide_strings(gsub("\\s+", " ", code_labels(list(origin$code))))
+  }
+  new_table(
+    code = if (nzchar(code)) shorten(code) else NA_character_,
+    date = origin$date %||% format(Sys.time(), "%F %R UTC", tz = "UTC"),
+    machine = origin$machine %||% remember("about", toString(setdiff(c(
+      Sys.info()[["nodename"]], cpu_name(), paste("R", getRversion())
+    ), NA)))
+  )
+}

@@ -24,6 +24,8 @@ changes_html <- function(changes, most = 40L) {
   c(table_html(list(
     Before = amounts(rows$before), After = amounts(rows$after),
     Change = paste0(c("-", "", "+")[sign(change) + 2], amounts(change)),
+    Ratio = ifelse((rows$before > 0) %in% TRUE & !is.na(change),
+                   format_number(rows$after / rows$before, 3L), ""),
     Of = text_html(rows$event), Where = text_html(where),
     Code = text_html(rows$text)
   ), c(Of = "words", Where = "words", Code = "code wraps")),

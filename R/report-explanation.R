@@ -20,10 +20,14 @@ findings_html <- function(x, listing) {
   element("ol", class = "findings", joined_html(element("li", paste0(
     element("h3", title),
     ifelse(is.na(code), "", element("pre", text_html(code))),
-    element("p", with_line_links(text_html(findings$evidence), listing)),
+    element("p", with_line_links(prose_html(findings$evidence), listing)),
     element("p", paste(element("b", "What to try:"),
-                       text_html(findings$advice)))
+                       prose_html(findings$advice)))
   ))))
+}
+
+prose_html <- function(text) {
+  gsub("`([^`]+)`", "<code>\\1</code>", text_html(text))
 }
 
 # Makes a link of each line of the `listing` that the text names.

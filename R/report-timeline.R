@@ -93,8 +93,8 @@ memory_series <- function(profile, explanation, listing) {
       points <- outline(memory$time[known], memory[[name]][known])
       list(title = titles[[name]], points = points,
            peak = if (name == "resident") {
-        place_data(call_at(profile, points$time[which.max(points$bytes)]),
-                   listing)
+        at <- peak_row(memory$resident[known], max(points$bytes))
+        place_data(call_at(profile, memory$time[known][at]), listing)
       })
     }
   })

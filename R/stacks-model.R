@@ -193,3 +193,15 @@ rows_of_stacks <- function(stack, wanted) {
   list(row = sequence(counts, c(1L, starts)[at]),
        at = rep.int(seq_along(wanted), counts))
 }
+
+# The first of the readings of `resident` memory that is at its `peak`, or NA.
+# If it had been rising and then stays level, the call that raised it has just
+# ended, and the reading before is that call's.
+peak_row <- function(resident, peak) {
+  at <- which(resident >= 0.98 * peak)[1L]
+  if (!isTRUE(at > 2L)) {
+    return(at)
+  }
+  rise <- diff(resident[at + -2:1])
+  at - (rise[1L] > 0.002 * peak && !isTRUE(rise[3L] > rise[1L] / 4))
+}

@@ -57,8 +57,8 @@ deep_code <- function() {
   c(sprintf(paste("%s <- function(d) if (d == 0) sum(sort(runif(2000))) else",
                   "switch(sample.int(40, 1), %s)"),
             names, toString(paste0(names, "(d - 1)"))),
-    "mb <- function(field) as.double(gsub('\\\\D', '', grep(field, value = TRUE,",
-    "  readLines('/proc/self/status')))) * 1024 / 1e6",
+    "mb <- function(field) 1024 / 1e6 * as.double(gsub('[^0-9]', '',",
+    "  grep(field, readLines('/proc/self/status'), value = TRUE)))",
     "work <- function(seconds) { end <- Sys.time() + seconds",
     "  while (Sys.time() < end) f1(150) }")
 }

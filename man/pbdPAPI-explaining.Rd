@@ -6,7 +6,7 @@
 \description{
 \code{papi.explain(expr)} and \verb{rpapi explain script.R} run code once, and say where its time and memory
 went and what to try. They need no counters and no permissions. \code{?papi.explain} lists the causes and
-the findings, and \code{vignette("slow-script", "pbdPAPI")} works through an example.
+the findings, and \code{vignette("slow-script", "pbdPAPI")}, which comes with a tarball, works through an example.
 }
 \section{From slow to fast}{
 \enumerate{
@@ -75,7 +75,7 @@ known to have no effects.
 \itemize{
 \item A run of one second has fewer than 200 samples, so small shares are rough.
 \item Bytes are those of R's vectors of more than 128 bytes. Smaller objects show as the cause \code{memory}
-and in the peak.
+and in the peak. That includes some 20 MB of this package's.
 \item The C code of R's own packages, such as stats, counts as \code{builtin}.
 \item Functions are known by their names. One that has no remedy gets no advice, and nor does a loop inside a
 package.

@@ -27,19 +27,20 @@ $ rpapi memory -o before.json job.R
 Error: cannot allocate vector of size 7.6 Mb
 
 A request for 8 MB was refused, in runif(1e6) at job.R:2.
-Peak: 923 MB, after 4.27 s of 4.27 s, in runif(1e6) at job.R:2. R had 1.02 GB
+Peak: 923 MB, after 3.68 s of 3.91 s, in runif(1e6) at job.R:2. R had 1.02 GB
 of the 1.02 GB of address space that ulimit allows.
-   824 MB  live R data                  36.9 MB  kept by the allocator
-     8 MB  garbage not yet collected    53.9 MB  R itself and code
+   857 MB  live R data              50.6 MB  R itself and code
+  15.7 MB  kept by the allocator
 
 at peak  at end  allocated  line     call
- 536 MB  544 MB     551 MB  job.R:2  runif(1e6)
- 272 MB  272 MB     272 MB  job.R:2  rnorm(1e6)
+ 288 MB  288 MB     298 MB  job.R:2  runif(1e6)
+ 280 MB  280 MB     280 MB  job.R:2  runif(1e6)
+ 280 MB  280 MB     280 MB  job.R:2  rnorm(1e6)
 
 at peak  at end  made at  variable
- 818 MB  818 MB  job.R:2  fits[[i]]$terms > environment > visits
+ 842 MB  842 MB  job.R:2  fits[[i]]$terms > environment > visits
 
-1. captured_environment at job.R:2: 818 MB
+1. captured_environment at job.R:2: 842 MB
 ...
 }\if{html}{\out{</div>}}
 
@@ -50,14 +51,15 @@ the variables of \code{fit_day()}. In a path, \verb{[[i]]} is any element, \code
 Put \code{rm(visits)} before the \code{lm()}, run it again with \verb{-o after.json}, and compare:
 
 \if{html}{\out{<div class="sourceCode">}}\preformatted{$ rpapi compare before.json after.json
-total            before    after  ratio (95\%)
-bytes-kept       830 MB  7.91 MB  0.00953      unknown
-bytes-held       822 MB  31.7 MB  0.0386       unknown
-peak-memory      923 MB   139 MB  0.15         unknown
+total             before    after  ratio (95\%)
+bytes-kept        854 MB  7.77 MB  0.00909      unknown
+bytes-held        854 MB  35.1 MB  0.041        unknown
+peak-memory       923 MB   135 MB  0.146        unknown
 ...
 }\if{html}{\out{</div>}}
 
-A test keeps it so: \code{expect_counts(fit_all(), max = c("peak-memory" = 5e7))}.
+\code{bytes-held} were live at the peak, and \code{bytes-kept} at the end. A test keeps it so:
+\code{expect_counts(fit_all(), max = c("peak-memory" = 5e7))}.
 }
 
 \section{The parts of the peak}{

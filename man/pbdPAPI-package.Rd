@@ -60,6 +60,7 @@ R that is already running, see \code{\link[=papi.attach]{papi.attach()}}.
 \section{The manual}{
 
 \code{vignette("slow-script", "pbdPAPI")} takes one script from slow to fast.
+It is there if the package was installed from a tarball.
 These help pages each cover a topic:
 \itemize{
 \item \link[=pbdPAPI-explaining]{Explaining slow code}

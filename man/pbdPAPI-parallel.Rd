@@ -19,7 +19,8 @@ slopes <- parallel::mclapply(c(3000, 1000), simulate, mc.cores = 2)
 
 \if{html}{\out{<div class="sourceCode">}}\preformatted{$ rpapi explain job.R
 Time: 1.7 s, 51\% interpreter, 25\% memory, 19\% builtin, 3\% copy.
-Memory: 78.1 MB at its peak, 52.5 MB allocated.
+Memory: 73.3 MB at its peak in the main process, 68.9 MB in the largest worker,
+52 MB allocated.
 Other threads and processes: 2.62 s of CPU time in all.
 Workers: 2 at once, and 79\% of their time was used. Balance could gain at most
 332 ms.
@@ -35,7 +36,8 @@ Workers: 2 at once, and 79\% of their time was used. Balance could gain at most
 The time in which R waits for its workers is shared out over their calls, so a hot call ranks and gets
 its finding as in a serial run. \code{summary(x, by = "process")} gives each process's busy and idle time and
 peak memory. A worker is idle as it starts, waits or moves data. A command that is not R is listed if it
-lasts some 10 ms.\tabular{ll}{
+lasts some 10 ms. R does not compile code in a fork, so give a function with a long loop to
+\code{compiler::cmpfun()} before \code{mclapply()}.\tabular{ll}{
    finding \tab the evidence \cr
    \code{imbalance} \tab Some workers are idle while others have tasks \cr
    \code{tiny_tasks} \tab There are 40 tasks or more, and they take less than half of the call \cr

@@ -22,7 +22,7 @@ Process 7931 is running, with 761 MB in memory.
 }\if{html}{\out{</div>}}
 
 The stack is innermost first, and workers follow in the same form. Variables of 500 kB or more are
-listed without their values, and strings in the code are masked. A size after "over" is as far as the
+listed without their values, shared data only once, and strings in the code are masked. A size after "over" is as far as the
 reading got.
 }
 

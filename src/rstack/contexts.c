@@ -29,6 +29,7 @@ enum {
 static void find_promise(r_heap *heap, r_context *context) {
   const r_object promise = r_fetch(heap, r_word(heap, context->promises));
   if (promise.type == R_PROMISE) {
+    context->promise = promise.address;
     context->promise_code = promise.code;
     context->promise_env = promise.code_env;
   }

@@ -14,7 +14,7 @@ typedef struct {
   r_address function, call, arguments, env, calling_env;
   bytecode_place bytecode;
   r_address pc_holder;
-  r_address promises, promise_code, promise_env;
+  r_address promises, promise, promise_code, promise_env;
   r_address foreign_call; /* of .Call() or its like, if one was running */
   int32_t n_protections, in_bytecode;
 } r_context;

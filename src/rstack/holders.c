@@ -599,7 +599,11 @@ static void each_binding(census *self, r_address at, binding_visitor *visit,
         visit(self, &cell, of);
 }
 
+/* While R assigns to a part of a variable, that has a second name. */
 static void take_variable(census *self, const r_object *cell, home of) {
+  if (!self->in_package &&
+      r_symbol_at(self->heap, cell->tag).hash == name_hash("*tmp*"))
+    return;
   push_object(self, cell->car, 0);
   end_variable(self, cell->tag, "", cell->car, of);
 }

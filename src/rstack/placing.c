@@ -2,7 +2,7 @@
 
 #include <limits.h>
 
-enum { MOST_BUILTINS = 64, MOST_ARGUMENTS = 64 };
+enum { MOST_BUILTINS = 64, MOST_ARGUMENTS = 64, MOST_TWINS = 1024 };
 
 /* The package of code whose environment is not known. */
 static const record_id ANY_PACKAGE = 2;
@@ -344,11 +344,55 @@ static int place_builtins(placer *self, int at, int anchor,
   return node != NO_NODE ? node : anchor;
 }
 
+/* How many arguments of a running call come before the promise that frame `at`
+ * is forcing, and have its very code. */
+static int twins_before(placer *self, int at) {
+  r_heap *const heap = &self->store.heap;
+  const r_context *const contexts = self->snapshot.contexts;
+  const r_context *const now = &contexts[at + 1];
+  for (int outer = at; outer > 0; outer--) {
+    r_object cell =
+        r_fetch(heap, contexts[outer].calling_env == now->promise_env
+                          ? contexts[outer].arguments
+                          : 0);
+    for (int i = 0, n = 0; cell.type == R_PAIRLIST && i < MOST_TWINS; i++) {
+      if (cell.car == now->promise)
+        return n;
+      const r_object one = r_fetch(heap, cell.car);
+      n += one.type == R_PROMISE && one.code == now->promise_code;
+      cell = r_fetch(heap, cell.cdr);
+    }
+  }
+  return 0;
+}
+
+/* The next argument of the same call that equals `node`, or NO_NODE. */
+static int next_twin(const call_node *nodes, int node) {
+  const int call = nodes[node].parent;
+  for (int i = node + nodes[node].size; node_holds(nodes, call, i);
+       i += nodes[i].size)
+    if (nodes[i].key == nodes[node].key)
+      return i;
+  return NO_NODE;
+}
+
+/* A call's equal arguments are compiled to one piece of code, which is that of
+ * the `first`. Only their promises differ. */
+static int forced_twin(placer *self, int at, int first) {
+  int node = first;
+  if (next_twin(nodes_of(self), first) != NO_NODE)
+    for (int n = twins_before(self, at); n > 0 && node != NO_NODE; n--)
+      node = next_twin(nodes_of(self), node);
+  return node == NO_NODE ? first : node;
+}
+
 static int place_bytecode(placer *self, int at, r_address env) {
-  const bytecode_place *const place = &self->snapshot.contexts[at + 1].bytecode;
-  const r_object code = uncompiled(&self->store.heap, place->code);
-  const int root = locate(self, at, &code, env, UNIT_stray);
-  return running_node(&self->store.tree, place, root);
+  const r_context *const now = &self->snapshot.contexts[at + 1];
+  const r_object code = uncompiled(&self->store.heap, now->bytecode.code);
+  int root = locate(self, at, &code, env, UNIT_stray);
+  if (root != NO_NODE && now->promise_code == now->bytecode.code)
+    root = forced_twin(self, at, root);
+  return running_node(&self->store.tree, &now->bytecode, root);
 }
 
 static void place_uncompiled(placer *self, int at, r_address env,

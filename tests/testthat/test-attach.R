@@ -7,7 +7,7 @@ test_that("an attached process is explained, with its workers and variables", {
     "cl <- parallel::makeCluster(1L, master = '127.0.0.1')",
     "cat('ready\\n'); parallel::clusterCall(cl, task, 100)"
   )
-  x <- papi.attach(target$get_pid(), 0.6)
+  x <- expect_visible(papi.attach(target$get_pid(), 0.6))
   expect_identical(as.list(summary(x, "line")[1L, c("line", "text")]),
                    list(line = 3L, text = trimws(task_lines[3L])))
   expect_setequal(summary(x, "process")$role, c("main", "worker"))

@@ -119,3 +119,30 @@ test_that("with counters, it reads them too", {
   expect_equal(x$metrics[["ipc"]],
                count("PAPI_TOT_INS") / count("PAPI_TOT_CYC"), tolerance = 0.1)
 })
+
+test_that("the peak is that of the call which raised it", {
+  expect_identical(peak_row(c(10, 10, 50, 90, 100, 100.5), 100.5), 4L)
+  expect_identical(peak_row(c(10, 40, 70, 99, 120), 100), 4L)
+  expect_identical(peak_row(c(10, 10, 10, 100, 100), 100), 4L)
+  expect_identical(peak_row(c(10, 20), 100), NA_integer_)
+})
+
+test_that("growth is a copy in the samples too, and a deep loop is a loop", {
+  x <- in_fresh_r(papi.explain({
+    v <- NULL
+    for (i in 1:25000) v <- c(v, i)
+  }))
+  copied <- x$profile$samples$count[x$profile$samples$cause == "copy"]
+  expect_gt(sum(copied), 0)
+  expect_equal(sum(copied) / 1e9,
+               sum(x$costs$seconds[x$costs$cause %in% "copy"]))
+  x <- in_fresh_r({
+    deep <- function(n, s = 0) {
+      if (n > 0) return(1 + deep(n - 1))
+      for (i in 1:3e7) s <- s + i
+      s
+    }
+    papi.explain(deep(50))
+  })
+  expect_identical(setdiff(x$findings$code, "starved"), "scalar_loop")
+})

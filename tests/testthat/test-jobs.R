@@ -75,6 +75,7 @@ test_that("a worker that only waits for its own is no member of the team", {
     parallel::mclapply(c(0.3, 0.3), function(s) Sys.sleep(s), mc.cores = 2L)
   )))
   expect_identical(x$workers[["workers"]], 2)
+  expect_printed(x, "in the main process, .* in the largest worker")
 })
 
 test_that("another R's top level is not taken for a function that never ran", {

@@ -411,3 +411,17 @@ test_that("strings that were not written in a costly statement are hidden", {
   }
   expect_match(text, "heavy('shown')", fixed = TRUE)
 })
+
+test_that("equal arguments of a compiled call each have their own cost", {
+  script <- c(
+    "make <- compiler::cmpfun(function() {", "  data.frame(",
+    "    a = rep(0.5, 1e6),", "    b = rep(0.5, 1e6),",
+    "    c = rev(rep(0.5, 1e6)),", "    d = rev(rep(0.5, 1e6)))", "})",
+    "p <- pbdPAPI::papi.profile(for (i in 1:5) make(), 'bytes-allocated')",
+    "result <- summary(p, by = 'call')"
+  )
+  calls <- result_of_script(script)
+  own <- calls[calls$text %in% "rep(0.5, 1e6)", ]
+  expect_length(unique(own$line), 4L)
+  expect_near(own$self, rep(4e7, 4L), 2e6)
+})
