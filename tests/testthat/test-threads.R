@@ -94,7 +94,7 @@ test_that("system() commands and running children are counted", {
   found <- in_fresh_r(vars = list(sources = sources), {
     cluster <- parallel::makeForkCluster(1)
     # Long enough to dwarf its exit, which only the resource usage includes.
-    command <- "dd if=/dev/zero of=/dev/null bs=1 count=1000000 2>/dev/null"
+    command <- "dd if=/dev/zero of=/dev/null bs=1 count=3000000 2>/dev/null"
     lapply(sources, function(source) {
       options(pbdPAPI.source = source)
       ratios <- replicate(3L, {
