@@ -31,17 +31,21 @@ if (wanted("kinds")) {
 
 if (wanted("cost")) {
   fits <- function(n) for (i in seq_len(n)) lm(mpg ~ wt + factor(cyl), mtcars)
-  forks <- function() parallel::mclapply(c(3000, 3000), fits, mc.cores = 2L)
-  sockets <- function() {
-    cl <- parallel::makeCluster(2L)
-    parallel::parLapply(cl, c(3000, 3000), fits)
-    parallel::stopCluster(cl)
-  }
-  for (name in c("forks", "sockets")) {
-    job <- get(name)
-    compare(paste("papi.explain of", name, "/ alone"),
-            function() seconds_of(papi.explain(job())),
-            function() seconds_of(job()), 1.05, 5L)
+  jobs <- list(
+    forks = function(n) parallel::mclapply(c(n, n), fits, mc.cores = 2L),
+    sockets = function(n) {
+      cl <- parallel::makeCluster(2L)
+      parallel::parLapply(cl, c(n, n), fits)
+      parallel::stopCluster(cl)
+    }
+  )
+  for (n in c(3000L, 9000L)) {
+    for (name in names(jobs)) {
+      job <- jobs[[name]]
+      compare(sprintf("papi.explain of %s, %d fits / alone", name, n),
+              function() seconds_of(papi.explain(job(n))),
+              function() seconds_of(job(n)), 1.05, if (n < 5000L) 5L else 3L)
+    }
   }
 }
 

@@ -21,9 +21,9 @@ seconds, and the ratios of the shortest operations by a tenth between runs.
    \code{papi.read(set)} \tab 3.0 us \tab C \code{PAPI_read} \tab 2.03x \tab 1.65x \cr
    an outermost region \tab 11 us \tab C \code{PAPI_hl_region_begin} + \code{end} \tab 1.99x \tab 1.65x \cr
    a region inside another \tab 6.7 us \tab the same \tab 1.17x \tab  \cr
-   \verb{rpapi stat} on a 2 s script \tab  \tab \verb{perf stat Rscript} \tab 1.08x \tab  \cr
-   \verb{rpapi stat} on an empty script \tab 0.30 s \tab the same \tab 1.45x \tab  \cr
-   \verb{Rscript -e 'library(pbdPAPI)'} \tab 0.21 s \tab \code{Rscript} alone \tab 1.12x \tab  \cr
+   \verb{rpapi stat} on a 2 s script \tab  \tab \verb{perf stat Rscript} \tab 1.04x \tab  \cr
+   \verb{rpapi stat} on an empty script \tab 0.22 s \tab the same \tab 1.48x \tab  \cr
+   \verb{Rscript -e 'library(pbdPAPI)'} \tab 0.15 s \tab \code{Rscript} alone \tab 1.10x \tab  \cr
 }
 
 \itemize{
@@ -50,23 +50,23 @@ Instructions that \code{system.epc(NULL, "PAPI_TOT_INS")} counts on the emulated
 }
 
 \section{Profiling and explaining}{
-Profiling costs less than the machine drifts. So the profiled code and the same code alone run at
-once, in two forks on one CPU, and the ratio is that of their CPU times. It covers the whole call:
-setting up, sampling, and making the result.\tabular{lll}{
-   operation \tab the code alone \tab ratio \cr
-   \code{papi.profile()} of model fits \tab 2.1 s \tab 1.07x \cr
-   four times as many \tab 7.8 s \tab 1.04x \cr
-   of page faults \tab 2.0 s \tab 1.06x \cr
-   with \code{native = TRUE} \tab 2.1 s \tab 1.08x \cr
-   \code{papi.explain()} of model fits \tab 1.2 s \tab 1.19x \cr
-   four times as many \tab 3.5 s \tab 1.11x \cr
-   a scalar loop \tab 5.3 s \tab 1.05x \cr
-   millions of small vectors \tab 2.9 s \tab 1.15x \cr
+\verb{bench/run explain} gives the whole call beside the code alone: setting up, sampling, and making the result.
+The runs of 10 s cost less than the machine drifts, so there both run at once on one CPU, and the ratio is
+that of their CPU times.\tabular{lllll}{
+   the code \tab \code{papi.explain()} \tab \code{papi.profile(native = TRUE)} \tab \code{Rprof()} and its summary \tab profvis \cr
+   1 s of model fits \tab 1.08x \tab 1.03x \tab 1.02x \tab 1.10x \cr
+   1 s of small vectors \tab 1.07x \tab 1.08x \tab 1.01x \tab 1.08x \cr
+   10 s of model fits \tab 1.026x \tab 1.014x \tab 1.022x \tab 1.037x \cr
+   10 s of small vectors \tab 1.028x \tab 1.009x \tab 1.007x \tab 1.023x \cr
 }
 
 
-The other core was busy for these. Some 0.1 s comes before and after the code, so a short run has the
-higher ratio. A longer \code{period} costs less.
+Some 40 ms of an explanation come before and after the code, and 0.1 s more the first time in a session.
+\verb{rpapi explain} of an empty script takes 0.22 s, or 1.63x of \code{Rscript}.
+
+With stacks that are 150 deep and all different, analysing a run of 60 s takes 0.44 s and 65 MB, and one of
+282 s takes 0.61 s and 83 MB. An hour of them makes a recording of 8.4 MB, while the process stays at 98 to
+105 MB.
 \subsection{How often papi.explain is right}{
 
 The programs and their keys are model-labelled, and were written without sight of the rules. Each was run
@@ -80,7 +80,7 @@ once, on a busy machine. A model then followed the first advice, as someone woul
 }
 
 
-Two calls whose times are 3 : 1 read 2.97 to 3.01 in 19 forms of code (\verb{bench/run calls}).
+Two calls whose times are 3 : 1 read 2.93 to 3.02 in 19 forms of code (\verb{bench/run calls}).
 \verb{bench/run remedies} times an example of each remedy before and after its advice. The rules were tuned on
 those examples, so they show what advice gains, not how often it is right.
 }
@@ -89,36 +89,33 @@ those examples, so they show what advice gains, not how often it is right.
 \section{Workers and running processes}{
 \verb{bench/run jobs} has these.\tabular{ll}{
    operation \tab result \cr
-   \code{papi.explain()} of 4 s on two forks; on two socket workers \tab 1.28x; 1.08x the elapsed time, which varies by a fifth between runs \cr
-   Workers that are busy 3 : 1, of seven kinds \tab 2.6 to 3.05, on a busy machine \cr
-   Analysing 20, 200 and 5,000 forks \tab 81, 97 and 371 ms \cr
-   Slow-down of an attached process; under xrprof \tab 1.016x; 1.023x \cr
-   Shares of lines, attached against in-process \tab within 1.4 points \cr
-   \verb{rpapi dump}, against starting \code{Rscript} \tab 1.3x \cr
+   \code{papi.explain()} of two forks; of two socket workers \tab 1.07x; 1.05x the elapsed time of 2.7 s, and 1.04x; 1.02x that of 7.6 s \cr
+   Workers that are busy 3 : 1, of seven kinds \tab 2.95 to 3.02 \cr
+   Analysing 200 and 5,000 forks \tab 70 and 148 ms \cr
+   Slow-down of an attached process; under xrprof \tab 1.003x; 1.005x \cr
+   Shares of lines, attached against in-process \tab within 2.7 points \cr
+   \verb{rpapi dump}, against starting \code{Rscript} \tab 1.07x \cr
    100 killed scripts; 100 killed watchers \tab At most 34 ms lost; no process left stopped \cr
 }
 }
 
 \section{Memory}{
-\verb{bench/run memory} has these. The costs were taken while other jobs kept both cores busy. They are the
-least CPU time of three runs, with the making of the result, and vary by a tenth or more.\tabular{lllll}{
+\verb{bench/run memory} has these. A cost is the least CPU time of three runs, with the making of the result.\tabular{lllll}{
    \code{papi.memory()} of \tab the code alone \tab time \tab its peak alone \tab peak \cr
-   churn of large vectors \tab 1.6 s \tab 1.18x \tab 138 MB \tab 1.07x \cr
-   churn of 8 kB vectors \tab 2.9 s \tab 1.02x \tab 126 MB \tab 1.12x \cr
-   churn of small vectors \tab 6.7 s \tab 1.15x \tab 138 MB \tab 1.13x \cr
-   3 million live lists \tab 4.0 s \tab 1.33x \tab 804 MB \tab 1.02x \cr
-   4 million live strings \tab 5.5 s \tab 1.37x \tab 641 MB \tab 1.03x \cr
-   1 million live numbers \tab 0.9 s \tab 1.45x \tab 185 MB \tab 1.10x \cr
-   10 million live numbers \tab 15 s \tab 1.14x \tab 959 MB \tab 1.03x \cr
+   churn of large vectors \tab 2.1 s \tab 1.06x \tab 132 MB \tab 1.02x \cr
+   churn of 8 kB vectors \tab 2.9 s \tab 1.08x \tab 126 MB \tab 1.02x \cr
+   churn of small vectors \tab 6.1 s \tab 1.05x \tab 138 MB \tab 1.03x \cr
+   3 million live lists \tab 4.1 s \tab 1.16x \tab 805 MB \tab 1.01x \cr
+   4 million live strings \tab 5.0 s \tab 1.12x \tab 641 MB \tab 1.01x \cr
+   1 million live numbers \tab 1.0 s \tab 1.17x \tab 186 MB \tab 1.02x \cr
+   10 million live numbers \tab 13 s \tab 1.09x \tab 961 MB \tab 1.01x \cr
 }
-
-
-Some 0.2 s and 10 to 20 MB are the same in every run. Most of the rest is the last census.\tabular{ll}{
+\tabular{ll}{
    live bytes by line, against the known \tab ratio \cr
    Large vectors; vectors of 8 kB \tab 1.000 \cr
-   Small lists; strings \tab 1.001 \cr
-   Small objects that two lines put into one variable \tab 0.92 to 1.04 \cr
-   Native blocks of 8 MB; of 100 bytes \tab 1.000; 0.97 \cr
+   Small lists; strings \tab 0.996; 1.003 \cr
+   Small objects that two lines put into one variable \tab 0.97 to 1.01 \cr
+   Native blocks of 8 MB; of 100 bytes \tab 1.000; 0.99 \cr
    Eight kinds of variable, against lobstr \tab 1.000 \cr
 }
 
@@ -126,8 +123,8 @@ Some 0.2 s and 10 to 20 MB are the same in every run. Most of the rest is the la
 \code{bench/memory-programs.txt} has 20 programs with a known holder and 10 healthy ones, all model-labelled.
 At the first try, the line and the variable were right in 17 of the 20, and one healthy program got a
 finding. The code was then mended on them, so the present 18 of 20 and no finding say less. In the other
-two the line is right, but the holder is \verb{<native>} for Arrow's tables, and \verb{<preserved>} for
-connections. The program with Arrow was run in R 4.5.
+two the line is right, but the holder is \verb{<native>} for Arrow's tables (in R 4.5), and \verb{<preserved>} for
+connections.
 }
 
 \section{papi.mark}{
@@ -164,9 +161,11 @@ triad that also counts the read before each write.\tabular{lllll}{
 
 \section{Loading a job's files}{
 \tabular{lll}{
-   \code{papi.load()} of 10,000 rank files \tab cost \tab against parsing them with jsonlite \cr
-   that \code{papi.save()} wrote \tab 5.3 s \tab 1.4x \cr
-   that PAPI wrote \tab 2.3 s \tab 2.4x \cr
+   \code{papi.load()} of 10,000 files \tab cost \tab against jsonlite or \code{read.csv()} alone \cr
+   of scripts \tab 4.2 s \tab 1.5x \cr
+   of regions with steps \tab 2.9 s \tab 2.0x \cr
+   of regions, as CSV \tab 1.6 s \tab 0.32x \cr
+   that PAPI wrote \tab 1.9 s \tab 2.4x \cr
 }
 }
 
@@ -178,7 +177,7 @@ triad that also counts the read before each write.\tabular{lllll}{
    \code{threads = "all"} (stand-in PMU) \tab 160 : 16 threads \tab 8.0x \cr
    regions and their table \tab 50,000 : 5,000 \tab 9.8x \cr
    a profile \tab ten times the samples \tab 9.1x \cr
-   \code{papi.load()} of rank files \tab 10,000 : 1,000 \tab 10.8x, and 1.5x the peak memory \cr
+   \code{papi.load()} of rank files \tab 10,000 : 1,000 \tab 10.6x, and 1.6x the peak memory \cr
 }
 
 
