@@ -297,8 +297,7 @@ stat_lines <- function(x, digits) {
     size <- strsplit(format_bytes(bound %||% x[["peak_memory"]]), " ")[[1L]]
     rows$value[memory] <- paste0(if (length(bound)) "<= ", size[1L])
     rows$unit[memory] <- size[2L]
-    rows$origin[memory] <-
-      if (length(bound)) "[earlier peak]" else "[this process]"
+    rows$origin[memory] <- if (length(bound)) "[earlier peak]" else "[this R]"
   }
   untold <- rows$value == "NA" & rows$label %in% names(field_units)
   rows <- table_rows(rows,

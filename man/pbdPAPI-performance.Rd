@@ -105,9 +105,9 @@ those examples, so they show what advice gains, not how often it is right.
    churn of large vectors \tab 2.1 s \tab 1.06x \tab 132 MB \tab 1.02x \cr
    churn of 8 kB vectors \tab 2.9 s \tab 1.08x \tab 126 MB \tab 1.02x \cr
    churn of small vectors \tab 6.1 s \tab 1.05x \tab 138 MB \tab 1.03x \cr
-   3 million live lists \tab 4.1 s \tab 1.16x \tab 805 MB \tab 1.01x \cr
-   4 million live strings \tab 5.0 s \tab 1.12x \tab 641 MB \tab 1.01x \cr
-   1 million live numbers \tab 1.0 s \tab 1.17x \tab 186 MB \tab 1.02x \cr
+   3 million live lists \tab 3.9 s \tab 1.14x \tab 805 MB \tab 1.01x \cr
+   4 million live strings \tab 5.1 s \tab 1.09x \tab 641 MB \tab 1.01x \cr
+   1 million live numbers \tab 1.0 s \tab 1.18x \tab 186 MB \tab 1.02x \cr
    10 million live numbers \tab 13 s \tab 1.09x \tab 961 MB \tab 1.01x \cr
 }
 \tabular{ll}{

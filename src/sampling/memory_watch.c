@@ -35,7 +35,7 @@ static const struct {
   trend from;
   bool near_limit;
   double growth, cost;
-} RULES[] = {{RISING, false, 1.1, 0.025},  {RISING, false, 1.3, 0.045},
+} RULES[] = {{RISING, false, 1.1, 0.025},  {RISING, false, 1.3, 0.035},
              {RISING, false, 4, INFINITY}, {LEVEL, false, 1.015, 0.04},
              {FALLING, false, 1.05, 0.06}, {FALLING, false, 1.3, 0.1},
              {RISING, true, 1.02, 0.2},    {RISING, true, 1.1, INFINITY}};
