@@ -57,7 +57,7 @@ open_target <- function(pid, source = "costly", whole_stack = FALSE) {
   require_free_sampler()
   settings <- c(sampler_settings("elapsed", NULL),
                 list(all_threads = TRUE, whole_stack = whole_stack),
-                if (stack_is_readable()) landmark_settings())
+                if (stack_is_readable(from_outside = TRUE)) landmark_settings())
   file <- .Call(C_attach_open, settings) %||%
     stop_papi("unavailable", "Reading another process needs Linux, and a free ",
               "descriptor.")

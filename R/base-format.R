@@ -36,21 +36,29 @@ with_options <- function(values, code) {
   code
 }
 
-format_count <- function(x) {
-  formatC(as.double(x), format = "f", digits = 0L, big.mark = digit_separator())
+# formatC() and format() take milliseconds to load, which every script would pay.
+format_count <- function(x) grouped_digits(sprintf("%.0f", as.double(x)))
+
+grouped_digits <- function(whole) {
+  gsub("(?<=[0-9])(?=([0-9]{3})+$)", digit_separator(), whole, perl = TRUE)
 }
 
 digit_separator <- function() if (getOption("OutDec") == ",") " " else ","
 
 # Whole numbers in full, others to `digits` significant digits.
 format_number <- function(x, digits = 5L) {
-  vapply(x, function(value) {
-    if (is.na(value) || value == round(value)) {
-      return(trimws(format_count(value)))
-    }
-    format(value, digits = digits, big.mark = digit_separator(),
-           scientific = abs(value) < 1e-7)
-  }, "", USE.NAMES = FALSE)
+  x <- as.double(x)
+  text <- format_count(x)
+  parts <- which(x != round(x))
+  size <- floor(log10(abs(x[parts])))
+  plain <- sprintf("%.*f", as.integer(pmax.int(digits - 1 - size, 0) *
+                                        (size >= -7)), x[parts])
+  plain <- paste0(grouped_digits(sub("[.].*", "", plain)),
+                  sub("[.]?0*$", "", sub("^[^.]*", "", plain)))
+  tiny <- size < -7
+  plain[tiny] <- sprintf("%.*g", digits, x[parts][tiny])
+  text[parts] <- sub(".", getOption("OutDec"), plain, fixed = TRUE)
+  text
 }
 
 format_percent <- function(share, digits = 3L) {
@@ -168,7 +176,7 @@ least_sampled <- c(ns = 1e6, bytes = 1)
 # Sampled counts of an event with the given `unit`, which may be "".
 format_amount <- function(counts, unit) {
   if (!unit %in% names(unit_sizes)) {
-    return(trimws(format_count(counts)))
+    return(format_count(counts))
   }
   least <- least_sampled[[unit]]
   format_units(ifelse(counts < least, signif(counts, 2L), counts), unit, least)

@@ -41,6 +41,8 @@ bind_tables <- function(tables) {
 
 bind_columns <- function(...) as_table(c(...))
 
+only_columns <- function(table, names) as_table(.subset(table, names))
+
 without_columns <- function(table, names) {
   as_table(.subset(table, !names(table) %in% names))
 }
@@ -84,7 +86,9 @@ group_rows <- function(table) .Call(C_tables_groups, table)
 
 # Like match(), for the rows of two tables with the same columns.
 match_rows <- function(x, table) {
-  group <- group_rows(.mapply(c, list(x, table), list(use.names = FALSE)))
+  x <- unclass(x)
+  group <- group_rows(.mapply(c, list(x, unclass(table)),
+                              list(use.names = FALSE)))
   own <- seq_along(group) <= length(x[[1L]])
   match(group[own], group[!own])
 }

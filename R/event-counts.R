@@ -121,7 +121,7 @@ limit_noted <- function(counts, notes) {
 # One note for each reason why counts are missing.
 gap_notes <- function(counts) {
   gaps <- which(is.na(counts$count) & !is.na(counts$reason))
-  uncounted_notes(counts$event[gaps], counts$reason[gaps])
+  if (length(gaps)) uncounted_notes(counts$event[gaps], counts$reason[gaps])
 }
 
 uncounted_notes <- function(events, reasons) {

@@ -63,7 +63,7 @@ event_trait <- function(events, trait) {
   row[is.na(row)] <- others[1L]
   row[grepl(":cpu=", name, fixed = TRUE)] <- others[2L]
   row[grepl(":::", name, fixed = TRUE)] <- others[3L]
-  event_table[[trait]][row]
+  .subset2(event_table, trait)[row]
 }
 
 event_units <- function(events) event_trait(events, "unit")

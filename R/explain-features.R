@@ -6,8 +6,9 @@ seconds_in <- function(samples, causes) {
 
 # The value of `column` with the most seconds, among `rows`.
 commonest <- function(samples, column, rows = TRUE) {
-  rows <- which(rep_len(rows, nrow(samples)) & !is.na(samples[[column]]))
-  values <- samples[[column]][rows]
+  values <- .subset2(samples, column)
+  rows <- which(rep_len(rows, length(values)) & !is.na(values))
+  values <- values[rows]
   sums <- sum_by(samples$seconds[rows], match(values, values), length(values))
   values[which.max(sums)][1L]
 }
@@ -71,14 +72,15 @@ features <- alist( # nolint: cyclocomp_linter. It is a table.
   in_groups = kind %in% c("groups", "rows", "by", "split"),
   # The work of a few large groups is no overhead.
   in_small_groups = in_groups && often && !isTRUE(repeater$width < 300),
-  seen = max(times_seen(evidence, at$call), sum(diff(rows) > 1L) > 0L),
-  looks = nrow(operands_of(evidence, at$call, "call")),
+  renewed = renewals(evidence, at$call),
+  seen = times_seen(renewed),
+  looks = length(renewed),
   turns = max(seen, vapply(chain$repeaters, `[[`, 0, "turns")),
   # Without operands, only the interpreter's share tells of many calls.
   many = kind != "none" && if (looks == 0L) interpreted else
     turns >= least_turns &&
       (is_own_repeater || in_groups || seen >= min(5, looks / 4)),
-  often = many && (looks == 0L || seconds / turns < 0.005 || seen > looks / 2),
+  often = many && (looks == 0L || seconds / turns < 0.005 || is_brief(renewed)),
   each = function(...) often && !in_groups && fn %in% c(...),
   repeats = function(...) any(c(...) %in% all.names(repeater$code)),
   by_rows = repeater$name %in% "apply" && repeater$kind == "apply" &&
@@ -210,9 +212,9 @@ makes_vectors <- function(marks, seconds) {
 # Is a loop or a line busy with small values? One call has too few samples to
 # tell. The collector's time says nothing, as it depends on all else that lives.
 is_interpreted <- function(evidence, block) {
-  samples <- table_rows(evidence$samples[c("cause", "seconds")],
+  samples <- table_rows(.subset(evidence$samples, c("cause", "seconds")),
                         evidence$samples$block == block)
-  marks <- table_rows(evidence$marks[c("bytes", "size")],
+  marks <- table_rows(.subset(evidence$marks, c("bytes", "size")),
                       evidence$marks$block == block)
   seconds <- sum(samples$seconds)
   interpreter <- seconds_in(samples, "interpreter")

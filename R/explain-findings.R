@@ -65,10 +65,9 @@ chosen_remedies <- function(evidence) {
 remedy_for <- function(x) {
   # The user's own month() is not lubridate's.
   known <- setdiff(x$fn, names(x$evidence$syntax$definitions))
-  for (id in names(remedies)) {
+  for (id in unique(remedy_index$id[remedy_index$call %in% c(known, "")])) {
     remedy <- remedies[[id]]
-    if ((is.null(remedy$calls) || any(known %in% remedy$calls)) &&
-          isTRUE(eval(remedy$when, x))) {
+    if (isTRUE(eval(remedy$when, x))) {
       seconds <- seconds_in(x$samples, remedy$at_stake %||% x$samples$cause)
       return(list(id = id, x = x, seconds = seconds, key = finding_key(id, x),
                   advice = filled(remedy$advice, x),

@@ -81,7 +81,7 @@ is_passed_fixed <- function(formal, scope, evidence, calls) {
 # For each `name`: its largest `size`, its `type` and `class`, whether it is
 # `steady` from call to call, and the `trend` of its size.
 variable_table <- function(looks, calls) {
-  group <- group_rows(looks["name"])
+  group <- group_rows(list(looks$name))
   n <- max(0L, group)
   size <- first_known(ifelse(looks$type == list_type, looks$rows, NA),
                       looks$length, 0)
@@ -160,7 +160,7 @@ invariant_call <- function(evidence, calls, repeater) {
   path <- call_path(evidence, call)
   # These cost next to nothing, or make a vector that is to be filled in.
   slight <- words("numeric integer character matrix rep list c $ [[ ::")
-  if (is.null(path) || times_seen(evidence, call) < 4 ||
+  if (is.null(path) || times_seen(renewals(evidence, call)) < 4 ||
         head_of(whole_call(path)) %in% c(frameworks, slight)) {
     return(NULL)
   }

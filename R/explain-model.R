@@ -93,6 +93,9 @@ gather_evidence <- function(sampled) {
     samples = charge_growth(charge_collections(samples, marks), marks),
     marks = marks, others = others,
     metrics = function(rows) {
+      if (length(ways) == 0L) {
+        return(structure(double(), names = character()))
+      }
       sums <- colSums(advances[rows, , drop = FALSE], na.rm = TRUE)
       metric_values(ways, list(counts = list(event = colnames(advances),
                                              count = sums)))
@@ -150,17 +153,22 @@ size_trend <- function(sizes, time) {
 charge_growth <- function(samples, marks) {
   changing <- table_rows(marks, marks$trend != 0L)
   keys <- c("place", "leaf")
-  samples$trend <- changing$trend[match_rows(samples[keys], changing[keys])]
+  samples <- unclass(samples)
+  samples$trend <- changing$trend[match_rows(.subset(samples, keys),
+                                             .subset(changing, keys))]
   enlarging <- samples$trend %in% 1L & samples$cause == "builtin" &
     samples$leaf %in% c("c", "append", "rbind", "cbind")
   samples$cause[enlarging] <- "copy"
-  samples
+  as_table(samples)
 }
 
 # A collection is set off by whatever allocates next once the heap is full. If
 # vectors have filled it, it is charged to the call that made most of them.
 charge_collections <- function(samples, marks, heapful = 1.6e7) {
   gc <- which(samples$gc & samples$leaf != "gc")
+  if (length(gc) == 0L) {
+    return(samples)
+  }
   collection <- cumsum(samples$gc & !previous(samples$gc))[gc]
   ends <- samples$time[gc][!duplicated(collection, fromLast = TRUE)]
   fed <- findInterval(marks$time, ends) + 1L
@@ -188,11 +196,14 @@ with_charged_stacks <- function(sampled, samples) {
   sampled$profile$samples$cause[own] <- samples$cause
   sampled$samples <- sampled$profile$samples
   moved <- which(samples$chain != samples$stack)
-  if (length(moved) == 0L) {
-    return(sampled)
-  }
+  if (length(moved) == 0L) sampled else
+    with_fed_stacks(sampled, own[moved], samples$chain[moved])
+}
+
+# The samples at `rows` become collections below the stacks of their `chains`.
+with_fed_stacks <- function(sampled, rows, chains) {
   frames <- sampled$frames
-  feeders <- unique(samples$chain[moved])
+  feeders <- unique(chains)
   fed <- rows_of_stacks(frames$stack, feeders)$row
   fed <- fed[frames$kind[fed] == "r"]
   added <- table_rows(frames, c(fed, rep(match("<GC>", frames$name),
@@ -201,8 +212,7 @@ with_charged_stacks <- function(sampled, samples) {
   added$stack <- last + c(match(frames$stack[fed], feeders), seq_along(feeders))
   sampled$frames <- bind_tables(list(frames,
                                      table_rows(added, order(added$stack))))
-  sampled$samples$stack[own[moved]] <-
-    last + match(samples$chain[moved], feeders)
+  sampled$samples$stack[rows] <- last + match(chains, feeders)
   parts <- c("samples", "frames")
   merged <- merge_equal_stacks(sampled[parts])
   sampled$profile[parts] <- list(merged$samples, public_frames(merged$frames))

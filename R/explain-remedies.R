@@ -755,3 +755,10 @@ method_remedies <- list( # nolint: cyclocomp_linter. It is a table.
 
 remedies <- c(outside_remedies, size_remedies, group_remedies, loop_remedies,
               method_remedies)
+
+# The `id` of each remedy with each `call` that it is for, or "" for any.
+remedy_index <- local({
+  calls <- lapply(remedies, function(remedy) remedy$calls %||% "")
+  list(id = rep(names(calls), lengths(calls)),
+       call = unlist(calls, use.names = FALSE))
+})

@@ -168,11 +168,21 @@ main_repeater <- function(repeaters) {
   if (!is.na(at)) repeaters[[at]]
 }
 
-# A lower bound of how often a call ran, from how often it was seen to be new.
-times_seen <- function(evidence, call) {
+# For each look at a call: was it seen to be new?
+renewals <- function(evidence, call) {
   looks <- operands_of(evidence, call, c("call", "variable"))
   if (!length(call_path(evidence, call)$loops)) {
     looks <- table_rows(looks, looks$role == "call")
   }
-  1 + length(unique(looks$record[looks$changed == 1]))
+  unique(looks$record) %in% looks$record[looks$changed == 1]
+}
+
+# A lower bound of how often a call ran.
+times_seen <- function(renewed) 1 + sum(renewed)
+
+# Is it over before the next look? Only the first looks are close together: see
+# src/rstack/operands.c.
+is_brief <- function(renewed) {
+  first <- renewed[seq_len(min(length(renewed), 48L))]
+  times_seen(first) > length(first) / 2
 }

@@ -84,7 +84,7 @@ summary.papi_explanation <- function(object, by = "line", ..., package = NULL) {
     call = if (is.null(package)) call_costs(object) else
       inner_costs(object, package),
     cause = {
-      seconds <- cause_seconds(costs, rep(1L, nrow(costs)), 1L)[1L, ]
+      seconds <- cause_seconds(costs, 1L, 1L)[1L, ]
       new_table(cause = explanation_causes, seconds = seconds,
                 share = share_of(seconds))
     },
@@ -217,9 +217,7 @@ peak_place <- function(x) {
 
 # The sentences at the top: time, memory, other workers and counters.
 headline_lines <- function(x) {
-  causes <- summary(x, "cause")
-  seconds <- causes$seconds
-  names(seconds) <- causes$cause
+  seconds <- cause_seconds(x$costs, 1L, 1L)[1L, ]
   metrics <- x$metrics[!is.na(x$metrics)]
   peaks <- x$profile$processes$peak_memory[x$profile$processes$role == "worker"]
   memory <- c(
@@ -241,7 +239,7 @@ headline_lines <- function(x) {
       paste("Other threads and processes:", format_seconds(x$others_seconds),
             "of CPU time in all.")
     },
-    worker_lines(x),
+    if (nrow(x$profile$processes) > 1L) worker_lines(x),
     if (length(metrics)) {
       paste0("Counters: ", toString(paste(
         format_number(metrics, 2L), metric_labels[names(metrics)]

@@ -177,7 +177,7 @@ explanation_settings <- function() {
               "no meaning. Call papi.explain() outside papi.simulate(), or ",
               "use papi.profile() inside it.")
   }
-  metrics <- if (is_available("PAPI_TOT_INS")) explanation_metrics
+  metrics <- if (has_pmu() && is_available("PAPI_TOT_INS")) explanation_metrics
   list("elapsed", causes = TRUE, plan = metric_plan(
     as.character(metrics), new_scope("main"), "bytes-allocated"
   ))

@@ -61,37 +61,31 @@ script_in <- function(arguments) {
 }
 
 # In bytes; Inf if there is none.
-address_limit <- function() {
-  limits <- grep("^Max (address space|data size)",
-                 read_lines("/proc/self/limits"),
-                 value = TRUE)
-  min(Inf, suppressWarnings(as.double(sub("^[A-Za-z ]+?  +(\\w+).*", "\\1",
-                                          limits))),
-      na.rm = TRUE)
-}
+address_limit <- function() .Call(C_machine_address_limit)
 
 # The folders of a process's control group for a `controller`, and of those
 # above.
-cgroup_folders <- function(pid, controller, root = "/sys/fs/cgroup") {
-  lines <- grep(paste0("^0::|:([^:]*,)?", controller, "[,:]"),
-                read_lines(proc_path(pid, "cgroup")), value = TRUE)
+cgroup_folders <- function(pid, controller, root = "/sys/fs/cgroup",
+                           groups = read_lines(proc_path(pid, "cgroup"))) {
+  lines <- grep(paste0("^0::|:([^:]*,)?", controller, "[,:]"), groups,
+                perl = TRUE, value = TRUE)
   unlist(lapply(lines, function(line) {
-    parts <- strsplit(sub("^[^:]*:[^:]*:", "", line), "/", fixed = TRUE)[[1L]]
+    path <- paste0(sub("^[^:]*:[^:]*:(.*?)/?$", "\\1", line, perl = TRUE), "/")
     paste0(root, if (!startsWith(line, "0::")) paste0("/", controller),
-           Reduce(file.path, parts, accumulate = TRUE))
+           substring(path, 1L, gregexpr("/", path, fixed = TRUE)[[1L]]))
   }))
 }
 
 # By its affinity, and the quotas of its control groups.
 allowed_cpus <- function(pid = "self", folders = cgroup_folders(pid, "cpu")) {
-  ranges <- strsplit(strsplit(proc_status(pid, "Cpus_allowed_list"), ",")[[1L]],
-                     "-")
-  listed <-
-    sum(vapply(ranges, function(ends) diff(range(as.double(ends))) + 1, 0))
+  ranges <- strsplit(proc_status(pid, "Cpus_allowed_list"), ",", TRUE)[[1L]]
+  listed <- sum(vapply(strsplit(ranges, "-", TRUE), function(ends) {
+    as.double(ends[length(ends)]) - as.double(ends[1L]) + 1
+  }, 0))
   quotas <- vapply(folders, function(folder) {
     files <- file.path(folder,
                        c("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"))
-    words <- unlist(strsplit(unlist(lapply(files, read_lines)), " "))
+    words <- unlist(strsplit(unlist(lapply(files, read_lines)), " ", TRUE))
     numbers <- suppressWarnings(as.double(words))
     numbers[1L] / numbers[2L]
   }, 0)

@@ -2,27 +2,33 @@
 # speaks of, and the `text` that its wording makes of them. Notes are passed
 # around as a list of such records, or NULL, so that c() joins them.
 
-note_wordings <- c(counting_notes, comparing_notes, profile_notes, script_notes,
-                   simulation_notes, roofline_notes, memory_notes)
+# The name of the table that has each code's wording. Loading them all would
+# slow every script.
+note_tables <- local({
+  tables <- c("counting_notes", "comparing_notes", "profile_notes",
+              "script_notes", "simulation_notes", "roofline_notes",
+              "memory_notes")
+  codes <- lapply(mget(tables, topenv()), names)
+  structure(rep(tables, lengths(codes)), names = unlist(codes, FALSE, FALSE))
+})
 
 # One note. `...` are the arguments of the code's wording, by name.
 note <- function(code, ...) {
-  text <- note_wordings[[code]](...)
+  text <- topenv()[[note_tables[[code]]]][[code]](...)
   list(list(code = code, text = text, values = list(...)))
 }
 
 # A note for each element of the vectors in `...`.
 notes_for <- function(code, ...) {
-  join_notes(Map(note, code[length(..1) > 0L], ...))
+  if (length(..1)) join_notes(Map(note, code, ...))
 }
 
 join_notes <- function(lists) unlist(unname(lists), recursive = FALSE)
 
 # For texts that came without a code.
 text_notes <- function(texts, codes = "other") {
-  unname(Map(function(text, code) {
-    list(code = code, text = text, values = list())
-  }, texts, rep_len(codes, length(texts))))
+  .mapply(list, list(code = rep_len(codes, length(texts)), text = texts),
+          list(values = list()))
 }
 
 note_codes <- function(notes) vapply(notes, `[[`, "", "code")

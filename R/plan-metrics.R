@@ -211,7 +211,9 @@ metric_events <- function(metrics) {
   events <- as.character(unique(unlist(lapply(metrics, function(metric) {
     lapply(alternatives(metric), `[[`, "events")
   }))))
-  own <- if (!in_simulation()) own_events()$event
+  own <- if (any(events %in% vendor_natives) && !in_simulation()) {
+    own_events()$event
+  }
   setdiff(events, setdiff(vendor_natives, own))
 }
 
@@ -257,7 +259,7 @@ metric_plan <- function(metrics, scope, first = character(), together = TRUE,
   }
   absent <- metrics[vapply(chosen$ways, is.null, NA)]
   gaps <- bind_tables(c(
-    list(cbind(rows(character()), metric = character())),
+    list(bind_columns(rows(character()), list(metric = character()))),
     lapply(absent, metric_gap, resolved)
   ))
   new_plan(rows(events), scope, ways = chosen$ways, gaps = gaps)

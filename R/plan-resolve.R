@@ -152,9 +152,11 @@ explain_failure <- function(event, failure, causes, scope, sources) {
   blame_machine(event, failure, causes)
 }
 
+# Far quicker to ask of the kernel than of PAPI, which has to start first.
+has_pmu <- function() .Call(C_machine_event_errno, "PAPI_TOT_INS") == "OK"
+
 blame_machine <- function(event, failure, causes) {
-  has_pmu <- .Call(C_machine_event_errno, "PAPI_TOT_INS") == "OK"
-  lack <- if (has_pmu) cpu_lack(event)
+  lack <- if (has_pmu()) cpu_lack(event)
   if (!is.null(lack)) {
     return(because(lack))
   }

@@ -7,21 +7,31 @@ take_recording <- function(session) {
     stop_papi("unavailable", "There was no memory left for the profile.")
   }
   fetched <- vapply(session$fetched, function(one) !is.null(one$process), NA)
-  lags <- unlist(Map(function(records, lag) {
-    ids <- split_records(records, "process")$fields$id
-    structure(rep(lag, length(ids)), names = sprintf("%.0f", ids))
-  }, session$fetched[fetched], session$lags[which(fetched)]))
-  records <- join_records(c(list(recording$records), session$fetched[fetched]))
-  recording <- c(with_objects(read_records(records, lags), recording$held),
-                 recording[-(1:2)])
-  if (any(fetched)) {
-    recording <- recording_between(recording, 0, recording$elapsed / 1e9 + 0.02)
+  recording <- if (any(fetched)) {
+    with_fetched(recording, session$fetched[fetched], session$lags[fetched])
+  } else {
+    read_recording(recording, recording$records)
   }
   if (session$stepped) {
     # Sums by native line are exact, but each stack's part of them is not.
     recording[c("overflow", "period")] <- list(FALSE, NA_real_)
   }
   recording
+}
+
+read_recording <- function(recording, records, lags = NULL) {
+  c(with_objects(read_records(records, lags), recording$held), recording[-1:-2])
+}
+
+# The workers of a cluster have recorded by themselves, each with a `lag`.
+with_fetched <- function(recording, fetched, lags) {
+  lags <- unlist(Map(function(records, lag) {
+    ids <- split_records(records, "process")$fields$id
+    structure(rep(lag, length(ids)), names = sprintf("%.0f", ids))
+  }, fetched, lags))
+  records <- join_records(c(list(recording$records), fetched))
+  recording_between(read_recording(recording, records, lags), 0,
+                    recording$elapsed / 1e9 + 0.02)
 }
 
 # Gives the `profile` and the call of its `last` sample, and for an explanation
@@ -81,8 +91,10 @@ profile_from_recording <- function(recording, session, run, complete) {
   threads <- which(tabulate(c(1L, samples$thread)) > 0L)
   method <- if (recording$overflow) "overflow" else "timer"
   parts <- list(
-    samples = samples[c("stack", "count", "thread", "time", "looks", "process",
-                        if (session$causes) c("cause", "spent"))],
+    samples = only_columns(samples, c(
+      "stack", "count", "thread", "time", "looks", "process",
+      if (session$causes) c("cause", "spent")
+    )),
     frames = table_rows(merged$frames,
                         merged$frames$stack <= max(0L, samples$stack)),
     calls = shown$calls, text = shown$text, processes = processes,
@@ -102,7 +114,8 @@ profile_from_recording <- function(recording, session, run, complete) {
   operands <- recording$operands
   site <- c("unit", "node")
   sites <- shown$sites
-  operands$call <- sites$call[match_rows(operands[site], sites[site])]
+  operands$call <-
+    sites$call[match_rows(.subset(operands, site), .subset(sites, site))]
   list(profile = profile, last = last, frames = merged$frames,
        allocations = marks, advances = sample_advances(recording, samples, run),
        resident = replace(samples$resident, samples$process != 1L, NA),
@@ -136,7 +149,7 @@ last_call <- function(joined, calls, part) {
   frames <- table_rows(joined$frames,
                        which(joined$frames$stack == joined$samples$stack[at]))
   call <- utils::tail(c(NA, frames$call[is_users_frame(frames)]), 1L)
-  c(table_rows(calls[c("file", "line", "text")], as.integer(call)),
+  c(table_rows(.subset(calls, c("file", "line", "text")), as.integer(call)),
     list(time = joined$samples$time[at], is_exact = part[at] %in% 3L))
 }
 
@@ -194,12 +207,14 @@ with_r_stacks <- function(samples, causes) {
   samples$in_native <-
     c("", causes)[samples$native + 1L] %in% c("compiled", "blas")
   others <- which(samples$thread != 1L & samples$stack == 0L)
-  time <- end_to_end(samples)
   own <- which(samples$thread == 1L & samples$kind != "allocation" &
                  samples$stack > 0L)
-  if (length(others) == 0L || length(own) == 0L) {
-    return(samples)
-  }
+  if (length(others) && length(own)) with_near_stacks(samples, others, own) else
+    samples
+}
+
+with_near_stacks <- function(samples, others, own) {
+  time <- end_to_end(samples)
   own <- own[order(time[own])]
   asleep <- samples$kind[own] == "asleep"
   near <- own[nearest_own_sample(time[others], new_table(

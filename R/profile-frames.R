@@ -68,7 +68,7 @@ frame_kinds <- function(frames, units, natives) {
 
 # Gives the distinct `frames` the columns of a profile, with their `calls`.
 place_frames <- function(frames, looks, code, origin) {
-  site <- group_rows(frames[c("unit", "node")])
+  site <- group_rows(list(frames$unit, frames$node))
   sites <- table_rows(frames, !duplicated(site))
   sites$looks <- sum_by(looks, site, nrow(sites))
   is_users <- !is.na(sites$unit) & sites$runs == "user"
@@ -107,7 +107,8 @@ place_frames <- function(frames, looks, code, origin) {
   placed$text <- table_rows(placed$text, !duplicated(group_rows(placed$text)))
   frames$kind[in_r] <- "r"
   columns <- c("name", "file", "line", "kind", "object", "call", "package")
-  placed$frames <- frames[c(columns, intersect("named", names(frames)))]
+  placed$frames <-
+    only_columns(frames, c(columns, intersect("named", names(frames))))
   placed
 }
 
@@ -119,9 +120,16 @@ describe_run <- function(origin) {
   }
   new_table(
     code = if (nzchar(code)) shorten(code) else NA_character_,
-    date = origin$date %||% format(Sys.time(), "%F %R UTC", tz = "UTC"),
-    machine = origin$machine %||% remember("about", toString(setdiff(c(
-      Sys.info()[["nodename"]], cpu_name(), paste("R", getRversion())
-    ), NA)))
+    date = origin$date %||% run_date(),
+    machine = origin$machine %||% machine_text()
   )
+}
+
+run_date <- function() format(Sys.time(), "%F %R UTC", tz = "UTC")
+
+machine_text <- function() {
+  remember("about", paste(collapse = ", ", setdiff(c(
+    Sys.info()[["nodename"]], cpu_name(),
+    paste0("R ", R.version$major, ".", R.version$minor)
+  ), NA)))
 }

@@ -3,12 +3,14 @@
 
 # Can R's stack be read? The reader looks for R's hidden variables, and must
 # then give a known stack: compiled code that runs an argument which is not.
-stack_is_readable <- function() remember("readable", test_reader())
+stack_is_readable <- function(from_outside = FALSE) {
+  remember("readable", test_reader()) &&
+    .Call(C_reader_search_collector, quote(gc(FALSE, full = FALSE)),
+          from_outside)
+}
 
 reader_probes <- lapply(list(
-  search = function(uncompiled, collecting) {
-    .Call(C_reader_search, uncompiled, collecting)
-  },
+  search = function(uncompiled) .Call(C_reader_search, uncompiled),
   forcing = function(lazy) -lazy,
   reading = function() list(0, .Call(C_reader_stack))
 ), compiler::cmpfun)
@@ -16,7 +18,7 @@ reader_probes <- lapply(list(
 test_reader <- function() {
   probes <- list2env(reader_probes, parent = topenv())
   found <- eval(envir = probes, quote(identity(search(
-    as.call(list(.Call, C_reader_search_on)), quote(gc(FALSE, full = FALSE))
+    as.call(list(.Call, C_reader_search_on))
   ))))
   if (!found) {
     return(FALSE)
@@ -26,15 +28,18 @@ test_reader <- function() {
   probes$records <- NULL
   probes$unknown()
   frames <- recorded_stack(probes$records[[2L]])
-  identical(paste(utils::tail(frames$name, 3L), utils::tail(frames$call, 3L)),
-            c("probes$unknown forcing", "forcing reading", "reading .Call"))
+  identical(rev(paste(frames$name, frames$call))[1:3],
+            c("reading .Call", "forcing reading", "probes$unknown forcing"))
 }
 
-# The frames of the records from C_reader_stack.
+# The `name` and `call` of each frame in the records from C_reader_stack.
 recorded_stack <- function(records) {
   if (!is.null(records)) {
-    read <- read_records(records)
-    table_rows(read$frames, read$stacks$frame)
+    frames <- split_records(records, "frame")$fields
+    at <- match(split_records(records, "stack")$items$frame, frames$id)
+    lapply(.subset(frames, c("name", "call")), function(ids) {
+      records$text$strings[match(ids[at], records$text$numbers)]
+    })
   }
 }
 
@@ -100,7 +105,7 @@ probes <- lapply(
 r_landmarks <- function() remember("landmarks", find_landmarks())
 
 find_landmarks <- function() {
-  x <- rep(1, 5e3)
+  x <- rep(1, 2600)
   calls <- lapply(probes, function(probe) as.call(list(probe, x)))
   calls$as_written <- call("eval", call("quote", body(probe_evaluation)),
                            new.env(parent = topenv()))

@@ -67,7 +67,7 @@ sampler_settings <- function(event, period) {
       list(0, 1, 2^18, 2^25)
   } else if (event == "elapsed") {
     settings[c("interval_ns", "most_cost", "most_samples")] <-
-      list(4e6, 0.006, 2^13)
+      list(4e6, 0.004, 2^13)
   }
   if (event_trait(event, "frequency") == "bytes") {
     settings[c("triggered", "bytes")] <- list(FALSE, first)
@@ -151,7 +151,8 @@ new_profile_session <- function(event = NULL, period = NULL, native = FALSE,
   }
   if (!is.null(cluster)) cluster <- check_cluster(cluster, "cluster")
   require_free_sampler()
-  readable <- stack_is_readable()
+  earlier <- if (scope$all_threads && !in_simulation()) earlier_workers()
+  readable <- stack_is_readable(from_outside = length(earlier) > 0L)
   event <- event %||% if (readable) default_profile_event() else
     "perf::TASK-CLOCK"
   stepped <- is_stepped(event, native)
@@ -169,14 +170,14 @@ new_profile_session <- function(event = NULL, period = NULL, native = FALSE,
   if (stepped) settings$triggered <- FALSE
   if (in_simulation()) settings$all_threads <- FALSE
   if (causes && "bytes-allocated" %in% plan$event) {
-    settings[c("bytes", "bytes_settled_gap_ns")] <- list(32768, 1.6e7)
+    settings[c("bytes", "bytes_settled_gap_ns")] <- list(32768, 3.2e7)
   }
   list2env(parent = emptyenv(), list(
     event = event, asked = period, native = native, causes = causes,
     all_threads = scope$all_threads, settings = settings, pid = Sys.getpid(),
     build = variant$build, stepped = stepped,
     rprof = if (!readable) tempfile("Rprof", tempdir(TRUE)),
-    cluster = cluster, earlier = if (settings$all_threads) earlier_workers(),
+    cluster = cluster, earlier = earlier,
     usage = if (causes) begin_usage(), folder = getwd(), set = open_plan(plan)
   ))
 }

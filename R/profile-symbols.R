@@ -16,18 +16,19 @@ require_native_stacks <- function() {
   }
 }
 
-# For addresses in an object file, which need not be loaded: the `name`, `file`
-# and `line` of the function `at` each, and then of those inlined there. What is
-# not known is NA. Needs libdw. Without `lines` it is much quicker.
+# For ascending addresses in an object file, which need not be loaded: the
+# `name`, `file` and `line` of the function `at` each, and then of those inlined
+# there. What is not known is NA. Needs libdw. Without `lines` it is much
+# quicker.
 name_addresses <- function(path, offsets, lines = TRUE) {
-  distinct <- sort(unique(as.double(offsets)))
-  places <- checked(.Call(C_symbols_name, path, distinct, lines))
-  rows <- rows_of_stacks(places$at, match(offsets, distinct))
+  checked(.Call(C_symbols_name, path, as.double(offsets), lines))
+}
+
+plain_places <- function(places) {
   names <- unique(places$name)
   plain <- plain_function_name(printable_utf8(names))
-  new_table(at = rows$at, name = plain[match(places$name, names)][rows$row],
-            file = tidy_paths(places$file)[rows$row],
-            line = places$line[rows$row])
+  new_table(at = places$at, name = plain[match(places$name, names)],
+            file = tidy_paths(places$file), line = places$line)
 }
 
 tidy_paths <- function(paths) {
@@ -52,7 +53,7 @@ with_objects <- function(recording, held) {
   objects$file <- ifelse(rep_len(descriptor >= 0L, n) %in% TRUE,
                          paste0("/proc/self/fd/", descriptor), objects$path)
   natives$exported <- rep_len(NA_character_, length(natives$stack))
-  exports <- matrix(FALSE, n, 2L + length(blas_marks))
+  is_blas <- objects$plain <- logical(n)
   for (at in seq_len(n)) {
     rows <- which(natives$object == at)
     starts <- unique(natives$start[rows])
@@ -63,13 +64,12 @@ with_objects <- function(recording, held) {
       objects$file[at] <- NA
     } else {
       natives$exported[rows] <- found$names[match(natives$start[rows], starts)]
-      exports[at, ] <- found$has
+      is_blas[at] <- any(found$has)
+      objects$plain[at] <- found$has[1L] && !any(found$has[-(1:2)])
     }
   }
   objects$path <- printable_utf8(objects$path)
-  objects$owner <- replace(object_owners(objects$path), rowSums(exports) > 0,
-                           "blas")
-  objects$plain <- exports[, 1L] & rowSums(exports[, -(1:2), drop = FALSE]) == 0
+  objects$owner <- replace(object_owners(objects$path), is_blas, "blas")
   natives$owner <- frame_owners(natives, objects$owner)
   # The lines of the system's libraries take long to read and tell little.
   in_system <- natives$owner == "system"
@@ -80,24 +80,25 @@ with_objects <- function(recording, held) {
 
 # The table `places` of name_natives().
 native_places <- function(natives, objects) {
-  distinct <- !duplicated(group_rows(natives[c("object", "address")]))
-  natives <- table_rows(natives, distinct & natives$owner != "gap")
-  by_object <- split(seq_along(natives$object), natives$object)
-  places <- lapply(by_object, function(rows) {
-    one <- table_rows(natives, rows)
-    file <- objects$file[one$object[1L]]
-    found <- if (!is.na(file) && can_name_addresses()) {
-      name_addresses(file, one$address,
-                     !one$owner[1L] %in% c("r", "system"))
+  natives <- unclass(natives)
+  rows <- which(!duplicated(group_rows(natives[c("object", "address")])) &
+                  natives$owner != "gap")
+  rows <- rows[order(natives$address[rows])]
+  found <- lapply(unique(natives$object[rows]), function(object) {
+    rows <- rows[natives$object[rows] == object]
+    file <- objects$file[object]
+    places <- if (!is.na(file) && can_name_addresses()) {
+      name_addresses(file, natives$address[rows],
+                     !natives$owner[rows[1L]] %in% c("r", "system"))
     } else {
-      new_table(at = seq_along(rows), name = plain_function_name(one$exported),
+      new_table(at = seq_along(rows), name = natives$exported[rows],
                 file = NA_character_, line = NA_integer_)
     }
-    c(found, list(object = one$object[found$at],
-                  address = one$address[found$at]))
+    replace(places, "at", list(rows[places$at]))
   })
-  bind_tables(c(list(new_table(
-    object = integer(), address = integer(), name = character(),
-    file = character(), line = integer()
-  )), places))
+  places <- plain_places(bind_tables(c(list(no_places), found)))
+  bind_columns(places, lapply(natives[c("object", "address")], `[`, places$at))
 }
+
+no_places <- data.frame(at = integer(), name = character(), file = character(),
+                        line = integer())

@@ -2,9 +2,9 @@
 # starts meanwhile joins through inst/rpapi/follow.R, one that was there before
 # is read from outside, and those of a cluster can be asked.
 
-own_program <- function(name) {
-  file.path(dirname(getLoadedDLLs()[["pbdPAPI"]][["path"]]), name)
-}
+own_library <- function() .subset2(C_profile_start$dll, "path")
+
+own_program <- function(name) file.path(dirname(own_library()), name)
 
 follow_variables <- c("R_TESTS", "PBDPAPI_FOLLOW", "PBDPAPI_FOLLOW_HOOK")
 
@@ -13,14 +13,14 @@ follow_variables <- c("R_TESTS", "PBDPAPI_FOLLOW", "PBDPAPI_FOLLOW_HOOK")
 follow_workers <- function(session, job) {
   path <- sprintf("/proc/%d/fd/%d", Sys.getpid(), as.integer(job[1L]))
   token <- sprintf("%.0f", job[2L])
-  hook <- system.file("rpapi", "follow.R", package = "pbdPAPI")
-  if (!is.finite(address_limit()) && nzchar(hook)) {
+  # system.file() would take far longer.
+  hook <- file.path(.getNamespaceInfo(topenv(), "path"), "rpapi", "follow.R")
+  if (!is.finite(address_limit()) && file.exists(hook)) {
     session$variables <- Sys.getenv(follow_variables, NA)
     Sys.setenv(
       R_TESTS = hook, PBDPAPI_FOLLOW_HOOK = paste0("R_TESTS=", hook),
       PBDPAPI_FOLLOW = paste(sep = "\n", path, token, R.version.string,
-                             R.home(),
-                             getLoadedDLLs()[["pbdPAPI"]][["path"]])
+                             R.home(), own_library())
     )
   }
   earlier <- setdiff(session$earlier, session$asked_pids)

@@ -147,10 +147,16 @@ profile_begin <- function(..., path = NULL) {
 # Equal statements of a script are told apart by their numbers.
 profile_statement <- function(number) .Call(C_profile_statement, number)
 
+# Ends the counting, so that what leads up to profile_end() is not counted.
+profile_halt <- function() {
+  session <- profiling$session
+  session$reading <- session$reading %||% .Call(C_set_stop, session$set)
+}
+
 # `script` is for place_sites(). It is evaluated once sampling has ended.
 profile_end <- function(script = NULL, source = "costly") {
   session <- profiling$session
-  value <- .Call(C_set_stop, session$set)
+  value <- profile_halt()
   if (is_failure(value)) {
     stop_papi("state", "No profile was begun in this process.")
   }

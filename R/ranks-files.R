@@ -1,7 +1,7 @@
 # One file for each rank of a job: which rank this is, and the files' names.
 
 # The innermost launcher comes first: mpirun often runs inside a Slurm job.
-launchers <- list(
+launchers <- rbind(
   c(rank = "OMPI_COMM_WORLD_RANK", ranks = "OMPI_COMM_WORLD_SIZE"),
   c(rank = "MV2_COMM_WORLD_RANK", ranks = "MV2_COMM_WORLD_SIZE"),
   c(rank = "PMI_RANK", ranks = "PMI_SIZE"),
@@ -16,17 +16,15 @@ max_ranks <- 1e6
 
 # This process's `host`, `rank`, number of `ranks` and `job`, as far as known.
 job_place <- function() {
-  number <- function(variable) {
-    text <- trimws(Sys.getenv(variable))
-    if (grepl("^[0-9]{1,9}$", text)) as.integer(text) else NA_integer_
-  }
-  known <- Find(function(one) !is.na(number(one[["rank"]])), launchers,
-                nomatch = launchers[[1L]])
+  texts <- Sys.getenv(launchers, names = FALSE)
+  numbers <- as.integer(replace(texts, !grepl("^\\s*[0-9]{1,9}\\s*$", texts,
+                                              perl = TRUE), NA))
+  dim(numbers) <- dim(launchers)
+  known <- numbers[which.max(!is.na(numbers[, 1L])), ]
   # Not Slurm's step: one job may start its ranks with several calls of srun.
   job <- Sys.getenv(c("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID", "FLUX_JOB_ID"))
   if (!any(nzchar(job))) job <- Sys.getenv(c("PMIX_NAMESPACE", "PALS_APID"))
-  list(host = Sys.info()[["nodename"]], rank = number(known[["rank"]]),
-       ranks = number(known[["ranks"]]),
+  list(host = Sys.info()[["nodename"]], rank = known[1L], ranks = known[2L],
        job = paste(job[nzchar(job)], collapse = "."))
 }
 

@@ -6,6 +6,7 @@ end_watch <- function(watch) {
   }
   # Before anything else is loaded or allocated.
   last <- .Call(C_set_read, watch$set)
+  if (watch$profiled) profile_halt()
   lift_limits()
   delivered <- tryCatch({
     run <- result_of_watch(watch, last)
@@ -24,7 +25,7 @@ lift_limits <- function() {
   mem.maxVSize(Inf)
   setTimeLimit()
   setSessionTimeLimit()
-  options(plain_options)
+  options(c(plain_options, no_jit))
   options(expressions = 5000L, warning.expression = NULL)
 }
 
@@ -38,7 +39,6 @@ make_room <- function() {
     for (home in Filter(Negate(environmentIsLocked), homes)) {
       rm(list = names(home), envir = home)
     }
-    options(no_jit)
     gc(FALSE)
   }
   for (open in seq_len(sink.number())) sink()

@@ -32,7 +32,7 @@ begin_recording <- function(watch) {
     mget(c("command", "script", "path", "document", "source_kept", "native"),
          watch),
     list(format = recording_format, folder = getwd(),
-         about = unlist(describe_run(list())[c("date", "machine")]),
+         about = c(run_date(), machine_text()),
          digest = text_digest(watch$lines), cpus = allowed_cpus(),
          args = kept_arguments(commandArgs(TRUE), watch),
          output = watch$target$file,

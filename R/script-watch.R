@@ -81,7 +81,10 @@ finish_startup <- function(profile) {
   if (!exists(".First", globalenv(), mode = "function", inherits = FALSE)) {
     baseenv()$.First.sys()
   }
-  if (Sys.getenv("R_ENABLE_JIT") != "0") loadNamespace("compiler")
+  if (Sys.getenv("R_ENABLE_JIT") != "0") {
+    asNamespace("compiler")$checkCompilerOptions
+    compiler::getCompilerOption("optimize")
+  }
 }
 
 prepare_watch <- function(settings) {
@@ -207,13 +210,13 @@ begin_watch <- function(watch) {
   script_clocks(watch)
   begin_recording(watch)
   # Loading these later would be counted, and so would collecting the garbage
-  # of all this set-up.
+  # of all this set-up, which is too little for samples to tell.
   list(statement_ended, has_workers, profile_statement, end_watch, usage_since,
        result_of_watch, lift_limits, hear_failure, stop_sampling,
-       discard_recording)
+       discard_recording, profile_halt)
   record_step(list(sampling_began = 0), list(reading = 0))
   .Call(C_script_reserve)
-  gc(FALSE, full = FALSE)
+  if (!watch$profiled) gc(FALSE, full = FALSE)
   watch$usage <- begin_usage()
   if (watch$explained) {
     do.call(profile_begin,
@@ -244,6 +247,8 @@ begin_watch <- function(watch) {
 }
 
 cpu_clock_plan <- function() {
-  event <- new_table(event = "perf::TASK-CLOCK", source = "os", reason = NA)
-  new_plan(event, new_scope("all"))
+  remember("CPU clock", new_plan(
+    new_table(event = "perf::TASK-CLOCK", source = "os", reason = NA),
+    new_scope("all")
+  ))
 }

@@ -12,11 +12,12 @@ parse_or_null <- function(lines) {
            error = function(error) NULL)
 }
 
-# With the `parsed` code. NULL if it has none.
+# With the `parsed` code and the `keys` of its calls. NULL if it has none.
 new_source <- function(file, lines, code = lines, ...) {
   parsed <- parse_or_null(code)
   if (length(parsed)) {
-    list(file = file, lines = lines, code = code, parsed = parsed, ...)
+    list(file = file, lines = lines, code = code, parsed = parsed,
+         keys = calls_in(parsed)$key, ...)
   }
 }
 
@@ -27,7 +28,7 @@ printed_source <- function(file, code, hidden = FALSE) {
     lines <- deparse(code, 70L, control = c("keepInteger", "keepNA", digits))
     source <- new_source(file, if (hidden) hide_strings(lines) else lines,
                          lines)
-    if (identical(calls_in(source$parsed %||% list())$key[1L],
+    if (identical(c(source$keys, NA_real_)[1L],
                   calls_in(list(code))$key[1L])) {
       return(source)
     }

@@ -132,11 +132,13 @@ sourced_files <- function(names, sources, tried, folders, envs) {
 # of them. `read` gives the lines of a file.
 text_table <- function(files, lines, source, read = source_lines) {
   known <- !is.na(files) & !is.na(lines)
+  if (!any(known)) {
+    return(no_text)
+  }
   wanted <- split(lines[known], factor(files[known], unique(files[known])))
   texts <- lapply(names(wanted), read)
   kept <- Map(function(text, lines) {
-    if (source == "all") seq_along(text) else
-      sort(unique(lines[lines <= length(text)]))
+    which(source == "all" | seq_along(text) %in% lines)
   }, texts, wanted)
   new_table(file = rep(as.character(names(wanted)), lengths(kept)),
             line = as.integer(unlist(kept)),

@@ -13,16 +13,21 @@
 # more than one place, as `mixed`. Their `syntax` has the `tree` of all calls in
 # the `parsed` sources, and their `rows` in it.
 place_sites <- function(sites, code, origin) {
+  found <- if (nrow(sites)) sites_in_sources(sites, code, origin)
+  found %||% list(calls = no_calls, each = rep(NA_integer_, nrow(sites)),
+                  text = no_text)
+}
+
+# NULL if no source has any of their code.
+sites_in_sources <- function(sites, code, origin) {
   units <- code$units
   nodes <- table_rows(code$nodes, code$nodes$unit %in% sites$unit)
   nodes <- with_roles(nodes, units)
   nodes$of_top <- nodes$unit %in% sites$unit[sites$kind == "top"]
   sources <- gather_sources(nodes, code, origin)
-  met <- source_calls(sources)
-  sources <- sources[unique(met$source[met$key %in% nodes$key])]
+  sources <- Filter(function(one) any(one$keys %in% nodes$key), sources)
   if (length(sources) == 0L) {
-    return(list(calls = no_calls, each = rep(NA_integer_, nrow(sites)),
-                text = no_text))
+    return(NULL)
   }
   calls <- located_calls(sources)
   anchors <- match_anchors(nodes, units, calls, sources, origin)
@@ -32,8 +37,8 @@ place_sites <- function(sites, code, origin) {
   anchor[which(anchor == 0L | node >= c(0L, anchors$end)[anchor + 1L])] <- NA
   row <- anchors$row[anchor] + node - anchors$node[anchor]
   row[is.na(calls$line[row])] <- NA
-  rows <- sort(unique(row))
-  looks <- rowsum(sites$looks[!is.na(row)], row[!is.na(row)])
+  rows <- which(tabulate(row, nrow(calls)) > 0L)
+  looks <- sum_by(sites$looks, row, nrow(calls))[rows]
   if (origin$source != "all") {
     calls <- structure(calls, shown = without_idle_values(
       calls, rows, rows[looks >= least_looks]
@@ -42,8 +47,8 @@ place_sites <- function(sites, code, origin) {
   placed <- describe_calls(calls, rows, sources, origin$source)
   placed$each <- match(row, rows)
   placed$syntax <- list(
-    tree = table_rows(calls[c("parent", "position", "size", "name", "line",
-                              "source", "piece")], TRUE),
+    tree = only_columns(calls, c("parent", "position", "size", "name", "line",
+                                 "source", "piece")),
     rows = rows, parsed = lapply(sources, `[[`, "parsed")
   )
   placed$calls$package <- units$package[sites$unit[match(rows, row)]]
@@ -56,7 +61,8 @@ least_looks <- 3
 
 # A function's last part is its body.
 with_roles <- function(nodes, units) {
-  row <- seq_len(nrow(nodes))
+  nodes <- unclass(nodes)
+  row <- seq_along(nodes$unit)
   root <- match(nodes$unit, nodes$unit)
   is_function <- units$kind[nodes$unit] == "function"
   ends <- row + nodes$size == root + nodes$size[root]
@@ -66,7 +72,7 @@ with_roles <- function(nodes, units) {
   nodes$is_whole[bodies[!duplicated(nodes$unit[bodies])]] <- TRUE
   nodes$is_most <- 2 * nodes$size > nodes$size[root]
   nodes$is_function <- is_function
-  nodes
+  as_table(nodes)
 }
 
 # The best come first.
@@ -77,7 +83,7 @@ gather_sources <- function(nodes, code, origin) {
   files <- Filter(length, c(list(script_source(origin$script)), kept[in_file]))
   texts <- kept[!in_file]
   measured <- measured_source(origin)
-  keys_with <- function(files) source_calls(c(files, texts))$key
+  keys_with <- function(files) unlist(lapply(c(files, texts), `[[`, "keys"))
   # The functions of which none of those `parts` has one of the `keys`.
   unmatched <- function(parts, keys) {
     found <- nodes$unit[parts & nodes$key %in% keys]
@@ -144,6 +150,9 @@ script_source <- function(script) {
 kept_sources <- function(units, kept, origin) {
   units <- table_rows(units, !is.na(units$file) & (units$lines > 0 |
                                                      units$line > 0))
+  if (nrow(units) == 0L) {
+    return(list())
+  }
   units <- table_rows(units, is.na(units$package) | is_path(units$file))
   units <- table_rows(units, !duplicated(group_rows(units[c("file", "directory",
                                                             "lines")])))
@@ -169,7 +178,10 @@ kept_sources <- function(units, kept, origin) {
 
 printed_functions <- function(units, tokens) {
   units <- table_rows(units, is.na(units$package) & units$key %in% tokens$id &
-                        !duplicated(group_rows(units[c("key", "name")])))
+                        !duplicated(group_rows(list(units$key, units$name))))
+  if (nrow(units) == 0L) {
+    return(list())
+  }
   rows <- split(seq_along(tokens$id), match(tokens$id, units$key))
   rows <- rows[as.character(match(units$key, units$key))]
   unname(Map(function(name, rows) {

@@ -123,7 +123,7 @@ path_ends <- function(path) {
 
 source_text <- function(x, file, line) {
   wanted <- list(as.character(file), line)
-  x$text$text[match_rows(wanted, x$text[c("file", "line")])]
+  x$text$text[match_rows(wanted, list(x$text$file, x$text$line))]
 }
 
 whole_percent <- function(share) {

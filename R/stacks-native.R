@@ -44,8 +44,9 @@ fold_evaluator <- function(natives, interpreting) {
 # goes, as the R function that called it says more.
 name_natives <- function(natives, places, paths) {
   keys <- c("object", "address")
-  first <- match_rows(natives[keys], places[keys])
-  counts <- tabulate(match_rows(places[keys], places[keys]))[first]
+  first <- match_rows(.subset(natives, keys), .subset(places, keys))
+  group <- group_rows(.subset(places, keys))
+  counts <- tabulate(group)[group[first]]
   counts[natives$owner == "gap"] <- 1L
   natives <- table_rows(natives, rep(seq_along(first), counts))
   at <- rep(first, counts) + sequence(counts) - 1L

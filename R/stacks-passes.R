@@ -58,15 +58,29 @@ bare_name <- function(names) sub("^.*(::|[$])", "", names, perl = TRUE)
 # are seen in proportion to their length; a long one has no place.
 # After the last such sample, as in a process that was killed, a wait lasted as
 # long as it was seen. The processes are laid end to end, as if they were one.
-share_waits <- function(samples, longest_unseen = 2e7) {
-  time <- end_to_end(samples)
-  in_order <- function(rows) which(rows)[order(time[rows])]
-  ledger <- in_order(samples$kind %in% c("running", "rest") &
-                       samples$thread == 1L)
-  asleep <- in_order(samples$kind == "asleep")
+share_waits <- function(samples) {
+  samples <- unclass(samples)
+  ledger <- which(samples$kind %in% c("running", "rest") & samples$thread == 1L)
   n <- max(0L, samples$process)
-  told <- time[ledger][last_rows(samples$process[ledger],
-                                 rep_len(TRUE, length(ledger)), n)]
+  left <- sum_by(samples$waiting[ledger], samples$process[ledger], n)
+  if ("asleep" %in% samples$kind) {
+    seen <- seen_waits(samples, ledger, n)
+    samples <- seen$samples
+    left <- left - seen$shared
+  }
+  samples$waiting[ledger] <- 0
+  rests <- which(samples$kind == "rest")
+  samples$waiting[rests] <- left[samples$process[rests]]
+  as_table(samples)
+}
+
+# The `samples` with their sleeps, and what each of `n` processes has `shared`.
+seen_waits <- function(samples, ledger, n, longest_unseen = 2e7) {
+  time <- end_to_end(samples)
+  in_order <- function(rows) rows[order(time[rows])]
+  ledger <- in_order(ledger)
+  asleep <- in_order(which(samples$kind == "asleep"))
+  told <- time[ledger][last_rows(samples$process[ledger], TRUE, n)]
   untold <- pmax(0, pmin(samples$size[asleep],
                          time[asleep] - told[samples$process[asleep]],
                          na.rm = TRUE))
@@ -96,12 +110,8 @@ share_waits <- function(samples, longest_unseen = 2e7) {
     c(waited[stretch] * overlap / cover[stretch], waited[unseen]),
     c(seen, nearest), length(asleep)
   ))
-  left <- sum_by(c(waited, -shared), samples$process[c(ledger, asleep)], n)
-  samples$waiting[ledger] <- 0
   samples$waiting[asleep] <- samples$waiting[asleep] + shared
-  rests <- which(samples$kind == "rest")
-  samples$waiting[rests] <- left[samples$process[rests]]
-  samples
+  list(samples = samples, shared = sum_by(shared, samples$process[asleep], n))
 }
 
 end_to_end <- function(samples) {

@@ -12,24 +12,20 @@ has_flag <- function(natives, flag) {
 # The `fields` of one type's records, and their `items`, each with the row of
 # its `record`. A record that repeats another is left out.
 split_records <- function(records, type, unique_by = "id") {
-  columns <- remember("record columns", lapply(
-    list(fields = "fields", items = "items"),
+  columns <- remember("record columns", .mapply(list, lapply(
+    c("fields", "items"),
     function(kind) strsplit(recorded_names(kind), " ", fixed = TRUE)
-  ))
+  ), NULL))
   at <- match(type, names(records))
-  names <- list(columns$fields[[at]], columns$items[[at]])
-  parts <- .Call(C_records_split, records[[at]]$sizes, records[[at]]$numbers,
-                 lengths(names))
-  fields <- `names<-`(parts[[1L]], names[[1L]])
-  items <- c(list(record = parts[[3L]]), `names<-`(parts[[2L]], names[[2L]]))
-  group <- if (length(unique_by)) group_rows(fields[unique_by])
+  parts <- .Call(C_records_split, records[[at]], columns[[at]])
+  group <- if (length(unique_by)) group_rows(.subset(parts$fields, unique_by))
   if (anyDuplicated(group)) {
     kept <- !duplicated(group)
-    fields <- table_rows(fields, kept)
-    items <- table_rows(items, kept[items$record])
-    items$record <- group[items$record]
+    parts$fields <- table_rows(parts$fields, kept)
+    parts$items <- table_rows(parts$items, kept[parts$items$record])
+    parts$items$record <- group[parts$items$record]
   }
-  list(fields = as_table(fields), items = as_table(items))
+  parts
 }
 
 # Gives, with rows and texts in place of ids:
@@ -54,8 +50,8 @@ read_records <- function(records, lags = NULL) {
   natives <- part("native", c("id", "first"))
   native_ids <- unique(natives$fields$id)
   parts <- table_rows(natives$fields, natives$items$record)
-  natives$items$stack <- match(parts$id, native_ids)
-  outward <- order(natives$items$stack, parts$first)
+  natives <- unclass(natives$items)
+  natives$stack <- match(parts$id, native_ids)
   samples <- part("sample", NULL)
   advances <- matrix(0, nrow(samples$fields),
                      max(0L, tabulate(samples$items$record)))
@@ -69,15 +65,19 @@ read_records <- function(records, lags = NULL) {
   samples$row <- seq_along(samples$kind)
   processes <- recorded_processes(part("process", NULL)$fields,
                                   part("usage", NULL)$fields, samples, name)
-  lag <- first_known(lags[sprintf("%.0f", processes$id)] %||% 0, 0)
-  processes$start <- pmax(processes$start - lag, 0)
-  processes$end <- processes$end - lag
   samples$process <- match(samples$process, processes$id)
-  samples$time <- samples$time - rep_len(lag, nrow(processes))[samples$process]
-  samples <- table_rows(samples, which(samples$time >= 0))
+  if (length(lags)) {
+    lag <- first_known(unname(lags[sprintf("%.0f", processes$id)]), 0)
+    processes$start <- pmax(processes$start - lag, 0)
+    processes$end <- processes$end - lag
+    samples$time <- samples$time - lag[samples$process]
+  }
+  in_order <- order(samples$time)
+  is_kept <- samples$time >= 0 & !is.na(samples$process)
   objects <- part("object")$fields
-  natives$items$object <- match(natives$items$object, objects$id)
+  natives$object <- match(natives$object, objects$id)
   facts <- part("fact", NULL)
+  named <- text(facts$fields$name)[facts$items$record]
   variables <- unclass(part("variable", NULL)$fields)
   texts <- c("name", "within", "package", "via")
   variables[texts] <- lapply(variables[texts], name)
@@ -94,9 +94,10 @@ read_records <- function(records, lags = NULL) {
     operands = recorded_operands(part("operands", NULL), units$fields$id, name),
     objects = new_table(id = objects$id, fingerprint = objects$fingerprint,
                         path = text(objects$path)),
-    facts = split(text(facts$items$text),
-                  text(facts$fields$name)[facts$items$record]),
-    samples = table_rows(samples, order(samples$time)), advances = advances,
+    facts = lapply(structure(unique(named), names = unique(named)),
+                   function(name) text(facts$items$text[named %in% name])),
+    samples = table_rows(samples, in_order[which(is_kept[in_order])]),
+    advances = advances,
     stacks = new_table(stack = stacks$items$record,
                        frame = match(stacks$items$frame, frames$id)),
     frames = new_table(
@@ -105,9 +106,9 @@ read_records <- function(records, lags = NULL) {
       unit = match(frames$unit, units$fields$id),
       node = as.integer(frames$node), call = name(frames$call)
     ),
-    natives = as_table(lapply(table_rows(natives$items, outward), function(x) {
+    natives = table_rows(lapply(natives, function(x) {
       as.integer(x - 2^31 * floor(x / 2^31))
-    })),
+    }), order(natives$stack, parts$first)),
     code = recorded_code(units, part("lines", c("id", "first")), part("code"),
                          part("path")$fields$id, text)
   )
@@ -143,9 +144,6 @@ recorded_operands <- function(records, units, name) {
 }
 
 join_records <- function(all) {
-  if (length(all) == 1L) {
-    return(all[[1L]])
-  }
   types <- lapply(names(all[[1L]]), function(type) {
     do.call(Map, c(list(c), unname(lapply(all, `[[`, type))))
   })
@@ -159,8 +157,9 @@ shells <- c("sh", "dash", "bash", "env", "R", "Rscript")
 # between, in seconds and bytes. Shells that only launch others are left out.
 recorded_processes <- function(met, usage, samples, name) {
   roles <- recorded_names("role")
-  ranked <- table_rows(met, order(met$role, -met$time))
-  processes <- table_rows(ranked, !duplicated(ranked$id))
+  usage <- unclass(usage)
+  ranked <- order(met$role, -met$time)
+  processes <- unclass(table_rows(met, ranked[!duplicated(met$id[ranked])]))
   processes$name <- one_line(name(processes$name))
   processes$kind <- roles[processes$role + 1]
   processes$was_there <-
@@ -170,17 +169,18 @@ recorded_processes <- function(met, usage, samples, name) {
     processes$name == "onlooker" |
       (processes$name %in% shells & processes$pid %in% processes$parent)
   ))
+  ids <- processes$id
   extreme <- function(values, id, sign = 1) {
-    sign * most_by(sign * values, match(id, processes$id), length(processes$id))
+    sign * most_by(sign * values, match(id, ids), length(ids))
   }
   # What a worker had used before the job began is not the job's.
   was_there <- processes$was_there
   used <- function(field) {
-    least <- extreme(usage[[field]], usage$process, -1)
-    extreme(usage[[field]], usage$process) - ifelse(was_there, least, 0)
+    least <- replace(extreme(usage[[field]], usage$process, -1), !was_there, 0)
+    extreme(usage[[field]], usage$process) - least
   }
   start <- extreme(met$time, met$id, -1)
-  start[was_there & start < 0.05] <- 0
+  start[start < 0.05 * was_there] <- 0
   processes <- bind_columns(.subset(processes, c("id", "name", "kind")), list(
     pid = as.integer(processes$pid), start = start,
     end = extreme(c(met$time, usage$time, samples$time),

@@ -85,10 +85,20 @@ covering_samples <- function(times, own) {
 # Puts the stacks of workers' `samples` under the call that waited for them, and
 # gives each sample of the job its `work` and the `pool` of waits that it is in.
 join_workers <- function(samples, frames, calls, processes) {
+  if (nrow(processes) > 1L || any(samples$thread != 1L) ||
+        any(worker_packages %in% frames$package)) {
+    return(join_pools(samples, frames, calls, processes))
+  }
+  list(frames = frames, samples = bind_columns(
+    samples, list(pool = NA_integer_, by_package = FALSE, work = "own")
+  ))
+}
+
+join_pools <- function(samples, frames, calls, processes) {
   waiting <- waiting_facts(frames, calls)
   is_own <- samples$process == 1L & samples$thread == 1L
   own <- table_rows(samples, is_own & samples$kind != "allocation")
-  own <- table_rows(own[c("time", "stack")], order(own$time))
+  own <- table_rows(.subset(own, c("time", "stack")), order(own$time))
   is_worker <- samples$process != 1L
   beside <- covering_samples(samples$time - samples$span / 2, own)
   at <- ifelse(is_worker, own$stack[beside], samples$stack)
@@ -150,6 +160,10 @@ is_idle <- function(samples) {
 share_out_waits <- function(samples, with_threads) {
   samples$spent <- samples$count
   is_own <- samples$process == 1L & samples$thread == 1L
+  if (all(is_own)) samples else share_with_helpers(samples, is_own, with_threads)
+}
+
+share_with_helpers <- function(samples, is_own, with_threads) {
   helps <- !is_own & !is_idle(samples) &
     (samples$thread == 1L | (samples$process == 1L & with_threads))
   n <- max(0L, samples$pool, na.rm = TRUE)

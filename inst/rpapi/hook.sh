@@ -8,7 +8,8 @@
 
 is_limited() {
   # shellcheck disable=SC3045 # every sh of Linux has these
-  [ "$(ulimit -v)$(ulimit -d)" != unlimitedunlimited ]
+  [ "$(ulimit -v && ulimit -d)" != "unlimited
+unlimited" ]
 }
 
 may_name_profile() {

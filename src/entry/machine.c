@@ -7,6 +7,7 @@
 #include "sources/generic_events.h"
 
 #include <errno.h>
+#include <sys/resource.h>
 
 static SEXP machine_reference_hz(void) {
   return Rf_ScalarReal(na_if_nan(reference_hz()));
@@ -97,14 +98,22 @@ static SEXP machine_event_errno(SEXP event) {
 
 #endif
 
+static SEXP machine_address_limit(void) {
+  static const int resources[] = {RLIMIT_AS, RLIMIT_DATA};
+  double least = R_PosInf;
+  for (size_t i = 0; i < sizeof resources / sizeof *resources; i++) {
+    struct rlimit limit;
+    if (getrlimit(resources[i], &limit) == 0 &&
+        limit.rlim_cur != RLIM_INFINITY && (double)limit.rlim_cur < least)
+      least = (double)limit.rlim_cur;
+  }
+  return Rf_ScalarReal(least);
+}
+
 const R_CallMethodDef machine_routines[] = {
-    ROUTINE(machine_reference_hz, 0),
-    ROUTINE(machine_generic_events, 0),
-    ROUTINE(machine_event_errno, 1),
-    ROUTINE(machine_resident, 0),
-    ROUTINE(machine_define_event, 2),
-    ROUTINE(machine_is_hybrid, 0),
-    ROUTINE(machine_timer_hz, 0),
-    ROUTINE(machine_starved, 0),
-    END_OF_ROUTINES,
+    ROUTINE(machine_reference_hz, 0),  ROUTINE(machine_generic_events, 0),
+    ROUTINE(machine_event_errno, 1),   ROUTINE(machine_resident, 0),
+    ROUTINE(machine_address_limit, 0), ROUTINE(machine_define_event, 2),
+    ROUTINE(machine_is_hybrid, 0),     ROUTINE(machine_timer_hz, 0),
+    ROUTINE(machine_starved, 0),       END_OF_ROUTINES,
 };

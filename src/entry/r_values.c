@@ -68,3 +68,14 @@ SEXP cached_symbol(SEXP *cache, const char *name) {
     *cache = Rf_install(name);
   return *cache;
 }
+
+void make_table(SEXP columns, R_xlen_t n) {
+  Rf_setAttrib(columns, R_ClassSymbol, Rf_mkString("data.frame"));
+  SEXP rows = PROTECT(Rf_allocVector(INTSXP, n > 0 ? 2 : 0));
+  if (n > 0) {
+    INTEGER(rows)[0] = NA_INTEGER;
+    INTEGER(rows)[1] = (int)-n;
+  }
+  Rf_setAttrib(columns, R_RowNamesSymbol, rows);
+  UNPROTECT(1);
+}

@@ -32,4 +32,7 @@ SEXP set_field(SEXP list, list_field *field, SEXP value);
 /* Rf_install() hashes its name each time; `cache` is a static variable. */
 SEXP cached_symbol(SEXP *cache, const char *name);
 
+/* Makes a data frame of a protected list of `columns` with `n` rows. */
+void make_table(SEXP columns, R_xlen_t n);
+
 #endif

@@ -18,14 +18,20 @@ static void collect(void) {
 }
 
 /* See own_process.h for how this must be called. `uncompiled` is a call of
- * reader_search_on(), and `collecting` one of gc(). */
-static SEXP reader_search(SEXP uncompiled, SEXP collecting) {
+ * reader_search_on(). */
+static SEXP reader_search(SEXP uncompiled) {
   const bool found =
       safe_read_open() && own_process_search(R_VERSION >= R_Version(4, 4, 0));
   safe_read_close();
+  return Rf_ScalarLogical(found &&
+                          Rf_asLogical(Rf_eval(uncompiled, R_BaseEnv)) == TRUE);
+}
+
+/* `collecting` is a call of gc(), which is made only if need be. */
+static SEXP reader_search_collector(SEXP collecting, SEXP from_outside) {
   collecting_call = collecting;
   return Rf_ScalarLogical(
-      found && Rf_asLogical(Rf_eval(uncompiled, R_BaseEnv)) == TRUE &&
+      own_process_knows_collector(Rf_asLogical(from_outside) == TRUE) ||
       own_process_search_collector(collect, Rf_allocVector(RAWSXP, 1024)));
 }
 
@@ -183,8 +189,13 @@ static SEXP reader_strings(SEXP env, SEXP names) {
 }
 
 const R_CallMethodDef reader_routines[] = {
-    ROUTINE(reader_search, 2),  ROUTINE(reader_search_on, 0),
-    ROUTINE(reader_stack, 0),   ROUTINE(reader_variables, 0),
-    ROUTINE(reader_calls, 1),   ROUTINE(reader_holds_values, 1),
-    ROUTINE(reader_strings, 2), END_OF_ROUTINES,
+    ROUTINE(reader_search, 1),
+    ROUTINE(reader_search_collector, 2),
+    ROUTINE(reader_search_on, 0),
+    ROUTINE(reader_stack, 0),
+    ROUTINE(reader_variables, 0),
+    ROUTINE(reader_calls, 1),
+    ROUTINE(reader_holds_values, 1),
+    ROUTINE(reader_strings, 2),
+    END_OF_ROUTINES,
 };

@@ -1,6 +1,7 @@
 #include "entry/records.h"
 #include "entry/routines.h"
 
+#include "entry/r_values.h"
 #include "rstack/operands.h"
 #include "sampling/memory_watch.h"
 #include "sampling/outside.h"
@@ -114,11 +115,23 @@ static SEXP records_add(SEXP path, SEXP type, SEXP records) {
   return Rf_ScalarLogical(taken);
 }
 
-static SEXP new_columns(int width, R_xlen_t length) {
+/* A table of numbers with those `names`, after a first column `record` if
+ * wanted. */
+static SEXP new_columns(SEXP names, R_xlen_t length, bool with_record) {
+  const int width = LENGTH(names) + with_record;
   SEXP columns = PROTECT(Rf_allocVector(VECSXP, width));
-  for (int i = 0; i < width; i++)
-    SET_VECTOR_ELT(columns, i, Rf_allocVector(REALSXP, length));
-  UNPROTECT(1);
+  SEXP labels = PROTECT(Rf_allocVector(STRSXP, width));
+  for (int i = 0; i < width; i++) {
+    const bool is_record = with_record && i == 0;
+    SET_VECTOR_ELT(columns, i,
+                   Rf_allocVector(is_record ? INTSXP : REALSXP, length));
+    SET_STRING_ELT(labels, i,
+                   is_record ? Rf_mkChar("record")
+                             : STRING_ELT(names, i - with_record));
+  }
+  Rf_setAttrib(columns, R_NamesSymbol, labels);
+  make_table(columns, length);
+  UNPROTECT(2);
   return columns;
 }
 
@@ -126,25 +139,29 @@ static int items_in(int size, int n_fields, int width) {
   return width == 0 || size < n_fields ? 0 : (size - n_fields) / width;
 }
 
-/* The records of one type, as the columns of their fields, the columns of their
- * items, and the record of each item. `widths` counts both sets of columns. */
-static SEXP records_split(SEXP sizes, SEXP numbers, SEXP widths) {
+/* The records of one type, as a table of their `fields` and one of their
+ * `items`. `names` has the columns of both. */
+static SEXP records_split(SEXP records, SEXP names) {
+  SEXP sizes = VECTOR_ELT(records, SIZES);
+  SEXP numbers = VECTOR_ELT(records, NUMBERS);
   const int *const size = INTEGER_RO(sizes);
-  const int n_fields = INTEGER_ELT(widths, 0);
-  const int width = INTEGER_ELT(widths, 1);
+  const int n_fields = LENGTH(VECTOR_ELT(names, 0));
+  const int width = LENGTH(VECTOR_ELT(names, 1));
   const R_xlen_t n = XLENGTH(sizes);
   R_xlen_t n_items = 0;
   for (R_xlen_t i = 0; i < n; i++)
     n_items += items_in(size[i], n_fields, width);
-  SEXP value = PROTECT(Rf_allocVector(VECSXP, 3));
-  SEXP fields = SET_VECTOR_ELT(value, 0, new_columns(n_fields, n));
-  SEXP items = SET_VECTOR_ELT(value, 1, new_columns(width, n_items));
-  int *const record =
-      INTEGER(SET_VECTOR_ELT(value, 2, Rf_allocVector(INTSXP, n_items)));
+  const char *parts[] = {"fields", "items", ""};
+  SEXP value = PROTECT(Rf_mkNamed(VECSXP, parts));
+  SEXP fields =
+      SET_VECTOR_ELT(value, 0, new_columns(VECTOR_ELT(names, 0), n, false));
+  SEXP items = SET_VECTOR_ELT(value, 1,
+                              new_columns(VECTOR_ELT(names, 1), n_items, true));
+  int *const record = INTEGER(VECTOR_ELT(items, 0));
   for (int at = 0; at < n_fields + width; at++) {
     const bool is_field = at < n_fields;
     double *const to = REAL(is_field ? VECTOR_ELT(fields, at)
-                                     : VECTOR_ELT(items, at - n_fields));
+                                     : VECTOR_ELT(items, at - n_fields + 1));
     const double *from = REAL_RO(numbers);
     for (R_xlen_t i = 0, item = 0; i < n; from += size[i++]) {
       if (is_field)
@@ -194,6 +211,6 @@ static SEXP records_names(void) {
 
 const R_CallMethodDef records_routines[] = {
     ROUTINE(records_names, 0), ROUTINE(records_read, 1),
-    ROUTINE(records_add, 3),   ROUTINE(records_split, 3),
+    ROUTINE(records_add, 3),   ROUTINE(records_split, 2),
     END_OF_ROUTINES,
 };

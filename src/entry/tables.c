@@ -1,6 +1,7 @@
 /* What R/base-tables.R does thousands of times in each analysis. */
 #include "entry/routines.h"
 
+#include "entry/r_values.h"
 #include "platform/hash.h"
 
 #include <Rversion.h>
@@ -30,14 +31,8 @@ static SEXP tables_frame(SEXP columns) {
   for (R_xlen_t i = 0; i < width; i++)
     SET_VECTOR_ELT(table, i, VECTOR_ELT(columns, i));
   Rf_setAttrib(table, R_NamesSymbol, Rf_getAttrib(columns, R_NamesSymbol));
-  Rf_setAttrib(table, R_ClassSymbol, Rf_mkString("data.frame"));
-  SEXP rows = PROTECT(Rf_allocVector(INTSXP, n > 0 ? 2 : 0));
-  if (n > 0) {
-    INTEGER(rows)[0] = NA_INTEGER;
-    INTEGER(rows)[1] = (int)-n;
-  }
-  Rf_setAttrib(table, R_RowNamesSymbol, rows);
-  UNPROTECT(2);
+  make_table(table, n);
+  UNPROTECT(1);
   return table;
 }
 

@@ -58,13 +58,15 @@ void safe_read_close(void) {
     memory_close(&own);
 }
 
-/* The kernel maps nothing else this near to the top of the first stack. */
+/* The kernel maps nothing else this near to the top of the first stack. Asking
+ * for that one means reading the whole map of the process. */
 void own_stack(uint64_t *start, uint64_t *end) {
   static const uint64_t REACH = UINT64_C(64) << 20;
+  static void *low;
+  static size_t size;
   pthread_attr_t attributes;
-  void *low = NULL;
-  size_t size = 0;
-  if (pthread_getattr_np(pthread_self(), &attributes) == 0) {
+  if ((uintptr_t)__builtin_frame_address(0) - (uintptr_t)low >= size &&
+      pthread_getattr_np(pthread_self(), &attributes) == 0) {
     (void)pthread_attr_getstack(&attributes, &low, &size);
     (void)pthread_attr_destroy(&attributes);
   }

@@ -45,6 +45,14 @@ static void set_number(const char *name, const char *format, int first,
   (void)setenv(name, text, 1);
 }
 
+/* Only the script's own processes bear the mark: see rpapi/guard.sh. */
+static void mark_run(void) {
+  const char *const run = getenv("RPAPI_RUN");
+  char name[96];
+  if (run != NULL && snprintf(name, sizeof name, "PBDPAPI_RUN_%s", run) > 0)
+    (void)setenv(name, "1", 1);
+}
+
 /* A helper has a process group of its own, as timeout and schedulers signal a
  * whole group, and more than once. */
 static pid_t start(char *const words[], bool is_helper) {
@@ -58,6 +66,8 @@ static pid_t start(char *const words[], bool is_helper) {
   if (is_helper) {
     (void)setpgid(0, 0);
     (void)signal(SIGTTOU, SIG_IGN);
+  } else {
+    mark_run();
   }
   for (int i = 0; i < N_PASSED; i++) {
     struct sigaction now;

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -14,6 +15,7 @@
 #include <unistd.h>
 
 enum { N_REMEMBERED = 1 << 16, ALIGNMENT = 8, LARGEST_RECORD = 1 << 20 };
+enum { BATCH_SIZE = 1 << 14 };
 static const char MARK[3] = {'\x89', 'p', 'R'};
 
 typedef struct {
@@ -28,6 +30,9 @@ struct recording {
   /* A write beyond the limit on file sizes would kill the process. */
   rlim_t most_bytes;
   atomic_bool is_cut;
+  _Atomic pthread_t batching; /* the thread whose records are held, or 0 */
+  size_t n_held;
+  char held[BATCH_SIZE];
   _Atomic uint64_t recent[N_REMEMBERED];
 };
 
@@ -124,6 +129,28 @@ static bool has_room(const recording *self, size_t size) {
           (rlim_t)about.st_size + size < self->most_bytes / 8 * 7);
 }
 
+static void write_parts(recording *self, const struct iovec parts[], int n,
+                        size_t size) {
+  if (!has_room(self, size) || writev(self->file, parts, n) != (ssize_t)size)
+    self->is_cut = true;
+}
+
+static void write_held(recording *self) {
+  if (self->n_held > 0 && !self->is_cut)
+    write_parts(self, &(struct iovec){self->held, self->n_held}, 1,
+                self->n_held);
+  self->n_held = 0;
+}
+
+void recording_begin_batch(recording *self) {
+  self->batching = pthread_self();
+}
+
+void recording_end_batch(recording *self) {
+  write_held(self);
+  self->batching = 0;
+}
+
 static void append(recording *self, record_type type, const void *id,
                    const void *rest, size_t rest_size) {
   static const char zeros[ALIGNMENT];
@@ -138,8 +165,17 @@ static void append(recording *self, record_type type, const void *id,
                                 {(void *)rest, rest_size},
                                 {(void *)zeros, padding_of(head.size)}};
   const size_t size = sizeof head + head.size + padding_of(head.size);
-  if (!has_room(self, size) || writev(self->file, parts, 4) != (ssize_t)size)
-    self->is_cut = true;
+  const bool is_batching = pthread_equal(self->batching, pthread_self());
+  if (is_batching && size > BATCH_SIZE - self->n_held)
+    write_held(self);
+  if (!is_batching || size > BATCH_SIZE) {
+    write_parts(self, parts, 4, size);
+    return;
+  }
+  for (int i = 0; i < 4; i++) {
+    memcpy(self->held + self->n_held, parts[i].iov_base, parts[i].iov_len);
+    self->n_held += parts[i].iov_len;
+  }
 }
 
 void record_bytes(recording *self, record_type type, const void *bytes,

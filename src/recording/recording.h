@@ -103,6 +103,12 @@ record_id record_text(recording *self, const char *text, size_t size);
 void record_bytes(recording *self, record_type type, const void *bytes,
                   size_t size);
 
+/* What the calling thread records between these two is written at once, as a
+ * write costs more than a stack does. Only for one thread at a time, which no
+ * signal may interrupt. */
+void recording_begin_batch(recording *self);
+void recording_end_batch(recording *self);
+
 /* Was a record refused, for want of memory or by a limit on file sizes? */
 bool recording_is_cut(const recording *self);
 

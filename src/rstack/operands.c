@@ -19,6 +19,7 @@ enum {
   LARGEST_CALL = 32,
   MOST_READS = 1 << 14,
   LOOKS_TO_THIN = 256,
+  SITE_LOOKS_TO_THIN = 48,
   LOOP_BODY = 3
 };
 
@@ -89,7 +90,7 @@ static operand *add(site_look *self, operand_role role, uint64_t key,
   if (last == NULL || self->n == MOST_OPERANDS)
     return &self->spare;
   if (last->key != key)
-    *last = (operand_memory){key, identity, size, 0};
+    *last = (operand_memory){.key = key, .identity = identity, .size = size};
   operand *const added = &self->record.operands[self->n++];
   *added = (operand){.role = role,
                      .length = NAN,
@@ -329,10 +330,21 @@ static void record_site(site_look *self, int at, int end) {
                2 * sizeof(double) + (size_t)self->n * sizeof(operand));
 }
 
+static bool is_due(look_pace *pace, uint32_t looks_to_thin) {
+  if (pace->n_chances++ < pace->next_look)
+    return false;
+  pace->next_look = pace->n_chances + pace->n_chances / looks_to_thin;
+  return true;
+}
+
+static bool site_is_due(operand_log *log, int site) {
+  operand_memory *const last = memory_for(log, key_of(site, OPERAND_call, 0));
+  return last == NULL || is_due(&last->pace, SITE_LOOKS_TO_THIN);
+}
+
 void record_operands(operand_log *self, placer *placing) {
-  if (self->n_chances++ < self->next_look)
+  if (!is_due(&self->pace, LOOKS_TO_THIN))
     return;
-  self->next_look = self->n_chances + self->n_chances / LOOKS_TO_THIN;
   r_heap *const heap = &placing->store.heap;
   heap->reads_left = MOST_READS;
   int end = placing->snapshot.n - 2;
@@ -344,7 +356,7 @@ void record_operands(operand_log *self, placer *placing) {
     bool is_new = true;
     for (int inner = at + 1; inner < placing->snapshot.n - 1 && is_new; inner++)
       is_new = placing->frames[inner].site != site;
-    if (is_new) {
+    if (is_new && site_is_due(self, site)) {
       site_look look = {
           .log = self, .placing = placing, .heap = heap, .site = site};
       record_site(&look, at, end);

@@ -17,21 +17,26 @@
 
 enum { N_REMEMBERED = 1 << 13 };
 
+typedef struct {
+  uint32_t n_chances, next_look;
+} look_pace;
+
 /* What an operand was at the last look. */
 typedef struct {
   uint64_t key, identity;
   int64_t size;
   int n_estimates;
+  look_pace pace; /* of a call */
 } operand_memory;
 
 /* All zero at first. */
 typedef struct {
-  uint64_t n_chances, next_look;
+  look_pace pace;
   operand_memory last[N_REMEMBERED];
 } operand_log;
 
 /* All frames must have been placed, and R must still stand where it was. Looks
- * get rarer as a run goes on. */
+ * get rarer as a run goes on, and sooner for a call that is seen often. */
 void record_operands(operand_log *self, placer *placing);
 
 #endif

@@ -25,7 +25,7 @@ static struct {
   r_process process;
   range data; /* R's own variables */
   r_address heap_start;
-  range heap, stack; /* what may be read directly just now */
+  range heap, stack, protections; /* what may be read directly just now */
   int (*is_collecting)(void);
   r_address flags[MOST_FLAGS]; /* the integers that were 1 */
   int n_flags;
@@ -40,7 +40,8 @@ static bool holds(range in, r_address at, size_t size) {
 __attribute__((no_sanitize_address)) static bool
 read_own(void *unused, r_address at, void *copy, size_t size) {
   (void)unused;
-  if (holds(self.heap, at, size) || holds(self.data, at, size))
+  if (holds(self.heap, at, size) || holds(self.data, at, size) ||
+      holds(self.protections, at, size))
     memcpy(copy, (const void *)at, size);
   else if (holds(self.stack, at, size))
     for (size_t i = 0; i < size; i++)
@@ -57,6 +58,11 @@ void own_process_begin(r_address stack_pointer) {
   self.heap = self.stack = (range){0};
   if (holds(stack, stack_pointer, 1))
     self.stack = (range){stack_pointer, stack.end};
+  r_address first = 0;
+  int32_t n = 0;
+  if (read_own(NULL, self.process.protections, &first, sizeof first) &&
+      read_own(NULL, self.process.n_protections, &n, sizeof n))
+    self.protections = (range){first, first + 8 * (uint64_t)n};
   if (stack_pointer != 0 && self.heap_start != 0) {
     const r_address ends[] = {(r_address)sbrk(0),
                               (r_address)syscall(SYS_brk, 0)};
@@ -190,6 +196,11 @@ bool own_process_search_uncompiled(void) {
   return self.process.in_bytecode != 0;
 }
 
+bool own_process_knows_collector(bool from_outside) {
+  return self.process.collecting != 0 ||
+         (self.is_collecting != NULL && !from_outside);
+}
+
 static void noting_free(void *memory) {
   if (memory == self.garbage && self.n_flags == 0)
     find_flags();
@@ -207,7 +218,7 @@ bool own_process_search_collector(void (*collect)(void), const void *garbage) {
   (void)import_hook_point(&hook, hook.original);
   self.process.collecting = cleared_flag(self.process.n_protections,
                                          exported("R_interrupts_suspended"));
-  return self.process.collecting != 0 || self.is_collecting != NULL;
+  return own_process_knows_collector(false);
 }
 
 const r_process *own_process(void) {
@@ -250,6 +261,11 @@ bool own_process_search(bool contexts_keep_pc) {
 }
 
 bool own_process_search_uncompiled(void) {
+  return false;
+}
+
+bool own_process_knows_collector(bool from_outside) {
+  (void)from_outside;
   return false;
 }
 

@@ -14,6 +14,9 @@ bool own_process_search_uncompiled(void);
 /* Last, for the flag of the garbage collector: `collect` must have R free the
  * vector at `garbage`. */
 bool own_process_search_collector(void (*collect)(void), const void *garbage);
+/* Is that step done, or needless? Some builds of R have a function that tells,
+ * but that cannot be called from outside. */
+bool own_process_knows_collector(bool from_outside);
 
 /* What the search has found, for other processes of this R to do without it. */
 r_secrets own_process_secrets(void);

@@ -50,9 +50,9 @@ static void draw_threshold(allocation_pace *self) {
   self->threshold = self->period * (0.5 + (double)(self->random % 1024) / 1024);
 }
 
-enum { PAUSE_IN_GAPS = 16, MOST_OUTSTANDING = 8, SETTLING_ROUND = 96 };
+enum { PAUSE_IN_GAPS = 16, MOST_OUTSTANDING = 8, SETTLING_ROUND = 48 };
 
-enum { USUAL_RUN = 128, UNTIMED_RUN = 64, UNUSUAL = 8 };
+enum { USUAL_RUN = 128, UNTIMED_RUN = 256, UNUSUAL = 8 };
 
 static void note_sizes(allocation_pace *self, double n, double mean_bytes) {
   self->usual_bytes += (mean_bytes - self->usual_bytes) * n / (n + USUAL_RUN);

@@ -167,6 +167,7 @@ static sample elapsed_sample(time_balance *balance, sample_kind kind, stacks at,
 static void sample_elapsed_time(const void *context) {
   const int n = read_counters() ? self.n_events : 0;
   time_balance *const balance = ledger_update();
+  recording_begin_batch(stacks_writer()->out);
   sample one =
       elapsed_sample(balance, SAMPLE_running, take_own_stacks(context, true),
                      balance->faulting > 0 && !follows_system_call(context));
@@ -176,6 +177,7 @@ static void sample_elapsed_time(const void *context) {
       self.last_counts[i] += one.advances[i];
   }
   record_sample(stacks_writer(), &one, n);
+  recording_end_batch(stacks_writer()->out);
 }
 
 static void sample_counter(const void *context, bool is_backstop) {
@@ -311,12 +313,14 @@ static int64_t recent_cpu_ns(void) {
 }
 
 static void sample_allocation(double weight) {
+  recording_begin_batch(stacks_writer()->out);
   sample one = new_sample(
       SAMPLE_allocation, 1,
       take_own_stacks(NULL, self.given.spec.weights == WITHOUT_TRIGGER),
       weight);
   one.size = allocated_bytes;
   record_sample(stacks_writer(), &one, 0);
+  recording_end_batch(stacks_writer()->out);
   if (weight > allocated_bytes)
     self.last_pooled = one;
 }
@@ -564,7 +568,7 @@ static status open_parts(const char *path, failure *why) {
 static uint64_t r_fingerprint(void) {
   loaded_code *const code = safe_read_open() ? loaded_open(NULL) : NULL;
   const mapping *const in =
-      code == NULL ? NULL : loaded_find_permanent(code, own_r_code());
+      code == NULL ? NULL : loaded_find_part_of_r(code, own_r_code());
   const uint64_t found =
       in == NULL ? 0 : loaded_object(code, in->object)->fingerprint;
   loaded_close(code);

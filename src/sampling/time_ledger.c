@@ -16,7 +16,7 @@ static const clockid_t ALL_TICKS = -4, USER_TICKS = -3;
 
 typedef struct {
   int64_t elapsed, running, queued, all_ticks, user_ticks;
-  int64_t sleeps, minor_faults, major_faults;
+  int64_t switches, sleeps, minor_faults, major_faults;
 } totals;
 
 static struct {
@@ -35,20 +35,21 @@ static int64_t second_number(int file) {
 }
 
 /* Being preempted between these readings would look like sleep, and reading the
- * CPU clock invites it. So they are taken again until the queue stands still.
- */
+ * CPU clock invites it. So they are taken again until the thread has kept its
+ * CPU. Only by losing that can it have queued. */
 static totals read_totals(void) {
-  totals now = {.queued = second_number(self.scheduler_file)};
-  int64_t queued_before;
-  int tries = 0;
-  do {
-    queued_before = now.queued;
+  enum { MOST_TRIES = 4 };
+  totals now = self.last;
+  struct rusage used = {0};
+  for (int tries = 0; tries < MOST_TRIES; tries++) {
     now.running = clock_ns(CLOCK_THREAD_CPUTIME_ID);
     now.elapsed = clock_ns(CLOCK_MONOTONIC);
+    (void)getrusage(RUSAGE_THREAD, &used);
+    if (used.ru_nvcsw + used.ru_nivcsw == now.switches)
+      break;
+    now.switches = used.ru_nvcsw + used.ru_nivcsw;
     now.queued = second_number(self.scheduler_file);
-  } while (now.queued != queued_before && ++tries < 3);
-  struct rusage used = {0};
-  (void)getrusage(RUSAGE_THREAD, &used);
+  }
   now.sleeps = used.ru_nvcsw;
   now.minor_faults = used.ru_minflt;
   now.major_faults = used.ru_majflt;
@@ -66,6 +67,7 @@ void ledger_open(void) {
   self.page_size = (double)sysconf(_SC_PAGESIZE);
   self.off_cpu = 0;
   self.balance = (time_balance){0};
+  self.last.switches = -1;
   self.last = read_totals();
 }
 

@@ -19,7 +19,7 @@
 #include <unistd.h>
 
 enum { MOST_OBJECTS = 4096, MOST_MAPPINGS = 8192, PATHS_SIZE = 1 << 19 };
-enum { FINGERPRINT_SIZE = 1024, MOST_LOADS = 4 };
+enum { FINGERPRINT_SIZE = 1024, MOST_LOADS = 4, MOST_OWN = 4 };
 static const int64_t PAUSE_AFTER_MISS_NS = 20000000;
 
 /* Both tables only grow, so readers need no lock. Whoever finds `searching`
@@ -93,6 +93,31 @@ static bool find_region(loaded_code *self, uint64_t address,
   return listed && found->start <= address;
 }
 
+/* Every profile asks for the same few of this process, and reading its map
+ * takes a third of a millisecond. */
+static bool find_own_region(loaded_code *self, uint64_t address,
+                            map_region *found) {
+  static struct {
+    map_region region;
+    char path[MAP_LINE_SIZE];
+  } known[MOST_OWN];
+  static int n_known;
+  for (int i = 0; i < n_known; i++)
+    if (address >= known[i].region.start && address < known[i].region.end) {
+      *found = known[i].region;
+      return true;
+    }
+  if (!find_region(self, address, found))
+    return false;
+  if (n_known < MOST_OWN) {
+    known[n_known].region = *found;
+    known[n_known].region.path =
+        memcpy(known[n_known].path, found->path, strlen(found->path) + 1);
+    n_known++;
+  }
+  return true;
+}
+
 /* The process may be in a container. */
 static int open_object(const loaded_code *self, const char *path) {
   const int root = open_proc(process_of(self), 0, "root");
@@ -157,14 +182,20 @@ static int object_for(loaded_code *self, const map_region *region,
   return self->n_objects++;
 }
 
+typedef enum { FLEETING, PERMANENT, PART_OF_R } lifetime;
+
 static const mapping *add_mapping(loaded_code *self, uint64_t address,
-                                  bool permanent) {
+                                  lifetime lasts) {
   map_region found;
-  if (!find_region(self, address, &found) || !found.executable ||
-      found.path[0] == '\0' || self->n_mappings == MOST_MAPPINGS)
+  const bool is_listed = lasts == PART_OF_R && self->memory == NULL
+                             ? find_own_region(self, address, &found)
+                             : find_region(self, address, &found);
+  if (!is_listed || !found.executable || found.path[0] == '\0' ||
+      self->n_mappings == MOST_MAPPINGS)
     return NULL;
-  mapping one = {
-      .header = found.header, .permanent = permanent, .memory = self->memory};
+  mapping one = {.header = found.header,
+                 .permanent = lasts != FLEETING,
+                 .memory = self->memory};
   if (!read_segments(&one))
     return NULL;
   one.start = found.start;
@@ -179,7 +210,7 @@ static const mapping *add_mapping(loaded_code *self, uint64_t address,
 /* Code without a file, or a stack that was unwound wrongly, must not cause a
  * search at every sample. */
 static const mapping *find(loaded_code *self, uint64_t address,
-                           bool permanent) {
+                           lifetime lasts) {
   for (int i = self->n_mappings - 1; i >= 0; i--) {
     const mapping *const one = &self->mappings[i];
     if (address >= one->start && address < one->end && is_current(self, one))
@@ -190,7 +221,7 @@ static const mapping *find(loaded_code *self, uint64_t address,
   const mapping *added = NULL;
   const int64_t now_ns = clock_ns(CLOCK_MONOTONIC);
   if (now_ns - self->missed_ns > PAUSE_AFTER_MISS_NS) {
-    added = add_mapping(self, address, permanent);
+    added = add_mapping(self, address, lasts);
     if (added == NULL)
       self->missed_ns = now_ns;
   }
@@ -199,11 +230,15 @@ static const mapping *find(loaded_code *self, uint64_t address,
 }
 
 const mapping *loaded_find(loaded_code *self, uint64_t address) {
-  return find(self, address, false);
+  return find(self, address, FLEETING);
 }
 
 const mapping *loaded_find_permanent(loaded_code *self, uint64_t address) {
-  return find(self, address, true);
+  return find(self, address, PERMANENT);
+}
+
+const mapping *loaded_find_part_of_r(loaded_code *self, uint64_t address) {
+  return find(self, address, PART_OF_R);
 }
 
 int loaded_count(const loaded_code *self) {
@@ -233,6 +268,10 @@ const mapping *loaded_find_permanent(loaded_code *self, uint64_t address) {
   (void)self;
   (void)address;
   return NULL;
+}
+
+const mapping *loaded_find_part_of_r(loaded_code *self, uint64_t address) {
+  return loaded_find_permanent(self, address);
 }
 
 int loaded_count(const loaded_code *self) {

@@ -45,6 +45,8 @@ void loaded_unlock(loaded_code *self);
 const mapping *loaded_find(loaded_code *self, uint64_t address);
 /* The same for code that is never unloaded, which then needs no checking. */
 const mapping *loaded_find_permanent(loaded_code *self, uint64_t address);
+/* The same for code that stays as long as this package does. For R's thread. */
+const mapping *loaded_find_part_of_r(loaded_code *self, uint64_t address);
 
 int loaded_count(const loaded_code *self);
 const object_file *loaded_object(const loaded_code *self, int object);

@@ -127,7 +127,7 @@ uint64_t signal_program_counter(const void *context) {
 unwinder *unwind_open(const unwind_spec *spec) {
   const mapping *const r =
       spec->code == NULL ? NULL
-                         : loaded_find_permanent(spec->code, spec->r_code);
+                         : loaded_find_part_of_r(spec->code, spec->r_code);
   unwinder *const self = r == NULL ? NULL : pages_open(sizeof *self);
   if (self == NULL)
     return NULL;
@@ -138,9 +138,9 @@ unwinder *unwind_open(const unwind_spec *spec) {
   self->own_object = -1;
   if (self->memory == NULL) {
     const mapping *const own =
-        loaded_find_permanent(spec->code, (uintptr_t)unwind_open);
+        loaded_find_part_of_r(spec->code, (uintptr_t)unwind_open);
     self->own_object = own == NULL ? -1 : own->object;
-    (void)loaded_find_permanent(spec->code, (uintptr_t)getppid);
+    (void)loaded_find_part_of_r(spec->code, (uintptr_t)getppid);
   }
   return self;
 }

@@ -56,7 +56,7 @@ test_that("blank cells take no memory, and a vast blank table is refused", {
 })
 
 test_that("each launcher's rank is found, and a step is no other job", {
-  known <- unique(unlist(launchers))
+  known <- unique(c(launchers))
   withr::local_envvar(structure(rep(NA, length(known)), names = known))
   for (variable in c("PALS_RANKID", "MV2_COMM_WORLD_RANK", "ALPS_APP_PE",
                      "FLUX_TASK_RANK")) {

@@ -10,7 +10,7 @@ test_that("every result is of the family, with coded notes and tidy counts", {
     expect_s3_class(x, "papi_result")
     notes <- papi.notes(x)
     expect_named(notes, c("code", "text", "values"))
-    expect_true(all(notes$code %in% names(note_wordings)))
+    expect_true(all(notes$code %in% names(note_tables)))
   }
   uncounted <- c("summary", "comparison", "validation")
   for (x in results[!names(results) %in% uncounted]) expect_tidy_counts(x)
@@ -60,9 +60,11 @@ test_that("notes that differ only in a figure are said once", {
 test_that("a gate is not passed on a partial count, however that is worded", {
   skip_if_not_installed("callr")
   outcome <- in_fresh_r({
-    wordings <- pbdPAPI:::note_wordings
-    wordings[] <- list(function(...) "Reworded.")
-    utils::assignInNamespace("note_wordings", wordings, "pbdPAPI")
+    for (table in unique(pbdPAPI:::note_tables)) {
+      wordings <- asNamespace("pbdPAPI")[[table]]
+      wordings[] <- list(function(...) "Reworded.")
+      utils::assignInNamespace(table, wordings, "pbdPAPI")
+    }
     elsewhere <- function() {
       parallel::mccollect(parallel::mcparallel(spin(0.05)))
     }
@@ -75,11 +77,11 @@ test_that("a gate is not passed on a partial count, however that is worded", {
 test_that("every code is in the help page", {
   page <- paste(tools::Rd_db("pbdPAPI")[["papi.notes.Rd"]], collapse = "")
   skip_if(!nzchar(page), "installed without help pages")
-  listed <- vapply(names(note_wordings), function(code) {
+  listed <- vapply(names(note_tables), function(code) {
     grepl(paste0("{", code, "}"), page, fixed = TRUE)
   }, NA)
-  expect_identical(names(note_wordings)[!listed], character())
-  expect_identical(anyDuplicated(names(note_wordings)), 0L)
+  expect_identical(names(note_tables)[!listed], character())
+  expect_identical(anyDuplicated(names(note_tables)), 0L)
 })
 
 test_that("an event's traits hold under qualifiers, and for unlisted events", {

@@ -155,8 +155,8 @@ test_that("a function without a symbol is an offset, and not its neighbour", {
   expect_match(stack[2L], "^bare[.]so[+]0x[0-9a-f]+$")
   expect_note(p, "no_symbols", "bare.so")
   offset <- strtoi(sub(".*0x", "", stack[2L]), 16L)
-  named <- name_addresses(native_library("native_c.c"), c(offset, 0, offset))
-  expect_identical(named$name, c("heavy", NA, "heavy"))
+  named <- name_addresses(native_library("native_c.c"), c(0, offset))
+  expect_identical(named$name, c(NA, "heavy"))
   expect_identical(name_addresses(native_source("native_c.c"), 1)$name,
                    NA_character_)
 })

@@ -326,9 +326,9 @@ test_that("the triad outgrows all caches, within the memory that is free", {
   put("job/memory.max", "2000")
   put("job/step/memory.max", "max")
   put("memory/old/memory.limit_in_bytes", "3000")
-  expect_identical(memory_limits("0::/job/step", root), 2000)
-  expect_identical(memory_limits(c("3:cpu:/job", "4:memory:/old"), root), 3000)
-  expect_identical(memory_limits(character(), root), numeric())
+  expect_identical(memory_limits(root, "0::/job/step"), 2000)
+  expect_identical(memory_limits(root, c("3:cpu:/job", "4:memory:/old")), 3000)
+  expect_identical(memory_limits(root, character()), numeric())
 })
 
 test_that("mistakes are refused, and the code's own errors pass through", {
