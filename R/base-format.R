@@ -155,7 +155,7 @@ unit_sizes <- list(
 # The named size of the unit that suits each count, and is at least `least`.
 suited_unit <- function(counts, unit, least = 1) {
   sizes <- unit_sizes[[unit]]
-  sizes[findInterval(pmax(abs(counts), least), sizes)]
+  sizes[findInterval(pmax.int(abs(counts), least), sizes)]
 }
 
 # Each count in a unit of its own.

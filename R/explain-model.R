@@ -25,7 +25,7 @@ new_explanation <- function(sampled) {
   counts <- sampled$run$counts
   marks <- sampled$allocations
   bytes <- counts$count[counts$event == "bytes-allocated"] +
-    sum(marks$count[marks[["process"]] > 1L])
+    sum(marks$count[.subset2(marks, "process") > 1L])
   if ("workers_watched" %in% note_codes(kept_notes(profile))) bytes <- NA_real_
   notes <- c(
     notes_without(c(kept_notes(profile), sampled$run$notes),
@@ -75,36 +75,41 @@ gather_evidence <- function(sampled) {
   others <- table_rows(profile$samples, profile$samples$thread != 1L |
                          profile$samples$process != 1L)
   others <- bind_columns(table_rows(facts, others$stack), list(
-    cause = others$cause, others = as.double(others[["spent"]]) / 1e9
+    cause = others$cause, others = as.double(.subset2(others, "spent")) / 1e9
   ))
   marks <- sampled$allocations
   marks <- bind_columns(table_rows(facts, marks$stack), list(
     time = marks$time, bytes = marks$count, size = marks$size
   ))
   marks$trend <- size_trends(marks)
+  if (any(samples$gc)) samples <- charge_collections(samples, marks)
   operands <- sampled$operands %||% no_operands
   operands$row <- c(sampled$syntax$rows, NA_integer_)[operands$call]
-  advances <- sampled$advances[own, , drop = FALSE]
-  exact <- sampled$run$counts$event[sampled$run$counts$method %in% "counted"]
-  metrics <- if (any(exact != "bytes-allocated")) explanation_metrics
-  ways <- Filter(Negate(is.null),
-                 choose_ways(as.character(metrics), exact)$ways)
+  counts <- sampled$run$counts
+  exact <- counts$event[counts$method %in% "counted"]
   list(
-    samples = charge_growth(charge_collections(samples, marks), marks),
+    samples = charge_growth(samples, marks),
     marks = marks, others = others,
-    metrics = function(rows) {
-      if (length(ways) == 0L) {
-        return(structure(double(), names = character()))
-      }
-      sums <- colSums(advances[rows, , drop = FALSE], na.rm = TRUE)
-      metric_values(ways, list(counts = list(event = colnames(advances),
-                                             count = sums)))
+    metrics = if (any(exact != "bytes-allocated")) {
+      metrics_of(sampled$advances[own, , drop = FALSE], exact)
+    } else {
+      function(rows) structure(double(), names = character())
     },
     text = sampled$profile$text, beside = sampled$beside / 1e9,
     calls = profile$calls, frames = sampled$frames, complete = profile$complete,
     syntax = with_definitions(sampled$syntax), operands = operands,
     paths = new.env(parent = emptyenv())
   )
+}
+
+# A function for the metrics of some rows of `advances`, by the `exact` events.
+metrics_of <- function(advances, exact) {
+  ways <- Filter(Negate(is.null), choose_ways(explanation_metrics, exact)$ways)
+  function(rows) {
+    sums <- colSums(advances[rows, , drop = FALSE], na.rm = TRUE)
+    metric_values(ways, list(counts = list(event = colnames(advances),
+                                           count = sums)))
+  }
 }
 
 no_operands <- data.frame(
@@ -166,9 +171,6 @@ charge_growth <- function(samples, marks) {
 # vectors have filled it, it is charged to the call that made most of them.
 charge_collections <- function(samples, marks, heapful = 1.6e7) {
   gc <- which(samples$gc & samples$leaf != "gc")
-  if (length(gc) == 0L) {
-    return(samples)
-  }
   collection <- cumsum(samples$gc & !previous(samples$gc))[gc]
   ends <- samples$time[gc][!duplicated(collection, fromLast = TRUE)]
   fed <- findInterval(marks$time, ends) + 1L

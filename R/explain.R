@@ -177,8 +177,11 @@ explanation_settings <- function() {
               "no meaning. Call papi.explain() outside papi.simulate(), or ",
               "use papi.profile() inside it.")
   }
-  metrics <- if (has_pmu() && is_available("PAPI_TOT_INS")) explanation_metrics
-  list("elapsed", causes = TRUE, plan = metric_plan(
-    as.character(metrics), new_scope("main"), "bytes-allocated"
-  ))
+  scope <- new_scope("main")
+  plan <- if (has_pmu() && is_available("PAPI_TOT_INS")) {
+    metric_plan(explanation_metrics, scope, "bytes-allocated")
+  } else {
+    new_plan(resolve_events("bytes-allocated", scope), scope)
+  }
+  list("elapsed", causes = TRUE, plan = plan)
 }

@@ -211,9 +211,7 @@ metric_events <- function(metrics) {
   events <- as.character(unique(unlist(lapply(metrics, function(metric) {
     lapply(alternatives(metric), `[[`, "events")
   }))))
-  own <- if (any(events %in% vendor_natives) && !in_simulation()) {
-    own_events()$event
-  }
+  own <- if (!in_simulation()) own_events()$event
   setdiff(events, setdiff(vendor_natives, own))
 }
 

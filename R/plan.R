@@ -132,7 +132,11 @@ counters_for <- function(key, plan, recheck = FALSE) {
                    c(no_room, no_counters))
   entry <- list(key = key, context = .Call(C_plan_context), set = set,
                 expiry = .Call(C_plan_expiry, crowded, displaced))
-  entries <- c(list(entry), plan_cache$entries)
+  # One that has expired would keep its descriptors.
+  replaced <- vapply(plan_cache$entries, function(old) {
+    identical(old[c("key", "context")], entry[c("key", "context")])
+  }, NA)
+  entries <- c(list(entry), plan_cache$entries[!replaced])
   if (length(entries) > plan_cache_size) {
     .Call(C_set_close, entries[[length(entries)]]$set)
   }

@@ -296,7 +296,7 @@ sample_advances <- function(recording, samples, run) {
   advances[duplicated(samples$row), ] <- 0
   advances <- advances[, seq_len(min(ncol(advances), nrow(run$counts))),
                        drop = FALSE]
-  colnames(advances) <- run$counts$event[seq_len(ncol(advances))]
+  dimnames(advances) <- list(NULL, run$counts$event[seq_len(ncol(advances))])
   advances
 }
 

@@ -56,7 +56,7 @@ sampler_settings <- function(event, period) {
     elapsed = event == "elapsed", timed = is_time(event),
     period = first,
     interval_ns = if (is_time(event)) first else 100003, least_gap_ns = 5e6,
-    most_cost = 0.004, most_samples = 2^16, most_frames = 2^16, bytes = 0,
+    most_cost = 0.003, most_samples = 2^16, most_frames = 2^16, bytes = 0,
     least_bytes = 1024, bytes_gap_ns = 2e6, bytes_settled_gap_ns = 0
   )
   if (in_simulation()) {

@@ -47,7 +47,7 @@ assemble_profile <- function(parts, counts, method, period = NA,
     about = parts$about
   ))
   new_result(profile, "papi_profile",
-             c(notes, trust_notes(profile, samples[["looks"]] %||% 1)))
+             c(notes, trust_notes(profile, .subset2(samples, "looks") %||% 1)))
 }
 
 # While a profile is made, its frames have a column `frame`, which numbers those
@@ -113,8 +113,8 @@ trust_notes <- function(profile, looks) {
   begins <- !continues_sample(profile)
   count <- sum_by(profile$samples$count, cumsum(begins), sum(begins))
   looks <- rep_len(looks, length(begins))[begins]
-  worth <- if (sum(count) > 0) round(sum(count)^2 /
-                                       sum(count^2 / pmax(looks, 1e-9))) else 0
+  spread <- sum(count^2 / pmax.int(looks, 1e-9))
+  worth <- if (sum(count) > 0) round(sum(count)^2 / spread) else 0
   c(
     if (worth < enough_samples) {
       note("few_samples", samples = max(length(count), worth),

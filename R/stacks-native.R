@@ -80,7 +80,7 @@ join_stacks <- function(pairs, stacks, natives, n, collector) {
     natives$inner[native$row + gap]
   joined <- new_table(stack = c(r$at, native$at),
                       frame = c(frame, n + native$row))
-  rows <- order(joined$stack, c(frame_depths(r$at), pmax(after, 1L)))
+  rows <- order(joined$stack, c(frame_depths(r$at), pmax.int(after, 1L)))
   elsewhere <- which(collecting)[pairs$worker[r$at[collecting]]]
   table_rows(joined, if (length(elsewhere)) setdiff(rows, elsewhere) else rows)
 }

@@ -196,7 +196,7 @@ process_table <- function(processes, samples, timed) {
                  "worker")
   new_table(pid = processes$pid, role = role, name = processes$name,
             busy = busy,
-            idle = pmax(processes$end - processes$start - busy, 0),
+            idle = pmax.int(processes$end - processes$start - busy, 0),
             peak_memory = processes$peak, start = processes$start,
             end = processes$end)
 }

@@ -79,7 +79,16 @@ compare <- function(label, ours, peer, limit = NA, rounds = 15L) {
   invisible(ratio)
 }
 
-cpu_timer <- function(run) function() sum(system.time(run())[1:2])
+# The CPU time of R's thread, which is the elapsed time on an idle machine.
+cpu_timer <- function(run) {
+  now <- function() scan("/proc/thread-self/schedstat", quiet = TRUE)[1L] / 1e9
+  function() {
+    gc()
+    start <- now()
+    run()
+    now() - start
+  }
+}
 
 # A shared machine's speed drifts by more from one second to the next than
 # profiling costs. So here both run at once, in forks on one CPU, in the

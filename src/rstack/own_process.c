@@ -43,9 +43,11 @@ read_own(void *unused, r_address at, void *copy, size_t size) {
   if (holds(self.heap, at, size) || holds(self.data, at, size) ||
       holds(self.protections, at, size))
     memcpy(copy, (const void *)at, size);
-  else if (holds(self.stack, at, size))
-    for (size_t i = 0; i < size; i++)
-      ((char *)copy)[i] = ((const volatile char *)at)[i];
+  else if (holds(self.stack, at, size) && (at | size) % 8 == 0)
+    for (size_t i = 0; i < size; i += 8) {
+      const uint64_t word = *(const volatile uint64_t *)(at + i);
+      memcpy((char *)copy + i, &word, sizeof word);
+    }
   else
     return safe_read(at, copy, size);
   return true;

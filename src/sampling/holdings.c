@@ -202,10 +202,11 @@ typedef struct {
 static void meet(native_walk *walk, uint64_t address) {
   if (address % 16 != 0 || address >> 20 == 0 || address >> 48 != 0)
     return;
-  heap_block *const one = blocks_find(address);
-  const uint64_t size = one == NULL                 ? chunk_size(address)
-                        : one->kind == BLOCK_NATIVE ? one->size
-                                                    : 0;
+  /* R may have given back the page of a cell that is still listed. */
+  heap_block *const listed = blocks_find(address);
+  heap_block *const one =
+      listed != NULL && listed->kind == BLOCK_NATIVE ? listed : NULL;
+  const uint64_t size = one != NULL ? one->size : chunk_size(address);
   if (size == 0 || !walk->is_new(walk->census, address))
     return;
   if (one != NULL) {

@@ -58,10 +58,15 @@ static void note_sizes(allocation_pace *self, double n, double mean_bytes) {
   self->usual_bytes += (mean_bytes - self->usual_bytes) * n / (n + USUAL_RUN);
 }
 
-void pool_untimed(allocation_pace *self, int64_t n, int64_t bytes) {
-  if (n > 0)
-    note_sizes(self, (double)n, (double)bytes / (double)n);
-  self->pooled += (double)bytes;
+/* If an ordinary allocation has ended the run, it is a sample of the others. */
+void pool_untimed(allocation_pace *self, double bytes, double next_bytes) {
+  if (bytes > 0) {
+    const double mean = next_bytes < (double)untimed_limits(self).size
+                            ? next_bytes
+                            : self->usual_bytes;
+    note_sizes(self, bytes / mean, mean);
+  }
+  self->pooled += bytes;
 }
 
 untold_limits untimed_limits(const allocation_pace *self) {

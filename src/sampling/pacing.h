@@ -56,8 +56,9 @@ typedef struct {
 } allocation_pace;
 
 /* Allocations that neither stand out nor fill the pool go into it without a
- * look at the clock: `n` of them have, and these may. */
-void pool_untimed(allocation_pace *self, int64_t n, int64_t bytes);
+ * look at the clock: so many `bytes` have before one of `next_bytes`, and these
+ * may. */
+void pool_untimed(allocation_pace *self, double bytes, double next_bytes);
 untold_limits untimed_limits(const allocation_pace *self);
 
 /* The bytes that this allocation is to stand for, or 0 to pass it over. The

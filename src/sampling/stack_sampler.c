@@ -155,7 +155,7 @@ static sample elapsed_sample(time_balance *balance, sample_kind kind, stacks at,
   sample one = new_sample(kind, 1, at, (double)(balance->running - faulting));
   one.faulting = (double)(faulting + balance->paging);
   one.waiting = (double)balance->waiting;
-  one.resident = resident_bytes();
+  one.resident = resident_bytes(kind == SAMPLE_rest);
   /* Nearly every sample has lost some microseconds; those are left to add up.
    */
   if (kind == SAMPLE_rest || balance->starved > self.main->trigger.period / 4)
@@ -330,19 +330,13 @@ static void sample_leftover(double weight) {
   record_sample(stacks_writer(), &self.last_pooled, 0);
 }
 
-static allocation_pace *pace_with_untold(void) {
-  int64_t n = 0;
-  const int64_t bytes = allocations_take_untold(&n);
-  pool_untimed(&self.given.spec.allocations, n, bytes);
-  return &self.given.spec.allocations;
-}
-
-static untold_limits on_allocation(size_t bytes) {
+static untold_limits on_allocation(size_t bytes, int64_t untold) {
   if (!self.is_open)
     allocations_listen(NULL);
+  allocation_pace *const pace = &self.given.spec.allocations;
+  pool_untimed(pace, (double)untold, (double)bytes);
   if (!sampling || !on_r_thread() || !is_counting())
     return (untold_limits){0};
-  allocation_pace *const pace = pace_with_untold();
   allocated_bytes = (double)bytes;
   const int64_t now_ns = recent_cpu_ns();
   const double leftover =
@@ -462,7 +456,8 @@ static void record_rest(double unused) {
   } else if (self.role != ROLE_main && self.given.spec.weights == BY_COUNTER) {
     add_sample(SAMPLE_rest, 1, first, thread_advance(self.main));
   }
-  const allocation_pace *const pace = pace_with_untold();
+  allocation_pace *const pace = &self.given.spec.allocations;
+  pace->pooled += (double)allocations_take_untold();
   if (self.role != ROLE_main && pace->pooled > 0 && self.last_pooled.count > 0)
     sample_leftover(pace->pooled);
   note_usage();

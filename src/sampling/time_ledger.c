@@ -24,6 +24,8 @@ static struct {
   int scheduler_file, memory_file;
   double page_size;
   totals last;
+  int64_t faults_at_reading; /* of the resident memory */
+  int n_skipped;
   int64_t off_cpu; /* not yet sorted; below 0 where the clocks disagree */
   time_balance balance;
 } self;
@@ -67,7 +69,7 @@ void ledger_open(void) {
   self.page_size = (double)sysconf(_SC_PAGESIZE);
   self.off_cpu = 0;
   self.balance = (time_balance){0};
-  self.last.switches = -1;
+  self.last.switches = self.faults_at_reading = -1;
   self.last = read_totals();
 }
 
@@ -115,7 +117,14 @@ time_balance *ledger_update(void) {
   return balance;
 }
 
-double resident_bytes(void) {
+double resident_bytes(bool always) {
+  enum { MOST_SKIPPED = 3 };
+  const int64_t faults = self.last.minor_faults + self.last.major_faults;
+  if (!always && faults == self.faults_at_reading &&
+      self.n_skipped++ < MOST_SKIPPED)
+    return NAN;
+  self.faults_at_reading = faults;
+  self.n_skipped = 0;
   const int64_t pages = second_number(self.memory_file);
   return pages < 0 ? NAN : (double)pages * self.page_size;
 }

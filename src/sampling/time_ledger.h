@@ -21,7 +21,9 @@ void ledger_close(void);
 /* Adds the time since the last call. For R's thread; safe in a handler. */
 time_balance *ledger_update(void);
 
-/* The bytes of the process that are in memory, or NaN. Safe in a handler. */
-double resident_bytes(void);
+/* The bytes of the process that are in memory, or NaN. Unless `always`,
+ * they are read less often while R's thread touches no new page. Safe in a
+ * handler. */
+double resident_bytes(bool always);
 
 #endif

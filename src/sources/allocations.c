@@ -8,7 +8,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
-enum { MAX_ANCESTORS = 16 };
+/* A request that fails is not to be counted. */
+enum { MAX_ANCESTORS = 16, SURELY_GRANTED = 1 << 12 };
 
 typedef struct {
   bool all_threads;
@@ -16,7 +17,15 @@ typedef struct {
 
 static import_hook hook;
 static int n_running; /* in this process, or in those that forked it */
-static _Atomic int64_t own_bytes;
+
+/* For most vectors there is no more to do than to add to `own_bytes`: for those
+ * below `size`, until it reaches `end`. Each further store on that path would
+ * cost a loop of small vectors half a percent. */
+static struct {
+  _Atomic int64_t own_bytes, size;
+  int64_t end;
+  void *(*allocate)(size_t); /* spares the jump through the linker's table */
+} quick = {.allocate = malloc};
 
 /* A forked child adds its bytes to a page that it shares with each ancestor
  * that has counted its children. */
@@ -28,63 +37,57 @@ static int n_families;
 
 static allocation_listener *listener;
 static untold_limits most_untold;
-static int64_t n_untold, untold_bytes;
+static int64_t told_bytes; /* of `own_bytes` */
 static unsigned listener_generation;
 static malloc_follower *_Atomic follower;
 
-/* Only one thread at a time may allocate, so this needs no costly lock. */
-static void add_own(size_t bytes) {
-  atomic_store_explicit(&own_bytes, own_bytes + (int64_t)bytes,
-                        memory_order_relaxed);
-}
-
-static bool stays_untold(size_t bytes) {
-  const bool stays = (int64_t)bytes < most_untold.size &&
-                     untold_bytes + (int64_t)bytes < most_untold.bytes;
-  if (stays) {
-    n_untold++;
-    untold_bytes += (int64_t)bytes;
-  }
-  return stays;
-}
-
-static void count_allocation(size_t bytes) {
+static void count_allocation(int64_t bytes) {
   const unsigned generation = fork_generation();
-  add_own(bytes);
+  /* Only one thread at a time may allocate, so this needs no costly lock. */
+  const int64_t total = quick.own_bytes + bytes;
+  atomic_store_explicit(&quick.own_bytes, total, memory_order_relaxed);
   for (int i = 0; i < n_families && families[i].generation != generation; i++)
-    atomic_fetch_add_explicit(families[i].bytes, (int64_t)bytes,
-                              memory_order_relaxed);
-  if (listener != NULL && listener_generation == generation &&
-      !stays_untold(bytes))
-    most_untold = listener(bytes);
+    atomic_fetch_add_explicit(families[i].bytes, bytes, memory_order_relaxed);
+  if (listener == NULL || listener_generation != generation) {
+    most_untold.size = SURELY_GRANTED;
+    quick.end = INT64_MAX;
+  } else if (bytes >= most_untold.size || total >= quick.end) {
+    const int64_t untold = total - bytes - told_bytes;
+    told_bytes = total;
+    most_untold = listener((size_t)bytes, untold);
+    quick.end = total + most_untold.bytes;
+  }
+  atomic_store_explicit(
+      &quick.size, n_families > 0 || follower != NULL ? 0 : most_untold.size,
+      memory_order_relaxed);
 }
 
-int64_t allocations_take_untold(int64_t *n) {
-  const int64_t bytes = untold_bytes;
-  *n = n_untold;
-  n_untold = untold_bytes = 0;
-  return bytes;
+int64_t allocations_take_untold(void) {
+  const int64_t untold = listener == NULL ? 0 : quick.own_bytes - told_bytes;
+  told_bytes += untold;
+  return untold;
 }
 
 __attribute__((noinline)) static void *heard_malloc(size_t bytes,
                                                     bool is_vector) {
   void *const memory = malloc(bytes);
   if (memory != NULL && is_vector)
-    count_allocation(bytes);
+    count_allocation((int64_t)bytes);
   malloc_follower *const follow = follower;
   if (follow != NULL)
     follow(memory, bytes, is_vector);
   return memory;
 }
 
-/* For most vectors this is a few additions and a jump. */
 static void *counting_malloc(size_t bytes) {
   const uintptr_t caller = (uintptr_t)__builtin_return_address(0);
   const bool is_vector = caller > hook.caller_start && caller < hook.caller_end;
-  if (!is_vector || n_families > 0 || follower != NULL || !stays_untold(bytes))
+  if (!is_vector || (int64_t)bytes >= quick.size ||
+      quick.own_bytes + (int64_t)bytes >= quick.end)
     return heard_malloc(bytes, is_vector);
-  add_own(bytes);
-  return malloc(bytes);
+  atomic_store_explicit(&quick.own_bytes, quick.own_bytes + (int64_t)bytes,
+                        memory_order_relaxed);
+  return quick.allocate(bytes);
 }
 
 static bool has_own_family(void) {
@@ -101,6 +104,7 @@ static bool found_family(void) {
                                 MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (page == MAP_FAILED)
     return false;
+  quick.size = 0;
   families[n_families].bytes = page;
   families[n_families++].generation = fork_generation();
   return true;
@@ -123,7 +127,7 @@ void allocations_try(size_t (*allocate)(void)) {
     obstacle = "this system does not let R's allocations be followed";
   } else {
     const int64_t expected = (int64_t)allocate();
-    const int64_t excess = own_bytes - expected;
+    const int64_t excess = quick.own_bytes - expected;
     (void)import_hook_point(&hook, hook.original);
     obstacle = excess >= 0 && excess <= HEADERS_BYTES
                    ? NULL
@@ -152,7 +156,8 @@ void allocations_listen(allocation_listener *new_listener) {
     remove_user();
   listener_generation = fork_generation();
   listener = new_listener;
-  most_untold.size = untold_bytes = n_untold = 0;
+  quick.size = most_untold.size = 0;
+  told_bytes = quick.own_bytes;
 }
 
 bool allocations_follow(malloc_follower *new_follower) {
@@ -161,6 +166,7 @@ bool allocations_follow(malloc_follower *new_follower) {
   if (follower != NULL && new_follower == NULL)
     remove_user();
   follower = new_follower;
+  quick.size = 0;
   return true;
 }
 
@@ -185,7 +191,7 @@ static void allocations_read(void *opened, edge side, reading *out) {
   const allocation_group *const group = opened;
   const int64_t children =
       group->all_threads ? *families[n_families - 1].bytes : 0;
-  *out = (reading){.count = own_bytes + children};
+  *out = (reading){.count = quick.own_bytes + children};
 }
 
 static status allocations_start(void *opened, reading *out, failure *why) {

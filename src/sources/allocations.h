@@ -22,15 +22,15 @@ void allocations_try(size_t (*allocate)(void));
 typedef struct {
   int64_t size, bytes;
 } untold_limits;
-typedef untold_limits allocation_listener(size_t bytes);
+/* `untold` are the bytes since it was last told. */
+typedef untold_limits allocation_listener(size_t bytes, int64_t untold);
 
 /* Has `listener` told of allocations, on R's thread and before R has the
  * memory. NULL ends that. A forked child has no listener. */
 void allocations_listen(allocation_listener *listener);
 
-/* The bytes that it has not been told of since the last call of this, and in
- * how many vectors. */
-int64_t allocations_take_untold(int64_t *n);
+/* The bytes that it has not been told of yet, nor will be. */
+int64_t allocations_take_untold(void);
 
 /* Tells of every malloc() of R's, on any thread, also if it fails and in a
  * forked child. False if they cannot be followed. */
