@@ -36,7 +36,7 @@ with_options <- function(values, code) {
   code
 }
 
-# formatC() and format() take milliseconds to load, which every script would pay.
+# Every script would pay the milliseconds that formatC() takes to load.
 format_count <- function(x) grouped_digits(sprintf("%.0f", as.double(x)))
 
 grouped_digits <- function(whole) {
@@ -233,7 +233,14 @@ table_lines <- function(columns, right = integer()) {
 
 wrap_lines <- function(text, prefix = "") {
   unlist(lapply(text, function(paragraph) {
-    strwrap(paragraph, width = 80L - nchar(prefix), initial = prefix,
+    width <- 80L - nchar(prefix)
+    # Loading strwrap() takes a millisecond, which every script would pay.
+    if (isTRUE(nchar(paragraph, "bytes", keepNA = TRUE) < width) &&
+          grepl("^[!-~]+((?<![.?!)\"']) [!-~]+)*\\z", paragraph,
+                perl = TRUE)) {
+      return(paste0(prefix, paragraph))
+    }
+    strwrap(paragraph, width, initial = prefix,
             prefix = strrep(" ", nchar(prefix)))
   })) %||% character()
 }

@@ -180,8 +180,8 @@ renewals <- function(evidence, call) {
 # A lower bound of how often a call ran.
 times_seen <- function(renewed) 1 + sum(renewed)
 
-# Is it over before the next look? Only the first looks are close together: see
-# src/rstack/operands.c.
+# Is it over before the next look? Only the first looks are close together, as
+# many as SITE_LOOKS_TO_THIN in src/rstack/operands.c says.
 is_brief <- function(renewed) {
   first <- renewed[seq_len(min(length(renewed), 48L))]
   times_seen(first) > length(first) / 2

@@ -136,6 +136,13 @@ require_rprof <- function(event, native) {
   }
 }
 
+check_sampled_cluster <- function(cluster, scope) {
+  if (!scope$all_threads) {
+    stop_papi("argument", "`cluster` goes with `threads = \"all\"`.")
+  }
+  check_cluster(cluster, "cluster")
+}
+
 # With `causes`, which is for "elapsed", each sample gets a cause, the innermost
 # native frames, and the advance of the events of `plan`. A `variant` has other
 # `settings`, and a function to `build` its result from the recording.
@@ -146,10 +153,7 @@ new_profile_session <- function(event = NULL, period = NULL, native = FALSE,
   if (!is.null(period)) check_whole(period, "period", 1, 2^48)
   native <- check_flag(native, "native")
   scope <- new_scope(threads)
-  if (!is.null(cluster) && !scope$all_threads) {
-    stop_papi("argument", "`cluster` goes with `threads = \"all\"`.")
-  }
-  if (!is.null(cluster)) cluster <- check_cluster(cluster, "cluster")
+  if (!is.null(cluster)) cluster <- check_sampled_cluster(cluster, scope)
   require_free_sampler()
   earlier <- if (scope$all_threads && !in_simulation()) earlier_workers()
   readable <- stack_is_readable(from_outside = length(earlier) > 0L)

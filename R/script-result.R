@@ -117,7 +117,7 @@ plot.papi_script <- function(x, event = NULL, ...) {
 }
 
 kept_arguments <- function(args, settings) {
-  if (settings$source_kept == "all") unname(args) else
+  if (settings$source_kept == "all" || length(args) == 0L) unname(args) else
     without_secrets(unname(args))
 }
 

@@ -84,13 +84,9 @@ read_records <- function(records, lags = NULL) {
   list(
     processes = processes, steps = part("step", NULL),
     variables = as_table(variables),
-    memory = lapply(structure(memory_records, names = memory_records),
-                    function(type) {
-      table <- unclass(part(type, NULL)$fields)
-      if (!is.null(table[["stack"]])) table$stack <-
-        match(table$stack, stacks$fields$id, 0L)
-      as_table(table)
-    }),
+    memory = if (length(records$census$sizes)) {
+      recorded_memory(records, stacks$fields$id)
+    },
     operands = recorded_operands(part("operands", NULL), units$fields$id, name),
     objects = new_table(id = objects$id, fingerprint = objects$fingerprint,
                         path = text(objects$path)),
@@ -130,7 +126,16 @@ recording_between <- function(recording, from, to = Inf) {
   recording
 }
 
-memory_records <- c("census", "holding", "site", "sharing")
+recorded_memory <- function(records, stack_ids) {
+  types <- c("census", "holding", "site", "sharing")
+  lapply(structure(types, names = types), function(type) {
+    table <- unclass(split_records(records, type, NULL)$fields)
+    if (!is.null(table[["stack"]])) {
+      table$stack <- match(table$stack, stack_ids, 0L)
+    }
+    as_table(table)
+  })
+}
 
 # A row for each operand at each look: see src/rstack/operands.h.
 recorded_operands <- function(records, units, name) {

@@ -160,7 +160,8 @@ is_idle <- function(samples) {
 share_out_waits <- function(samples, with_threads) {
   samples$spent <- samples$count
   is_own <- samples$process == 1L & samples$thread == 1L
-  if (all(is_own)) samples else share_with_helpers(samples, is_own, with_threads)
+  if (all(is_own)) samples else
+    share_with_helpers(samples, is_own, with_threads)
 }
 
 share_with_helpers <- function(samples, is_own, with_threads) {

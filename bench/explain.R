@@ -32,7 +32,7 @@ beside_alone <- function(label, measured, work, seconds, limit) {
   if (seconds == 1) {
     elapsed <- function(run) function() system.time(run())[[3L]]
     compare(label, elapsed(function() measured(work(n))),
-            elapsed(function() work(n)), limit, 11L)
+            elapsed(function() work(n)), limit, 21L)
   } else {
     compare_at_once(label, cpu_timer(function() measured(work(n))),
                     cpu_timer(function() work(n)), limit, 3L,

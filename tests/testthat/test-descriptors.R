@@ -102,3 +102,16 @@ test_that("programs that simulated code runs inherit no file of the worker", {
   )
   expect_identical(setdiff(files, inherited_files()), character())
 })
+
+test_that("counters that have expired give their descriptors back", {
+  open <- in_fresh_r({
+    cache <- asNamespace("pbdPAPI")$plan_cache
+    vapply(1:5, function(turn) {
+      papi.stat(NULL, gcFirst = FALSE)
+      cache$entries[[1L]]$expiry <- 0
+      gc(FALSE)
+      c(length(cache$entries), length(dir("/proc/self/fd")))
+    }, integer(2L))
+  })
+  expect_identical(open[, 5L], open[, 1L])
+})

@@ -22,6 +22,12 @@ test_that("the same input is told from one that changes in a single element", {
   expect_false("repeated_work" %in% changing$findings$code)
 })
 
+test_that("slow calls do not seem brief once the looks have become rare", {
+  dense <- rep(c(TRUE, logical(7L)), 6L)
+  expect_false(is_brief(c(dense, rep(TRUE, 200L))))
+  expect_true(is_brief(c(!dense, logical(200L))))
+})
+
 test_that("groups are counted, and their columns are no same input", {
   skip_if_not_installed("dplyr")
   x <- explain_script(

@@ -83,3 +83,23 @@ test_that("a unit is chosen after rounding, and by the size alone", {
   expect_identical(format_bytes(c(999, 999.7, -2.5e6, 3e15, NA)),
                    c("999 B", "1 kB", "-2.5 MB", "3,000 TB", "NA"))
 })
+
+test_that("numbers and paragraphs read as R's own functions give them", {
+  withr::local_seed(1L)
+  x <- c(NA, Inf, 0, 99.9996, 999.95, 1e15, 1234567.5, 9.9999e-8, 100.001,
+         sign(stats::rnorm(300L)) * 10^stats::runif(300L, -10, 9))
+  for (mark in c(".", ",")) {
+    withr::local_options(OutDec = mark)
+    expect_identical(format_number(x, 3L), vapply(x, function(one) {
+      format(one, digits = 3L, big.mark = digit_separator(),
+             scientific = isTRUE(one != 0 && abs(one) < 1e-7))
+    }, ""))
+  }
+  pieces <- c("word", "end.", "\u00e9", " ", " ", " ", "\n", "\t")
+  for (size in rep(0:40, 5L)) {
+    text <- paste(sample(pieces[seq_len(sample(2:8, 1L))], size, TRUE),
+                  collapse = sample(c("", " "), 1L))
+    expect_identical(wrap_lines(text, "Note: "),
+                     strwrap(text, 74L, initial = "Note: ", prefix = "      "))
+  }
+})

@@ -27,6 +27,13 @@ test_that("an empty script has a result, and a pipe is refused", {
   expect_match(piped$stderr, "it is a pipe")
 })
 
+test_that("a script's bytes are its own, and none of its report's", {
+  saved <- withr::local_tempfile(fileext = ".json")
+  file <- withr::local_tempfile(fileext = ".R", lines = "x <- numeric(1e5)")
+  rpapi("explain", "-o", saved, file)
+  expect_near(papi.load(saved)$bytes, 8e5, 4e4)
+})
+
 test_that("lines are right in blocks, after data and in sourced files", {
   helper <- withr::local_tempfile(fileext = ".R", lines = c(
     "helper <- function() {", "  touch_pages(10000L)", "}"
