@@ -25,6 +25,17 @@ tools <- list(
   profvis = function(code) profvis::profvis(force(code))
 )
 
+# A thread that the tool starts is to find a free CPU, as on an idle machine.
+all_cpus <- parallel::mcaffinity()
+only_r_pinned <- function(measured, code) {
+  own <- parallel::mcaffinity()
+  parallel::mcaffinity(all_cpus)
+  measured({
+    parallel::mcaffinity(own)
+    code
+  })
+}
+
 # The drift of a machine hides a cost of 1%, but not that of a short run.
 beside_alone <- function(label, measured, work, seconds, limit) {
   work(500L)
@@ -34,7 +45,8 @@ beside_alone <- function(label, measured, work, seconds, limit) {
     compare(label, elapsed(function() measured(work(n))),
             elapsed(function() work(n)), limit, 21L)
   } else {
-    compare_at_once(label, cpu_timer(function() measured(work(n))),
+    compare_at_once(label,
+                    cpu_timer(function() only_r_pinned(measured, work(n))),
                     cpu_timer(function() work(n)), limit, 3L,
                     function() for (i in 1:2) measured(work(300L)))
   }

@@ -25,4 +25,4 @@ compare("rpapi explain, 2 s script, beside Rscript", launch(rpapi, "explain"),
 writeLines("NULL", file)
 compare("rpapi stat, empty script", ours, peer)
 compare("rpapi explain, empty script, beside Rscript", launch(rpapi, "explain"),
-        launch(file.path(R.home("bin"), "Rscript")), 1.5)
+        launch(file.path(R.home("bin"), "Rscript")), 1.5, 101L)

@@ -22,7 +22,7 @@ seconds, and the ratios of the shortest operations by a tenth between runs.
    an outermost region \tab 11 us \tab C \code{PAPI_hl_region_begin} + \code{end} \tab 1.99x \tab 1.65x \cr
    a region inside another \tab 6.7 us \tab the same \tab 1.17x \tab  \cr
    \verb{rpapi stat} on a 2 s script \tab  \tab \verb{perf stat Rscript} \tab 1.04x \tab  \cr
-   \verb{rpapi stat} on an empty script \tab 0.22 s \tab the same \tab 1.48x \tab  \cr
+   \verb{rpapi stat} on an empty script \tab 0.30 s \tab the same \tab 1.5x \tab  \cr
    \verb{Rscript -e 'library(pbdPAPI)'} \tab 0.15 s \tab \code{Rscript} alone \tab 1.10x \tab  \cr
 }
 
@@ -51,18 +51,19 @@ Instructions that \code{system.epc(NULL, "PAPI_TOT_INS")} counts on the emulated
 
 \section{Profiling and explaining}{
 \verb{bench/run explain} gives the whole call beside the code alone: setting up, sampling, and making the result.
-The runs of 10 s cost less than the machine drifts, so there both run at once on one CPU, and the ratio is
-that of their CPU times.\tabular{lllll}{
+The ratios of 1 s are good to about 0.04. The runs of 10 s cost less than the machine drifts, so there both
+run at once on one CPU, and the ratio is that of the CPU times of R's thread, good to about 0.005. The
+thread that looks for waits takes another 0.4\% of a CPU.\tabular{lllll}{
    the code \tab \code{papi.explain()} \tab \code{papi.profile(native = TRUE)} \tab \code{Rprof()} and its summary \tab profvis \cr
-   1 s of model fits \tab 1.08x \tab 1.03x \tab 1.02x \tab 1.10x \cr
-   1 s of small vectors \tab 1.07x \tab 1.08x \tab 1.01x \tab 1.08x \cr
-   10 s of model fits \tab 1.026x \tab 1.014x \tab 1.022x \tab 1.037x \cr
-   10 s of small vectors \tab 1.028x \tab 1.009x \tab 1.007x \tab 1.023x \cr
+   1 s of model fits \tab 1.12x \tab 1.07x \tab 1.05x \tab 1.18x \cr
+   1 s of small vectors \tab 1.04x \tab 1.09x \tab 0.99x \tab 1.12x \cr
+   10 s of model fits \tab 1.021x \tab 1.011x \tab 1.023x \tab 1.044x \cr
+   10 s of small vectors \tab 1.025x \tab 1.014x \tab 1.014x \tab 1.034x \cr
 }
 
 
-Some 40 ms of an explanation come before and after the code, and 0.1 s more the first time in a session.
-\verb{rpapi explain} of an empty script takes 0.22 s, or 1.63x of \code{Rscript}.
+Some 30 to 40 ms of an explanation come before and after the code, and 0.1 s more the first time in a
+session. \verb{rpapi explain} of an empty script takes 0.30 s, or 1.45x of \code{Rscript}.
 
 With stacks that are 150 deep and all different, analysing a run of 60 s takes 0.44 s and 65 MB, and one of
 282 s takes 0.61 s and 83 MB. An hour of them makes a recording of 8.4 MB, while the process stays at 98 to
