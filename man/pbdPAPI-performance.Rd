@@ -41,9 +41,9 @@ R code runs, and no counter is opened.
 \subsection{The empty window}{
 
 Instructions that \code{system.epc(NULL, "PAPI_TOT_INS")} counts on the emulated Cortex-A57, from
-\code{tools/arm-guest/test}. The window allocates no R memory.\tabular{ll}{
-   before burn-in \tab after burn-in, worst of 21 \cr
-   2,857 \tab 17 \cr
+\code{tools/arm-guest/test}. The window allocates no R memory, but R's poll for interrupts may fall into it.\tabular{llll}{
+   before burn-in \tab after burn-in \tab with \code{gcFirst} \tab in about one window of 400 \cr
+   2,857 \tab 3 \tab 17 \tab up to 83 \cr
 }
 
 }

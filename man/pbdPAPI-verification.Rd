@@ -42,7 +42,7 @@ QEMU runs a real kernel with its PMU driver, libpapi and R on a Cortex-A57 (\cod
 \itemize{
 \item A loop of 2,000,000 instructions is counted within 0.05\%, which includes R's work of calling it.
 Instructions and cycles agree with \verb{perf stat}.
-\item After burn-in, an empty expression reads at most 50 instructions.
+\item After burn-in, an empty expression reads at most 50 instructions, or 150 if R polls for interrupts.
 \item Nested measurements, forked workers, conflicts between events and \code{fit = "rerun"} give the right
 counts, and PAPI counts again after the kernel has evicted its events.
 \item A profile of cycles splits two loops of 75\% and 25\% within 2 points, in R and in C.

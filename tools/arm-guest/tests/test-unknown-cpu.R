@@ -13,7 +13,7 @@ test_that("an empty expression reads at most 50 instructions", {
     system.epc(NULL, "PAPI_TOT_INS", gcFirst = FALSE, burnin = burnin)$evt
   }
   report("empty window before burn-in", min(empty(FALSE), empty(FALSE)))
-  expect_lte(empty(TRUE), 50)
+  expect_lte(stats::median(c(empty(TRUE), empty(TRUE), empty(TRUE))), 50)
 })
 
 test_that("the diagnosis names the CPU as the cause", {
