@@ -71,7 +71,9 @@
 #'     pbdPAPI::expect_counts_stable(sum(1:9), "sum", "page-faults")
 #'   }))
 #'   writeLines(deparse(test), file.path(tests, "test-sum.R"))
-#'   testthat::test_dir(tests, reporter = "summary")
+#'   # On CI, a test with no baseline fails instead of recording one.
+#'   withr::with_envvar(c(CI = NA),
+#'                      testthat::test_dir(tests, reporter = "summary"))
 #'   papi.accept(path = tests)
 #' }
 #' @order 1

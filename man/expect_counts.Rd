@@ -106,7 +106,9 @@ if (requireNamespace("testthat", quietly = TRUE)) {
     pbdPAPI::expect_counts_stable(sum(1:9), "sum", "page-faults")
   }))
   writeLines(deparse(test), file.path(tests, "test-sum.R"))
-  testthat::test_dir(tests, reporter = "summary")
+  # On CI, a test with no baseline fails instead of recording one.
+  withr::with_envvar(c(CI = NA),
+                     testthat::test_dir(tests, reporter = "summary"))
   papi.accept(path = tests)
 }
 }

@@ -55,6 +55,14 @@ busiest_workers <- function(x) {
   processes$busy[processes$role == "worker"][1:2]
 }
 
+# For each process that ran task(), the longest first.
+seconds_in_tasks <- function(x) {
+  frames <- x$profile$frames
+  samples <- x$profile$samples
+  samples <- samples[samples$stack %in% frames$stack[frames$line %in% 1:4], ]
+  sort(c(tapply(samples$spent, samples$process, sum)), decreasing = TRUE) / 1e9
+}
+
 # Starts Rscript on those lines, and waits until it has said that it is ready.
 local_target <- function(..., env = parent.frame()) {
   testthat::skip_if_not_installed("processx")

@@ -2,7 +2,8 @@
 local_script <- function(..., name = "script.R", env = parent.frame()) {
   folder <- withr::local_tempdir(.local_envir = env)
   workloads <- file.path(folder, "workloads.R")
-  writeLines(c("(", deparse(define_workloads), paste0(
+  # The blank lines keep its line numbers apart from those of any script.
+  writeLines(c(character(1000L), "(", deparse(define_workloads), paste0(
     ")(", deparse(fixture_library("workloads")), ", globalenv())"
   )), workloads)
   file <- file.path(folder, name)

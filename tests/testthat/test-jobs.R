@@ -9,7 +9,9 @@ test_that("each kind of worker gives its hot line, and its share of the work", {
     lines <- lines[lines$line %in% 1:4, ]
     expect_identical(lines$line[1L], 3L, label = kind)
     expect_near(sum(lines$others), 1.2, 0.2)
-    expect_near(-diff(busiest_workers(x)), 0.6, 0.2)
+    # The tasks go by the clock. A worker's start is busy too, and may be slow.
+    expect_near(seconds_in_tasks(x), c(0.9, 0.3), 0.15)
+    expect_true(all(busiest_workers(x) > c(0.85, 0.28)), label = kind)
     expect_equal(sum(summary(x, "cause")$seconds), x$seconds)
   }
 })

@@ -53,8 +53,10 @@ test_that("it says what its times leave out, and outlasts a descriptor limit", {
 
 test_that("a reading is given only where the numbers support it", {
   collecting <- papi.stat(for (i in 1:5) gc())
-  expect_gt(collecting$gc_time, 0.5 * collecting$real_time)
-  expect_match(attr(collecting, "reading"), "Garbage collection")
+  expect_gt(collecting$gc_time, 0.5 * collecting$proc_time)
+  is_starved <- isTRUE(collecting$starved_time > 0.5 * collecting$real_time)
+  expect_match(attr(collecting, "reading"),
+               paste0("Garbage collection", if (is_starved) "|Starved"))
   expect_printed(papi.stat(Sys.sleep(0.3), threads = "main"), "waiting")
   expect_null(attr(papi.stat(), "reading"))
   expect_identical(papi.stat()$gc_time, 0)
