@@ -21,14 +21,17 @@ no_findings <- data.frame(
 )
 
 # A table of the three findings about the code that matter most, and then of one
-# about the machine.
+# about the machine. Its `notes` tell of costly calls that could not be judged.
 all_findings <- function(evidence) {
   total <- sum(evidence$samples$seconds)
   starved <- seconds_in(evidence$samples, "starved")
   # A busy machine is not to hide what is wrong with the code.
   evidence$samples <- table_rows(evidence$samples,
                                  evidence$samples$cause != "starved")
-  found <- lapply(chosen_remedies(evidence), worded_finding)
+  parts <- judged_calls(evidence)
+  is_judged <- vapply(parts, function(part) !is.null(part$id), NA)
+  found <- lapply(chosen_remedies(parts[is_judged], evidence$samples),
+                  worded_finding)
   if (starved >= max(least_stake, 0.3 * total)) {
     words <- starved_words(starved)
     found <- c(found, list(new_table(code = "starved", evidence = words[1L],
@@ -36,24 +39,35 @@ all_findings <- function(evidence) {
   }
   found <- stack_tables(c(list(no_findings), found), names(no_findings))
   found$share <- found$seconds / total
+  unjudged <- stake_of(parts[!is_judged]) / total
+  if (unjudged >= least_share) {
+    attr(found, "notes") <- note("calls_unjudged", share = unjudged)
+  }
   found
 }
 
-# For each finding, its parts: the `id` of a remedy, the features `x` of the
-# call that it is for, the `seconds` at stake, its `advice` and any `more`
-# evidence.
-chosen_remedies <- function(evidence) {
+# A part of a finding for each costly call that has a remedy: its `id`, the
+# features `x` of the call, the `seconds` at stake, its `advice` and any `more`
+# evidence. A call on which the rules failed has only its `seconds`.
+judged_calls <- function(evidence) {
   samples <- evidence$samples
   rows <- which(!samples$compiling)
   subjects <- unname(split(rows, samples$subject[rows]))
   seconds <- vapply(subjects, function(rows) sum(samples$seconds[rows]), 0)
   costly <- utils::head(order(-seconds), most_calls)
   costly <- costly[seconds[costly] >= 0.01 * sum(seconds)]
-  parts <- Filter(length, lapply(subjects[costly], function(rows) {
+  Filter(length, lapply(costly, function(at) {
     # Code of a shape that no rule foresaw must not cost the whole result.
-    tryCatch(remedy_for(call_features(evidence, rows, c(features, phrases))),
-             error = function(error) NULL, warning = function(warning) NULL)
+    unjudged <- function(condition) list(seconds = seconds[at])
+    tryCatch(
+      remedy_for(call_features(evidence, subjects[[at]], c(features, phrases))),
+      error = unjudged, warning = unjudged
+    )
   }))
+}
+
+# For each finding, its parts.
+chosen_remedies <- function(parts, samples) {
   keys <- vapply(parts, `[[`, "", "key")
   found <- Filter(function(parts) is_worth_telling(parts, samples),
                   unname(split(parts, match(keys, keys))))

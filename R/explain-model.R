@@ -12,14 +12,14 @@ new_explanation <- function(sampled) {
   profile <- sampled$profile
   seconds <- profile$total / 1e9
   enough <- sum(evidence$samples$seconds) >= least_seconds
-  findings <- if (enough) {
+  findings <- no_findings
+  unjudged <- NULL
+  if (enough) {
     busy <- evidence
     busy$samples <- without_idle_serving(evidence$samples, sampled$frames)
-    with_worker_findings(if (nrow(busy$samples)) all_findings(busy) else
-                           no_findings,
-                         sampled, seconds)
-  } else {
-    no_findings
+    if (nrow(busy$samples)) findings <- all_findings(busy)
+    unjudged <- attr(findings, "notes")
+    findings <- with_worker_findings(plain_table(findings), sampled, seconds)
   }
   findings$share <- findings$seconds / seconds
   counts <- sampled$run$counts
@@ -31,7 +31,7 @@ new_explanation <- function(sampled) {
     notes_without(c(kept_notes(profile), sampled$run$notes),
                   c("other_threads", "workers_left_out",
                     if (!enough) "few_samples")),
-    gap_notes(counts)
+    gap_notes(counts), unjudged
   )
   x <- list(
     seconds = seconds,

@@ -17,6 +17,7 @@
 #' | `from_outside`, `another_r`, `never_stopped` | what attaching cannot tell |
 #' | `workers_watched` | the bytes of workers are not known |
 #' | `target_ended` | the process ended while it was watched |
+#' | `calls_unjudged` | a fault in pbdPAPI has cost some calls their advice |
 #' | `no_lines` | no sample is in code of yours |
 NULL
 
@@ -122,6 +123,10 @@ profile_notes <- list(
   },
   threads_by_cpu = function() {
     "Other threads add their CPU time to the elapsed time of R's own."
+  },
+  calls_unjudged = function(share) {
+    paste0("Calls that take ", format_percent(share, 2L), " of the time have ",
+           "no advice, because pbdPAPI failed to judge their code.")
   },
   no_lines = function() "No sample is at a known line of your code."
 )

@@ -105,6 +105,7 @@ probes <- lapply(
 r_landmarks <- function() remember("landmarks", find_landmarks())
 
 find_landmarks <- function() {
+  # Even as logicals, it exceeds PROBE_BYTES in src/entry/symbols.c.
   x <- rep(1, 2600)
   calls <- lapply(probes, function(probe) as.call(list(probe, x)))
   calls$as_written <- call("eval", call("quote", body(probe_evaluation)),

@@ -210,13 +210,13 @@ begin_watch <- function(watch) {
   script_clocks(watch)
   begin_recording(watch)
   # Loading these later would be counted, and so would collecting the garbage
-  # of all this set-up, which is too little for samples to tell.
+  # of all this set-up, which is too little to show in an explanation.
   list(statement_ended, has_workers, profile_statement, end_watch, usage_since,
        result_of_watch, lift_limits, hear_failure, stop_sampling,
        discard_recording, profile_halt)
   record_step(list(sampling_began = 0), list(reading = 0))
   .Call(C_script_reserve)
-  if (!watch$profiled) gc(FALSE, full = FALSE)
+  if (!watch$explained) gc(FALSE, full = FALSE)
   watch$usage <- begin_usage()
   if (watch$explained) {
     do.call(profile_begin,

@@ -13,6 +13,8 @@ workloads <- lapply(FUN = compiler::cmpfun, list(
   "small vectors" = function(n) for (i in 1:(1000 * n)) x <- numeric(30)
 ))
 tools <- list(
+  # How far its ratio is from 1 tells how good the others are.
+  nothing = force,
   explain = function(code) papi.explain(code),
   native = function(code) papi.profile(code, native = TRUE, gcFirst = FALSE),
   Rprof = function(code) {
@@ -36,20 +38,15 @@ only_r_pinned <- function(measured, code) {
   })
 }
 
-# The drift of a machine hides a cost of 1%, but not that of a short run.
+# A shared machine drifts by more than these cost.
 beside_alone <- function(label, measured, work, seconds, limit) {
   work(500L)
-  n <- ceiling(seconds * 1000 / cpu_timer(function() work(1000L))())
-  if (seconds == 1) {
-    elapsed <- function(run) function() system.time(run())[[3L]]
-    compare(label, elapsed(function() measured(work(n))),
-            elapsed(function() work(n)), limit, 21L)
-  } else {
-    compare_at_once(label,
-                    cpu_timer(function() only_r_pinned(measured, work(n))),
-                    cpu_timer(function() work(n)), limit, 3L,
-                    function() for (i in 1:2) measured(work(300L)))
-  }
+  n <- ceiling(seconds * 4000 / cpu_timer(function() work(4000L))())
+  compare_at_once(label,
+                  cpu_timer(function() only_r_pinned(measured, work(n))),
+                  cpu_timer(function() work(n)), limit,
+                  if (seconds == 1) 11L else 5L,
+                  function() for (i in 1:2) measured(work(300L)))
 }
 
 for (seconds in c(short = 1, long = 10)[intersect(c("short", "long"), parts)]) {

@@ -105,6 +105,7 @@ such as \verb{[scaled]} and \verb{[simulated]} stay.
    \code{from_outside}, \code{another_r}, \code{never_stopped} \tab what attaching cannot tell \cr
    \code{workers_watched} \tab the bytes of workers are not known \cr
    \code{target_ended} \tab the process ended while it was watched \cr
+   \code{calls_unjudged} \tab a fault in pbdPAPI has cost some calls their advice \cr
    \code{no_lines} \tab no sample is in code of yours \cr
 }
 }

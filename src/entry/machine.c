@@ -2,12 +2,12 @@
 #include "entry/r_values.h"
 #include "entry/routines.h"
 #include "platform/clocks.h"
+#include "platform/process_facts.h"
 #include "platform/process_tree.h"
 #include "sources/core_types.h"
 #include "sources/generic_events.h"
 
 #include <errno.h>
-#include <sys/resource.h>
 
 static SEXP machine_reference_hz(void) {
   return Rf_ScalarReal(na_if_nan(reference_hz()));
@@ -99,15 +99,7 @@ static SEXP machine_event_errno(SEXP event) {
 #endif
 
 static SEXP machine_address_limit(void) {
-  static const int resources[] = {RLIMIT_AS, RLIMIT_DATA};
-  double least = R_PosInf;
-  for (size_t i = 0; i < sizeof resources / sizeof *resources; i++) {
-    struct rlimit limit;
-    if (getrlimit(resources[i], &limit) == 0 &&
-        limit.rlim_cur != RLIM_INFINITY && (double)limit.rlim_cur < least)
-      least = (double)limit.rlim_cur;
-  }
-  return Rf_ScalarReal(least);
+  return Rf_ScalarReal(address_limit());
 }
 
 const R_CallMethodDef machine_routines[] = {

@@ -1,6 +1,7 @@
 /* The process of a script. */
 #include "entry/routines.h"
 
+#include "platform/process_facts.h"
 #include "platform/process_tree.h"
 
 #include <fcntl.h>
@@ -8,7 +9,6 @@
 #include <spawn.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
@@ -103,11 +103,6 @@ static void *map_untouched(size_t bytes) {
               -1, 0);
 }
 
-static bool is_limited(int resource) {
-  struct rlimit limit;
-  return getrlimit(resource, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY;
-}
-
 static SEXP script_release(void) {
   if (spare_cells != NULL)
     SET_VECTOR_ELT(spare_cells, 0, R_NilValue);
@@ -133,7 +128,7 @@ static SEXP script_reserve(void) {
   if (VECTOR_ELT(spare_cells, 0) != R_NilValue)
     return R_NilValue;
   SET_VECTOR_ELT(spare_cells, 0, Rf_allocList(SPARE_CELLS));
-  if (is_limited(RLIMIT_AS) || is_limited(RLIMIT_DATA))
+  if (R_FINITE(address_limit()))
     spare_memory = map_untouched(SPARE_BYTES);
   while (n_spare_descriptors < SPARE_DESCRIPTORS) {
     const int spare = open("/dev/null", O_RDONLY | O_CLOEXEC);

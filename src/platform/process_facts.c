@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -105,6 +107,18 @@ int64_t peak_resident(pid_t process) {
   char text[4096];
   (void)read_proc(process, 0, "status", text, sizeof text);
   return 1024 * number_after(text, "\nVmHWM:");
+}
+
+double address_limit(void) {
+  static const int resources[] = {RLIMIT_AS, RLIMIT_DATA};
+  double least = INFINITY;
+  for (size_t i = 0; i < sizeof resources / sizeof *resources; i++) {
+    struct rlimit limit;
+    if (getrlimit(resources[i], &limit) == 0 &&
+        limit.rlim_cur != RLIM_INFINITY && (double)limit.rlim_cur < least)
+      least = (double)limit.rlim_cur;
+  }
+  return least;
 }
 
 int list_children(pid_t process, pid_t children[], int most) {

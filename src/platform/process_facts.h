@@ -35,6 +35,8 @@ typedef struct {
 bool read_process(pid_t process, process_facts *facts);
 /* The most bytes that it has had in memory, or 0. */
 int64_t peak_resident(pid_t process);
+/* The bytes that ulimit lets this process map, or infinity. */
+double address_limit(void);
 /* Those that its first thread has started. Gives their number. */
 int list_children(pid_t process, pid_t children[], int most);
 

@@ -34,6 +34,25 @@ test_that("a function of which nothing is known gets no advice", {
                          lines = with_line("library(stats)")), 0L)
 })
 
+test_that("a rule that fails costs only its own finding, and says so", {
+  stacks <- c("interpreter: work job.R:3" = 0.6,
+              "builtin: work job.R:6; sort" = 0.4)
+  expect_false("calls_unjudged" %in% codes_of(explanation_of(stacks)))
+  package <- asNamespace("pbdPAPI")
+  replace_rules <- function(rules) {
+    unlockBinding("remedy_for", package)
+    assign("remedy_for", rules, package)
+    lockBinding("remedy_for", package)
+  }
+  rules <- package$remedy_for
+  withr::defer(replace_rules(rules))
+  replace_rules(function(x) if (x$at$line == 6L) stop("fault") else rules(x))
+  x <- explanation_of(stacks)
+  expect_identical(x$findings$code, "scalar_loop")
+  expect_note(x, "calls_unjudged")
+  expect_printed(x, "take 40% of the time have no advice")
+})
+
 test_that("the seconds of loading several packages add up", {
   loaded_in <- function(seconds) {
     found_in(c("interpreter: work job.R:3; library; f" = seconds / 2,
