@@ -61,33 +61,56 @@ source_calls <- function(sources) {
 
 # The same with the `line`, `column`, `last_line` and `last_column` of each, the
 # line at which its expression `starts`, and the `row` of its line in the
-# attribute `lines`. A stage of a pipe begins at its function.
-located_calls <- function(sources) {
+# attribute `lines`. A stage of a pipe begins at its function. Little of a long
+# file runs, so only the statements that have one of the `keys` are looked at;
+# the lines of the others are blank.
+located_calls <- function(sources, keys = calls$key) {
   calls <- source_calls(sources)
   lines <- lapply(sources, `[[`, "lines")
   code <- unlist(lapply(sources, `[[`, "code"), use.names = FALSE)
-  written <- written_calls(code)
-  written <- table_rows(written, same_calls(calls, written))
+  sizes <- lengths(lapply(sources, `[[`, "parsed"))
+  statement <- c(0L, cumsum(sizes))[calls$source] + calls$piece
+  wanted <- whole_lines_of(statement[calls$key %in% keys], code)
+  rows <- which(statement %in% wanted$statements)
+  written <- written_calls(replace(code, wanted$is_other, ""))
+  found <- same_calls(match(calls$parent[rows], rows), written)
+  written <- table_rows(written, found[match(seq_along(statement), rows)])
   before <- c(0L, cumsum(lengths(lines)))[calls$source]
   calls <- bind_columns(calls, list(
     row = written$line, line = written$line - before, column = written$column,
     last_line = written$last_line - before, last_column = written$last_column,
     starts = written$starts - before
   ))
-  structure(calls, lines = printable_utf8(unlist(lines, use.names = FALSE)))
+  lines <- replace(unlist(lines, use.names = FALSE), wanted$is_other, "")
+  structure(calls, lines = printable_utf8(lines))
 }
 
 # With one column for each character.
+parse_with_places <- function(code, of_tokens) {
+  code <- gsub("[^\001-\177]", "x", printable_utf8(code), perl = TRUE)
+  code <- gsub("\t", " ", code, fixed = TRUE)
+  with_options(list(keep.parse.data = of_tokens),
+               suppressWarnings(parse(text = code, keep.source = TRUE)))
+}
+
 parser_tokens <- function(code) {
-  code <- chartr("\t", " ", gsub("[^\001-\177]", "x", printable_utf8(code)))
-  if (!isTRUE(getOption("keep.parse.data"))) {
-    old <- options(keep.parse.data = TRUE)
-    on.exit(options(old))
-  }
-  parsed <- suppressWarnings(parse(text = code, keep.source = TRUE))
+  parsed <- parse_with_places(code, TRUE)
   tokens <- as.list(utils::getParseData(parsed, includeText = NA))
   tokens$parent <- match(tokens$parent, tokens$id)
   tokens
+}
+
+# Those `statements` of `code` with all that share a line with them, and whether
+# each line `is_other` than theirs.
+whole_lines_of <- function(statements, code) {
+  places <- attr(parse_with_places(code, FALSE), "srcref")
+  # These two are the lines of the text, whatever a #line says.
+  first <- vapply(places, .subset2, 0L, 7L)
+  last <- vapply(places, .subset2, 0L, 8L)
+  group <- cumsum(first > previous(last, 0L))
+  at <- which(group %in% group[statements])
+  rows <- sequence(last[at] - first[at] + 1L, first[at])
+  list(statements = at, is_other = !seq_along(code) %in% rows)
 }
 
 # The calls of the text, each with its `parent` and its `order` among that
@@ -136,18 +159,18 @@ written_calls <- function(code) {
 
 pipe_operators <- c("%>%", "%T>%", "%<>%", "%$%", "%!>%")
 
-# The row of `written` for each of `calls`, level by level. Below a call whose
-# parts differ in number, it is NA.
-same_calls <- function(calls, written) {
+# The row of `written` for each call that has one of those `parents`, level by
+# level. Below a call whose parts differ in number, it is NA.
+same_calls <- function(parents, written) {
   parts_of <- function(parent, order) {
     rows <- order(parent, order, na.last = FALSE)
     counts <- tabulate(replace(parent, is.na(parent), 0L) + 1L,
                        length(parent) + 1L)
     list(rows = rows, counts = counts, firsts = cumsum(counts) - counts + 1L)
   }
-  ours <- parts_of(calls$parent, seq_along(calls$parent))
+  ours <- parts_of(parents, seq_along(parents))
   theirs <- parts_of(written$parent, written$order)
-  found <- rep(NA_integer_, nrow(calls))
+  found <- rep(NA_integer_, length(parents))
   level <- other <- 1L
   while (length(level)) {
     counts <- ours$counts[level] * (ours$counts[level] == theirs$counts[other])
@@ -220,11 +243,8 @@ surroundings <- function(calls, rows) {
 
 # A round number is a size, and no key.
 hide_digits <- function(text) {
-  found <- gregexpr("(?<![0-9.])(?![0-9]{1,2}0+(?![0-9]))[0-9]{4,}", text,
-                    perl = TRUE)
-  regmatches(text, found) <- lapply(regmatches(text, found), gsub,
-                                    pattern = ".", replacement = "*")
-  text
+  first <- "(?<![0-9.])(?![0-9]{1,2}0+(?![0-9]))(?=[0-9]{4})"
+  gsub(paste0("(?:\\G(?!^)|", first, ")[0-9]"), "*", text, perl = TRUE)
 }
 
 frameworks <- c("{", "(", "if", "switch", "function", loops, assignments)

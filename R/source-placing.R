@@ -29,7 +29,7 @@ sites_in_sources <- function(sites, code, origin) {
   if (length(sources) == 0L) {
     return(NULL)
   }
-  calls <- located_calls(sources)
+  calls <- located_calls(sources, nodes$key)
   anchors <- match_anchors(nodes, units, calls, sources, origin)
   node <- match(sites$unit, nodes$unit) + sites$node
   node[which(nodes$unit[node] != sites$unit)] <- NA

@@ -259,6 +259,24 @@ test_that("every call of a text is found where it was written", {
   expect_identical(calls$line[match(c("l", "stats::n", "w"), calls$name)], 2:4)
 })
 
+test_that("a statement stands where it does, whichever others are located", {
+  code <- c("a(1); b(", "  2); c(3)", "name", "#line 70 'other.R'",
+            "d <- function() {", "  # why", "  e(4) |> f()", "}; 'text", "'",
+            "g(5)")
+  sources <- list(new_source("a", c("0", "h(6)")), new_source("b", code))
+  all <- located_calls(sources)
+  expect_identical(all$line[match(c("h", "c"), all$name)], c(2L, 2L))
+  expect_false(anyNA(all$line))
+  located <- list(h = "h", a = c("a", "b", "c"), c = c("a", "b", "c"),
+                  e = c("<-", "function", "{", "f", "e"), g = "g")
+  for (name in names(located)) {
+    some <- located_calls(sources, all$key[all$name == name])
+    known <- !is.na(some$line)
+    expect_identical(some$name[known], located[[name]])
+    expect_identical(table_rows(some, known), table_rows(all, known))
+  }
+})
+
 test_that("a result holds only the code that cost something", {
   lapply(c("htmltools", "jsonlite", "profvis"), skip_if_not_installed)
   file <- withr::local_tempfile(fileext = ".R", lines = c(

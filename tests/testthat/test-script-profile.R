@@ -146,6 +146,14 @@ test_that("no key is saved from a heading, a cheap line or an argument", {
   expect_identical(papi.load(file)$args[c(2L, 5L)], c("--token", "plain.csv"))
 })
 
+test_that("long numbers are hidden, unless they are round or fractions", {
+  expect_identical(
+    hide_digits(c("4711", "f(123, 98765, 25000, 0.12345, 1200345)",
+                  "\u00e9 12345")),
+    c("****", "f(123, *****, 25000, 0.12345, *******)", "\u00e9 *****")
+  )
+})
+
 test_that("a call that a sample met by chance keeps no string", {
   calls <- located_calls(list(new_source("a.R", c("a('one')", "b('two')"))))
   expect_identical(without_idle_values(calls, 1:2, 2L),

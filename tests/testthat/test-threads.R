@@ -94,7 +94,9 @@ test_that("system() commands and running children are counted", {
   found <- in_fresh_r(vars = list(sources = sources), {
     cluster <- parallel::makeForkCluster(1)
     # Long enough to dwarf its exit, which only the resource usage includes.
-    command <- "dd if=/dev/zero of=/dev/null bs=1 count=3000000 2>/dev/null"
+    millions <- if (grepl("libasan", Sys.getenv("LD_PRELOAD"))) 3L else 1L
+    command <- sprintf("dd if=/dev/zero of=/dev/null bs=1 count=%d 2>/dev/null",
+                       1000000L * millions)
     lapply(sources, function(source) {
       options(pbdPAPI.source = source)
       ratios <- replicate(3L, {
