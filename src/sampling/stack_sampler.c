@@ -417,8 +417,8 @@ static bool begin(void) {
   (void)thread_advance(self.main);
   allocation_pace *const pace = &self.given.spec.allocations;
   pace->batch_start_ns = recent_cpu_ns();
-  if (self.role != ROLE_main && pace->least_gap_ns < pace->settled_gap_ns / 2)
-    pace->least_gap_ns = pace->settled_gap_ns / 2;
+  if (self.role != ROLE_main && pace->least_gap_ns < pace->settled_gap_ns / 4)
+    pace->least_gap_ns = pace->settled_gap_ns / 4;
   add_sample(SAMPLE_start, 1, self.first, 0);
   if (watches_memory() &&
       !memory_watch_start(&spec->memory, self.role == ROLE_fork))
