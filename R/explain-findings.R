@@ -150,14 +150,17 @@ worded_finding <- function(parts) {
       identical(part$x$same$call, x$same$call)
     }, parts))
   }
-  lines <- sort(unique(vapply(parts, function(part) part$x$at$line, 0L)))
+  places <- stack_tables(lapply(parts, function(part) part$x$at),
+                         c("file", "line"))
+  places <- table_rows(places, !is.na(places$line))
   at <- if (is.null(x$same)) x$at else table_rows(x$evidence$calls, x$same$call)
   new_table(
     code = remedy$code, file = at$file, line = at$line,
     evidence = paste(c(
       evidence_text(x, remedy, own), leads[[1L]]$more,
-      if (own < 0.9 * stake_of(parts) && length(lines)) {
-        with_others_text(lines, stake_of(parts))
+      # Or the finding's share would not fit the call's time.
+      if (own < 0.98 * stake_of(parts) && nrow(places)) {
+        with_others_text(places, stake_of(parts))
       }
     ), collapse = " "),
     advice = paste(vapply(leads, `[[`, "", "advice"), collapse = " Also: "),

@@ -344,23 +344,24 @@ loop_remedies <- list( # nolint: cyclocomp_linter. It is a table.
   ),
   row_spreads = remedy(
     "scalar_loop", "sd() or var() of each row", ~ often && of_rows,
-    c("Work on the whole matrix. With m for {matrix_text}, the variances are",
+    c("Work on the whole matrix: the variances are",
       "rowSums((m - rowMeans(m))^2) / (ncol(m) - 1), and sd() is their",
-      "sqrt()."),
+      "sqrt().{m_text}"),
     c("sd", "var")
   ),
   row_extremes = remedy(
     "scalar_loop", "max() or min() of each row", ~ often && of_rows,
-    c("With m for {matrix_text}, max.col(m, \"first\") gives the column of",
-      "each row's largest element, and m[cbind(seq_len(nrow(m)), columns)]",
-      "its value. Use -m for the least."),
+    c("max.col(m, \"first\") gives the column of each row's largest element,",
+      "and m[cbind(seq_len(nrow(m)), columns)] its value. Use -m for the",
+      "least.{m_text}"),
       words("max min which.max which.min range")
   ),
   row_pastes = remedy(
     "scalar_loop", "apply() of paste() by rows",
     ~ often && by_rows && has("collapse"),
-    c("Paste whole columns: with m for {matrix_text},",
-      "do.call(paste, c(as.data.frame(m), sep = ...))."), c("paste", "paste0")
+    c("Paste whole columns:",
+      "do.call(paste, c(as.data.frame(m), sep = ...)).{m_text}"),
+    c("paste", "paste0")
   ),
   piece_rows = remedy(
     "per_group_overhead", "split() of a data frame, and R code for each piece",

@@ -3,7 +3,8 @@
 # A "repeater" is a loop, or a call such as sapply() or a grouped mutate(). It
 # has its `kind`, `name`, `line`, `code` and `row` in the syntax tree; the
 # `call` that it is, or that stands in it; its `width`, the turns of its longest
-# pass; and a lower bound of its `turns`, which may be `about` all of them.
+# pass; and a lower bound of its `turns`, which may be `about` all of them. In a
+# stack that runs through several files, it has its `file` too.
 
 largest <- function(x) if (all(is.na(x))) NA_real_ else max(x, na.rm = TRUE)
 
@@ -57,6 +58,10 @@ stack_repeaters <- function(evidence, stack) {
     }
   }
   for (at in seq_along(found)[-1L]) found[[at]]$about <- FALSE
+  files <- evidence$calls$file
+  if (length(unique(files[calls[starts]])) > 1L) {
+    found <- lapply(found, function(one) c(one, list(file = files[one$call])))
+  }
   list(repeaters = found, calls = calls[starts], outside = outside)
 }
 
@@ -68,7 +73,7 @@ calls_back <- function(path, inner, frames, below) {
     at <- match(utils::tail(path$rows, 1L), inner$rows)
     return(!isTRUE(inner$positions[at + 1L] != 3L))
   }
-  any(names %in% c("FUN", ".f", "<Anonymous>") |
+  any(names %in% c("FUN", ".f", "<Anonymous>", "eval_tidy") |
         startsWith(names, "mask$eval_all") | is.na(frames$package[below]),
       na.rm = TRUE)
 }

@@ -25,6 +25,7 @@ phrases <- alist(
   same_place = repeater_text(same$repeater),
   matrix_text = quote_code(if (by_rows) argument_of(repeater$code, 1L, "X") else
                              first[[2L]]),
+  m_text = if (matrix_text != "`m`") paste0(" Here m is ", matrix_text, "."),
   dialect = if (kind == "by" || class %in% "data.table") "data.table" else
     if (kind %in% c("groups", "rows") || name %in% dplyr_verbs ||
           any(repeater$name %in% c("do", "group_modify",
@@ -78,10 +79,15 @@ phrases <- alist(
   }
 )
 
+line_text <- function(line, file = NULL) {
+  if (is.null(file)) paste("line", line) else
+    paste0(basename(file), ":", line)
+}
+
 repeater_text <- function(repeater) {
   paste(if (repeater$kind == "loop") "the loop" else
           if (repeater$kind == "by") "the `by`" else call_labels(repeater$name),
-        "at line", repeater$line)
+        "at", line_text(repeater$line, repeater$file))
 }
 
 # To two digits, and never more than it is.
@@ -182,10 +188,18 @@ native_evidence <- function(samples, text) {
   )
 }
 
-with_others_text <- function(lines, seconds) {
-  paste0("With the other calls on line", if (length(lines) > 1L) "s", " ",
-         enumerate(lines, most = 4L), ", up to ", format_seconds(seconds),
-         " is at stake.")
+# `places` are the `file` and `line` of those calls.
+with_others_text <- function(places, seconds) {
+  places <- table_rows(places, order(places$file, places$line))
+  lines <- unique(places$line)
+  where <- if (length(unique(places$file)) > 1L) {
+    c("at", enumerate(unique(line_text(places$line, places$file)), most = 4L))
+  } else {
+    c(if (length(lines) > 1L) "on lines" else "on line",
+      enumerate(lines, most = 4L))
+  }
+  paste0("With the other calls ", paste(where, collapse = " "), ", up to ",
+         format_seconds(seconds), " is at stake.")
 }
 
 starved_words <- function(seconds) {

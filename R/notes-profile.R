@@ -26,7 +26,9 @@ profile_notes <- list(
   few_samples = function(samples, worth, has_period) {
     paste0(
       "Too few samples to trust the shares: ", format_count(samples),
-      if (!is.null(worth)) paste(", so uneven that they are worth", worth),
+      if (!is.null(worth)) {
+        paste(", which differ so in weight that they count as", worth)
+      },
       ". Profile a longer run",
       if (has_period) ", or give a shorter `period`", "."
     )

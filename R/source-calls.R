@@ -261,7 +261,10 @@ without_idle_values <- function(calls, rows, costly) {
     findInterval(at + calls$size - 1L, rows) > findInterval(at - 1L, rows)
   }
   is_statement <- is.na(calls$parent) | calls$name[calls$parent] %in% "{"
-  shown <- at %in% costly & !calls$name %in% frameworks
+  # To set a part, as in d[i, "a"] <- x, is the work of the assignment.
+  is_target <- calls$position == 1L & calls$parent %in% costly &
+    calls$name[calls$parent] %in% assignments
+  shown <- (at %in% costly | is_target) & !calls$name %in% frameworks
   hidden <- (is_statement | calls$name %in% frameworks[-2L]) & !shown
   idle <- is_statement & !holds(rows) & calls$line == calls$last_line &
     calls$row %in% calls$row[rows]

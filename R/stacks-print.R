@@ -95,8 +95,8 @@ package_lines <- function(x, least = 0.5) {
     sum(x$samples$count)
   most <- shares[which.max(shares)]
   if (isTRUE(most >= least)) {
-    c(sprintf("%s is inside %s. To look there:", whole_percent(most),
-              names(most)),
+    c(sprintf("%s is inside %s. To look there, with this result as x:",
+              whole_percent(most), names(most)),
       sprintf("  summary(x, by = \"call\", package = %s)", quoted(names(most))))
   }
 }

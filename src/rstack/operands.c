@@ -186,17 +186,27 @@ static int64_t whole_number(const r_object *value) {
                                                         : -1;
 }
 
-/* Does it count upwards by one? Only then is the variable a number of turns. */
-static bool is_counting(r_heap *heap, const r_object *sequence) {
+/* Where a sequence in steps of one begins, or NaN if its code does not tell. */
+static double start_of(r_heap *heap, const r_object *sequence) {
   if (sequence->type != R_CALL)
-    return false;
+    return NAN;
   const uint64_t head = r_symbol_at(heap, sequence->car).hash;
+  if (head == name_hash("seq_len") || head == name_hash("seq_along"))
+    return 1;
   const r_object from = r_fetch(heap, r_fetch(heap, sequence->cdr).car);
   double start = (double)whole_number(&from);
   if (from.type == R_DOUBLE)
     memcpy(&start, &from.first, sizeof start);
-  return head == name_hash("seq_len") || head == name_hash("seq_along") ||
-         (head == name_hash(":") && start >= 0 && start <= 2);
+  return head == name_hash(":") && start >= 0 && start <= INT32_MAX ? start
+                                                                    : NAN;
+}
+
+/* The number of the turn at which the `variable` of a loop stands, or -1. */
+static int64_t turn_of(r_heap *heap, const r_object *sequence,
+                       const r_object *variable) {
+  const double start = start_of(heap, sequence);
+  const int64_t now = whole_number(variable);
+  return isnan(start) || now < 0 ? -1 : (int64_t)fabs((double)now - start) + 1;
 }
 
 /* A count that has begun again has made at least one turn. */
@@ -227,7 +237,7 @@ static uint64_t add_loops(site_look *self, r_address env) {
     hash = hash_word(hash, identity);
     operand *const added =
         add_turns(self, OPERAND_loop, key_of(loop, OPERAND_loop, 0), identity,
-                  is_counting(heap, &sequence) ? whole_number(&variable) : -1);
+                  turn_of(heap, &sequence, &variable));
     added->position = loop - self->site;
     if (sequence.type == R_SYMBOL) {
       const r_object elements = value_of(heap, env, sequence.address);

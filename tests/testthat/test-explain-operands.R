@@ -39,6 +39,39 @@ test_that("groups are counted, and their columns are no same input", {
   expect_match(first_finding(x)$evidence, "4,000 groups", fixed = TRUE)
 })
 
+test_that("the code in do() is repeated for its groups", {
+  skip_if_not_installed("dplyr")
+  found <- first_finding(explain_script(
+    "d <- dplyr::group_by(data.frame(g = 1:1500, x = runif(3000)), g)",
+    "papi.explain(dplyr::do(d, data.frame(total = sum(.$x), n = nrow(.))))"
+  ))
+  expect_identical(found$code, "per_group_overhead")
+  expect_match(found$evidence, "groups of do()", fixed = TRUE)
+})
+
+test_that("a loop's turns are counted from its start, and it has its file", {
+  other <- withr::local_tempfile(
+    fileext = ".R", lines = "middle <- function(v) sort(v)[2e4]"
+  )
+  for (turns in c("5001:5150", "5150:5001")) {
+    found <- first_finding(explain_script(
+      "x <- runif(5e4)", sprintf("source('%s', local = TRUE)", other),
+      sprintf("papi.explain(for (i in %s) y <- i * middle(x))", turns)
+    ))
+    expect_match(found$evidence,
+                 "about 1[2-5]0 turns of the loop at file[0-9a-f]+:3")
+  }
+})
+
+test_that("a finding's other calls are told by line, and by file if need be", {
+  told <- function(file, line) {
+    with_others_text(new_table(file = file, line = line), 2)
+  }
+  expect_match(told(c("a.R", "a.R"), c(3L, 3L)), "calls on line 3, up")
+  expect_match(told(c("a.R", "a.R"), c(9L, 3L)), "calls on lines 3 and 9, up")
+  expect_match(told(c("b.R", "a.R"), c(3L, 3L)), "calls at a.R:3 and b.R:3, up")
+})
+
 test_that("a search, and few distinct values, are seen by their sizes", {
   search <- first_finding(explain_script(
     "known <- runif(2e4)",

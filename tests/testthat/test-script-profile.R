@@ -154,6 +154,13 @@ test_that("long numbers are hidden, unless they are round or fractions", {
   )
 })
 
+test_that("a costly assignment shows the part that it sets, but no value", {
+  calls <- located_calls(list(new_source("a.R", "d[i, 'one'] <- 'two'")))
+  expect_identical(without_idle_values(calls, 1L, 1L), "d[i, 'one'] <- '***'")
+  expect_identical(without_idle_values(calls, 1L, integer()),
+                   "d[i, '***'] <- '***'")
+})
+
 test_that("a call that a sample met by chance keeps no string", {
   calls <- located_calls(list(new_source("a.R", c("a('one')", "b('two')"))))
   expect_identical(without_idle_values(calls, 1:2, 2L),
