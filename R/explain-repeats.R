@@ -112,7 +112,8 @@ own_drivers <- function(evidence, call, name, kind) {
   table_rows(drivers, switch(kind,
     by = drivers$name == "[.data.table",
     groups = startsWith(drivers$name, "mask$"),
-    split = drivers$name %in% c("lapply", "mapply", "map_", "map2_"),
+    split = drivers$name %in% if (name == "do") "do.grouped_df" else
+      c("lapply", "mapply", "map_", "map2_"),
     callback = logical(nrow(drivers)),
     if (name %in% map_functions) {
       endsWith(drivers$name, "_")

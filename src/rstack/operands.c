@@ -56,6 +56,7 @@ static const struct {
                {"map2_", ".x", "i", ITSELF},
                {"pmap_", ".l", "i", ITS_FIRST},
                {"[.data.table", "f__", NULL, ITSELF},
+               {"do.grouped_df", "index", NULL, ITSELF},
                {"mask$eval_all", "rows", NULL, IN_PRIVATE},
                {"mask$eval_all_filter", "rows", NULL, IN_PRIVATE},
                {"mask$eval_all_mutate", "rows", NULL, IN_PRIVATE},
