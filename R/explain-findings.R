@@ -5,8 +5,9 @@ least_share <- 0.15
 least_stake <- 0.1
 most_calls <- 20L
 
-# A call that is not repeated, and has merely a faster way, is often just what a
-# good program looks like. It must be much of a run that is not short.
+# A call that is not repeated or is a plain summary of groups, and has merely a
+# faster way, is often just what a good program looks like. It must be much of a
+# run that is not short.
 least_method <- c(share = 0.3, seconds = 0.25)
 
 # Any script takes a moment to load its packages.
@@ -129,7 +130,8 @@ is_worth_telling <- function(parts, samples) {
   if (waited < 0.5 * seconds) {
     share <- lower_bound(share, length(unique(samples$time)))
   }
-  is_method <- id %in% names(method_remedies) && !code %in% measured_codes
+  is_method <- id %in% c(names(method_remedies), "grouped") &&
+    !code %in% measured_codes
   least <- if (is_method) least_method else c(least_share, least_stake)
   all(c(share, seconds) >= if (id == "loading") least_loading else least)
 }

@@ -265,3 +265,14 @@ test_that("it prints on one screen, and plots its lines", {
   expect_equal(sum(bars$x1 - bars$x0), 2.5)
   expect_true(all(c("blas", "waiting") %in% plotted_text(plot(x))))
 })
+
+test_that("a plain summary of groups must be much of the run", {
+  samples <- new_table(time = 1:200, seconds = 0.005, cause = "interpreter")
+  is_told <- function(id, seconds) {
+    part <- list(id = id, seconds = seconds, x = list(samples = samples))
+    is_worth_telling(list(part), samples)
+  }
+  expect_false(is_told("grouped", 0.25))
+  expect_true(is_told("grouped", 0.4))
+  expect_true(is_told("grouped_elementwise", 0.25))
+})
