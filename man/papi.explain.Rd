@@ -73,10 +73,10 @@ repeats it and how often, and what it works on. Its function then picks the
 remedy. Where the evidence is thin there is none.
 
 It takes 0.1 seconds, and at 95\% confidence 15\% of the time; a faster way to
-do one call needs 0.25 seconds and 30\%. The calls of one loop make one
-finding. There are at most three about the code, and then perhaps \code{starved},
-which is about the machine and has no line. \link[=pbdPAPI-parallel]{Workers} have
-findings of their own.
+do one call, or a plain summary of groups, needs 0.25 seconds and 30\%. The
+calls of one loop make one finding. There are at most three about the code,
+and then perhaps \code{starved}, which is about the machine and has no line.
+\link[=pbdPAPI-parallel]{Workers} have findings of their own.
 }
 
 \section{Remedies}{

@@ -51,18 +51,19 @@ Instructions that \code{system.epc(NULL, "PAPI_TOT_INS")} counts on the emulated
 
 \section{Profiling and explaining}{
 \verb{bench/run explain} gives the whole call beside the code alone: setting up, sampling, and making the result.
-The ratios of 1 s are good to about 0.04. The runs of 10 s cost less than the machine drifts, so there both
-run at once on one CPU, and the ratio is that of the CPU times of R's thread, good to about 0.005. The
-thread that looks for waits takes another 0.4\% of a CPU.\tabular{lllll}{
-   the code \tab \code{papi.explain()} \tab \code{papi.profile(native = TRUE)} \tab \code{Rprof()} and its summary \tab profvis \cr
-   1 s of model fits \tab 1.12x \tab 1.07x \tab 1.05x \tab 1.18x \cr
-   1 s of small vectors \tab 1.04x \tab 1.09x \tab 0.99x \tab 1.12x \cr
-   10 s of model fits \tab 1.021x \tab 1.011x \tab 1.023x \tab 1.044x \cr
-   10 s of small vectors \tab 1.025x \tab 1.014x \tab 1.014x \tab 1.034x \cr
+These cost less than the machine drifts, so both run at once on one CPU, and the ratio is that of the CPU times
+of R's thread. The other CPU had other work. The thread that looks for waits takes another 0.4\% of a CPU.
+The last column has no tool on either side. From one run of the benchmark to the next, a ratio moves by some 0.02
+at 1 s, and 0.01 at 10 s.\tabular{llllll}{
+   the code \tab \code{papi.explain()} \tab \code{papi.profile(native = TRUE)} \tab \code{Rprof()} and its summary \tab profvis \tab nothing \cr
+   1 s of model fits \tab 1.10x \tab 1.07x \tab 1.03x \tab 1.13x \tab 1.00x \cr
+   1 s of small vectors \tab 1.12x \tab 1.06x \tab 1.03x \tab 1.12x \tab 1.00x \cr
+   10 s of model fits \tab 1.019x \tab 1.013x \tab 1.024x \tab 1.037x \tab 1.004x \cr
+   10 s of small vectors \tab 1.042x \tab 1.020x \tab 1.023x \tab 1.047x \tab 1.000x \cr
 }
 
 
-Some 30 to 40 ms of an explanation come before and after the code, and 0.1 s more the first time in a
+Some 40 ms of an explanation come before and after the code, and 0.1 s the first time in a
 session. \verb{rpapi explain} of an empty script takes 0.30 s, or 1.45x of \code{Rscript}.
 
 With stacks that are 150 deep and all different, analysing a run of 60 s takes 0.44 s and 65 MB, and one of
@@ -74,10 +75,9 @@ The programs and their keys are model-labelled, and were written without sight o
 once, on a busy machine. A model then followed the first advice, as someone would who knew no more.\tabular{ll}{
    programs \tab outcome \cr
    30 slow ones \tab The guilty line and call came first in 29 \cr
-   40 other slow ones \tab The advice led to the same value, 4 times as fast or more, in 37. In two of those it left out a small step. Three got no advice, and none got wrong advice \cr
-   Their 40 fixed versions \tab No finding \cr
-   20 healthy ones \tab Two true findings, and one that blamed the wrong stage of a pipe \cr
-   20 other healthy ones, with that fault mended \tab One true finding, and no false one \cr
+   40 other slow ones \tab The advice led to the same value, twice as fast or more, in 37. One gained only 1.6x, two got no advice, and none got wrong advice \cr
+   Their 38 fixed versions \tab One true finding, and no false one. 27 were too short to tell much \cr
+   20 healthy ones \tab One true finding, and one false: to vectorise or compile a loop in which each step needs the last \cr
 }
 
 
