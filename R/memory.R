@@ -142,7 +142,13 @@ added_peak <- function(origin) {
   settings$variant$build <- function(recording, session, run, complete) {
     evidence <- census_evidence(recording, session$origin)
     alive <- rowSums(evidence$parts[, c("live", "native"), drop = FALSE])
-    list(alive = alive[evidence$censuses$process == 1L])
+    censuses <- evidence$censuses
+    # A new vector counts whole, however little of it is resident as yet.
+    recorded <- recording$memory$census
+    unfilled <- recorded$coming[match(censuses$id, recorded$id)] -
+      censuses$coming
+    alive <- alive + unfilled * (censuses$is_native != 1)
+    list(alive = alive[censuses$process == 1L])
   }
   for (run in 1:2) {
     session <- leniently(do.call(new_profile_session, settings))

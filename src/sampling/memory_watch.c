@@ -254,9 +254,11 @@ static footprint with_block(footprint now, const heap_block *newest) {
   return now;
 }
 
-/* Code is much to read and seldom changes. */
+/* Code is much to read and seldom changes. Without it, what code shares with
+ * data counts as data, which a gate would take for growth. */
 static bool wants_code(census_occasion why, int64_t start_ns) {
-  return why != OCCASION_routine || self.code_cost_ns < self.data_cost_ns / 4 ||
+  return why != OCCASION_routine || self.limits.is_thorough ||
+         self.code_cost_ns < self.data_cost_ns / 4 ||
          (double)self.code_cost_ns < 0.01 * (double)(start_ns - self.code_ns);
 }
 

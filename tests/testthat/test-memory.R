@@ -254,16 +254,17 @@ test_that("a result can be saved, compared and reported", {
 
 test_that("peak memory can be a budget", {
   work <- function() sum(runif(2.5e6))
-  counts <- expect_counts(work(), max = c("peak-memory" = 2.2e7))
-  expect_gte(counts$count, 2e7)
   expect_failure(expect_counts(work(), max = c("peak-memory" = 1e7,
                                                "page-faults" = 1e9)),
                  "peak-memory")
-  # Here one census takes longer than the code.
-  expect_gte(in_fresh_r({
-    crowd <- as.list(runif(5e6))[sample(5e6)]
-    expect_counts(sum(runif(2.5e6)), max = c("peak-memory" = 2.2e7))$count
-  }), 2e7)
+  # The larger the crowd, the less of the code runs between two censuses.
+  for (n in c(1, 1e6, 5e6)) {
+    peak <- in_fresh_r(vars = list(n = n), {
+      crowd <- as.list(runif(n))[sample(n)]
+      expect_counts(sum(runif(2.5e6)), max = c("peak-memory" = 1e9))$count
+    })
+    expect_near(peak, 2.1e7, 1.5e6)
+  }
 })
 
 test_that("an explanation names the call at its peak, and tells of pressure", {
