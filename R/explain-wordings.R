@@ -79,15 +79,11 @@ phrases <- alist(
   }
 )
 
-line_text <- function(line, file = NULL) {
-  if (is.null(file)) paste("line", line) else
-    paste0(basename(file), ":", line)
-}
-
 repeater_text <- function(repeater) {
   paste(if (repeater$kind == "loop") "the loop" else
           if (repeater$kind == "by") "the `by`" else call_labels(repeater$name),
-        "at", line_text(repeater$line, repeater$file))
+        "at", if (is.null(repeater$file)) paste("line", repeater$line) else
+          line_labels(repeater, basename))
 }
 
 # To two digits, and never more than it is.
@@ -182,7 +178,7 @@ native_evidence <- function(samples, text) {
     " takes ", format_seconds(sum(samples$seconds[inside])),
     if (!is.na(line)) {
       paste0(", ", format_seconds(sum(samples$seconds[on_line])), " of it at ",
-             basename(file), ":", line,
+             line_labels(list(file = file, line = line), basename),
              if (!is.na(code)) paste0(" (", shorten(code), ")"))
     }, "."
   )
@@ -193,7 +189,7 @@ with_others_text <- function(places, seconds) {
   places <- table_rows(places, order(places$file, places$line))
   lines <- unique(places$line)
   where <- if (length(unique(places$file)) > 1L) {
-    c("at", enumerate(unique(line_text(places$line, places$file)), most = 4L))
+    c("at", enumerate(unique(line_labels(places, basename)), most = 4L))
   } else {
     c(if (length(lines) > 1L) "on lines" else "on line",
       enumerate(lines, most = 4L))
