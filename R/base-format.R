@@ -2,40 +2,6 @@
 
 `%||%` <- function(x, y) if (is.null(x)) y else x
 
-# The options that bear on this package's own work, as R starts with them.
-plain_options <- list(
-  warn = 0L, check.bounds = FALSE, warnPartialMatchArgs = FALSE,
-  warnPartialMatchAttr = FALSE, warnPartialMatchDollar = FALSE, OutDec = ".",
-  scipen = 0L, digits = 7L
-)
-
-# Until its caller returns, sets aside the options under which sound code warns,
-# even R's own, or writes 2 as 2e+00. No code of the user's may run meanwhile,
-# and a later on.exit() of the caller must add to this one.
-local_lenience <- function(frame = parent.frame()) {
-  strict <- c(.Options$check.bounds, .Options$warnPartialMatchArgs,
-              .Options$warnPartialMatchAttr, .Options$warnPartialMatchDollar,
-              .Options$scipen < 0)
-  if (any(strict)) {
-    old <- options(plain_options[!names(plain_options) %in% chosen_for_display])
-    do.call(on.exit, list(as.call(list(options, old)), add = TRUE),
-            envir = frame)
-  }
-}
-
-chosen_for_display <- c("warn", "OutDec", "digits")
-
-leniently <- function(code) {
-  local_lenience()
-  code
-}
-
-with_options <- function(values, code) {
-  old <- options(values)
-  on.exit(options(old))
-  code
-}
-
 # Every script would pay the milliseconds that formatC() takes to load.
 format_count <- function(x) grouped_digits(sprintf("%.0f", as.double(x)))
 

@@ -104,9 +104,9 @@ stop_lost_workers <- function(counts, error) {
 worker_sets <- new.env(parent = emptyenv())
 
 worker_begin <- function(request) {
-  old <- options(pbdPAPI.source = request$source %||%
-                   getOption("pbdPAPI.source"))
-  on.exit(options(old))
+  if (!is.null(request$source)) {
+    local_options(list(pbdPAPI.source = request$source))
+  }
   plan <- if (is.null(request$events)) basic_plan(request$scope) else
     strict_plan(request$events, request$scope)
   reply <- list(host = Sys.info()[["nodename"]], events = plan$event)

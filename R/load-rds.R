@@ -222,7 +222,6 @@ take_compact <- function(stream, place) {
 
 # Numbers that were to become text, and the option `scipen` of that moment.
 deferred_text <- function(state) {
-  old <- options(scipen = state[[2L]][[1L]], OutDec = ".")
-  on.exit(options(old))
+  local_options(list(scipen = state[[2L]][[1L]], OutDec = "."))
   as.character(unclass(state[[1L]]))
 }

@@ -197,9 +197,9 @@ start_sampling <- function(session, owner) {
     session$sampling <- TRUE
     if (session$settings$all_threads) follow_workers(session, job)
   } else {
+    session$sampling <- TRUE
     utils::Rprof(session$rprof, interval = 0.01, gc.profiling = TRUE)
   }
-  session$sampling <- TRUE
   if (session$stepped) {
     checked(.Call(C_simulate_start_sampling, session$set), session$event)
   }
@@ -210,14 +210,16 @@ stop_sampling <- function(session) {
   if (!isTRUE(session$sampling)) {
     return()
   }
-  session$sampling <- FALSE
-  if (!is.null(session$rprof)) {
-    utils::Rprof(NULL)
-  } else if (is_still_open(session$set)) {
-    session$lost <- session$stepped && !.Call(C_simulate_stop_sampling)
-    .Call(C_profile_stop)
-  }
-  unfollow_workers(session)
+  suspendInterrupts({
+    session$sampling <- FALSE
+    if (!is.null(session$rprof)) {
+      utils::Rprof(NULL)
+    } else if (is_still_open(session$set)) {
+      session$lost <- session$stepped && !.Call(C_simulate_stop_sampling)
+      .Call(C_profile_stop)
+    }
+    unfollow_workers(session)
+  })
   # Before the analysis can raise it.
   if (session$causes) session$peak <- usage_since(session$usage)$peak_memory
   stop_cluster_sampling(session)

@@ -97,7 +97,8 @@ code_origin <- function(frame, keep.source = TRUE, source = "costly") {
 run_profile <- function(session, frame, gcFirst, origin = code_origin(frame)) {
   session$origin <- origin
   run <- NULL
-  on.exit(if (is.null(run)) abandon_profile(session))
+  undo_on_exit(quote(release_session(session)))
+  on.exit(if (is.null(run)) abandon_profile(session), add = TRUE, after = FALSE)
   if (gcFirst) collect_garbage()
   start_sampling(session, environment())
   run <- with_own_call(measure(session$set, frame, FALSE, FALSE))
@@ -109,7 +110,6 @@ run_profile <- function(session, frame, gcFirst, origin = code_origin(frame)) {
 }
 
 abandon_profile <- function(session) {
-  on.exit(release_session(session))
   if (!isTRUE(session$started) || session$pid != Sys.getpid()) {
     return()
   }
@@ -160,6 +160,7 @@ profile_end <- function(script = NULL, source = "costly") {
   if (is_failure(value)) {
     stop_papi("state", "No profile was begun in this process.")
   }
+  on.exit(release_session(session))
   profiling$session <- NULL
   stop_sampling(session)
   session$origin <- list(script = script, read = TRUE, source = source)
@@ -167,7 +168,6 @@ profile_end <- function(script = NULL, source = "costly") {
 }
 
 finish_profile <- function(session, run, complete = TRUE) {
-  on.exit(release_session(session))
   stop_sampling(session)
   if (session$pid != Sys.getpid()) {
     stop_papi("state", "This is a forked child. The profile is its parent's.")

@@ -58,18 +58,20 @@ papi.region <- function(name, expr, steps = NULL) {
     stop_papi("argument", "`expr` is missing. Give the code to count, or mark ",
               "a phase with papi.region.begin() and papi.region.end().")
   }
-  token <- NULL
+  token <- .Call(C_region_token)
+  # Twice, as undo_on_exit() does at a cost that a region would feel.
   on.exit(if (.Call(C_region_leave, token)) look_for_workers())
-  token <- .Call(C_region_enter, name, steps, TRUE)
-  if (is.character(token)) token <- enter_otherwise(token, name, steps, TRUE)
+  on.exit(.Call(C_region_leave, token), add = TRUE)
+  trouble <- .Call(C_region_enter, name, steps, token)
+  if (!is.null(trouble)) enter_otherwise(trouble, name, steps, token)
   expr
 }
 
 #' @rdname papi.region
 #' @export
 papi.region.begin <- function(name, steps = NULL) {
-  trouble <- .Call(C_region_enter, name, steps, FALSE)
-  if (!is.null(trouble)) enter_otherwise(trouble, name, steps, FALSE)
+  trouble <- .Call(C_region_enter, name, steps, 0)
+  if (!is.null(trouble)) enter_otherwise(trouble, name, steps, 0)
 }
 
 #' @rdname papi.region
@@ -85,7 +87,7 @@ look_for_workers <- function() {
   invisible(.Call(C_regions_had_workers, has_workers()))
 }
 
-enter_otherwise <- function(trouble, name, steps, scoped) {
+enter_otherwise <- function(trouble, name, steps, token) {
   if (trouble == "unprepared") {
     .Call(C_regions_use, region_counters())
   } else if (trouble == "changed") {
@@ -96,9 +98,8 @@ enter_otherwise <- function(trouble, name, steps, scoped) {
   } else {
     stop_region(trouble, name, steps)
   }
-  token <- .Call(C_region_enter, name, steps, scoped)
-  if (is.character(token)) stop_region(token, name, steps)
-  invisible(token)
+  trouble <- .Call(C_region_enter, name, steps, token)
+  if (!is.null(trouble)) stop_region(trouble, name, steps)
 }
 
 stop_region <- function(trouble, name, steps = NULL) {

@@ -11,8 +11,8 @@ add_facts <- function(path, facts) {
 }
 
 create_private <- function(path) {
-  mask <- Sys.umask("077")
-  on.exit(Sys.umask(mask))
+  undo_on_exit(call("Sys.umask", Sys.umask(NA)))
+  Sys.umask("077")
   unlink(path)
   suppressWarnings(file.create(path))
 }

@@ -71,8 +71,7 @@ script_heading <- function(x) {
 print.papi_script <- function(x, ...) {
   local_lenience()
   notes <- note_lines(result_notes(x))
-  old <- options(pbdPAPI.notes = FALSE) # the parts share their notes
-  on.exit(options(old), add = TRUE)
+  old <- local_options(list(pbdPAPI.notes = FALSE)) # the parts share theirs
   writeLines(c(script_heading(x), ""))
   if (!is.null(x$intervals)) writeLines(interval_lines(x$intervals))
   if (!is.null(x$total)) writeLines(stat_lines(x$total, 3L))

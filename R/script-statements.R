@@ -186,8 +186,7 @@ parser_reaches_end <- function(lines) {
 }
 
 parse_quietly <- function(lines, n = -1L) {
-  old <- options(keep.parse.data = FALSE)
-  on.exit(options(old))
+  local_options(list(keep.parse.data = FALSE))
   lines <- as.vector(lines)
   tryCatch(suppressWarnings(parse(text = lines, n = n, keep.source = TRUE)),
            error = function(error) NULL)

@@ -46,8 +46,7 @@ watch_script <- function() {
     saveRDS(error, settings$result)
     quit("no", 2L, FALSE)
   }
-  old <- options(c(plain_options, no_jit)) # the profile may have set others
-  on.exit(options(old))
+  local_options(c(plain_options, no_jit)) # the profile may have set others
   watch <- tryCatch(prepare_watch(settings), error = refuse)
   record_steps(watch) # which no handler may surround
   tryCatch(begin_watch(watch), error = refuse)

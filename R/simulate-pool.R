@@ -26,8 +26,8 @@ end_workers <- function() {
 # which mclapply() learns that a child has ended, and R stalls on its way out.
 load_processx <- function() {
   if (is.na(Sys.getenv("PROCESSX_NOTIFY_OLD_SIGCHLD", NA))) {
+    undo_on_exit(quote(Sys.unsetenv("PROCESSX_NOTIFY_OLD_SIGCHLD")))
     Sys.setenv(PROCESSX_NOTIFY_OLD_SIGCHLD = "true")
-    on.exit(Sys.unsetenv("PROCESSX_NOTIFY_OLD_SIGCHLD"))
   }
   local_lenience()
   loadNamespace("processx")

@@ -96,8 +96,7 @@ count_crowded <- function(plan, fit, frame, gcFirst, burnin) {
 affordable_stat_plan <- function(events, scope) {
   tryCatch(verified(stat_plan(events, scope)), papi_error = function(error) {
     if (!is.null(events) || !identical(error$status, "resource")) stop(error)
-    old <- options(pbdPAPI.source = "os")
-    on.exit(options(old))
+    local_options(list(pbdPAPI.source = "os"))
     plan <- metric_plan("cpus_used", scope, stat_software)
     plan$run$notes <- c(plan$run$notes, note(
       "not_available", what = "hardware events", reason = paste(

@@ -395,8 +395,7 @@ frozen <- function(value, env) {
 
 # For code that draws or seeds, as processx does to name its processes.
 keeping_seed <- function(code) {
-  seed <- globalenv()$.Random.seed
-  on.exit(set_seed_state(seed))
+  undo_on_exit(as.call(list(set_seed_state, globalenv()$.Random.seed)))
   code
 }
 

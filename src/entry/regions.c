@@ -197,10 +197,15 @@ static bool option_changed(void) {
   return option != known && !R_compute_identical(option, known, 0);
 }
 
-/* A token for region_leave() if `scoped`, else NULL; or a word for the trouble.
- */
-static SEXP region_enter(SEXP name, SEXP steps, SEXP scoped) {
+/* R takes it before entering, as an interrupt could lose it afterwards. */
+static SEXP region_token(void) {
   static double last_token;
+  return Rf_ScalarReal(++last_token);
+}
+
+/* NULL, or a word for the trouble. With a `token` of 0, region_end() ends the
+ * region, and with another, region_leave(). */
+static SEXP region_enter(SEXP name, SEXP steps, SEXP token) {
   const char *const text = name_text(name);
   if (text == NULL)
     return Rf_mkString("name");
@@ -216,17 +221,16 @@ static SEXP region_enter(SEXP name, SEXP steps, SEXP scoped) {
 
   /* Nothing that can jump away comes after this. */
   const bool keep_step = steps != R_NilValue && LOGICAL(steps)[0];
-  const double token = Rf_asLogical(scoped) ? ++last_token : 0;
-  SEXP value = token > 0 ? Rf_ScalarReal(token) : R_NilValue;
   const bool nested = tree.calls.n > 0;
   if (nested)
     charge_innermost(false);
-  const region_status result = region_tree_enter(&tree, text, token, keep_step);
+  const region_status result =
+      region_tree_enter(&tree, text, Rf_asReal(token), keep_step);
   if (result != REGION_OK)
     return Rf_mkString(result == REGION_TOO_DEEP ? "depth" : "memory");
   if (!nested)
     begin_counting();
-  return value;
+  return R_NilValue;
 }
 
 static region_node *node_of_call(int at) {
@@ -247,8 +251,9 @@ static SEXP leave_through(int at) {
 
 /* Has R waited? */
 static SEXP region_leave(SEXP token) {
-  int at = TYPEOF(token) == REALSXP ? n_open() - 1 : -1;
-  while (at >= 0 && region_call_at(&tree, at)->token != REAL(token)[0])
+  const double wanted = Rf_asReal(token);
+  int at = n_open() - 1;
+  while (at >= 0 && region_call_at(&tree, at)->token != wanted)
     at--;
   return at >= 0 ? leave_through(at) : Rf_ScalarLogical(FALSE);
 }
@@ -364,13 +369,9 @@ static SEXP regions_report(SEXP reset) {
 }
 
 const R_CallMethodDef regions_routines[] = {
-    ROUTINE(regions_use, 1),
-    ROUTINE(regions_accept_option, 0),
-    ROUTINE(region_enter, 3),
-    ROUTINE(region_leave, 1),
-    ROUTINE(region_end, 1),
-    ROUTINE(regions_open, 0),
-    ROUTINE(regions_report, 1),
-    ROUTINE(regions_had_workers, 1),
-    END_OF_ROUTINES,
+    ROUTINE(regions_use, 1),         ROUTINE(regions_accept_option, 0),
+    ROUTINE(region_token, 0),        ROUTINE(region_enter, 3),
+    ROUTINE(region_leave, 1),        ROUTINE(region_end, 1),
+    ROUTINE(regions_open, 0),        ROUTINE(regions_report, 1),
+    ROUTINE(regions_had_workers, 1), END_OF_ROUTINES,
 };

@@ -72,6 +72,51 @@ test_that("after an interrupt at any moment, the next measurement works", {
   expect_identical(after_interrupts(calls, rounds, env, setup), character())
 })
 
+# R takes an interrupt once in 1,000 evaluations, so a run of them before the
+# signal moves it through each step of a short call, its exit handlers too.
+test_that("an interrupt at any step leaves no region open and no option set", {
+  calls <- alist(
+    papi.region("a", papi.region("b", NULL)),
+    pbdPAPI:::with_options(list(digits = 3L), NULL),
+    pbdPAPI:::leniently(NULL),
+    pbdPAPI:::keeping_seed(stats::runif(1L))
+  )
+  spoiled <- in_fresh_r(vars = list(calls = calls), {
+    set.seed(1L)
+    delays <- sample.int(1000L, 5000L, replace = TRUE)
+    options(warnPartialMatchDollar = TRUE)
+    state <- function() {
+      list(.Options[c("digits", "warnPartialMatchDollar")], .Random.seed,
+           .Call(pbdPAPI:::C_regions_open))
+    }
+    pid <- Sys.getpid()
+    Filter(x = calls, function(call) {
+      eval(call)
+      before <- state()
+      !is.null(Find(x = delays, function(delay) {
+        eval(as.call(c(quote(`{`), rep(alist(pid), delay))))
+        tryCatch(c(tools::pskill(pid, 2L), eval(call), Sys.sleep(10)),
+                 interrupt = identity)
+        !identical(state(), before)
+      }))
+    })
+  })
+  expect_identical(spoiled, list())
+})
+
+test_that("after an interrupt, no sampler runs on, and the next one works", {
+  calls <- alist(
+    papi.profile(touch_pages(300L), "page-faults", gcFirst = FALSE),
+    papi.explain(touch_pages(300L)),
+    papi.memory(touch_pages(300L), gcFirst = FALSE)
+  )
+  check <- quote({
+    stopifnot(!.Call(pbdPAPI:::C_profile_is_open))
+    papi.profile(touch_pages(300L), "page-faults", gcFirst = FALSE)$total
+  })
+  expect_identical(after_interrupts(calls, rounds, check = check), character())
+})
+
 test_that("after an interrupt, a cluster is in step, and counts no more", {
   setup <- quote(cl <- parallel::makeForkCluster(2L))
   check <- quote({

@@ -188,20 +188,6 @@ test_that("a profile in a forked worker has only its own code", {
   expect_identical(setdiff(names, c("<GC>", top_level)), "spin")
 })
 
-test_that("after an interrupt at any moment, the next profile works", {
-  failures <- in_fresh_r({
-    set.seed(1L)
-    vapply(runif(60L, 0, 0.04), function(delay) {
-      tryCatch(interrupt = identity, {
-        system(sprintf("(sleep %f; kill -INT %d) &", delay, Sys.getpid()))
-        repeat papi.explain(NULL)
-      })
-      inherits(try(papi.profile(NULL, gcFirst = FALSE)), "try-error")
-    }, NA)
-  })
-  expect_false(any(failures))
-})
-
 test_that("strict options raise nothing, and the sampler reserves little", {
   found <- in_fresh_r({
     size <- function() {
