@@ -65,6 +65,7 @@ features <- alist( # nolint: cyclocomp_linter. It is a table.
   # What repeats it, and how often.
   chain = stack_repeaters(evidence, at$chain),
   repeater = main_repeater(chain$repeaters),
+  wide = Filter(function(one) one$turns >= least_turns, chain$repeaters),
   # A long loop is the trouble, however deep in a recursion it runs.
   kind = if (at$recursive && !isTRUE(repeater$width >= 1e4)) "recursion" else
     repeater$kind %||% "none",
@@ -179,7 +180,13 @@ features <- alist( # nolint: cyclocomp_linter. It is a table.
       share_where(is.na(samples$called) | samples$leaf == samples$called &
                     samples$called %in% c("FUN", ".f")) >= 0.5 ||
       !is.null(defined_function(evidence$syntax, fn))
-  )
+  ),
+  is_scalar_work = often && !in_groups && kind != "callback" && interpreted &&
+    is_plain_code,
+  # Where long loops nest, another one may run over whole vectors.
+  carried = if (kind == "loop" && length(wide) <= 1L) {
+    carried_variable(repeater$code[[length(repeater$code)]])
+  }
 )
 
 # The reference BLAS does its work in the very routine that was called. Others

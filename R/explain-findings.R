@@ -1,17 +1,7 @@
 # From the evidence to findings: each costly call gets a remedy or none, and the
 # calls of one loop make one finding. Pure.
 
-least_share <- 0.15
-least_stake <- 0.1
 most_calls <- 20L
-
-# A call that is not repeated or is a plain summary of groups, and has merely a
-# faster way, is often just what a good program looks like. It must be much of a
-# run that is not short.
-least_method <- c(share = 0.3, seconds = 0.25)
-
-# Any script takes a moment to load its packages.
-least_loading <- c(share = 0.3, seconds = 2)
 
 measured_codes <- c("compiled_hot_spot", "cache_misses", "branch_misses")
 
@@ -33,7 +23,7 @@ all_findings <- function(evidence) {
   is_judged <- vapply(parts, function(part) !is.null(part$id), NA)
   found <- lapply(chosen_remedies(parts[is_judged], evidence$samples),
                   worded_finding)
-  if (starved >= max(least_stake, 0.3 * total)) {
+  if (starved >= max(least_usually[["seconds"]], 0.3 * total)) {
     words <- starved_words(starved)
     found <- c(found, list(new_table(code = "starved", evidence = words[1L],
                                      advice = words[2L], seconds = starved)))
@@ -41,7 +31,7 @@ all_findings <- function(evidence) {
   found <- stack_tables(c(list(no_findings), found), names(no_findings))
   found$share <- found$seconds / total
   unjudged <- stake_of(parts[!is_judged]) / total
-  if (unjudged >= least_share) {
+  if (unjudged >= least_usually[["share"]]) {
     attr(found, "notes") <- note("calls_unjudged", share = unjudged)
   }
   found
@@ -97,7 +87,6 @@ stake_of <- function(parts) sum(vapply(parts, `[[`, 0, "seconds"))
 # What is wrong within one loop is put right together.
 finding_key <- function(id, x) {
   remedy <- remedies[[id]]
-  wide <- Filter(function(one) one$turns >= least_turns, x$chain$repeaters)
   if (remedy$code %in% c("waiting", measured_codes)) {
     paste(id, x$at$place)
   } else if (id %in% c("piece_rows", "splitting_frames", "binding_frames")) {
@@ -107,7 +96,7 @@ finding_key <- function(id, x) {
   } else if (id %in% c("loading", names(method_remedies)) || x$kind == "none") {
     id
   } else {
-    paste("repeater", c(wide, list(x$repeater))[[1L]]$row)
+    paste("repeater", c(x$wide, list(x$repeater))[[1L]]$row)
   }
 }
 
@@ -119,8 +108,6 @@ lower_bound <- function(share, n, z = 1.645) {
 }
 
 is_worth_telling <- function(parts, samples) {
-  id <- parts[[1L]]$id
-  code <- remedies[[id]]$code
   seconds <- stake_of(parts)
   share <- min(1, seconds / sum(samples$seconds))
   # A wait is timed, and not sampled.
@@ -130,10 +117,7 @@ is_worth_telling <- function(parts, samples) {
   if (waited < 0.5 * seconds) {
     share <- lower_bound(share, length(unique(samples$time)))
   }
-  is_method <- id %in% c(names(method_remedies), "grouped") &&
-    !code %in% measured_codes
-  least <- if (is_method) least_method else c(least_share, least_stake)
-  all(c(share, seconds) >= if (id == "loading") least_loading else least)
+  all(c(share, seconds) >= remedies[[parts[[1L]]$id]]$least)
 }
 
 # Of the remedies that matter most, the most specific leads.

@@ -5,14 +5,24 @@
 # tests/testthat/fixtures/remedies.txt has an example of each that is a change
 # of R code.
 
+# What must be at stake for a finding.
+least_usually <- c(share = 0.15, seconds = 0.1)
+
+# A call that is not repeated or is a plain summary of groups, and has merely a
+# faster way, is often just what a good program looks like. It must be much of a
+# run that is not short.
+least_method <- c(share = 0.3, seconds = 0.25)
+
 # `what` is for the help page. A remedy is only for the functions `calls`, and
 # `at_stake` are the seconds of those causes. `evidence` adds to the figures.
 remedy <- function(code, what, when, advice, calls = NULL, at_stake = NULL,
-                   evidence = NULL) {
+                   evidence = NULL, least = least_usually) {
   list(code = code, what = what, when = when[[2L]], calls = calls,
        advice = paste(advice, collapse = " "), at_stake = at_stake,
-       evidence = evidence)
+       evidence = evidence, least = least)
 }
+
+method_remedy <- function(...) remedy(..., least = least_method)
 
 outside_remedies <- list(
   same_file = remedy(
@@ -85,7 +95,8 @@ outside_remedies <- list(
     "loading_packages", "seconds of loading packages",
     ~ doing("loading") >= 0.5,
     c("Load only the packages that this run uses, each where it is first",
-      "needed; or do more of the work in one R process.")
+      "needed; or do more of the work in one R process."),
+    least = c(share = 0.3, seconds = 2) # any script takes a moment for that
   ),
   collecting = remedy(
     "garbage_collection", "calls of gc()", ~ leaf == "gc",
@@ -320,7 +331,7 @@ group_remedies <- list( # nolint: cyclocomp_linter. It is a table.
       ".lm.fit(cbind(1, x), y) on the columns; a slope is cov(x, y) / var(x)."),
     "lm"
   ),
-  grouped = remedy(
+  grouped = method_remedy(
     "per_group_overhead", "R code for each of many groups",
     ~ in_small_groups &&
       (interpreted || kind != "by" && seconds / repeater$width < 2e-5) &&
@@ -545,15 +556,23 @@ loop_remedies <- list( # nolint: cyclocomp_linter. It is a table.
     c("Keep fewer objects alive: one vector or matrix in place of many small",
       "lists or strings."), c("list", "[[<-", "new.env"), at_stake = "memory"
   ),
+  # Such a loop is good R, so leaving R must promise twice the speed.
+  recurrence = remedy(
+    "scalar_loop", "a loop in which each step needs the last",
+    ~ is_scalar_work && !is.null(carried),
+    c("Each turn needs the last one's {quote_code(as.name(carried))}, so",
+      "arithmetic on whole vectors cannot replace {repeater_place}. Write it",
+      "with Rcpp."),
+    least = c(share = 0.5, seconds = 0.25)
+  ),
   scalar_loop = remedy(
-    "scalar_loop", "arithmetic on one value at a time",
-    ~ often && !in_groups && kind != "callback" && interpreted && is_plain_code,
+    "scalar_loop", "arithmetic on one value at a time", ~ is_scalar_work,
     "{vector_text}"
   )
 )
 
 method_remedies <- list( # nolint: cyclocomp_linter. It is a table.
-  few_values = remedy(
+  few_values = method_remedy(
     "repeated_work", "strings or dates with few distinct values",
     ~ !is.null(distinct),
     c("Work on the distinct values only: with u <- unique(x), call",
@@ -562,19 +581,19 @@ method_remedies <- list( # nolint: cyclocomp_linter. It is a table.
     setdiff(c(date_functions, text_functions), c("paste", "paste0", "nchar")),
     evidence = "{distinct_evidence(distinct)}"
   ),
-  guessed_format = remedy(
+  guessed_format = method_remedy(
     "slower_method", "times that are parsed without a format",
     ~ type == string_type && !has("format") && length(code) <= 2L + has("tz"),
     c("Without `format`, every string is parsed several times to guess it.",
       "Give `format` and `tz`, or use lubridate::fast_strptime()."),
     c("as.POSIXct", "as.POSIXlt")
   ),
-  plain_pattern = remedy(
+  plain_pattern = method_remedy(
     "slower_method", "a regular expression that is plain text",
     ~ !is.null(fixed_rewrite(code)) && !often,
     "The pattern is plain text. {rewritten(fixed_rewrite)}", pattern_functions
   ),
-  all_matches = remedy(
+  all_matches = method_remedy(
     "slower_method", "regmatches() of many strings",
     ~ size >= 1e4 && says("gregexpr", "regexec"),
     c("regmatches() runs R code for each string. Use",
@@ -582,43 +601,43 @@ method_remedies <- list( # nolint: cyclocomp_linter. It is a table.
       "string, sub() with `perl = TRUE`."),
     words("regmatches gregexpr regexec")
   ),
-  many_patterns = remedy(
+  many_patterns = method_remedy(
     "slower_method", "R's default regular expressions on much text",
     ~ !has("perl", "fixed") && size >= 1000,
     c("R's default engine for patterns is its slowest. Add `perl = TRUE`, or",
       "`fixed = TRUE` where the pattern is plain text."),
     setdiff(pattern_functions, "strsplit")
   ),
-  text_reader = remedy(
+  text_reader = method_remedy(
     "slower_method", "read.csv() and read.table()", ~ TRUE,
     c("Use data.table::fread(), with `select` for the columns that you need",
       "(`data.table = FALSE` gives a data frame). In base R, give",
       "`colClasses`."),
     words("read.csv read.csv2 read.table read.delim")
   ),
-  text_writer = remedy(
+  text_writer = method_remedy(
     "slower_method", "write.csv() and write.table()", ~ TRUE,
     "Use data.table::fwrite(), which turns numbers into text much faster.",
     words("write.csv write.csv2 write.table")
   ),
-  compressing = remedy(
+  compressing = method_remedy(
     "slower_method", "compressed saveRDS() or save()",
     ~ doing("compressing") >= 0.5,
     "Give `compress = FALSE`, if a larger file will do.", c("saveRDS", "save")
   ),
-  separating = remedy(
+  separating = method_remedy(
     "slower_method", "separate() of many rows", ~ size >= 1e4,
     c("separate() splits by a pattern, a row at a time. For a plain separator",
       "use data.table::tstrsplit(x, sep, fixed = TRUE)."), "separate"
   ),
-  merging = remedy(
+  merging = method_remedy(
     "slower_method", "merge() of large data frames",
     ~ class == "data.frame" && size >= 1e4,
     c("merge() sorts, pastes keys and makes row names. To look up columns by",
       "a key, index with match(x$key, y$key); else use dplyr's joins or",
       "merge() of data.tables."), "merge"
   ),
-  binding_frames = remedy(
+  binding_frames = method_remedy(
     "slower_method", "do.call(rbind, ...) of many data frames",
     ~ identical(as.character(first), "rbind") &&
       (is_frame || share("interpreter") >= 0.15),
@@ -627,19 +646,19 @@ method_remedies <- list( # nolint: cyclocomp_linter. It is a table.
       "piece."),
     "do.call"
   ),
-  splitting_frames = remedy(
+  splitting_frames = method_remedy(
     "per_group_overhead", "split() of a data frame into many",
     ~ is_frame && share("interpreter") >= 0.2,
     c("A data frame is made for each group. Split only the columns that you",
       "need, or use rowsum(), tapply() or ave() on them."), "split"
   ),
-  repeated_rows = remedy(
+  repeated_rows = method_remedy(
     "slower_method", "unique() or duplicated() of a data frame",
     ~ class == "data.frame",
     c("Base R makes a list of each row to compare them. Use dplyr::distinct(),",
       "or {call_labels(fn)} of a data.table."), c("unique", "duplicated")
   ),
-  counting = remedy(
+  counting = method_remedy(
     "slower_method", "table() or factor() of numbers",
     ~ type == double_type && is.na(class) || doing("spelling") >= 0.4,
     c("Every number is turned into text. With u <- sort(unique(x)), match(x,",
@@ -647,7 +666,7 @@ method_remedies <- list( # nolint: cyclocomp_linter. It is a table.
       "counts."),
     words("table factor as.factor tapply split ave")
   ),
-  nested_choices = remedy(
+  nested_choices = method_remedy(
     "slower_method", "nested ifelse() that gives strings",
     ~ length(calls_to(statement, "ifelse")) > 1L && size >= 1e4 &&
       is.character(argument_of(code, 2L, "yes")),
@@ -656,20 +675,20 @@ method_remedies <- list( # nolint: cyclocomp_linter. It is a table.
       "codes."),
     "ifelse"
   ),
-  sorting_for_few = remedy(
+  sorting_for_few = method_remedy(
     "large_intermediate", "a sort of which one end is kept",
     ~ !has("partial") && !identical(type, string_type) && is_first_of_few,
     c("All is sorted, and only a few are kept. For one, use max(), min() or",
       "which.max(); for more, find the cut with sort(x, partial = k), and sort",
       "only what lies beyond it."), c("sort", "order")
   ),
-  naming = remedy(
+  naming = method_remedy(
     "slower_method", "unlist() that makes names",
     ~ length(code) == 2L &&
       parent %in% c(summary_functions, "unique", "table", "length"),
     "The names that it makes are not used. Give `use.names = FALSE`.", "unlist"
   ),
-  collating = remedy(
+  collating = method_remedy(
     "slower_method", "sorting strings by locale",
     ~ (doing("collating") >= 0.3 || type == string_type) && !has("method") &&
       sizes(1) >= 1000,
@@ -677,7 +696,7 @@ method_remedies <- list( # nolint: cyclocomp_linter. It is a table.
       "`method = \"radix\"` to sort() or order(), if the order of the C locale",
       "(capitals first) will do."), c("sort", "order")
   ),
-  all_pairs = remedy(
+  all_pairs = method_remedy(
     "large_intermediate", "outer() that compares all pairs to count them",
     ~ parent %in% words("rowSums colSums sum mean rowMeans colMeans") &&
       as.character(argument_of(code, 3L, "FUN"))[1L] %in% words("== < <= > >="),
@@ -685,7 +704,7 @@ method_remedies <- list( # nolint: cyclocomp_linter. It is a table.
       "findInterval() count how many of it lie below each of the other; for",
       "`==`, use match() and tabulate()."), "outer"
   ),
-  diagonal = remedy(
+  diagonal = method_remedy(
     "large_intermediate", "a product of which only the diagonal is kept",
     ~ any(vapply(calls_to(statement, "diag"), function(one) {
       head_of(argument_of(one, 1L)) == "%*%"
@@ -693,7 +712,7 @@ method_remedies <- list( # nolint: cyclocomp_linter. It is a table.
     c("Only the diagonal is kept. That of a %*% b is rowSums(a * t(b)), which",
       "needs no square matrix."), "%*%"
   ),
-  scaling = remedy(
+  scaling = method_remedy(
     "large_intermediate", "a product with a diagonal matrix",
     ~ name == "%*%" && length(calls_to(statement, "diag")) > 0L &&
       "diag" %in% unlist(lapply(calls_to(statement, "%*%"), function(one) {
@@ -702,13 +721,13 @@ method_remedies <- list( # nolint: cyclocomp_linter. It is a table.
     c("A diagonal matrix only scales: diag(w) %*% m is w * m, and",
       "m %*% diag(w) is t(t(m) * w)."), c("%*%", "diag")
   ),
-  inverting = remedy(
+  inverting = method_remedy(
     "slower_method", "an inverse that is only multiplied",
     ~ length(code) == 2L && parent == "%*%" && !many,
     c("Solve the system, and make no inverse: solve(a) %*% b is solve(a, b)."),
     "solve"
   ),
-  association = remedy(
+  association = method_remedy(
     "large_intermediate", "matrices that are multiplied before a vector",
     ~ parent == "%*%" && ends_in_vector,
     c("R multiplies from the left, and so makes a whole matrix first. Begin at",
@@ -722,7 +741,7 @@ method_remedies <- list( # nolint: cyclocomp_linter. It is a table.
     at_stake = "compiled",
     evidence = "{native_evidence(samples, evidence$text)}"
   ),
-  reference_blas = remedy(
+  reference_blas = method_remedy(
     "reference_blas", "linear algebra in the reference BLAS",
     # A product with a vector waits for memory in any BLAS.
     ~ share_where(is_reference_blas(samples) &
@@ -731,7 +750,7 @@ method_remedies <- list( # nolint: cyclocomp_linter. It is a table.
       "install libopenblas0-pthread)."),
     at_stake = "blas", evidence = "{blas_evidence(samples)}"
   ),
-  allocating = remedy(
+  allocating = method_remedy(
     "repeated_allocation", "large objects that a loop makes anew",
     ~ kind != "none" && !is.null(copies) && copies$size >= 1e7 &&
       share("memory") - share_where(samples$gc) >= 0.6,

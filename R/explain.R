@@ -28,9 +28,10 @@
 #' remedy. Where the evidence is thin there is none.
 #'
 #' It takes 0.1 seconds, and at 95% confidence 15% of the time; a faster way to
-#' do one call, or a plain summary of groups, needs 0.25 seconds and 30%. The
-#' calls of one loop make one finding. There are at most three about the code,
-#' and then perhaps `starved`, which is about the machine and has no line.
+#' do one call, or a plain summary of groups, needs 0.25 seconds and 30%, and a
+#' loop in which each step needs the last, 50%. The calls of one loop make one
+#' finding. There are at most three about the code, and then perhaps `starved`,
+#' which is about the machine and has no line.
 #' [Workers][pbdPAPI-parallel] have findings of their own.
 #'
 #' @eval source("tools/lib/remedy-list.R")$value

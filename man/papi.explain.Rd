@@ -73,9 +73,10 @@ repeats it and how often, and what it works on. Its function then picks the
 remedy. Where the evidence is thin there is none.
 
 It takes 0.1 seconds, and at 95\% confidence 15\% of the time; a faster way to
-do one call, or a plain summary of groups, needs 0.25 seconds and 30\%. The
-calls of one loop make one finding. There are at most three about the code,
-and then perhaps \code{starved}, which is about the machine and has no line.
+do one call, or a plain summary of groups, needs 0.25 seconds and 30\%, and a
+loop in which each step needs the last, 50\%. The calls of one loop make one
+finding. There are at most three about the code, and then perhaps \code{starved},
+which is about the machine and has no line.
 \link[=pbdPAPI-parallel]{Workers} have findings of their own.
 }
 
@@ -94,7 +95,7 @@ and then perhaps \code{starved}, which is about the machine and has no line.
 \item \code{repeated_copy}: a large object that is copied for each change.
 \item \code{per_group_overhead}: rows of \code{.SD} for each group; \code{rowwise()}; an elementwise function for each group; the top rows of each group; distinct values of each group; a data frame for each group; \code{lag()} or \code{lead()} for each group; \code{first()} or \code{last()} of each group; quantiles of each group; arithmetic on dates for each group; \code{lm()} for each group; R code for each of many groups; \code{split()} of a data frame, and R code for each piece; \code{split()} of a data frame into many.
 \item \code{slower_method}: \code{aggregate()}; times that are parsed without a format; a regular expression that is plain text; \code{regmatches()} of many strings; R's default regular expressions on much text; \code{read.csv()} and \code{read.table()}; \code{write.csv()} and \code{write.table()}; compressed \code{saveRDS()} or \code{save()}; \code{separate()} of many rows; \code{merge()} of large data frames; \code{do.call(rbind, ...)} of many data frames; \code{unique()} or \code{duplicated()} of a data frame; \code{table()} or \code{factor()} of numbers; nested \code{ifelse()} that gives strings; \code{unlist()} that makes names; sorting strings by locale; an inverse that is only multiplied.
-\item \code{scalar_loop}: \code{sum()} or \code{mean()} of each row; \code{sd()} or \code{var()} of each row; \code{max()} or \code{min()} of each row; \code{apply()} of \code{paste()} by rows; arithmetic on one value at a time.
+\item \code{scalar_loop}: \code{sum()} or \code{mean()} of each row; \code{sd()} or \code{var()} of each row; \code{max()} or \code{min()} of each row; \code{apply()} of \code{paste()} by rows; a loop in which each step needs the last; arithmetic on one value at a time.
 \item \code{data_frame_in_loop}: cells or rows of a data frame, one at a time; a data.table, one row or key at a time; a data frame for each element; dplyr's verbs or \code{merge()} for each element.
 \item \code{recursion}: a function that calls itself very often.
 \item \code{compiled_hot_spot}: native code of your own.

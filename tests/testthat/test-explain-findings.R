@@ -276,3 +276,41 @@ test_that("a plain summary of groups must be much of the run", {
   expect_true(is_told("grouped", 0.4))
   expect_true(is_told("grouped_elementwise", 0.25))
 })
+
+test_that("a loop is a recurrence only if no running sum can replace it", {
+  carried <- function(body) carried_variable(substitute(body))
+  expect_identical(carried({
+    p <- x + z[i]
+    if (u[i] < (x * x - p * p) / 2) x <- p
+  }), "x")
+  expect_identical(carried({
+    last <- chain[i - 1]
+    chain[i] <- if (u[i] < f(last)) last + z[i] else last
+  }), "chain")
+  expect_identical(carried(s <- a * x[i] + (1 - a) * s), "s")
+  expect_identical(carried(y[i] <- 0.5 * y[i - 1] + e[i]), "y")
+  expect_identical(carried(r <- (a * r + 1) %% m), "r")
+  expect_identical(carried(x <- r * x * (1 - x)), "x")
+  vectorisable <- alist(
+    total <- total + x[i] * x[i] - x[i] / 3,
+    y[i] <- y[i - 1] + e[i],
+    x[i] <- x[i] * sqrt(x[i]),
+    y[i] <- x[i] * x[i] - x[i - 1],
+    counts[g[i]] <- counts[g[i]] + 1,
+    if (x[i] > best) best <- x[i],
+    if (x[i] == x[i - 1]) run <- run + 1 else run <- 1,
+    run <- if (x[i] > 0) run + 1 else 0,
+    total <- total + if (x[i] > 0) x[i] else 0,
+    {
+      peak <- max(peak, x[i])
+      worst <- min(worst, x[i] / peak)
+    },
+    {
+      if (x[i] > 0) d <- x[i] else d <- 1
+      d <- d * d
+    },
+    m[, i] <- f(), NULL, f()[1] <- 2
+  )
+  expect_identical(Filter(function(body) !is.null(carried_variable(body)),
+                          vectorisable), list())
+})
