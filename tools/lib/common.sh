@@ -45,6 +45,10 @@ copy_package() {
     tar -C "$1" -x --no-same-owner
 }
 
+# For R's own tools, and never for a test: they spend up to a third of their time
+# collecting garbage in the small heap that R starts with.
+with_large_heap() { R_NSIZE=10M R_VSIZE=400M "$@"; }
+
 # install_package LIBRARY [R CMD INSTALL options]: needs $scratch.
 install_package() {
   local library=$1 sources
@@ -52,7 +56,7 @@ install_package() {
   sources=$(mktemp -d "$scratch/build.XXXXXX")/pbdPAPI
   copy_package "$sources"
   mkdir -p "$library"
-  MAKEFLAGS=${MAKEFLAGS:--j2} R CMD INSTALL --library="$library" "$@" "$sources"
+  MAKEFLAGS=${MAKEFLAGS:--j2} with_large_heap R CMD INSTALL --library="$library" "$@" "$sources"
 }
 
 # install_default_build LIBRARY: the package with no option. The legs of one CI run

@@ -17,7 +17,7 @@ cran_check() (
     name=${file##*/test-}
     [[ ${name%.R} =~ $1 ]] || rm "$file"
   done
-  quietly R CMD build "${build_options[@]}" pbdPAPI
+  quietly with_large_heap R CMD build "${build_options[@]}" pbdPAPI
 
   # The check asks CRAN and a time server unless it is told not to, and looks
   # for cycles of dependencies in every repository that is set.
