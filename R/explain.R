@@ -29,9 +29,9 @@
 #'
 #' It takes 0.1 seconds, and at 95% confidence 15% of the time; a faster way to
 #' do one call, or a plain summary of groups, needs 0.25 seconds and 30%, and a
-#' loop in which each step needs the last, 50%. The calls of one loop make one
-#' finding. There are at most three about the code, and then perhaps `starved`,
-#' which is about the machine and has no line.
+#' loop in which each step needs the last, 2 seconds and 50%. The calls of one
+#' loop make one finding. There are at most three about the code, and then
+#' perhaps `starved`, which is about the machine and has no line.
 #' [Workers][pbdPAPI-parallel] have findings of their own.
 #'
 #' @eval source("tools/lib/remedy-list.R")$value
@@ -86,10 +86,14 @@ papi.explain <- function(expr, ..., gcFirst = FALSE, keep.source = TRUE,
   if (gcFirst) collect_garbage()
   session <- leniently(do.call(new_profile_session,
                                c(settings, list(cluster = cluster))))
-  sampled <- NULL
-  on.exit(if (is.null(sampled)) keep_unfinished(session$result))
+  x <- NULL
+  on.exit(if (is.null(x) && is.null(session$error)) {
+    keep_unfinished(session$result)
+  })
   sampled <- run_profile(session, frame, FALSE, origin)
-  keep_explanation(sampled)
+  x <- withCallingHandlers(keep_explanation(sampled),
+                           error = error_keeper(session))
+  x
 }
 
 #' @rdname papi.explain

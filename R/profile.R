@@ -98,15 +98,31 @@ run_profile <- function(session, frame, gcFirst, origin = code_origin(frame)) {
   session$origin <- origin
   run <- NULL
   undo_on_exit(quote(release_session(session)))
-  on.exit(if (is.null(run)) abandon_profile(session), add = TRUE, after = FALSE)
+  on.exit(add = TRUE, after = FALSE, if (is.null(run)) {
+    abandon_profile(session)
+  } else if (is.null(session$result) && is.null(session$error)) {
+    # The code had ended when the interrupt came.
+    finish_run(session, frame, run)
+  })
   if (gcFirst) collect_garbage()
   start_sampling(session, environment())
   run <- with_own_call(measure(session$set, frame, FALSE, FALSE))
+  finish_run(session, frame, run)
+}
+
+finish_run <- function(session, frame, run) {
   # The code was quoted, or is in a variable.
   if (is.language(frame$expr)) {
     session$origin$code <- as_one_call(frame$expr)
   }
-  finish_profile(session, run)
+  withCallingHandlers(finish_profile(session, run),
+                      error = error_keeper(session))
+}
+
+# A handler made in finish_run() would hold on to the value of the code.
+error_keeper <- function(session) {
+  force(session)
+  function(error) session$error <- error
 }
 
 abandon_profile <- function(session) {
@@ -179,7 +195,7 @@ finish_profile <- function(session, run, complete = TRUE) {
   } else {
     profile_from_rprof(session, run, complete)
   })
+  profiling$last <- result$profile
   session$result <- c(result, list(run = run, peak_memory = session$peak))
-  profiling$last <- session$result$profile
   session$result
 }

@@ -74,9 +74,9 @@ remedy. Where the evidence is thin there is none.
 
 It takes 0.1 seconds, and at 95\% confidence 15\% of the time; a faster way to
 do one call, or a plain summary of groups, needs 0.25 seconds and 30\%, and a
-loop in which each step needs the last, 50\%. The calls of one loop make one
-finding. There are at most three about the code, and then perhaps \code{starved},
-which is about the machine and has no line.
+loop in which each step needs the last, 2 seconds and 50\%. The calls of one
+loop make one finding. There are at most three about the code, and then
+perhaps \code{starved}, which is about the machine and has no line.
 \link[=pbdPAPI-parallel]{Workers} have findings of their own.
 }
 
@@ -84,7 +84,7 @@ which is about the machine and has no line.
 
 \itemize{
 \item \code{repeated_work}: the same file or query, read again and again; a computation on the same input, again and again; one file that is written over and over; a summary of \code{x[1:i]} for each i; the sum or mean of a moving window; another summary of a moving window; one matrix, solved for many right-hand sides; \code{mahalanobis()} for one row at a time; \code{quantile()}, \code{approx()} or \code{predict()} for one value at a time; multivariate normal draws, one at a time; weighted draws, one at a time; a function that is applied to the same few values; strings or dates with few distinct values.
-\item \code{call_overhead}: one statement to a database for each row; one query for each key; a file that is opened for each line; a file that is read a line at a time; elements of a sparse matrix, one at a time; many small calls of \code{lm()} or \code{glm()}; many small statistical tests; \code{cor()} for each pair of columns; a warning, message or error for each element; a string, one character at a time; JSON that is parsed a record at a time; a function of strings or dates, for one value at a time; arithmetic on dates, one at a time.
+\item \code{call_overhead}: one statement to a database for each row; one query for each key; a file that is opened for each line; a file that is read a line at a time; elements of a sparse matrix, one at a time; many small calls of \code{lm()} or \code{glm()}; many small statistical tests; \code{cor()} for each pair of columns; a warning, message or error for each element; a string, one character at a time; JSON that is parsed a record at a time; a function of strings or dates, for one value at a time; \code{seq()} for each of many ranges; a search of XML or HTML from each node; arithmetic on dates, one at a time.
 \item \code{waiting}: \code{Sys.sleep()}; waiting for commands; waiting for anything else.
 \item \code{loading_packages}: seconds of loading packages.
 \item \code{garbage_collection}: calls of \code{gc()}; millions of small objects that stay alive.
@@ -93,9 +93,9 @@ which is about the machine and has no line.
 \item \code{shrinking_object}: a queue that is copied for each removal.
 \item \code{large_intermediate}: a join whose rows are mostly filtered away; a sort of which one end is kept; \code{outer()} that compares all pairs to count them; a product of which only the diagonal is kept; a product with a diagonal matrix; matrices that are multiplied before a vector.
 \item \code{repeated_copy}: a large object that is copied for each change.
-\item \code{per_group_overhead}: rows of \code{.SD} for each group; \code{rowwise()}; an elementwise function for each group; the top rows of each group; distinct values of each group; a data frame for each group; \code{lag()} or \code{lead()} for each group; \code{first()} or \code{last()} of each group; quantiles of each group; arithmetic on dates for each group; \code{lm()} for each group; R code for each of many groups; \code{split()} of a data frame, and R code for each piece; \code{split()} of a data frame into many.
+\item \code{per_group_overhead}: a data.table that is grouped by its rows; rows of \code{.SD} for each group; \code{rowwise()}; an elementwise function for each group; the top rows of each group; distinct values of each group; a data frame for each group; \code{lag()} or \code{lead()} for each group; \code{first()} or \code{last()} of each group; quantiles of each group; arithmetic on dates for each group; \code{lm()} for each group; R code for each of many groups; \code{split()} of a data frame, and R code for each piece; \code{split()} of a data frame into many.
 \item \code{slower_method}: \code{aggregate()}; times that are parsed without a format; a regular expression that is plain text; \code{regmatches()} of many strings; R's default regular expressions on much text; \code{read.csv()} and \code{read.table()}; \code{write.csv()} and \code{write.table()}; compressed \code{saveRDS()} or \code{save()}; \code{separate()} of many rows; \code{merge()} of large data frames; \code{do.call(rbind, ...)} of many data frames; \code{unique()} or \code{duplicated()} of a data frame; \code{table()} or \code{factor()} of numbers; nested \code{ifelse()} that gives strings; \code{unlist()} that makes names; sorting strings by locale; an inverse that is only multiplied.
-\item \code{scalar_loop}: \code{sum()} or \code{mean()} of each row; \code{sd()} or \code{var()} of each row; \code{max()} or \code{min()} of each row; \code{apply()} of \code{paste()} by rows; a loop in which each step needs the last; arithmetic on one value at a time.
+\item \code{scalar_loop}: \code{sum()} or \code{mean()} of each row; \code{sd()} or \code{var()} of each row; \code{max()} or \code{min()} of each row; \code{apply()} of \code{paste()} by rows; random numbers, drawn one at a time; a loop in which each step needs the last; arithmetic on one value at a time.
 \item \code{data_frame_in_loop}: cells or rows of a data frame, one at a time; a data.table, one row or key at a time; a data frame for each element; dplyr's verbs or \code{merge()} for each element.
 \item \code{recursion}: a function that calls itself very often.
 \item \code{compiled_hot_spot}: native code of your own.

@@ -99,6 +99,25 @@ test_that("an error or an interrupt keeps what was learned", {
   expect_identical(own_findings(papi.last.explanation())$code, "waiting")
 })
 
+test_that("an interrupt that comes as the code ends loses no result", {
+  took <- in_fresh_r({
+    nap_and_signal <- function(seconds) {
+      Sys.sleep(seconds)
+      tools::pskill(Sys.getpid(), tools::SIGINT)
+    }
+    interrupted <- function(code) {
+      tryCatch(c(code, Sys.sleep(10)), interrupt = identity)
+    }
+    interrupted(papi.profile(nap_and_signal(0.2), "elapsed"))
+    profiled <- papi.last.profile()$total / 1e9
+    interrupted(papi.explain(nap_and_signal(0.2)))
+    interrupted(papi.memory(nap_and_signal(0.2)))
+    c(profiled, papi.last.explanation()$seconds, papi.last.memory()$seconds)
+  })
+  expect_length(took, 3L)
+  expect_gte(min(took), 0.19)
+})
+
 explained_in <- function(env) {
   in_fresh_r({
     grow <- eval(parse(text = growing, keep.source = TRUE))
