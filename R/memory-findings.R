@@ -61,8 +61,11 @@ path_of <- function(variable) {
   paste0("`", brief_path(paste0(variable$name, variable$via), 60L), "`")
 }
 
+# What a line made may have one holder at the peak and another at the end. The
+# last is the one that the user knows.
 captured_environments <- function(case) {
-  lapply(case$large, function(row) {
+  rows <- case$large[order(case$variables$census[case$large] != case$final)]
+  found <- Filter(length, lapply(rows, function(row) {
     variable <- table_rows(case$variables, row)
     found <- gregexpr("(?<=environment > |env > )[[:alnum:]._]+", variable$via,
                       perl = TRUE)
@@ -85,7 +88,8 @@ captured_environments <- function(case) {
                "it needs.")
       }
     )
-  })
+  }))
+  found[!duplicated(lapply(found, .subset, c("file", "line")))]
 }
 
 # What a call is putting together has an end, unless the run did not get there.

@@ -100,10 +100,10 @@ test_that("compiled code's memory counts, under the pointer that holds it", {
 })
 
 test_that("a captured variable is found by its path, and a used one is not", {
-  fitting <- function(last) {
+  fitting <- function(last, made = "lapply(1:3, make)") {
     memory_of("make <- function(i) {", "  scratch <- numeric(2e6)",
               "  d <- data.frame(x = 1:9, y = sin(1:9))", last, "}",
-              "made <- lapply(1:3, make)", env = globalenv())
+              paste("made <-", made), env = globalenv())
   }
   withr::defer(rm("make", "made", envir = globalenv()))
   x <- fitting("  lm(y ~ x, d)")
@@ -112,6 +112,12 @@ test_that("a captured variable is found by its path, and a used one is not", {
   expect_identical(x$findings[c("code", "line", "name")],
                    data.frame(code = "captured_environment", line = 2L,
                               name = "made"))
+  handed_on <- fitting("  lm(y ~ x, d)", paste(
+    "(function(fits) { force(fits); sum(numeric(1e7)); gc(); fits })",
+    "(lapply(1:3, make))"
+  ))$findings
+  expect_identical(handed_on$name[handed_on$code == "captured_environment"],
+                   "made")
   as_data <- fitting("  (function(f, data) f)(y ~ x, scratch)")
   expect_match(as_data$findings$advice, "Do not remove")
   expect_identical(nrow(fitting("  function(at) scratch[at]")$findings), 0L)
