@@ -157,6 +157,10 @@ features <- alist( # nolint: cyclocomp_linter. It is a table.
   by_name = many && is_by_name(code, scope),
   slice = if (many && !is.null(scope)) slice_kind(statement, scope) else "",
   joined = joined_rows(evidence, path),
+  builds_code = !many && name %in% c("cppFunction", "sourceCpp"),
+  loads_needed = name %in% c("::", ":::") ||
+    name %in% c("library", "require") &&
+      as.character(first)[1L] %in% running_packages(evidence),
   is_scanning = share("builtin") >= 0.6,
   is_first_of_few = parent %in% c("[", "head") && {
     outer <- path$code[[length(path$code) - 1L]]
@@ -182,7 +186,7 @@ features <- alist( # nolint: cyclocomp_linter. It is a table.
       !is.null(defined_function(evidence$syntax, fn))
   ),
   is_scalar_work = often && !in_groups && kind != "callback" && interpreted &&
-    is_plain_code,
+    is_plain_code && share_where(!is.na(samples$method)) < 0.5,
   # Where long loops nest, another one may run over whole vectors.
   carried = if (kind == "loop" && length(wide) <= 1L) {
     carried_variable(repeater$code[[length(repeater$code)]])
@@ -201,6 +205,13 @@ is_own_native <- function(samples, text) {
   samples$cause == "compiled" & !is.na(samples$native) &
     !is_system_library(samples$object) &
     (is_users_source(samples$native_file, text) | samples$is_own)
+}
+
+# Those whose code was seen to run, other than while a package was loading.
+running_packages <- function(evidence) {
+  samples <- evidence$samples
+  stacks <- samples$stack[!samples$activity %in% "loading"]
+  setdiff(evidence$frames$package[evidence$frames$stack %in% stacks], NA)
 }
 
 dispatched_class <- function(method) {

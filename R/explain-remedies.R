@@ -79,7 +79,8 @@ outside_remedies <- list(
   ),
   commands = remedy(
     "waiting", "waiting for commands",
-    ~ leaf %in% c("system", "system2") && share("waiting") >= 0.5,
+    ~ leaf %in% c("system", "system2") && share("waiting") >= 0.5 &&
+      !builds_code,
     "Start fewer commands, run them side by side, or do their work in R.",
     at_stake = "waiting"
   ),
@@ -93,7 +94,7 @@ outside_remedies <- list(
   ),
   loading = remedy(
     "loading_packages", "seconds of loading packages",
-    ~ doing("loading") >= 0.5,
+    ~ doing("loading") >= 0.5 && !loads_needed,
     c("Load only the packages that this run uses, each where it is first",
       "needed; or do more of the work in one R process."),
     least = c(share = 0.3, seconds = 2) # any script takes a moment for that
@@ -236,6 +237,16 @@ size_remedies <- list(
 )
 
 group_remedies <- list( # nolint: cyclocomp_linter. It is a table.
+  by_row = remedy(
+    "per_group_overhead", "a data.table that is grouped by its rows",
+    ~ kind == "by" && in_small_groups && !is_scanning &&
+      numbers_rows(repeater$code$by %||% repeater$code$keyby) &&
+      (is_own_repeater || fn %in% c(plain_functions, "unlist")),
+    c("Leave out the `by`, and work on whole columns: rowSums(.SD) or",
+      "rowMeans(.SD) for sum() or mean(), do.call(pmin, .SD) or pmax() for",
+      "min() or max(), fifelse() or fcase() for `if`. Arithmetic and functions",
+      "of strings and dates take columns as they are.")
+  ),
   sd_rows = remedy(
     "per_group_overhead", "rows of .SD for each group",
     ~ kind == "by" && often && repeats(".SD") &&
@@ -385,7 +396,7 @@ loop_remedies <- list( # nolint: cyclocomp_linter. It is a table.
   ),
   frame_cells = remedy(
     "data_frame_in_loop", "cells or rows of a data frame, one at a time",
-    ~ each(words("[ [[ $ [<- [[<- $<- slice")) && is_frame &&
+    ~ each(words("[ [[ $ [<- [[<- $<- slice + - * / == < >")) && is_frame &&
       !class %in% "data.table",
     c("Each access runs the R code of a data frame's method. Work on whole",
       "columns; or take them out as vectors before {repeater_place}, index",
@@ -527,6 +538,22 @@ loop_remedies <- list( # nolint: cyclocomp_linter. It is a table.
       "Call it once on all the values, in place of {repeater_place}."),
     c(elementwise_functions, "cut")
   ),
+  ranges = remedy(
+    "call_overhead", "seq() for each of many ranges",
+    ~ often && kind != "loop" && steps_by_one(code) &&
+      !is_fixed(argument_of(code, 1L, "from")),
+    c("Make all the ranges at once: with n <- as.integer(to - from) + 1, they",
+      "are rep(from, n) + sequence(n) - 1, and rep(id, n) says whose each is."),
+    "seq"
+  ),
+  nodes = remedy(
+    "call_overhead", "a search of XML or HTML from each node",
+    ~ often && !in_groups,
+    c("Each call has a fixed cost, and reads the namespaces of the whole",
+      "document. Give {call_labels(fn)} the whole set of nodes, in place of",
+      "{repeater_place}; or pass `ns`, from one xml_ns(), to each call."),
+    words("xml_find_first xml_find_all xml_find_chr xml_find_num")
+  ),
   date_steps = remedy(
     "call_overhead", "arithmetic on dates, one at a time",
     ~ often && !in_groups && class %in% c(date_classes, "factor"),
@@ -556,14 +583,26 @@ loop_remedies <- list( # nolint: cyclocomp_linter. It is a table.
     c("Keep fewer objects alive: one vector or matrix in place of many small",
       "lists or strings."), c("list", "[[<-", "new.env"), at_stake = "memory"
   ),
-  # Such a loop is good R, so leaving R must promise twice the speed.
+  single_draws = remedy(
+    "scalar_loop", "random numbers, drawn one at a time",
+    ~ often && !in_groups && kind != "callback" && isTRUE(first == 1) &&
+      all(vapply(parts_of(code), is_fixed, NA)),
+    c("Each call of {call_labels(fn)} reads and writes all of R's random",
+      "state. Draw all the values in one call, before {repeater_place}, and",
+      "{if (is.null(carried)) \"work on that vector as a whole\" else \"take",
+      "one in each turn\"}."),
+    words("runif rnorm rexp rbinom rpois rgamma rbeta rt rlnorm")
+  ),
+  # Such a loop is good R, so leaving R must promise twice the speed, and repay
+  # the compiling.
   recurrence = remedy(
     "scalar_loop", "a loop in which each step needs the last",
     ~ is_scalar_work && !is.null(carried),
     c("Each turn needs the last one's {quote_code(as.name(carried))}, so",
       "arithmetic on whole vectors cannot replace {repeater_place}. Write it",
-      "with Rcpp."),
-    least = c(share = 0.5, seconds = 0.25)
+      "with Rcpp. Compiling takes some seconds, but only once if sourceCpp()",
+      "is given a `cacheDir`."),
+    least = c(share = 0.5, seconds = 2)
   ),
   scalar_loop = remedy(
     "scalar_loop", "arithmetic on one value at a time", ~ is_scalar_work,
@@ -684,7 +723,7 @@ method_remedies <- list( # nolint: cyclocomp_linter. It is a table.
   ),
   naming = method_remedy(
     "slower_method", "unlist() that makes names",
-    ~ length(code) == 2L &&
+    ~ length(code) == 2L && !often &&
       parent %in% c(summary_functions, "unique", "table", "length"),
     "The names that it makes are not used. Give `use.names = FALSE`.", "unlist"
   ),

@@ -179,6 +179,20 @@ applied_function <- function(code) {
   argument_of(code, at, c("FUN", ".f", "f"))
 }
 
+# Is data.table's `by` the number of each row, as 1:nrow(d) is?
+numbers_rows <- function(by) {
+  identical(by, quote(.I)) || head_of(by) %in% c(":", "seq_len", "seq") &&
+    all(utils::tail(all.names(by, max.names = 2L), 1L) %in% c("nrow", ".N"))
+}
+
+# Does a call of seq() go from one value to another by ones, or by days?
+steps_by_one <- function(code) {
+  code <- match.call(function(from, to, by = 1, ...) NULL, code)
+  by <- code$by %||% 1
+  !is.null(code$to) && length(code) <= 3L + !is.null(code$by) &&
+    is.atomic(by) && by %in% c("1", "day", "days", "1 day")
+}
+
 # Code for a sentence. A string stays only if one of the texts `shown` has it.
 code_text <- function(code, shown) {
   text <- paste(trimws(deparse(code, 200L, nlines = 4L)), collapse = " ")

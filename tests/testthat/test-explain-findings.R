@@ -314,3 +314,23 @@ test_that("a loop is a recurrence only if no running sum can replace it", {
   expect_identical(Filter(function(body) !is.null(carried_variable(body)),
                           vectorisable), list())
 })
+
+test_that("a package that is needed, or a compiler, is nothing to mend", {
+  lines <- replace(job_lines, 3L, "library(base)")
+  loading <- c("interpreter: work job.R:3; library; f" = 3)
+  expect_identical(found_in(loading, lines = lines), "loading_packages")
+  expect_length(found_in(c(loading, "builtin: work job.R:6; sum" = 0.1),
+                         lines = lines), 0L)
+  expect_length(found_in(
+    c("waiting: work job.R:6; sourceCpp; system" = 3), beside = 3,
+    lines = replace(job_lines, 6L, "sourceCpp(x)")
+  ), 0L)
+})
+
+test_that("groups of single rows and plain ranges are told by their code", {
+  by <- str2expression("1:nrow(d); seq_len(.N); .I; 1:3; id; list(nrow(d), g)")
+  expect_identical(vapply(by, numbers_rows, NA), seq_along(by) <= 3L)
+  ranges <- alist(seq(a, b), seq(a, b, "day"), seq(to = b, a, by = 1), seq(a),
+                  seq(a, b, "month"), seq(a, b, k), seq(a, b, length.out = 3))
+  expect_identical(vapply(ranges, steps_by_one, NA), seq_along(ranges) <= 3L)
+})

@@ -1,6 +1,6 @@
 test_that("following each remedy gives the same value", {
   for (name in c("data.table", "DBI", "dplyr", "jsonlite", "MASS", "Matrix",
-                 "Rcpp", "RSQLite", "stringr", "tidyr")) {
+                 "Rcpp", "RSQLite", "stringr", "tidyr", "xml2")) {
     if (!nzchar(system.file(package = name))) skip_if_not_installed(name)
   }
   examples <- remedy_examples()
