@@ -241,7 +241,9 @@ group_remedies <- list( # nolint: cyclocomp_linter. It is a table.
     "per_group_overhead", "a data.table that is grouped by its rows",
     ~ kind == "by" && in_small_groups && !is_scanning &&
       numbers_rows(repeater$code$by %||% repeater$code$keyby) &&
-      (is_own_repeater || fn %in% c(plain_functions, "unlist")),
+      (is_own_repeater || fn %in% c(plain_functions, words(
+        "unlist rowSums rowMeans pmin pmax"
+      ))),
     c("Leave out the `by`, and work on whole columns: rowSums(.SD) or",
       "rowMeans(.SD) for sum() or mean(), do.call(pmin, .SD) or pmax() for",
       "min() or max(), fifelse() or fcase() for `if`. Arithmetic and functions",
@@ -356,6 +358,8 @@ group_remedies <- list( # nolint: cyclocomp_linter. It is a table.
   )
 )
 
+other_draws <- "The same seed may then give other numbers."
+
 loop_remedies <- list( # nolint: cyclocomp_linter. It is a table.
   row_sums = remedy(
     "scalar_loop", "sum() or mean() of each row",
@@ -460,14 +464,15 @@ loop_remedies <- list( # nolint: cyclocomp_linter. It is a table.
   normal_draws = remedy(
     "repeated_work", "multivariate normal draws, one at a time", ~ steady(3L),
     c("{arg(3)} is factorised anew each time. Draw all the rows in one call,",
-      "before {repeater_place}."), c("mvrnorm", "rmvnorm")
+      "before {repeater_place}.", other_draws), c("mvrnorm", "rmvnorm")
   ),
   weighted_draws = remedy(
     "repeated_work", "weighted draws, one at a time",
     ~ often && has("prob") && size >= least_table &&
       is_fixed(code$prob),
     c("The weights are sorted anew for each draw. Draw all at once, with",
-      "`replace = TRUE`, before {repeater_place}."), c("sample", "sample.int")
+      "`replace = TRUE`, before {repeater_place}.", other_draws),
+    c("sample", "sample.int")
   ),
   small_models = remedy(
     "call_overhead", "many small calls of lm() or glm()",
@@ -590,7 +595,7 @@ loop_remedies <- list( # nolint: cyclocomp_linter. It is a table.
     c("Each call of {call_labels(fn)} reads and writes all of R's random",
       "state. Draw all the values in one call, before {repeater_place}, and",
       "{if (is.null(carried)) \"work on that vector as a whole\" else \"take",
-      "one in each turn\"}."),
+      "one in each turn\"}.", other_draws),
     words("runif rnorm rexp rbinom rpois rgamma rbeta rt rlnorm")
   ),
   # Such a loop is good R, so leaving R must promise twice the speed, and repay

@@ -33,7 +33,7 @@
 #'   * `file`, `line` and `text`, which are `NA` where a function stands in;
 #'   * `seconds` and `share`, with all that it calls outside your code;
 #'   * `cause`: the largest; and the seconds of each cause, under its name;
-#'   * `bytes` that it allocated;
+#'   * `bytes` that it allocated, estimated from samples as its time is;
 #'   * `others`: the seconds that other threads and workers spent in it;
 #'   * `name`: the function that it is in; `callee` and `native`: the R function
 #'     and the native function below it that take most of its time, if one does.

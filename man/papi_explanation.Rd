@@ -39,7 +39,7 @@ prints it, and are \code{NA} unless that function is installed here, unchanged.}
 \item \code{file}, \code{line} and \code{text}, which are \code{NA} where a function stands in;
 \item \code{seconds} and \code{share}, with all that it calls outside your code;
 \item \code{cause}: the largest; and the seconds of each cause, under its name;
-\item \code{bytes} that it allocated;
+\item \code{bytes} that it allocated, estimated from samples as its time is;
 \item \code{others}: the seconds that other threads and workers spent in it;
 \item \code{name}: the function that it is in; \code{callee} and \code{native}: the R function
 and the native function below it that take most of its time, if one does.

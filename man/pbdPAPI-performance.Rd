@@ -75,9 +75,9 @@ The programs and their keys are model-labelled, and were written without sight o
 once, on a busy machine. A model then followed the first advice, as someone would who knew no more.\tabular{ll}{
    programs \tab outcome \cr
    30 slow ones \tab The guilty line and call came first in 29 \cr
-   40 other slow ones \tab The advice led to the same value, twice as fast or more, in 37. One gained only 1.6x, two got no advice, and none got wrong advice \cr
-   Their 38 fixed versions \tab One true finding, and no false one. 27 were too short to tell much \cr
-   20 healthy ones \tab One true finding, and one false: to vectorise or compile a loop in which each step needs the last \cr
+   40 other slow ones \tab The advice led to the same value, twice as fast or more, in 37. One gained only 1.7x, one got no advice, and in one the advice changed what a seed draws \cr
+   Their 39 fixed versions \tab Three findings, whose advice gained only 1.6x. 22 were too short to tell much \cr
+   20 healthy ones \tab No finding. Three of them mostly load packages \cr
 }
 
 
