@@ -19,8 +19,8 @@ seconds, and the ratios of the shortest operations by a tenth between runs.
    and \code{burnin = FALSE} \tab 19 us \tab the same \tab 1.5x \tab  \cr
    \code{papi.start(set)} + \code{papi.stop(set)} \tab 11 us \tab C \code{PAPI_start} + \code{PAPI_stop} \tab 1.58x \tab 1.34x \cr
    \code{papi.read(set)} \tab 3.0 us \tab C \code{PAPI_read} \tab 2.03x \tab 1.65x \cr
-   an outermost region \tab 11 us \tab C \code{PAPI_hl_region_begin} + \code{end} \tab 1.99x \tab 1.65x \cr
-   a region inside another \tab 6.7 us \tab the same \tab 1.17x \tab  \cr
+   an outermost region \tab 14 us \tab C \code{PAPI_hl_region_begin} + \code{end} \tab 2.36x \tab 1.63x \cr
+   a region inside another \tab 10 us \tab the same \tab 1.69x \tab  \cr
    \verb{rpapi stat} on a 2 s script \tab  \tab \verb{perf stat Rscript} \tab 1.04x \tab  \cr
    \verb{rpapi stat} on an empty script \tab 0.30 s \tab the same \tab 1.5x \tab  \cr
    \verb{Rscript -e 'library(pbdPAPI)'} \tab 0.15 s \tab \code{Rscript} alone \tab 1.10x \tab  \cr
