@@ -96,7 +96,8 @@ no instructions and hardly touch the caches.
 instruction by how often they run it.
 \item A line that evicts the cache is not charged for the next line's misses.
 \item A native function that no sample met stands under the R calls that all samples in its library have in common.
-\item Other threads show only their innermost native function and line.
+\item Other threads show only their innermost native function and line. The last few milliseconds of a
+thread's work can go to a later line of R, as the kernel reports them late.
 \item \code{period} is not used, and \code{"elapsed"} is refused.
 }
 }

@@ -246,10 +246,12 @@ static step_plan look(const step *now) {
   const place_sample *const one = take_sample(now, is_due ? turns : 0);
   if (is_due)
     self.turns_left = turns;
-  if (others) {
-    self.others_sample = wait_sample != 0 ? wait_sample : self.n_samples - 1;
+  /* The code may end after a wait, with no step to see who ran meanwhile. */
+  if (others || now->is_wait)
+    self.others_sample =
+        others && wait_sample != 0 ? wait_sample : self.n_samples - 1;
+  if (others)
     plan.then = just_read;
-  }
   if (self.probe_has_ended) {
     self.probe_holds = one->r == self.probed->r;
     plan.then = end_probe;
