@@ -49,6 +49,7 @@ static SEXP read_once(void *data) {
   own_process_begin((uintptr_t)__builtin_frame_address(0));
   reader_look(self->reader);
   const r_stack stack = reader_frames(self->reader, false);
+  own_process_end();
   (void)record_items(self->out, RECORD_stack, stack.frames, (size_t)stack.n);
   return records_value(recording_descriptor(self->out));
 }
@@ -80,6 +81,7 @@ static SEXP count_once(void *data) {
   own_process_begin((uintptr_t)__builtin_frame_address(0));
   reader_look(self->reader);
   (void)reader_census(self->reader, &wanted);
+  own_process_end();
   return records_value(recording_descriptor(self->out));
 }
 

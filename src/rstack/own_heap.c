@@ -121,6 +121,7 @@ bool own_heap_search(const heap_hints *hints) {
         (value < own_r_code() - (1 << 22) || value >= data.end))
       recognise(&heap, at, end == NULL ? 0 : *end);
   }
+  own_process_end();
   safe_read_close();
   return self.lists != NULL;
 }

@@ -5,6 +5,7 @@
 
 #if defined(__linux__) && defined(__LP64__)
 
+#include "platform/faults.h"
 #include "platform/import_hook.h"
 #include "rstack/contexts.h"
 
@@ -57,7 +58,6 @@ read_own(void *unused, r_address at, void *copy, size_t size) {
  * and under Valgrind the kernel tells of another heap. */
 void own_process_begin(r_address stack_pointer) {
   const range stack = {self.process.stack_start, self.process.stack_end};
-  self.heap = self.stack = (range){0};
   if (holds(stack, stack_pointer, 1))
     self.stack = (range){stack_pointer, stack.end};
   r_address first = 0;
@@ -65,11 +65,19 @@ void own_process_begin(r_address stack_pointer) {
   if (read_own(NULL, self.process.protections, &first, sizeof first) &&
       read_own(NULL, self.process.n_protections, &n, sizeof n))
     self.protections = (range){first, first + 8 * (uint64_t)n};
-  if (stack_pointer != 0 && self.heap_start != 0) {
-    const r_address ends[] = {(r_address)sbrk(0),
-                              (r_address)syscall(SYS_brk, 0)};
-    self.heap = (range){self.heap_start, ends[ends[1] < ends[0]]};
+  if (stack_pointer == 0 || self.heap_start == 0)
+    return;
+  const r_address ends[] = {(r_address)sbrk(0), (r_address)syscall(SYS_brk, 0)};
+  const r_address end = ends[ends[1] < ends[0]];
+  if (end > self.heap_start) {
+    self.heap = (range){self.heap_start, end};
+    faults_forgive(self.heap.start, self.heap.end);
   }
+}
+
+void own_process_end(void) {
+  self.heap = self.stack = (range){0};
+  faults_stop_forgiving();
 }
 
 static r_address exported(const char *name) {
@@ -288,5 +296,7 @@ bool own_process_is_collecting(void) {
 void own_process_begin(r_address stack_pointer) {
   (void)stack_pointer;
 }
+
+void own_process_end(void) {}
 
 #endif

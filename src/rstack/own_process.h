@@ -30,11 +30,13 @@ const r_process *own_process(void);
 bool own_process_is_collecting(void);
 
 /* R's thread may say where its stack pointer is before it reads, which lets
- * most reads do without the kernel. Any other thread gives 0. */
+ * most reads do without the kernel. Any other thread gives 0. Each beginning
+ * needs an end before R goes on. */
 void own_process_begin(r_address stack_pointer);
+void own_process_end(void);
 
 /* On Linux: R's own variables, and the part of the C library's heap that may be
- * read directly since that call. */
+ * read directly between those calls. */
 address_range own_process_data(void);
 address_range own_process_heap(void);
 

@@ -72,6 +72,7 @@ stack_reader *stacks_claim(void) {
 }
 
 void stacks_release(void) {
+  own_process_end();
   self.is_reading = false;
 }
 
@@ -88,8 +89,8 @@ void stacks_set_statement(uint64_t number) {
   stacks_release();
 }
 
-r_stack read_own_stacks(const void *context,
-                        native_frame natives[MOST_NATIVE_FRAMES], int *n) {
+static r_stack read_stacks(const void *context,
+                           native_frame natives[MOST_NATIVE_FRAMES], int *n) {
   const uint64_t interrupted =
       context == NULL ? 0 : signal_stack_pointer(context);
   own_process_begin(interrupted != 0 ? interrupted
@@ -104,11 +105,18 @@ r_stack read_own_stacks(const void *context,
   return r;
 }
 
+r_stack read_own_stacks(const void *context,
+                        native_frame natives[MOST_NATIVE_FRAMES], int *n) {
+  const r_stack r = read_stacks(context, natives, n);
+  own_process_end();
+  return r;
+}
+
 stacks take_own_stacks(const void *context, bool with_native) {
   native_frame natives[MOST_NATIVE_FRAMES];
   int n = 0;
   (void)stacks_claim();
-  const r_stack r = read_own_stacks(context, with_native ? natives : NULL, &n);
+  const r_stack r = read_stacks(context, with_native ? natives : NULL, &n);
   const stacks found = {record_r_stack(&self.writer, r.frames, r.n),
                         record_native_stack(&self.writer, natives, n)};
   if (recording_lacks(self.writer.out, RECORD_sample,

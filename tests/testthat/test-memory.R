@@ -99,6 +99,21 @@ test_that("compiled code's memory counts, under the pointer that holds it", {
   expect_ratio(variable_of(x, "index")$bytes, 2e7, 0.1)
 })
 
+test_that("a heap that another thread shrinks meanwhile is no crash", {
+  found <- in_fresh_r(env = c(MALLOC_ARENA_MAX = "1"),
+                      vars = list(library = fixture_library("holding")), {
+    dyn.load(library)
+    x <- papi.memory({
+      chain <- .Call("start_churning", .Call("held"))
+      size <- 1e6
+      for (i in 1:12) held <- numeric(size <- 1.3 * size)
+    })
+    table <- summary(x, "variable")
+    c(.Call("shrinkings") > 10, table$bytes[table$name == "chain"][1L] / 2e7)
+  })
+  expect_near(found, c(1, 1), 0.1)
+})
+
 test_that("a captured variable is found by its path, and a used one is not", {
   fitting <- function(last, made = "lapply(1:3, make)") {
     memory_of("make <- function(i) {", "  scratch <- numeric(2e6)",

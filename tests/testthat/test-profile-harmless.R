@@ -111,6 +111,16 @@ test_that("the signals of a library that loads meanwhile stay its own", {
   expect_false("displaced" %in% found[[3L]])
 })
 
+test_that("a library's handler gets each fault of its own, and stays", {
+  found <- in_fresh_r(vars = list(library = native_library("native_c.c")), {
+    dyn.load(library)
+    suppressMessages(papi.profile(n <- .Call("c_handle_faults", 50000L),
+                                  "task-clock", period = 5e4))
+    n
+  })
+  expect_identical(found, 50000L)
+})
+
 test_that("a program cannot see the sampler's signal, or be killed by it", {
   found <- in_fresh_r(vars = list(library = native_library("native_c.c")), {
     dyn.load(library)
