@@ -24,7 +24,6 @@ process_list_lines <- function() {
 
 dump_lines <- function(pid) {
   target <- open_target(pid, whole_stack = TRUE)
-  on.exit(.Call(C_attach_close))
   watch_target(target, 0)
   waits <- vapply(target$met, wait_text, "")
   .Call(C_attach_census, census_reads / 10)

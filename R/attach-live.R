@@ -40,10 +40,7 @@ pause_after <- function(start) max(1, 10 * (as.double(Sys.time()) - start))
 
 show_top <- function(pid, seconds) {
   target <- open_target(pid)
-  on.exit({
-    .Call(C_attach_keys, FALSE)
-    .Call(C_attach_close)
-  })
+  undo_on_exit(quote(.Call(C_attach_keys, FALSE)))
   has_quit <- FALSE
   goes_on <- function() !(has_quit <<- .Call(C_attach_keys, TRUE))
   end <- as.double(Sys.time()) + seconds

@@ -37,16 +37,14 @@ papi.attach <- function(pid, seconds = 10, ..., source = "costly") {
   }
   target <- open_target(pid, check_source(source))
   x <- NULL
-  on.exit({
-    if (is.null(x)) try(explain_target(target), silent = TRUE)
-    .Call(C_attach_close)
-  }, add = TRUE)
+  on.exit(if (is.null(x)) try(explain_target(target), silent = TRUE),
+          add = TRUE, after = FALSE)
   watch_target(target, seconds)
   x <- explain_target(target, census = TRUE)
   x
 }
 
-# Gives the state of an attachment, which C_attach_close ends.
+# Gives the state of an attachment, which lasts until its caller returns.
 open_target <- function(pid, source = "costly", whole_stack = FALSE) {
   pid <- as.integer(check_whole(pid, "pid"))
   if (pid == Sys.getpid()) {
@@ -58,14 +56,12 @@ open_target <- function(pid, source = "costly", whole_stack = FALSE) {
   settings <- c(sampler_settings("elapsed", NULL),
                 list(all_threads = TRUE, whole_stack = whole_stack),
                 if (stack_is_readable(from_outside = TRUE)) landmark_settings())
+  undo_on_exit(quote(.Call(C_attach_close)), parent.frame())
   file <- .Call(C_attach_open, settings) %||%
     stop_papi("unavailable", "Reading another process needs Linux, and a free ",
               "descriptor.")
   refusal <- add_target(pid)
-  if (refusal != "none") {
-    .Call(C_attach_close)
-    stop_refused(pid, refusal)
-  }
+  if (refusal != "none") stop_refused(pid, refusal)
   list2env(parent = emptyenv(), list(
     pid = pid, path = proc_path("self", file.path("fd", file)),
     met = pid, unread = 0L, searched = -Inf, folder = .Call(C_attach_folder),

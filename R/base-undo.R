@@ -20,6 +20,12 @@ with_options <- function(values, code) {
   code
 }
 
+local_par <- function(..., frame = parent.frame()) {
+  old <- lapply(stats::setNames(nm = ...names()), graphics::par)
+  undo_on_exit(as.call(list(graphics::par, old)), frame)
+  graphics::par(...)
+}
+
 # The options that bear on this package's own work, as R starts with them.
 plain_options <- list(
   warn = 0L, check.bounds = FALSE, warnPartialMatchArgs = FALSE,

@@ -77,9 +77,8 @@ plot.papi_mark <- function(x, measures = NULL, ...) {
   }, keys)
   values$series <- key_labels(values[setdiff(keys, along)], 22L)
   values$group <- group_rows(values[setdiff(keys, along)])
-  old <- graphics::par(mfrow = grDevices::n2mfrow(length(measures)), las = 1L,
-                       mar = c(4, 6, 2, 2), cex.main = 1)
-  on.exit(graphics::par(old), add = TRUE)
+  local_par(mfrow = grDevices::n2mfrow(length(measures)), las = 1L,
+            mar = c(4, 6, 2, 2), cex.main = 1)
   for (measure in measures) {
     part <- table_rows(values, values$measure == measure & !is.na(values$value))
     if (measure %in% times) {

@@ -137,7 +137,7 @@ memory_settings <- function(thorough = FALSE) {
 # whole megabytes. The first run loads and compiles what it needs.
 added_peak <- function(origin) {
   last <- profiling$last
-  on.exit(profiling$last <- last)
+  undo_on_exit(quote(profiling$last <- last))
   settings <- memory_settings(TRUE)
   settings$variant$build <- function(recording, session, run, complete) {
     evidence <- census_evidence(recording, session$origin)

@@ -95,7 +95,7 @@ worker_start_sampling <- function(settings) {
 }
 
 worker_stop_sampling <- function(request) {
-  on.exit(.Call(C_profile_close))
+  undo_on_exit(quote(.Call(C_profile_close)))
   .Call(C_profile_stop)
   .Call(C_profile_recording)$records
 }

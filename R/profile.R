@@ -152,7 +152,7 @@ profile_begin <- function(..., path = NULL) {
   session$settings$path <- path
   session$settings$hears_end <- !is.null(path) && !in_simulation()
   started <- FALSE
-  on.exit(if (!started) release_session(session))
+  undo_on_exit(quote(if (!started) release_session(session)))
   start_sampling(session, globalenv())
   profiling$session <- session
   profile_statement(1L)
@@ -176,7 +176,7 @@ profile_end <- function(script = NULL, source = "costly") {
   if (is_failure(value)) {
     stop_papi("state", "No profile was begun in this process.")
   }
-  on.exit(release_session(session))
+  undo_on_exit(quote(release_session(session)))
   profiling$session <- NULL
   stop_sampling(session)
   session$origin <- list(script = script, read = TRUE, source = source)

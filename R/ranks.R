@@ -330,8 +330,7 @@ plot_rank_steps <- function(rows, ranks, settings) {
   ), settings)
   texts <- format_number(breaks)
   margin <- max(graphics::strwidth(texts, "inches")) + 0.7
-  old <- graphics::par(mai = replace(graphics::par("mai"), 4L, margin))
-  on.exit(graphics::par(old))
+  local_par(mai = replace(graphics::par("mai"), 4L, margin))
   do.call(graphics::image, settings)
   for (side in 1:2) {
     values <- list(steps, ranks)[[side]]

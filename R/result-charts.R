@@ -31,8 +31,7 @@ footnote <- function(text) {
 # Horizontal bars with their values written beside them, the first on top.
 bar_chart <- function(values, labels, texts = format_number(values, 3L), ...) {
   labels <- shorten_apart(labels, 40L)
-  old <- graphics::par(mar = c(2.5, 4, 3, 0.5))
-  on.exit(graphics::par(old))
+  local_par(mar = c(2.5, 4, 3, 0.5))
   size <- make_room_for_labels(labels)
   text_size <- min(size, 0.7 * graphics::par("pin")[1L] /
                      max(graphics::strwidth(texts, "inches")))

@@ -177,8 +177,7 @@ plot.papi_roofline <- function(x, ...) {
   ridges <- tops$peak / tops$bandwidth
   xlim <- range(points$intensity / 3, points$intensity * 3, ridges / 10,
                 ridges * 10)
-  old <- graphics::par(mar = c(5.5, 5.5, 2.5, 1), las = 1L)
-  on.exit(graphics::par(old), add = TRUE)
+  local_par(mar = c(5.5, 5.5, 2.5, 1), las = 1L)
   do.call(graphics::plot.default, utils::modifyList(list(
     x = points$intensity, y = rate, type = "n", log = "xy", xlim = xlim,
     ylim = with_headroom(range(rate / 2, rate, tops$peak / 1e9,

@@ -113,8 +113,7 @@ plot.papi_profile <- function(x, ..., lines = TRUE, thread = NULL) {
   local_lenience()
   lines <- check_flag(lines, "lines")
   shown <- of_threads(x, thread)
-  old <- graphics::par(mar = c(4, 1.5, 3, 1.5))
-  on.exit(graphics::par(old), add = TRUE)
+  local_par(mar = c(4, 1.5, 3, 1.5))
   graphics::plot.new()
   origin <- provenance(x$counts)
   do.call(graphics::title, utils::modifyList(list(

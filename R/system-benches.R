@@ -154,9 +154,8 @@ plot.cachebench <- function(x, ...) {
   local_lenience()
   samples <- unclass(x)[rownames(x[["summarystats"]])]
   shown <- colnames(samples[[1L]])[!is.na(colSums(samples[[1L]]))]
-  old <- graphics::par(mfrow = c(max(length(shown), 1L), 1L), las = 1L,
-                       mar = c(4, 11, 2, 2))
-  on.exit(graphics::par(old), add = TRUE)
+  local_par(mfrow = c(max(length(shown), 1L), 1L), las = 1L,
+            mar = c(4, 11, 2, 2))
   for (column in shown) {
     values <- rev(lapply(samples, function(one) one[, column]))
     do.call(graphics::boxplot, utils::modifyList(list(

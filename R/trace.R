@@ -36,10 +36,8 @@ papi.trace <- function(expr, events = NULL, interval = 0.01, ...,
   events <- check_some_events(events %||% c("page-faults", "task-clock"))
   frame <- code_frame(expr)
   set <- open_plan(trace_plan(events, new_scope(threads)))
-  on.exit({
-    require_still_open(set)
-    .Call(C_set_close, set)
-  })
+  undo_on_exit(quote(if (is_still_open(set)) .Call(C_set_close, set)))
+  on.exit(require_still_open(set), add = TRUE, after = FALSE)
   if (check_flag(gcFirst, "gcFirst")) collect_garbage()
   checked(.Call(C_trace_start, set, interval), events)
   run <- with_own_call(measure(set, frame, FALSE, FALSE))
@@ -133,10 +131,9 @@ plot.papi_trace <- function(x, ...) {
     stop_argument("x", "a trace with all of its columns and some rows", x)
   }
   events <- unique(x$event)
-  old <- graphics::par(mfcol = grDevices::n2mfrow(length(events)),
-                       mar = c(3.2, 7, 2, 2), mgp = c(2.1, 0.7, 0),
-                       cex.main = 0.9)
-  on.exit(graphics::par(old), add = TRUE)
+  local_par(mfcol = grDevices::n2mfrow(length(events)),
+            mar = c(3.2, 7, 2, 2), mgp = c(2.1, 0.7, 0),
+            cex.main = 0.9)
   colour <- list(...)[["col"]] %||% "steelblue"
   for (event in events) {
     rows <- table_rows(x, x$event == event)

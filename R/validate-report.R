@@ -115,8 +115,7 @@ plot.papi_validation <- function(x, ...) {
   ran <- x$verdict != "unavailable"
 
   width <- max(graphics::strwidth(labels, "inches", cex = 0.75))
-  old <- graphics::par(mai = c(1.05, width + 0.3, 0.6, 0.9))
-  on.exit(graphics::par(old), add = TRUE)
+  local_par(mai = c(1.05, width + 0.3, 0.6, 0.9))
   do.call(graphics::plot, utils::modifyList(list(
     x = place(range(-100, 100, low, high, na.rm = TRUE)),
     y = c(0.5, nrow(x) + 0.5), type = "n", axes = FALSE, ylab = "", yaxs = "i",

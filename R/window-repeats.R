@@ -411,14 +411,18 @@ set_seed_state <- function(seed) {
 # Calls each function from the same random seed, and leaves the seed as one
 # call would.
 with_same_seed <- function(functions) {
-  seed <- function() get0(".Random.seed", globalenv(), inherits = FALSE)
-  if (length(functions) > 1L && is.null(seed())) {
-    set.seed(NULL)
-    on.exit(if (identical(seed(), first)) rm(".Random.seed", pos = globalenv()))
+  first <- globalenv()$.Random.seed
+  if (length(functions) > 1L && is.null(first)) {
+    first <- keeping_seed({
+      set.seed(NULL)
+      globalenv()$.Random.seed
+    })
+    undo_on_exit(quote(
+      if (identical(globalenv()$.Random.seed, first)) set_seed_state(NULL)
+    ))
   }
-  first <- seed()
   lapply(functions, function(run) {
-    if (!is.null(first)) list2env(list(.Random.seed = first), globalenv())
+    if (!is.null(first)) set_seed_state(first)
     run()
   })
 }
