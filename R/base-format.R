@@ -134,6 +134,16 @@ format_units <- function(counts, unit, least = 1) {
 
 format_bytes <- function(bytes) format_units(bytes, "bytes")
 
+# Bytes from samples that stand for `step` each. Under ten of those tell only
+# how large the truth can be.
+format_sampled_bytes <- function(bytes, step) {
+  most <- bytes + 2 * sqrt(bytes * step) + 3 * step
+  unit <- 10^floor(log10(most))
+  ifelse(bytes >= 10 * step,
+         format_bytes(signif(bytes, 2L + (bytes >= 1000 * step))),
+         paste0("<", format_bytes(ceiling(most / unit) * unit)))
+}
+
 format_seconds <- function(seconds) format_units(1e9 * seconds, "ns")
 
 # Samples are never so exact that microseconds would help.

@@ -38,7 +38,7 @@ new_explanation <- function(sampled) {
     verdict = if (!enough) "too_short" else
       if (nrow(findings)) "findings" else "nothing",
     findings = findings, peak_memory = peak_memory(sampled), bytes = bytes,
-    others_seconds = sum(sampled$beside) / 1e9,
+    bytes_step = evidence$bytes_step, others_seconds = sum(sampled$beside) / 1e9,
     metrics = evidence$metrics(evidence$samples$row), counts = counts,
     costs = cost_table(evidence, known_bytes = !is.na(bytes)),
     memory = memory_table(sampled), profile = profile, notes = character(),
@@ -47,6 +47,12 @@ new_explanation <- function(sampled) {
       double()
   )
   new_result(x, "papi_explanation", notes)
+}
+
+# The bytes that a mark stands for, at a typical byte of those that share one.
+pooled_step <- function(marks) {
+  pooled <- pmax(marks$bytes - marks$size, 0)
+  if (sum(pooled) > 0) sum(pooled * marks$bytes) / sum(pooled) else 0
 }
 
 # The `samples` of R's thread and the `marks` of its allocations, each with the
@@ -89,7 +95,7 @@ gather_evidence <- function(sampled) {
   exact <- counts$event[counts$method %in% "counted"]
   list(
     samples = charge_growth(samples, marks),
-    marks = marks, others = others,
+    marks = marks, bytes_step = pooled_step(marks), others = others,
     metrics = if (any(exact != "bytes-allocated")) {
       metrics_of(sampled$advances[own, , drop = FALSE], exact)
     } else {

@@ -25,6 +25,7 @@ fold_ranks <- function(parts, ranks, notes = NULL) {
   x$peak_memory <- max(field("peak_memory"))
   x[c("bytes", "others_seconds")] <- list(sum(field("bytes")),
                                           sum(field("others_seconds")))
+  x$bytes_step <- max(0, unlist(lapply(parts, `[[`, "bytes_step")))
   x[c("costs", "package_costs")] <-
     list(amounts("costs"), amounts("package_costs"))
   x$counts <- summed_rank_counts(lapply(parts, `[[`, "counts"))

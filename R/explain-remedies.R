@@ -801,7 +801,8 @@ method_remedies <- list( # nolint: cyclocomp_linter. It is a table.
     c("Make the objects once, outside the loop, and fill them in; or work on",
       "pieces of under a megabyte, whose memory is used again."),
     at_stake = "memory",
-    evidence = "It allocates {format_bytes(sum(marks$bytes))}."
+    evidence = paste("It allocates {format_sampled_bytes(sum(marks$bytes),",
+                     "evidence$bytes_step)}.")
   ),
   cache_misses = remedy(
     "cache_misses", "many cache misses", ~ is_memory_bound(metrics),

@@ -12,6 +12,9 @@
 #' * `peak_memory` and `bytes`: the most that was resident, and all that R
 #'   allocated for vectors, in bytes. If R had a higher peak before, the first
 #'   is the most at any sample;
+#' * `bytes_step`: about how many bytes each sample of small allocations stands
+#'   for. A call's bytes print as a bound, such as `<200 MB`, if they are under
+#'   ten of those;
 #' * `others_seconds`: the CPU time of other threads and of child processes;
 #' * `workers`: if any worked, how many `workers` ran at once, the share of
 #'   their time that was `used`, and the most seconds that balance could `gain`;
@@ -346,7 +349,9 @@ call_table_lines <- function(x, rows) {
     c("time", ifelse(rows$seconds > 0, format_seconds(rows$seconds), "")),
     c("", whole_percent(rows$share)),
     if (is.na(x$bytes)) character(nrow(rows) + 1L) else
-      c("bytes", format_bytes(rows$bytes)),
+      c("bytes", ifelse(rows$bytes > 0, format_sampled_bytes(
+        rows$bytes, x[["bytes_step"]] %||% 0
+      ), "")),
     c("call", shorten_apart(one_line(place_labels(rows)), 24L))
   ), right = 1:3))
   margin <- regexpr("call *$", figures[1L]) - 1L

@@ -187,6 +187,9 @@ numbers_rows <- function(by) {
 
 # Does a call of seq() go from one value to another by ones, or by days?
 steps_by_one <- function(code) {
+  if ("..." %in% all.names(code)) {
+    return(FALSE)
+  }
   code <- match.call(function(from, to, by = 1, ...) NULL, code)
   by <- code$by %||% 1
   !is.null(code$to) && length(code) <= 3L + !is.null(code$by) &&

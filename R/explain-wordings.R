@@ -149,7 +149,10 @@ evidence_text <- function(x, remedy, seconds) {
 
 sizes_text <- function(x) {
   bytes <- sum(x$marks$bytes)
-  if (bytes >= 1e7) paste0("It allocates ", format_bytes(bytes), " in all.")
+  step <- x$evidence$bytes_step
+  if (bytes >= max(1e7, 10 * step)) {
+    paste0("It allocates ", format_sampled_bytes(bytes, step), " in all.")
+  }
 }
 
 distinct_evidence <- function(found) {

@@ -1,7 +1,8 @@
 # The report's lines: those that cost most, and the source with a bar on each.
 
 # What each line cost, most first: its `file`, `line`, `text`, `self`, `share`
-# and `total_share`, with the `unit` as an attribute. An explanation adds more.
+# and `total_share`, with the attributes `unit` and `step`, for bytes. An
+# explanation adds more.
 costly_lines <- function(profile, explanation) {
   lines <- summary(profile, "line")
   lines <- new_table(
@@ -10,7 +11,8 @@ costly_lines <- function(profile, explanation) {
     total_share = lines$total_share, listed = TRUE
   )
   if (!is.null(explanation)) lines <- explained_lines(explanation, lines)
-  structure(lines, unit = event_units(profile$event))
+  structure(lines, unit = event_units(profile$event),
+            step = explanation[["bytes_step"]] %||% 0)
 }
 
 most_files <- 30L
@@ -105,7 +107,8 @@ cost_columns <- function(lines, rows) {
     ),
     if (any(bytes > 0, na.rm = TRUE)) {
       share <- bytes / max(bytes, na.rm = TRUE)
-      list(Allocated = cells(format_bytes(bytes), bytes > 0),
+      sizes <- text_html(format_sampled_bytes(bytes, attr(lines, "step")))
+      list(Allocated = cells(sizes, bytes > 0),
            "  " = cells(bar_html(segment_html(share, "bytes")), bytes > 0))
     }
   )

@@ -28,21 +28,27 @@ test_that("an attached process is explained, with its workers and variables", {
                "target.R:3.*worker")
 })
 
-test_that("no wait is cut short, and a killed watcher does no harm", {
+test_that("no wait is cut short, and a killed watcher leaves nothing stopped", {
   skip_unless_readable()
   done <- withr::local_tempfile()
   target <- local_target(
     paste0("dyn.load(", deparse(native_library("native_c.c")), ")"),
-    paste("done <-", deparse(done)), "failed <- 0L; cat('ready\\n')",
-    "while (!file.exists(done))",
-    "  failed <- failed + .Call('c_brief_waits', 200L)",
-    "cat(failed)"
+    paste("done <-", deparse(done)), "cat('ready\\n')",
+    "for (stage in 1:2) {",
+    "  failed <- 0L",
+    "  while (!file.exists(done))",
+    "    failed <- failed + .Call('c_brief_waits', 200L)",
+    "  cat(failed, '')",
+    "  unlink(done)",
+    "}"
   )
   pid <- target$get_pid()
   .Call(C_attach_open, c(sampler_settings("elapsed", NULL), all_threads = TRUE,
                          whole_stack = FALSE))
   .Call(C_attach_add, pid)
   expect_true(.Call(C_attach_watch, 1e5, 5e8)[["is_there"]])
+  file.create(done)
+  while (file.exists(done) && target$is_alive()) Sys.sleep(0.01)
   withr::local_seed(1L)
   for (delay in runif(10L, 0.01, 0.03)) {
     watcher <- parallel::mcparallel(.Call(C_attach_watch, 0, 1e10))
@@ -54,7 +60,12 @@ test_that("no wait is cut short, and a killed watcher does no harm", {
   file.create(done)
   target$wait(3e4)
   expect_identical(target$get_exit_status(), 0L)
-  if (R.version$arch == "x86_64") expect_identical(target$read_output(), "0")
+  if (R.version$arch == "x86_64") {
+    failed <- scan(text = target$read_output(), quiet = TRUE)
+    expect_identical(failed[1L], 0)
+    # A watcher that dies in the middle of a stop cannot mend its wait.
+    expect_lte(failed[2L], 10)
+  }
 })
 
 test_that("an idle server gets no finding, and cannot drive a terminal", {

@@ -331,6 +331,7 @@ test_that("groups of single rows and plain ranges are told by their code", {
   by <- str2expression("1:nrow(d); seq_len(.N); .I; 1:3; id; list(nrow(d), g)")
   expect_identical(vapply(by, numbers_rows, NA), seq_along(by) <= 3L)
   ranges <- alist(seq(a, b), seq(a, b, "day"), seq(to = b, a, by = 1), seq(a),
-                  seq(a, b, "month"), seq(a, b, k), seq(a, b, length.out = 3))
+                  seq(a, b, "month"), seq(a, b, k), seq(a, b, length.out = 3),
+                  seq(a, ...))
   expect_identical(vapply(ranges, steps_by_one, NA), seq_along(ranges) <= 3L)
 })

@@ -82,6 +82,22 @@ test_that("a burst of allocations is not charged to the lines after it", {
   expect_identical(lines$bytes[match(3:4, lines$line)], rep(2880048, 2L))
 })
 
+test_that("bytes that the samples cannot measure print as a true bound", {
+  x <- papi.explain(source(local = TRUE, local_script(
+    "for (turn in 1:200) {",
+    "  for (i in 1:2500) numeric(104)",
+    "  for (i in 1:1e5) if (i %% 4000L == 0L) numeric(104)",
+    "}"
+  )))
+  lines <- summary(x, "line")
+  small <- format_sampled_bytes(lines$bytes[grepl("4000", lines$text)], x$bytes_step)
+  expect_match(small, "^<[0-9]+ MB$")
+  expect_gt(1e6 * as.double(gsub("[^0-9]", "", small)), 200 * 25 * 880)
+  expect_identical(format_sampled_bytes(c(1.01e7, 6.543e9, 6.543e10), 4e7),
+                   c("<200 MB", "6.5 GB", "65.4 GB"))
+  expect_identical(format_sampled_bytes(c(0, 8123456), 0), c("0 B", "8.12 MB"))
+})
+
 test_that("an error or an interrupt keeps what was learned", {
   sourced(growing, keep.source = FALSE)
   expect_error(papi.explain({
