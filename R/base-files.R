@@ -5,6 +5,7 @@ write_atomically <- function(file, write) {
   file <- path.expand(check_string(file, "file"))
   if (file.exists(file)) file <- normalizePath(file) # writes through links
   refuse <- function(condition) {
+    if (inherits(condition, "papi_error")) stop(condition)
     stop_papi("file", "Cannot write ", quoted(file), ": ",
               sub("[.]?$", ".", conditionMessage(condition)))
   }
@@ -18,21 +19,17 @@ write_atomically <- function(file, write) {
   }
   # A device such as /dev/stdout must be written to, not replaced.
   if (grepl("^/(dev|proc)/", file) && !startsWith(file, "/dev/shm/")) {
-    failure <- tryCatch(write(file), warning = identity, error = identity)
-    if (inherits(failure, "condition")) refuse(failure)
+    unless_troubled(write(file), refuse)
     return(invisible(file))
   }
   if (!is.null(problem)) refuse(simpleCondition(problem))
   temporary <- tempfile(".pbdPAPI", dirname(file))
   on.exit(unlink(temporary))
-  failure <- tryCatch({
+  unless_troubled({
     write(temporary)
     if (file.exists(file)) Sys.chmod(temporary, file.mode(file), FALSE)
     file.rename(temporary, file)
-    NULL
-  }, warning = identity, error = identity)
-  if (inherits(failure, "papi_error")) stop(failure)
-  if (!is.null(failure)) refuse(failure)
+  }, refuse)
   invisible(file)
 }
 

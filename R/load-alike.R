@@ -14,8 +14,8 @@ plain_csv_row <- local({
 
 # The `rows` of such a file, and its header as its `form`.
 sketch_csv_file <- function(file, size) {
-  text <- tryCatch(readChar(file, size, useBytes = TRUE),
-                   error = function(error) "", warning = function(warning) "")
+  text <- unless_troubled(readChar(file, size, useBytes = TRUE),
+                          function(trouble) "")
   lines <- strsplit(text, "\n", fixed = TRUE, useBytes = TRUE)
   if (length(unlist(lines)) > 1L && validUTF8(text)) {
     list(form = lines[[1L]][1L], rows = lines[[1L]][-1L])

@@ -59,7 +59,7 @@ or_damaged <- function(file, value) {
                  shorten(sub("\n.*", "", conditionMessage(condition))),
                  "). Write it again.")
   }
-  tryCatch(value, error = refuse, warning = refuse)
+  unless_troubled(value, refuse)
 }
 
 check_format_version <- function(version, file, newest = format_version) {

@@ -81,7 +81,7 @@ read_rank_batch <- function(files, dec, known) {
 # part depends on. A file of PAPI's has its whole `document`. NULL for any file
 # that is not plainly one or the other.
 sketch_rank_file <- function(file, size) {
-  tryCatch({
+  unless_troubled({
     text <- readChar(file, size, useBytes = TRUE)
     Encoding(text) <- "UTF-8"
     document <- jsonlite::parse_json(text)
@@ -112,7 +112,7 @@ sketch_rank_file <- function(file, size) {
         ), use.names = FALSE))
       )
     }
-  }, error = function(error) NULL, warning = function(warning) NULL)
+  }, function(trouble) NULL)
 }
 
 # NULL if one of the documents is damaged, or has no counts.

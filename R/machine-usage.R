@@ -40,10 +40,8 @@ has_workers <- function() {
   if (!isNamespaceLoaded("parallel")) {
     return(FALSE)
   }
-  accepted <- vapply(getAllConnections(), function(number) {
-    facts <- summary(getConnection(number))
-    facts$class == "sockconn" && startsWith(facts$description, "<-")
-  }, NA)
+  open <- connection_table()
+  accepted <- open$class == "sockconn" & startsWith(open$description, "<-")
   any(accepted) && sum(accepted) > count_forks()
 }
 

@@ -56,14 +56,10 @@ ending_frame <- function() {
 # R has room for 128, or more on request. Closing a pipe waits for its command,
 # and sockets tell of workers, so those go last.
 close_spare_connections <- function(wanted = 8L) {
-  numbers <- setdiff(getAllConnections(), 0:2)
-  if (length(numbers) > 125L - wanted) {
-    connections <- lapply(rev(numbers), getConnection)
-    kinds <- vapply(connections, function(one) class(one)[1L], "")
-    last <- match(kinds, c("sockconn", "pipe"), 0L)
-    for (one in connections[utils::head(order(last), wanted)]) {
-      try(suppressWarnings(close(one)), silent = TRUE)
-    }
+  open <- connection_table()
+  if (length(open$number) > 125L - wanted) {
+    last <- match(open$class, c("sockconn", "pipe"), 0L)
+    close_numbered(utils::head(open$number[order(last, -open$number)], wanted))
   }
 }
 

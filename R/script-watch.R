@@ -212,7 +212,7 @@ begin_watch <- function(watch) {
   # of all this set-up, which is too little to show in an explanation.
   list(statement_ended, has_workers, profile_statement, end_watch, usage_since,
        result_of_watch, lift_limits, hear_failure, stop_sampling,
-       discard_recording, profile_halt)
+       discard_recording, profile_halt, connection_table)
   record_step(list(sampling_began = 0), list(reading = 0))
   .Call(C_script_reserve)
   if (!watch$explained) gc(FALSE, full = FALSE)

@@ -47,9 +47,7 @@ close_connections <- function() {
   open <- getAllConnections()[-(1:3)]
   if (length(open) > 0L) sink(type = "message")
   for (i in seq_len(sink.number())) sink()
-  for (number in open) {
-    try(close(getConnection(number)), silent = TRUE)
-  }
+  close_numbered(open)
 }
 
 # Returns the `freight` of the `value` and `visible`, or of the `error`, and

@@ -83,6 +83,37 @@ test_that("nothing of the user's is swapped, forced or dispatched on", {
   expect_identical(seen, list(character(), TRUE))
 })
 
+test_that("connections whose pointers R has freed are not touched", {
+  lines <- c(
+    "invisible(loadNamespace('parallel'))",
+    "junk <- lapply(1:120, function(i) {",
+    "  tryCatch(file(tempfile(), 'r'), warning = identity)",
+    "  as.pairlist(logical(2e4))",
+    "})",
+    "rm(junk); for (i in 1:4) gc()",
+    "zeros <- lapply(1:20000, function(i) raw(7000L))"
+  )
+  spoiled <- in_fresh_r(vars = list(lines = lines), {
+    papi.profile(NULL)
+    eval(parse(text = lines))
+    system.epc(Sys.sleep(0.05), "page-faults", gcFirst = FALSE)
+    papi.profile(Sys.sleep(0.05), gcFirst = FALSE)
+    pbdPAPI:::close_spare_connections()
+    c(sum(!vapply(zeros, identical, NA, raw(7000L))),
+      length(getAllConnections()) < 120L)
+  })
+  expect_identical(spoiled, c(0L, 1L))
+})
+
+test_that("a file that cannot be opened keeps no connection", {
+  before <- getAllConnections()
+  absent <- file.path(tempfile(), "absent")
+  expect_error(write_text("a", "/proc/self/absent"), class = "papi_error_file")
+  expect_error(or_damaged(absent, readRDS(absent)), class = "papi_error_file")
+  expect_null(sketch_csv_file(absent, 1))
+  expect_identical(setdiff(getAllConnections(), before), integer())
+})
+
 test_that("code of hundreds of terms is placed", {
   long <- eval(str2lang(paste("function(x)", strrep("x + ", 400L),
                               "length(Sys.sleep(0.15))")))

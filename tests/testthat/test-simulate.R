@@ -8,10 +8,7 @@ worker_ids <- function() {
 # A killed process may wait a moment to be reaped.
 ends_soon <- function(pid) {
   for (i in 1:200) {
-    status <- tryCatch(
-      readLines(file.path("/proc", pid, "stat")),
-      condition = function(gone) character()
-    )
+    status <- read_lines(file.path("/proc", pid, "stat"))
     if (all(grepl(") Z ", status, fixed = TRUE))) {
       return(TRUE)
     }
