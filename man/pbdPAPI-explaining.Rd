@@ -75,8 +75,8 @@ known to have no effects.
 \itemize{
 \item A run of one second has fewer than 200 samples, so small shares are rough.
 \item Bytes are those of R's vectors of more than 128 bytes. Smaller objects show as the cause \code{memory}
-and in the peak. That includes some 20 MB of this package's. The total is exact, but a call's part is
-sampled like its time: under a few percent of the total, it says only that the part is small.
+and in the peak. That includes some 20 MB of this package's. The total is exact, and a call's part is
+sampled like its time. A part that is too small for the samples to measure is printed as a bound.
 \item The C code of R's own packages, such as stats, counts as \code{builtin}.
 \item Functions are known by their names. One that has no remedy gets no advice, and nor does a loop inside a
 package.

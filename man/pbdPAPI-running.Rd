@@ -43,7 +43,8 @@ outside, so there are fewer findings. In another build of R than the one that wa
 
 A process that sleeps is only read. One that runs is stopped for some microseconds, 100 times a second,
 and goes on if the watcher dies. A wait that begins just as it is stopped is begun again. As after Ctrl-Z,
-a long \code{read()} or \code{write()} may then come back short, and on arm64 \code{epoll_wait()} and its kin see \code{EINTR}.\tabular{ll}{
+a long \code{read()} or \code{write()} may then come back short. \code{epoll_wait()} and its kin see \code{EINTR} on arm64, or if
+the watcher is killed during that stop. \verb{rpapi explain --live} stops nothing.\tabular{ll}{
    a refusal says \tab the least remedy \cr
    another user \tab Run the command as that user \cr
    Yama's \code{ptrace_scope} is 1, as on Ubuntu, or 2 \tab \code{sudo}; at 1, a process may read its own descendants \cr
