@@ -101,19 +101,19 @@ with_code_of <- function(table, other) {
   with_known_code(table, table_rows(open[[1L]], !is.na(twin)))
 }
 
-# A script's arguments, without those that look like a password or a key: by
-# their name, by their place in a URL, or by being long and meaningless.
+# Any argument of a script may be a key. So only the names of options stay, and
+# the values that are files or plain numbers, unless their name tells of a key.
 without_secrets <- function(args) {
-  named <- "(?i)^([^=]*(?:pass|pw|secret|token|key|auth|credential)[^=]*=).*"
-  follows <- previous(grepl(named, paste0(args, "="), perl = TRUE,
-                            useBytes = TRUE) &
-                        grepl("^-[^=]*$", args, useBytes = TRUE), FALSE)
-  args[follows & !startsWith(args, "-")] <- "***"
-  opaque <- "(^|=)(?=.*[0-9])(?=.*[A-Za-z])[\\w+-]*[A-Za-z0-9]{20}[\\w+=-]*$"
-  for (pattern in c(named, "(://[^/:@]*:)[^/]*(?=@)", opaque)) {
-    found <- grepl(pattern, args, perl = TRUE, useBytes = TRUE)
-    args[found] <- sub(pattern, "\\1***", printable_utf8(args[found]),
-                       perl = TRUE)
-  }
-  args
+  args <- printable_utf8(args)
+  option <- "^(--[A-Za-z][A-Za-z_.-]*|-[A-Za-z])"
+  is_option <- grepl(paste0(option, "$"), args)
+  is_named <- grepl(paste0(option, "=|^[A-Za-z_.]+=[^=]"), args)
+  prefix <- ifelse(is_named, sub("=.*", "=", args), "")
+  value <- substring(args, nchar(prefix) + 1L)
+  name <- ifelse(is_named, prefix, previous(ifelse(is_option, args, ""), ""))
+  is_number <- grepl("^-?[0-9.]+(e[0-9]+)?$", value) &
+    hide_digits(value) == value
+  is_plain <- (is_number | suppressWarnings(file.exists(value))) &
+    !grepl("pass|pw|pin|secret|token|key|auth", name, ignore.case = TRUE)
+  ifelse(is_option | is_plain, args, paste0(prefix, "***"))
 }

@@ -33,7 +33,7 @@
 #' @param source String: keep only the code that cost something (`"costly"`), or
 #'   `"all"` of it? A script may hold keys, and a result may be passed on. The
 #'   `code` of any other statement is a stub such as `<cheap 3fa2b1>`, and
-#'   arguments that look like keys are kept as `***`.
+#'   any argument but an option's name, a file or a plain number is `***`.
 #' @param x A result of `papi.script()`.
 #' @param event String: the event to plot by statement. By default the profile
 #'   is drawn if there is one, and else the first event.

@@ -138,12 +138,19 @@ test_that("no key is saved from a heading, a cheap line or an argument", {
   file <- withr::local_tempfile(fileext = ".json")
   for (command in c("explain", "profile")) {
     rpapi(command, "-o", file, script, "--password=in-an-option", "--token",
-          "after-an-option", "db://me:in-a-url@host", "plain.csv")
+          "after-an-option", "db://me:in-a-url@host", script, "by-itself")
     saved <- paste(readLines(file), collapse = "")
     expect_match(saved, "in-a-costly-call")
-    expect_false(grepl("in-a-def|987654|in-a-cond|an-option|in-a-url", saved))
+    expect_false(grepl("in-a-def|987654|in-a-cond|an-option|in-a-url|by-itself",
+                       saved))
   }
-  expect_identical(papi.load(file)$args[c(2L, 5L)], c("--token", "plain.csv"))
+  expect_identical(papi.load(file)$args[c(2L, 5L)], c("--token", script))
+  expect_identical(
+    without_secrets(c("-n", "5000", "n=1e6", "--pin", "42", "-pword", "4711",
+                      "--mode=fast", "aGk=", "", "\xff")),
+    c("-n", "5000", "n=1e6", "--pin", "***", "***", "***", "--mode=***",
+      rep("***", 3L))
+  )
 })
 
 test_that("long numbers are hidden, unless they are round or fractions", {
