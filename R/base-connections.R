@@ -15,6 +15,10 @@ connection_table <- function() {
        description = vapply(facts[known], `[[`, "", "description"))
 }
 
+has_free_connection <- function() {
+  !inherits(try(close(rawConnection(raw())), silent = TRUE), "try-error")
+}
+
 close_numbered <- function(numbers) {
   for (number in numbers) {
     try(suppressWarnings(close(structure(number, class = "connection"))),

@@ -135,12 +135,13 @@ format_units <- function(counts, unit, least = 1) {
 format_bytes <- function(bytes) format_units(bytes, "bytes")
 
 # Bytes from samples that stand for `step` each. Under ten of those tell only
-# how large the truth can be.
+# how large the truth can be, and under a hundred are rough.
 format_sampled_bytes <- function(bytes, step) {
   most <- bytes + 2 * sqrt(bytes * step) + 3 * step
   unit <- 10^floor(log10(most))
   ifelse(bytes >= 10 * step,
-         format_bytes(signif(bytes, 2L + (bytes >= 1000 * step))),
+         paste0(ifelse(bytes < 100 * step, "~", ""),
+                format_bytes(signif(bytes, 2L + (bytes >= 1000 * step)))),
          paste0("<", format_bytes(ceiling(most / unit) * unit)))
 }
 

@@ -14,7 +14,7 @@
 #'   is the most at any sample;
 #' * `bytes_step`: about how many bytes each sample of small allocations stands
 #'   for. A call's bytes print as a bound, such as `<200 MB`, if they are under
-#'   ten of those;
+#'   ten of those, and as rough, such as `~600 MB`, under a hundred;
 #' * `others_seconds`: the CPU time of other threads and of child processes;
 #' * `workers`: if any worked, how many `workers` ran at once, the share of
 #'   their time that was `used`, and the most seconds that balance could `gain`;

@@ -11,12 +11,15 @@ remember <- function(name, value) {
   remembered[[name]]
 }
 
-read_lines <- function(path, n = -1L) {
+read_lines <- function(path, n = -1L, encoding = "native.enc") {
   if (file.access(path, 4L) != 0L) {
     return(character())
   }
-  tryCatch(suppressWarnings(readLines(path, n, warn = FALSE, skipNul = TRUE)),
-           error = function(error) character())
+  tryCatch(suppressWarnings({
+    connection <- file(path, "r", encoding = encoding)
+    on.exit(close(connection))
+    readLines(connection, n, warn = FALSE, skipNul = TRUE)
+  }), error = function(error) character())
 }
 
 # The values of a "key: value" file such as /proc/cpuinfo.

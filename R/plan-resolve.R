@@ -322,9 +322,14 @@ user_call_text <- function() {
   call <- sys.call(found)
   name <- if (is.function(call[[1L]])) "" else deparse(call[[1L]], nlines = 1L)
   text <- deparse(portable_call(call), width.cutoff = 200L, nlines = 2L)
+  # This text may be saved with a note, and a string in the code may be a key.
+  has_strings <- any(vapply(as.list(portable_call(call))[-1L], function(part) {
+    is.call(part) && !identical(part[[1L]], quote(c)) &&
+      any(grepl("\"", deparse(part), fixed = TRUE))
+  }, NA))
   if (!nzchar(name)) {
     "..."
-  } else if (length(text) == 1L && nchar(text) <= 120L) {
+  } else if (length(text) == 1L && nchar(text) <= 120L && !has_strings) {
     text
   } else {
     paste0(name, "(...)")

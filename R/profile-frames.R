@@ -98,7 +98,8 @@ place_frames <- function(frames, looks, code, origin) {
     text_table(frames$file[bare], frames$line[bare], origin$source,
                function(file) {
                  lines <- printable_utf8(origin$script$lines)
-                 if (origin$source == "all") lines else hide_strings(lines)
+                 if (origin$source == "all") lines else
+                   hide_strings(cut_comments(lines))
                }),
     if (origin$read) {
       text_table(frames$file[!in_r], frames$line[!in_r], origin$source)

@@ -174,7 +174,7 @@ new_profile_session <- function(event = NULL, period = NULL, native = FALSE,
   if (stepped) settings$triggered <- FALSE
   if (in_simulation()) settings$all_threads <- FALSE
   if (causes && "bytes-allocated" %in% plan$event) {
-    settings[c("bytes", "bytes_settled_gap_ns")] <- list(32768, 6.4e7)
+    settings[c("bytes", "bytes_settled_gap_ns")] <- list(32768, 4e6)
   }
   list2env(parent = emptyenv(), list(
     event = event, asked = period, native = native, causes = causes,
@@ -190,6 +190,7 @@ new_profile_session <- function(event = NULL, period = NULL, native = FALSE,
 start_sampling <- function(session, owner) {
   profiling$owner <- owner
   profiling$pid <- Sys.getpid()
+  profiling$set <- session$set
   if (is.null(session$rprof)) {
     checked(.Call(C_profile_open, session$set, session$settings), session$event)
     if (!is.null(session$cluster)) start_cluster_sampling(session)
@@ -230,6 +231,8 @@ stop_sampling <- function(session) {
 release_session <- function(session) {
   suspendInterrupts({
     session$started <- FALSE
+    # That frame leads to the caller's, and all that it holds.
+    if (identical(profiling$set, session$set)) profiling$owner <- NULL
     stop_sampling(session)
     stop_cluster_sampling(session)
     if (session$pid == Sys.getpid()) unlink(session$rprof)

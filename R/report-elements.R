@@ -20,7 +20,7 @@ element <- function(name, html, ...) {
 
 asset_html <- function(name) {
   file <- system.file("report", name, package = "pbdPAPI", mustWork = TRUE)
-  joined_html(readLines(file, encoding = "UTF-8", warn = FALSE))
+  joined_html(text_lines(read_text(file)))
 }
 
 joined_html <- function(...) paste(c(...), collapse = "\n")

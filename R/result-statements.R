@@ -19,9 +19,12 @@ with_costly_code <- function(statements) {
   cheap <- !statements$statement %in% statements$statement[costly] |
     sets_constant(without_strings(statements$code))
   statements$code[cheap] <- code_stubs(statements$code[cheap])
-  # The cost of a block is not that of its heading.
-  heads <- grepl("^(if|for|while)\\b.*[{] [.]{3}$", statements$code)
+  # The cost of a block is not that of its heading or its first statements.
+  heads <- grepl("{", without_strings(statements$code), fixed = TRUE)
   statements$code[heads] <- hide_strings(statements$code[heads])
+  cut <- cut_comments(statements$code)
+  commented <- which(cut != statements$code)
+  statements$code[commented] <- paste(cut[commented], "...")
   statements
 }
 

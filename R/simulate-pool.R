@@ -120,7 +120,7 @@ command_worker <- function(worker, command, meanwhile) {
 
 worker_log <- function(worker) {
   paths <- file.path(worker$directory, c("valgrind.log", "startup"))
-  lines <- unlist(lapply(paths[file.exists(paths)], readLines, warn = FALSE))
+  lines <- unlist(lapply(paths, read_lines))
   lines <- grep("L3 cache found|^[=0-9 ]*$", lines, value = TRUE, invert = TRUE)
   paste(c("", utils::tail(lines, 12L)), collapse = "\n")
 }
@@ -148,7 +148,7 @@ load_in_worker <- function(worker, packages, meanwhile) {
 # raises the same signal, but would end a native run too, so the log decides.
 refuse_unknown_instruction <- function(worker) {
   log <- file.path(worker$directory, "valgrind.log")
-  lines <- if (file.exists(log)) readLines(log, warn = FALSE)
+  lines <- read_lines(log)
   if (!any(grepl("unhandled instruction", lines)) ||
         !any(grepl("(SIGILL)", lines, fixed = TRUE))) {
     return()

@@ -250,10 +250,10 @@ hide_digits <- function(text) {
 frameworks <- c("{", "(", "if", "switch", "function", loops, assignments)
 
 # The lines of located_calls() with the strings only of those `costly` rows, as
-# any other may be a key. A statement that just shares a line with one of the
-# `rows` loses its long numbers too.
+# any other may be a key, and so may a comment. A statement that just shares a
+# line with one of the `rows` loses its long numbers too.
 without_idle_values <- function(calls, rows, costly) {
-  whole <- attr(calls, "lines")
+  whole <- cut_comments(attr(calls, "lines"))
   lines <- replace(whole, grep("[\"']", whole),
                    hide_strings(grep("[\"']", whole, value = TRUE)))
   at <- seq_len(nrow(calls))
@@ -315,10 +315,13 @@ call_words <- function(calls, rows, whole = TRUE) {
             lines = shown + 1L)
 }
 
-without_comments <- function(lines) {
-  trimws(sub("^((?:[^#\"'`]|([\"'`])(?:\\\\.|(?!\\2).)*+\\2)*+)#.*", "\\1",
-             lines, perl = TRUE))
+cut_comments <- function(lines) {
+  at <- grep("#", lines, fixed = TRUE)
+  code <- "^((?:[^#\"'`]|([\"'`])(?:\\\\.|(?!\\2).)*+\\2)*+)#.*"
+  replace(lines, at, trimws(sub(code, "\\1", lines[at], perl = TRUE), "right"))
 }
+
+without_comments <- function(lines) trimws(cut_comments(lines))
 
 # The `line`, `column` and `text` of calls of a loaded package, in its functions
 # as R prints them, and the function that each stands `within`. A function is

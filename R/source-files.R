@@ -22,9 +22,11 @@ find_files <- function(names, folders) {
   unique(normalizePath(paths))
 }
 
-# Like R's parser, this takes the bytes as they are.
+# Like source(), this takes the bytes as they are, unless the option is set.
 source_lines <- function(path) {
-  lines <- if (is_source_file(path)) read_lines(path)
+  lines <- if (is_source_file(path)) {
+    read_lines(path, encoding = getOption("encoding"))
+  }
   sub("^\xef\xbb\xbf", "", as.character(lines), perl = TRUE, useBytes = TRUE)
 }
 
@@ -118,6 +120,10 @@ sourced_files <- function(names, sources, tried, folders, envs) {
   if (length(unread)) {
     return(unread)
   }
+  # Without a free connection, each try to open a file would collect garbage.
+  if (!has_free_connection()) {
+    return(character())
+  }
   folders <- unique(c(folders, named[is_folder], dirname(named[!is_folder])))
   beside <- list.files(c(folders, file.path(folders, "R")), "[.][Rr]$",
                        full.names = TRUE)
@@ -155,7 +161,9 @@ whole_text <- function(text) {
   whole <- text_table(files, rep(1L, length(files)), "all")
   now <- whole$text[match_rows(text[c("file", "line")],
                                whole[c("file", "line")])]
-  bare <- function(lines) gsub("[0-9]", "*", hide_strings(lines))
+  bare <- function(lines) {
+    gsub("[0-9]", "*", hide_strings(without_comments(lines)))
+  }
   changed <- unique(text$file[is.na(now) |
                                 bare(first_known(now, "")) != bare(text$text)])
   bind_tables(list(table_rows(whole, !whole$file %in% changed),

@@ -224,37 +224,42 @@ is_one_off <- function(first, later_seconds) {
 }
 
 # The user's variables that the code names, or the functions among them do. Each
-# is a `name` and its `home`.
+# is a `name` as seen from an `env`, and may be an argument that `is_forced`.
 inputs_of <- function(origin, most = 100L) {
-  named_in <- function(names, env) {
-    found <- lapply(names, input_named, env)
-    found[!vapply(found, function(one) is.null(one$home), NA)]
-  }
-  inputs <- named_in(origin$reads %||% names_read(origin$code), origin$env)
+  inputs <- inputs_named(origin$reads %||% names_read(origin$code), origin$env)
   at <- 0L
   while (at < min(length(inputs), most)) {
     at <- at + 1L
     if (typeof(input_value(inputs[[at]])) == "closure") {
       value <- input_value(inputs[[at]])
       reads <- setdiff(names_read(body(value)), names(formals(value)))
-      inputs <- unique(c(inputs, named_in(reads, environment(value))))
+      inputs <- unique(c(inputs, inputs_named(reads, environment(value))))
     }
   }
   inputs
 }
 
-# An argument stands for the variable that was passed for it.
-input_named <- function(name, env) {
-  input <- list(name = name, home = users_home(name, env))
-  if (!is.null(input$home) && is.symbol(input_value(input)) &&
-        nzchar(as.character(input_value(input)))) {
-    passed <- origin_of(as.name(name), env)
-    if (is.symbol(passed$code) && nzchar(as.character(passed$code))) {
-      name <- as.character(passed$code)
-      input <- list(name = name, home = users_home(name, passed$env))
+# Dots stand for the variables that were passed for them.
+inputs_named <- function(names, env) {
+  is_dot <- grepl("^[.][.]([.]|[0-9]+)$", names)
+  home <- if (any(is_dot)) users_home("...", env)
+  dots <- if (!is.null(home)) seq_len(eval(quote(...length()), home))
+  inputs <- c(lapply(names[!is_dot], function(name) {
+    list(name = name, env = env)
+  }), lapply(sprintf("..%d", dots), passed_variable, env))
+  Filter(length, lapply(Filter(length, inputs), function(input) {
+    home <- users_home(input$name, input$env)
+    if (!is.null(home)) {
+      c(input, is_forced = .Call(C_reader_is_forced, home, input$name))
     }
+  }))
+}
+
+passed_variable <- function(name, env) {
+  passed <- origin_of(as.name(name), env)
+  if (is.symbol(passed$code) && nzchar(as.character(passed$code))) {
+    list(name = as.character(passed$code), env = passed$env)
   }
-  input
 }
 
 # The names whose values from before the code it may use. Those that it assigns
@@ -310,15 +315,31 @@ users_home <- function(name, env) {
   }
 }
 
-# A look must not evaluate anything: an argument stands for its code.
+# A look must not evaluate anything. An argument that had no value at first
+# stands for the variable that was passed for it, or else for its code.
 input_value <- function(input) {
-  if (exists(input$name, input$home, inherits = FALSE) &&
-        input$name != "..." && !bindingIsActive(input$name, input$home)) {
-    symbol <- as.name(input$name)
-    if (identical(input$home, globalenv())) {
-      return(.Call(C_window_peek, symbol))
+  home <- users_home(input$name, input$env)
+  if (is.null(home)) {
+    return(NULL)
+  }
+  if (input$is_forced) {
+    return(get(input$name, home))
+  }
+  held <- list(bound_value(input$name, home))
+  if (!is.symbol(held[[1L]]) || !nzchar(as.character(held[[1L]]))) {
+    return(held[[1L]])
+  }
+  passed <- passed_variable(input$name, input$env)
+  home <- if (!is.null(passed)) users_home(passed$name, passed$env)
+  if (!is.null(home)) bound_value(passed$name, home)
+}
+
+bound_value <- function(name, home) {
+  if (name != "..." && !bindingIsActive(name, home)) {
+    if (identical(home, globalenv())) {
+      return(.Call(C_window_peek, as.name(name)))
     }
-    list(held_by(symbol, input$home))[[1L]]
+    list(held_by(as.name(name), home))[[1L]]
   }
 }
 
@@ -329,25 +350,45 @@ glimpse_inputs <- function(inputs) {
 }
 
 # For an object and some that it holds, under its path: the length `n`, and what
-# tells of the values. One that R has yet to compute has no digest.
-glimpse <- function(x, path, depth = 3L) {
-  if (missing(x) || depth < 0L) {
+# tells of the values. One that R has yet to compute has no digest. Its parts
+# share the `room` for objects, and an environment is `seen` once on each path.
+glimpse <- function(x, path, room = 8000, seen = list()) {
+  if (missing(x) || room < 1 || length(seen) > 20L) {
     return(NULL)
   }
-  spaced <- function(n, most) round(seq(1, n, length.out = min(n, most)))
+  spaced <- function(n, most) round(seq(1, n, length.out = min(n, most %/% 1)))
+  look_at <- function(labels, part) {
+    lapply(seq_along(labels), function(at) {
+      glimpse(part(at), paste0(path, labels[at]), room / length(labels),
+              c(seen, list(if (typeof(x) == "environment") x)))
+    })
+  }
   own <- list(n = 0L)
   inner <- NULL
-  if (typeof(x) == "environment" && !identical(x, topenv(x))) {
-    names <- sort(names(as.environment(x)), method = "radix")
+  if (typeof(x) == "environment") {
+    if (identical(x, topenv(x)) || any(vapply(seen, identical, NA, x))) {
+      return(NULL)
+    }
+    names <- sort(ls(envir = x, all.names = TRUE, sorted = FALSE),
+                  method = "radix")
+    # A Reference Class gets a variable for each method as that is first called.
+    if (".refClassDef" %in% names) {
+      names <- Filter(function(name) !is.function(bound_value(name, x)),
+                      setdiff(names, ".refClassDef"))
+    }
     own$n <- length(names)
-    inner <- lapply(names[spaced(own$n, 50L)], function(name) {
-      glimpse(input_value(list(name = name, home = as.environment(x))),
-              paste0(path, "$", name), depth - 1L)
+    names <- names[spaced(own$n, min(room, 50L))]
+    inner <- look_at(sprintf("$%s", names), function(at) {
+      bound_value(names[at], x)
     })
+  } else if (typeof(x) == "S4") {
+    slots <- attributes(x)[names(attributes(x)) != "class"]
+    inner <- look_at(sprintf("@%s", names(slots)), function(at) slots[[at]])
   } else if (is.list(x)) {
     own <- list(n = length(unclass(x)), attributes = names(attributes(x)))
-    inner <- lapply(spaced(own$n, 20L), function(at) {
-      glimpse(.subset2(x, at), paste0(path, "[[", at, "]]"), depth - 1L)
+    places <- spaced(own$n, min(room, 500L))
+    inner <- look_at(sprintf("[[%.0f]]", places), function(at) {
+      .subset2(x, places[at])
     })
   } else if (is.atomic(x) && !is.null(x)) {
     n <- length(unclass(x))

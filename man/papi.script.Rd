@@ -57,7 +57,7 @@ the last, and is returned alone.}
 \item{source}{String: keep only the code that cost something (\code{"costly"}), or
 \code{"all"} of it? A script may hold keys, and a result may be passed on. The
 \code{code} of any other statement is a stub such as \verb{<cheap 3fa2b1>}, and
-arguments that look like keys are kept as \verb{***}.}
+any argument but an option's name, a file or a plain number is \verb{***}.}
 
 \item{x}{A result of \code{papi.script()}.}
 

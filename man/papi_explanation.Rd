@@ -77,7 +77,7 @@ allocated for vectors, in bytes. If R had a higher peak before, the first
 is the most at any sample;
 \item \code{bytes_step}: about how many bytes each sample of small allocations stands
 for. A call's bytes print as a bound, such as \verb{<200 MB}, if they are under
-ten of those;
+ten of those, and as rough, such as \verb{~600 MB}, under a hundred;
 \item \code{others_seconds}: the CPU time of other threads and of child processes;
 \item \code{workers}: if any worked, how many \code{workers} ran at once, the share of
 their time that was \code{used}, and the most seconds that balance could \code{gain};

@@ -23,7 +23,8 @@ else \code{noise}. More iterations or a quieter machine narrow the interval.
 
 Run a second time, \code{setorder(d, x)} sorts data that are already sorted. So \code{papi.mark()} refuses code
 that is seen to change its input. Restore that with \code{setup_each = d <- copy(original)}, or accept it with
-\code{warm = TRUE}. The check looks at a sample of each of your variables, and not into packages or external pointers.
+\code{warm = TRUE}. The check looks at a sample of each of your variables. It does not look into packages or
+external pointers, and evaluates nothing, so \code{force()} an argument that you were given as a call.
 }
 
 \section{Two scripts}{

@@ -76,7 +76,8 @@ known to have no effects.
 \item A run of one second has fewer than 200 samples, so small shares are rough.
 \item Bytes are those of R's vectors of more than 128 bytes. Smaller objects show as the cause \code{memory}
 and in the peak. That includes some 20 MB of this package's. The total is exact, and a call's part is
-sampled like its time. A part that is too small for the samples to measure is printed as a bound.
+sampled like its time. \verb{~140 MB} rests on under 100 samples, and may be a third off; \verb{<50 MB} is all that
+fewer than ten can tell.
 \item The C code of R's own packages, such as stats, counts as \code{builtin}.
 \item Functions are known by their names. One that has no remedy gets no advice, and nor does a loop inside a
 package.

@@ -42,7 +42,7 @@ fails, \code{Rprof()} gives a profile of CPU time by function, and a note says s
 A result holds only the lines that cost something, unless you give \code{source = "all"}. Strings may be keys,
 so one is kept only within a call that three samples found running, or in code that you typed there and
 then. Any other becomes a row of \code{*}, as does a long number in a statement that only shares a costly line.
-Values that \code{do.call()} put into a call are never kept.
+Comments, and values that \code{do.call()} put into a call, are never kept.
 }
 }
 

@@ -66,8 +66,8 @@ refused the counters, leave them to it with \verb{-e task-clock,page-faults}.
 \section{What a result keeps}{
 A script may hold keys, and a result may be passed on. So it keeps the code only of statements that
 cost 1\% of some event (less among more than 50 statements), and more than an empty statement. Any other
-becomes a stub such as \verb{<cheap 3fa2b1>}, made from the code without its strings. An argument such as
-\code{--password=...} becomes \verb{***}. \code{--source=all} keeps everything.
+becomes a stub such as \verb{<cheap 3fa2b1>}, made from the code without its strings. Of the script's arguments, only
+the names of options, files and plain numbers are kept; the rest become \verb{***}. \code{--source=all} keeps everything.
 }
 
 \section{What is left running}{

@@ -190,6 +190,11 @@ static SEXP reader_strings(SEXP env, SEXP names) {
   return found;
 }
 
+static SEXP reader_is_forced(SEXP env, SEXP name) {
+  return Rf_ScalarLogical(
+      r_is_forced(new_tree()->heap, (uintptr_t)env, CHAR(STRING_ELT(name, 0))));
+}
+
 const R_CallMethodDef reader_routines[] = {
     ROUTINE(reader_search, 1),
     ROUTINE(reader_search_collector, 2),
@@ -199,5 +204,6 @@ const R_CallMethodDef reader_routines[] = {
     ROUTINE(reader_calls, 1),
     ROUTINE(reader_holds_values, 1),
     ROUTINE(reader_strings, 2),
+    ROUTINE(reader_is_forced, 2),
     END_OF_ROUTINES,
 };

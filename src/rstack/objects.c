@@ -124,6 +124,13 @@ r_object r_variable(r_heap *heap, r_address env, const char *name) {
   return forced.type == R_SYMBOL ? NO_OBJECT : forced;
 }
 
+bool r_is_forced(r_heap *heap, r_address env, const char *name) {
+  const r_object cell = find_binding(heap, env, name_hash(name), 0);
+  const r_object value = cell.unboxed ? NO_OBJECT : r_fetch(heap, cell.car);
+  return value.type == R_PROMISE &&
+         (value.unboxed || r_fetch(heap, value.value).type != R_SYMBOL);
+}
+
 r_address r_name_of(r_heap *heap, r_address env, r_address value) {
   return find_binding(heap, env, 0, value).tag;
 }

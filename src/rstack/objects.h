@@ -128,6 +128,9 @@ r_object r_attribute(r_heap *heap, const r_object *object, const char *name);
 /* The value of a promise that has one stands for it. */
 r_object r_variable(r_heap *heap, r_address env, const char *name);
 
+/* Is that variable a promise that has a value, other than a symbol? */
+bool r_is_forced(r_heap *heap, r_address env, const char *name);
+
 /* The symbol of the first binding in `env` whose value is `value`, or 0. */
 r_address r_name_of(r_heap *heap, r_address env, r_address value);
 

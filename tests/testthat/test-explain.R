@@ -86,15 +86,16 @@ test_that("bytes that the samples cannot measure print as a true bound", {
   x <- papi.explain(source(local = TRUE, local_script(
     "for (turn in 1:200) {",
     "  for (i in 1:2500) numeric(104)",
-    "  for (i in 1:1e5) if (i %% 4000L == 0L) numeric(104)",
+    "  for (i in 1:1e5) if (i == 4000L) numeric(17)",
     "}"
   )))
   lines <- summary(x, "line")
   small <- format_sampled_bytes(lines$bytes[grepl("4000", lines$text)], x$bytes_step)
-  expect_match(small, "^<[0-9]+ MB$")
-  expect_gt(1e6 * as.double(gsub("[^0-9]", "", small)), 200 * 25 * 880)
-  expect_identical(format_sampled_bytes(c(1.01e7, 6.543e9, 6.543e10), 4e7),
-                   c("<200 MB", "6.5 GB", "65.4 GB"))
+  expect_match(small, "^<[0-9]+ [kM]B$")
+  expect_gt(as.double(gsub("[^0-9]", "", small)) *
+              if (endsWith(small, "MB")) 1e6 else 1e3, 200 * 184)
+  expect_identical(format_sampled_bytes(c(1.01e7, 6e8, 6.543e9, 6.543e10), 4e7),
+                   c("<200 MB", "~600 MB", "6.5 GB", "65.4 GB"))
   expect_identical(format_sampled_bytes(c(0, 8123456), 0), c("0 B", "8.12 MB"))
 })
 

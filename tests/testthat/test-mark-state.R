@@ -274,6 +274,52 @@ test_that("code that changes its input is refused, however fast it is", {
   }
 })
 
+test_that("a change is seen wherever the input is held", {
+  skip_if_not_installed("data.table")
+  is_refused <- function(marking) {
+    inherits(tryCatch(marking, papi_error_argument = identity), "error")
+  }
+  fresh <- function() data.table::data.table(x = c(3, 1, 2))
+  forced <- function(d) {
+    force(d)
+    papi.mark(data.table::setorderv(d, "x"), iterations = 2)
+  }
+  dots <- function(...) {
+    papi.mark(data.table::setorderv(..1, "x"), iterations = 2)
+  }
+  outer <- c(3, 1, 2)
+  shadowing <- function() papi.mark(outer <- sort(outer), iterations = 2)
+  reading <- function(d) papi.mark(nrow(d), iterations = 2)
+  table <- fresh()
+  deep <- list(a = list(b = list(c = list(d = list(e = outer)))))
+  wide <- rep(list(outer), 300L)
+  object <- methods::setRefClass(
+    "sorter", fields = list(x = "numeric"), where = environment(),
+    methods = list(tidy = function() x <<- sort(x), size = function() length(x))
+  )(x = outer)
+  withr::defer(methods::removeClass("sorter", environment()))
+  expect_true(is_refused(forced(fresh())))
+  expect_true(is_refused(dots(table)))
+  expect_true(is_refused(shadowing()))
+  expect_true(is_refused(papi.mark(deep$a$b$c$d$e <- sort(deep$a$b$c$d$e))))
+  expect_true(is_refused(papi.mark(wide[[137L]] <- sort(wide[[137L]]))))
+  expect_false(is_refused(papi.mark(object$size(), iterations = 2)))
+  expect_true(is_refused(papi.mark(object$tidy(), iterations = 2)))
+  expect_false(is_refused(reading(fresh())))
+})
+
+test_that("looking at an input calls none of its methods", {
+  called <- in_fresh_r({
+    called <- FALSE
+    names.store <- length.store <- function(x) called <<- TRUE
+    inputs <- list(structure(new.env(), class = "store"),
+                   structure(list(1), class = "store"))
+    papi.mark(is.null(inputs), iterations = 2)
+    called
+  })
+  expect_false(called)
+})
+
 test_that("global inputs are watched too, and lazy ones are not forced", {
   found <- in_fresh_r({
     forced <- FALSE

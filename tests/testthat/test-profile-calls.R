@@ -55,9 +55,9 @@ test_that("a method from an earlier chunk shows its own text", {
   parse_chunk(c("steps <- list(first = function() {", "  touch_pages(1000L)",
                 "})"), env)
   parse_chunk(toucher("format.later", 2000L), env)
-  parse_chunk(c("p <- profile_faults({", "  model$run() # later",
+  parse_chunk(c("p <- profile_faults({", "  model$run()",
                 "  steps$first()", "  format.later()", "})"), env)
-  expect_near(faults_at(p, c("(3000L)", "(1000L)", "(2000L)", "# later")),
+  expect_near(faults_at(p, c("(3000L)", "(1000L)", "(2000L)", "model$run")),
               c(3000, 1000, 2000, 3000), 100)
 })
 

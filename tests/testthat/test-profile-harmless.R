@@ -114,6 +114,46 @@ test_that("a file that cannot be opened keeps no connection", {
   expect_identical(setdiff(getAllConnections(), before), integer())
 })
 
+test_that("no verb keeps its caller's variables alive", {
+  kept <- in_fresh_r(Filter(x = alist(
+    papi.profile(spin(0.02)), papi.explain(spin(0.02)), papi.memory(1),
+    papi.stat(1), papi.mark(1, iterations = 2), papi.trace(1),
+    papi.region("a", 1), system.epc(1, "page-faults"),
+    try(papi.profile(stop("expected")), silent = TRUE)
+  ), function(call) {
+    alive <- TRUE
+    caller <- as.function(list(bquote({
+      held <- new.env(parent = emptyenv())
+      reg.finalizer(held, dies)
+      .(call)
+      NULL
+    })))
+    dies <- function(held) alive <<- FALSE
+    caller()
+    gc()
+    alive
+  }))
+  expect_identical(kept, list())
+})
+
+test_that("the option `encoding` changes nothing that is read", {
+  found <- in_fresh_r({
+    asset <- dir(system.file("report", package = "pbdPAPI"))[1L]
+    before <- pbdPAPI:::asset_html(asset)
+    options(encoding = "UTF-16LE", warn = 2L)
+    papi.stat(1)
+    c(pbdPAPI:::proc_status("self", "Pid") == Sys.getpid(),
+      identical(before, pbdPAPI:::asset_html(asset)))
+  })
+  expect_identical(found, c(TRUE, TRUE))
+})
+
+test_that("a note repeats no string of the code", {
+  key <- "a-secret"
+  x <- eval(bquote(papi.stat(nchar(.(key)))))
+  expect_false(any(grepl(key, unlist(papi.notes(x)), fixed = TRUE)))
+})
+
 test_that("code of hundreds of terms is placed", {
   long <- eval(str2lang(paste("function(x)", strrep("x + ", 400L),
                               "length(Sys.sleep(0.15))")))

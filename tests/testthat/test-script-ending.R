@@ -36,9 +36,9 @@ test_that("a script may unload the package, and load it again", {
 
 test_that("the advice after an unloading names the user's call", {
   skip_without_simulation()
-  code <- "pbdPAPI::papi.stat(unloadNamespace(\"pbdPAPI\"))"
+  code <- "pbdPAPI::papi.stat(unloadNamespace(name))"
   run <- run_command(rscript_path(), c("-e", paste0(
-    "options(pbdPAPI.source = 'os');", code
+    "options(pbdPAPI.source = 'os'); name <- 'pbdPAPI';", code
   )))
   expect_match(run$stdout, paste0("papi.simulate(", code, ")"), fixed = TRUE)
 })

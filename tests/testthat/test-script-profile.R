@@ -129,20 +129,22 @@ test_that("explanations are saved as tables and pages, and are compared", {
 test_that("no key is saved from a heading, a cheap line or an argument", {
   script <- local_script(
     "work <- function(n, key = 'in-a-default') {",
-    "  pin <- 987654; spin(n)",
+    "  pin <- 987654; spin(n) # in-a-comment",
     "}",
+    "tryCatch({ token <- 'in-a-block'; work(0.1) # in-a-comment",
+    "}, error = identity)",
     "if (nzchar('in-a-condition')) {",
     "  identity(c(work(0.2), 'in-a-costly-call'))",
     "}"
   )
   file <- withr::local_tempfile(fileext = ".json")
+  keys <- "in-a-(def|cond|url|comment|block)|987654|an-option|by-itself"
   for (command in c("explain", "profile")) {
     rpapi(command, "-o", file, script, "--password=in-an-option", "--token",
           "after-an-option", "db://me:in-a-url@host", script, "by-itself")
     saved <- paste(readLines(file), collapse = "")
     expect_match(saved, "in-a-costly-call")
-    expect_false(grepl("in-a-def|987654|in-a-cond|an-option|in-a-url|by-itself",
-                       saved))
+    expect_false(grepl(keys, saved))
   }
   expect_identical(papi.load(file)$args[c(2L, 5L)], c("--token", script))
   expect_identical(
