@@ -174,7 +174,8 @@ new_profile_session <- function(event = NULL, period = NULL, native = FALSE,
   if (stepped) settings$triggered <- FALSE
   if (in_simulation()) settings$all_threads <- FALSE
   if (causes && "bytes-allocated" %in% plan$event) {
-    settings[c("bytes", "bytes_settled_gap_ns")] <- list(32768, 4e6)
+    settings[c("bytes", "bytes_gap_ns", "bytes_settled_gap_ns")] <-
+      list(32768, 4e6, 6.4e7)
   }
   list2env(parent = emptyenv(), list(
     event = event, asked = period, native = native, causes = causes,

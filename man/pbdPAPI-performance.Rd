@@ -58,8 +58,8 @@ at 1 s, and 0.01 at 10 s.\tabular{llllll}{
    the code \tab \code{papi.explain()} \tab \code{papi.profile(native = TRUE)} \tab \code{Rprof()} and its summary \tab profvis \tab nothing \cr
    1 s of model fits \tab 1.10x \tab 1.07x \tab 1.03x \tab 1.13x \tab 1.00x \cr
    1 s of small vectors \tab 1.12x \tab 1.06x \tab 1.03x \tab 1.12x \tab 1.00x \cr
-   10 s of model fits \tab 1.019x \tab 1.013x \tab 1.024x \tab 1.037x \tab 1.004x \cr
-   10 s of small vectors \tab 1.042x \tab 1.020x \tab 1.023x \tab 1.047x \tab 1.000x \cr
+   10 s of model fits \tab 1.032x \tab 1.013x \tab 1.024x \tab 1.037x \tab 1.004x \cr
+   10 s of small vectors \tab 1.037x \tab 1.020x \tab 1.023x \tab 1.047x \tab 1.000x \cr
 }
 
 

@@ -50,7 +50,7 @@ static void draw_threshold(allocation_pace *self) {
   self->threshold = self->period * (0.5 + (double)(self->random % 1024) / 1024);
 }
 
-enum { PAUSE_IN_GAPS = 16, MOST_OUTSTANDING = 8, SETTLING_ROUND = 32 };
+enum { PAUSE_IN_GAPS = 16, MOST_OUTSTANDING = 8, SETTLING_ROUND = 256 };
 
 enum { USUAL_RUN = 128, UNTIMED_RUN = 256, UNUSUAL = 8 };
 

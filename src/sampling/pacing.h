@@ -42,7 +42,7 @@ bool is_too_fast(signal_pace *self, const pace_limits *limits, int64_t start_ns,
  * in every period's worth of bytes. */
 typedef struct {
   double period, least_period;
-  /* On average. It doubles after every 32 samples until it has
+  /* On average. It doubles after every 256 samples until it has
    * settled, and then as in pace_limits. */
   int64_t least_gap_ns, settled_gap_ns;
   size_t most_samples, most_frames;
