@@ -38,7 +38,8 @@ new_explanation <- function(sampled) {
     verdict = if (!enough) "too_short" else
       if (nrow(findings)) "findings" else "nothing",
     findings = findings, peak_memory = peak_memory(sampled), bytes = bytes,
-    bytes_step = evidence$bytes_step, others_seconds = sum(sampled$beside) / 1e9,
+    bytes_step = evidence$bytes_step,
+    others_seconds = sum(sampled$beside) / 1e9,
     metrics = evidence$metrics(evidence$samples$row), counts = counts,
     costs = cost_table(evidence, known_bytes = !is.na(bytes)),
     memory = memory_table(sampled), profile = profile, notes = character(),

@@ -136,8 +136,7 @@ memory_settings <- function(thorough = FALSE) {
 # The most that `origin`'s code has alive beyond what there was at its start, in
 # whole megabytes. The first run loads and compiles what it needs.
 added_peak <- function(origin) {
-  last <- profiling$last
-  undo_on_exit(quote(profiling$last <- last))
+  undo_on_exit(call("assign", "last", profiling$last, profiling))
   settings <- memory_settings(TRUE)
   settings$variant$build <- function(recording, session, run, complete) {
     evidence <- census_evidence(recording, session$origin)

@@ -151,12 +151,12 @@ profile_begin <- function(..., path = NULL) {
   session <- new_profile_session(...)
   session$settings$path <- path
   session$settings$hears_end <- !is.null(path) && !in_simulation()
-  started <- FALSE
-  undo_on_exit(quote(if (!started) release_session(session)))
+  undo_on_exit(quote(if (!isTRUE(session$counting)) release_session(session)))
   start_sampling(session, globalenv())
   profiling$session <- session
   profile_statement(1L)
-  started <- is.null(checked(.Call(C_set_start, session$set), session$event))
+  session$counting <-
+    is.null(checked(.Call(C_set_start, session$set), session$event))
   invisible()
 }
 

@@ -196,14 +196,9 @@ static SEXP reader_is_forced(SEXP env, SEXP name) {
 }
 
 const R_CallMethodDef reader_routines[] = {
-    ROUTINE(reader_search, 1),
-    ROUTINE(reader_search_collector, 2),
-    ROUTINE(reader_search_on, 0),
-    ROUTINE(reader_stack, 0),
-    ROUTINE(reader_variables, 0),
-    ROUTINE(reader_calls, 1),
-    ROUTINE(reader_holds_values, 1),
-    ROUTINE(reader_strings, 2),
-    ROUTINE(reader_is_forced, 2),
-    END_OF_ROUTINES,
+    ROUTINE(reader_search, 1),       ROUTINE(reader_search_collector, 2),
+    ROUTINE(reader_search_on, 0),    ROUTINE(reader_stack, 0),
+    ROUTINE(reader_variables, 0),    ROUTINE(reader_calls, 1),
+    ROUTINE(reader_holds_values, 1), ROUTINE(reader_strings, 2),
+    ROUTINE(reader_is_forced, 2),    END_OF_ROUTINES,
 };

@@ -90,7 +90,8 @@ test_that("bytes that the samples cannot measure print as a true bound", {
     "}"
   )))
   lines <- summary(x, "line")
-  small <- format_sampled_bytes(lines$bytes[grepl("4000", lines$text)], x$bytes_step)
+  small <- format_sampled_bytes(lines$bytes[grepl("4000", lines$text)],
+                                x$bytes_step)
   expect_match(small, "^<[0-9]+ [kM]B$")
   expect_gt(as.double(gsub("[^0-9]", "", small)) *
               if (endsWith(small, "MB")) 1e6 else 1e3, 200 * 184)
