@@ -75,7 +75,7 @@ test_that("a finding's other calls are told by line, and by file if need be", {
 test_that("a search, and few distinct values, are seen by their sizes", {
   search <- first_finding(explain_script(
     "known <- runif(2e4)",
-    "papi.explain(vapply(runif(3000), function(key) key %in% known, NA))"
+    "papi.explain(vapply(runif(12000), function(key) key %in% known, NA))"
   ))
   expect_identical(search$code, "linear_search")
   expect_match(search$evidence, "20,000 elements", fixed = TRUE)
