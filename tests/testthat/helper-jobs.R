@@ -39,10 +39,15 @@ job_kinds <- list(
   ))
 )
 
-# Runs it in the working directory.
+# Runs it in the working directory. A collection or a busy machine makes a task
+# overrun, so each adds the time that it really took to the file "took".
 explain_job <- function(kind, lengths) {
-  writeLines(c(task_lines, "task(as.double(commandArgs(TRUE)))"), "task.R")
-  writeLines(c(task_lines, paste("lengths <-", deparse(lengths)),
+  timed <- append(task_lines, after = 3L, paste(
+    "  write(.Internal(Sys.time()) - end + seconds,", "'took', append = TRUE)"
+  ))
+  unlink("took")
+  writeLines(c(timed, "task(as.double(commandArgs(TRUE)))"), "task.R")
+  writeLines(c(timed, paste("lengths <-", deparse(lengths)),
                job_kinds[[kind]][["code"]]), "job.R")
   system2(system.file("exec", "rpapi", package = "pbdPAPI"),
           c("explain", "-o", "job.json", "job.R"), FALSE, FALSE,
@@ -59,7 +64,7 @@ busiest_workers <- function(x) {
 seconds_in_tasks <- function(x) {
   frames <- x$profile$frames
   samples <- x$profile$samples
-  samples <- samples[samples$stack %in% frames$stack[frames$line %in% 1:4], ]
+  samples <- samples[samples$stack %in% frames$stack[frames$line %in% 2:3], ]
   sort(c(tapply(samples$spent, samples$process, sum)), decreasing = TRUE) / 1e9
 }
 

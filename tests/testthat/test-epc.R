@@ -132,13 +132,14 @@ test_that("gcFirst collects once, and burn-in adds no collection", {
 
 test_that("context switches are counted, as root and not", {
   # A busy machine adds switches, so the kernel's own totals are the bounds.
+  # They are by thread, and testthat has one that wakes now and then.
   switches <- function() {
-    lines <- grep("ctxt_switches", readLines("/proc/self/status"), value = TRUE)
-    as.numeric(gsub("\\D", "", lines))
+    lines <- unlist(lapply(Sys.glob("/proc/self/task/*/status"), readLines))
+    sum(as.numeric(gsub("\\D", "", grep("ctxt_switches", lines, value = TRUE))))
   }
   before <- switches()
   x <- system.event(nap(100), "context-switches", gcFirst = FALSE)
-  expect_lte(x[[1]], sum(switches() - before))
+  expect_lte(x[[1]], switches() - before)
   expect_gte(x[[1]], 80)
 })
 

@@ -5,12 +5,13 @@ test_that("each kind of worker gives its hot line, and its share of the work", {
   for (kind in setdiff(names(job_kinds), "mirai")) {
     skip_if_not_installed(job_kinds[[kind]][["package"]])
     x <- explain_job(kind, c(0.9, 0.3))
+    took <- sort(scan("took", quiet = TRUE), decreasing = TRUE)
     lines <- summary(x, "line")
-    lines <- lines[lines$line %in% 1:4, ]
+    lines <- lines[lines$line %in% 2:3, ]
     expect_identical(lines$line[1L], 3L, label = kind)
-    expect_near(sum(lines$others), 1.2, 0.2)
-    # The tasks go by the clock. A worker's start is busy too, and may be slow.
-    expect_near(seconds_in_tasks(x), c(0.9, 0.3), 0.15)
+    expect_near(sum(lines$others), sum(took), 0.2)
+    expect_near(seconds_in_tasks(x), took, 0.15)
+    # A worker's start is busy too, and may be slow.
     expect_true(all(busiest_workers(x) > c(0.85, 0.28)), label = kind)
     expect_equal(sum(summary(x, "cause")$seconds), x$seconds)
   }
