@@ -6,7 +6,7 @@
 # shellcheck disable=SC2154
 cran_check() (
   # The build has run the vignette.
-  local file name build_options=() check_options=(--no-vignettes)
+  local file name build_options=() check_options=(--no-vignettes --run-donttest)
   if ! Rscript -e 'library(knitr)' >/dev/null 2>&1; then
     build_options=(--no-build-vignettes)
     check_options+=(--ignore-vignettes)
@@ -17,7 +17,10 @@ cran_check() (
     name=${file##*/test-}
     [[ ${name%.R} =~ $1 ]] || rm "$file"
   done
-  quietly with_large_heap R CMD build "${build_options[@]}" pbdPAPI
+  # The build installs the package only to run the vignette.
+  echo "CFLAGS = -O0" >quick.mk
+  R_MAKEVARS_USER=$PWD/quick.mk R_COMPILE_PKGS=0 \
+    quietly with_large_heap R CMD build "${build_options[@]}" pbdPAPI
 
   # The check asks CRAN and a time server unless it is told not to, and looks
   # for cycles of dependencies in every repository that is set.
