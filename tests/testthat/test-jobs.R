@@ -11,8 +11,9 @@ test_that("each kind of worker gives its hot line, and its share of the work", {
     expect_identical(lines$line[1L], 3L, label = kind)
     expect_near(sum(lines$others), sum(took), 0.2)
     expect_near(seconds_in_tasks(x), took, 0.15)
-    # A worker's start is busy too, and may be slow.
-    expect_true(all(busiest_workers(x) > c(0.85, 0.28)), label = kind)
+    # A worker's start is busy too, and may be slow. A task's ends are known to
+    # a sample, which is 8 ms of CPU and several times that on a busy machine.
+    expect_true(all(busiest_workers(x) > took - 0.1), label = kind)
     expect_equal(sum(summary(x, "cause")$seconds), x$seconds)
   }
 })
