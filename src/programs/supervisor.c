@@ -6,14 +6,18 @@
  * place, with RPAPI_STATUS as a shell would give it. The shell command LIVE
  * runs beside the script, unless it is empty. */
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 #ifdef __linux__
@@ -21,19 +25,69 @@
 #endif
 
 enum { REPORT = 1, LIVE, COMMAND, NOT_RUN = 127, KILLED = 128 };
-static const int passed[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
-                             SIGUSR2, SIGALRM, SIGXCPU, SIGWINCH};
+static const int passed[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,  SIGUSR1,
+                             SIGUSR2, SIGALRM, SIGXCPU, SIGWINCH, SIGPIPE};
 enum { N_PASSED = sizeof passed / sizeof *passed };
 
 static volatile sig_atomic_t script;
 static sigset_t first_mask;
+
+/* A signal to the whole process group has reached the script already, but looks
+ * like any other. So a witness in the group notes when it last got each. */
+enum { WITNESS_DELAY_MS = 30, SAME_SIGNAL_MS = 150 };
+static atomic_llong *witnessed_ms;
+
+static long long now_ms(void) {
+  struct timespec now = {0};
+  (void)clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000LL + now.tv_nsec / 1000000;
+}
+
+/* Signals are blocked meanwhile. */
+static pid_t start_witness(char *words[]) {
+#ifdef __linux__
+  void *const shared =
+      mmap(NULL, NSIG * sizeof *witnessed_ms, PROT_READ | PROT_WRITE,
+           MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (shared == MAP_FAILED)
+    return -1;
+  witnessed_ms = shared;
+  const pid_t parent = getpid();
+  const pid_t child = fork();
+  if (child != 0)
+    return child;
+  (void)prctl(PR_SET_PDEATHSIG, SIGKILL);
+  /* Or pkill, in search of the supervisor, would find it too. */
+  (void)prctl(PR_SET_NAME, "witness");
+  for (char **word = words; *word != NULL; word++)
+    memset(*word, 0, strlen(*word));
+  sigset_t all;
+  (void)sigfillset(&all);
+  for (int number = 0; getppid() == parent;)
+    if (sigwait(&all, &number) == 0)
+      atomic_store(&witnessed_ms[number], now_ms());
+  _exit(0);
+#else
+  (void)words;
+  return -1;
+#endif
+}
+
+static bool came_to_group(int number) {
+  if (witnessed_ms == NULL || getpgid(script) != getpgrp())
+    return false;
+  const long long since = now_ms() - SAME_SIGNAL_MS;
+  (void)poll(NULL, 0, WITNESS_DELAY_MS);
+  return atomic_load(&witnessed_ms[number]) > since;
+}
 
 /* The terminal signals the script by itself. */
 static void pass_on(int number, siginfo_t *info, void *context) {
   (void)context;
   const int saved_errno = errno;
   if (script > 0 &&
-      (info->si_code <= 0 || (number == SIGHUP && getsid(0) == getpid())))
+      (info->si_code <= 0 || (number == SIGHUP && getsid(0) == getpid())) &&
+      !came_to_group(number))
     (void)kill(script, number);
   errno = saved_errno;
 }
@@ -125,10 +179,13 @@ int main(int count, char *words[]) {
   const int recording = open_recording();
   take_signals();
   script = start(words + COMMAND, false);
+  const pid_t witness = start_witness(words);
   const pid_t live = words[LIVE][0] != '\0' ? start_shell(words[LIVE]) : 0;
   (void)sigprocmask(SIG_SETMASK, &first_mask, NULL);
   const int status = await(script);
   script = 0;
+  if (witness > 0 && kill(witness, SIGKILL) == 0)
+    (void)await(witness);
   if (live > 0 && kill(live, SIGINT) == 0)
     (void)await(live);
   const int number = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
