@@ -6,7 +6,8 @@ own_library <- function() .subset2(C_profile_start$dll, "path")
 
 own_program <- function(name) file.path(dirname(own_library()), name)
 
-follow_variables <- c("R_TESTS", "PBDPAPI_FOLLOW", "PBDPAPI_FOLLOW_HOOK")
+follow_variables <- c("R_TESTS", "PBDPAPI_FOLLOW", "PBDPAPI_FOLLOW_HOOK",
+                      "PBDPAPI_FOLLOW_TESTS")
 
 # `job` is from C_profile_start. R reads R_TESTS with source(), which takes 64
 # MB of address space.
@@ -17,6 +18,9 @@ follow_workers <- function(session, job) {
   hook <- file.path(.getNamespaceInfo(topenv(), "path"), "rpapi", "follow.R")
   if (!is.finite(address_limit()) && file.exists(hook)) {
     session$variables <- Sys.getenv(follow_variables, NA)
+    if (!endsWith(Sys.getenv("R_TESTS"), "follow.R")) {
+      Sys.setenv(PBDPAPI_FOLLOW_TESTS = Sys.getenv("R_TESTS"))
+    }
     Sys.setenv(
       R_TESTS = hook, PBDPAPI_FOLLOW_HOOK = paste0("R_TESTS=", hook),
       PBDPAPI_FOLLOW = paste(sep = "\n", path, token, R.version.string,

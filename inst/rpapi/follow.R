@@ -14,4 +14,7 @@ local({
       dyn.unload(job[5L])
     })
   }
+  # What R_TESTS named before, unless this R was to start without it.
+  users <- Sys.getenv("PBDPAPI_FOLLOW_TESTS")
+  if (file.exists(users)) source(users)
 })

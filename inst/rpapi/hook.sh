@@ -21,10 +21,13 @@ may_name_profile() {
     "$r_home"/etc/*/Renviron*
 }
 
+# A script with a watch of its own joins no profile: see follow.R.
+case ${R_TESTS:-} in */rpapi/follow.R) R_TESTS=${PBDPAPI_FOLLOW_TESTS:-} ;; esac
+
 if is_limited && ! may_name_profile; then
   export RPAPI_USER_PROFILE="${R_PROFILE_USER-(unset)}"
   export R_PROFILE_USER="$RPAPI_PACKAGE/rpapi/profile.R"
-  unset R_TESTS
 else
+  export RPAPI_USER_TESTS="${R_TESTS-(unset)}"
   export R_TESTS="$RPAPI_PACKAGE/rpapi/startup.R"
 fi

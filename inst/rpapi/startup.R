@@ -4,4 +4,9 @@ invisible(Sys.setenv(
   RPAPI_USER_PROFILE = Sys.getenv("R_PROFILE_USER", "(unset)"),
   R_PROFILE_USER = file.path(Sys.getenv("RPAPI_PACKAGE"), "rpapi", "profile.R")
 ))
-Sys.unsetenv("R_TESTS")
+local({
+  users <- Sys.getenv("RPAPI_USER_TESTS")
+  Sys.unsetenv(c("R_TESTS", "RPAPI_USER_TESTS"))
+  if (users != "(unset)") Sys.setenv(R_TESTS = users)
+  if (file.exists(users)) source(users)
+})

@@ -136,9 +136,15 @@ static SEXP profile_open(SEXP pointer, SEXP settings) {
 static void restore_hook(void) {
   extern char **environ; // NOLINT(readability-redundant-declaration)
   char *const hook = getenv("PBDPAPI_FOLLOW_HOOK");
+  bool was_empty = false;
   for (char **one = environ; hook != NULL && *one != NULL; one++)
-    if (strcmp(*one, "R_TESTS=") == 0)
+    if (strcmp(*one, "R_TESTS=") == 0) {
       *one = hook;
+      was_empty = true;
+    }
+  char *const users = getenv("PBDPAPI_FOLLOW_TESTS");
+  if (was_empty && users != NULL)
+    *users = '\0';
 }
 
 static void expect_workers(void) {
