@@ -116,9 +116,13 @@ census_variables <- function(variables, censuses, tables) {
   )))
 }
 
-# A name with digits or capitals that the `code` does not spell may be a key.
+# A name may have come from data, unless the `code` spells it, or it is made of
+# the words in the names of R's own functions, as `terms` and `plot_env` are.
 without_keys <- function(paths, code) {
   words <- unlist(strsplit(code, "[^[:alnum:]._]+"))
+  words_of_r <- c("x", "y", unlist(strsplit(
+    c(names(baseenv()), getNamespaceExports("stats")), "[._]"
+  )))
   distinct <- unique(paths)
   found <- gregexpr("([$]|(?<!environment) > )[[:alnum:]._]+", distinct,
                     perl = TRUE)
@@ -126,8 +130,10 @@ without_keys <- function(paths, code) {
   regmatches(hidden, found) <-
     lapply(regmatches(hidden, found), function(steps) {
     names <- sub("^([$]| > )", "", steps)
-    replace(steps, grepl("[0-9A-Z]", names, perl = TRUE) & !names %in% words,
-            "[[i]]")
+    is_plain <- vapply(strsplit(names, "[._]"), function(parts) {
+      all(parts %in% words_of_r)
+    }, NA)
+    replace(steps, !is_plain & !names %in% words, "[[i]]")
   })
   hidden[match(paths, distinct)]
 }

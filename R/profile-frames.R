@@ -102,7 +102,8 @@ place_frames <- function(frames, looks, code, origin) {
                    hide_strings(cut_comments(lines))
                }),
     if (origin$read) {
-      text_table(frames$file[!in_r], frames$line[!in_r], origin$source)
+      text_table(frames$file[!in_r], frames$line[!in_r], origin$source,
+                 function(file) native_lines(file, origin$source))
     }
   ))
   placed$text <- table_rows(placed$text, !duplicated(group_rows(placed$text)))

@@ -277,8 +277,10 @@ without_idle_values <- function(calls, rows, costly) {
     from <- replace(rep(1L, length(span)), 1L, calls$column[at])
     to <- replace(rep(1e6L, length(span)), length(span), calls$last_column[at])
     text <- substr(if (shown[at]) whole[span] else masked[span], from, to)
-    substr(lines[span], from, to) <-
-      if (idle[at]) hide_digits(text) else text
+    # `substr<-` would spell out what the locale lacks, and shift the columns.
+    lines[span] <- paste0(substr(lines[span], 1L, from - 1L),
+                          if (idle[at]) hide_digits(text) else text,
+                          substring(lines[span], to + 1L))
   }
   lines
 }

@@ -151,6 +151,23 @@ text_table <- function(files, lines, source, read = source_lines) {
             text = printable_utf8(unlist(Map(`[`, texts, kept))))
 }
 
+# The lines of a file of C, C++ or Fortran.
+native_lines <- function(file, source) {
+  lines <- printable_utf8(source_lines(file))
+  if (source == "all") lines else cut_native_comments(lines, file)
+}
+
+cut_native_comments <- function(lines, files) {
+  without <- function(lines, comment) {
+    outside_strings <- "([\"'])(?:\\\\.|(?!\\1).)*+\\1(*SKIP)(*FAIL)|\\s*"
+    gsub(paste0(outside_strings, comment), "", lines, perl = TRUE)
+  }
+  in_fortran <- grepl("[.]f([0-9]{2}|or)?$", files, ignore.case = TRUE)
+  lines[in_fortran] <- without(lines[in_fortran], "!.*")
+  lines[!in_fortran] <- without(lines[!in_fortran], "(//.*|/[*].*?([*]/|$))")
+  lines
+}
+
 check_source <- function(source) {
   check_choice(source, "source", c("costly", "all"))
 }
@@ -162,7 +179,9 @@ whole_text <- function(text) {
   now <- whole$text[match_rows(text[c("file", "line")],
                                whole[c("file", "line")])]
   bare <- function(lines) {
-    gsub("[0-9]", "*", hide_strings(without_comments(lines)))
+    gsub("[0-9]", "*", hide_strings(without_comments(
+      cut_native_comments(lines, text$file)
+    )))
   }
   changed <- unique(text$file[is.na(now) |
                                 bare(first_known(now, "")) != bare(text$text)])

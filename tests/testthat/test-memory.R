@@ -192,6 +192,8 @@ test_that("looking changes nothing, and a result holds no value", {
   expect_identical(without_keys(c("a > K3y$terms", "a > environment > X1$B"),
                                 "B"),
                    c("a[[i]]$terms", "a > environment > X1$B"))
+  expect_identical(without_keys(c("by$jane.doe", "p$plot_env", "x$my"), "my"),
+                   c("by[[i]]", "p$plot_env", "x$my"))
   copied <- system.event(kept[1L] <- 1, "bytes-allocated")
   expect_lt(as.data.frame(copied)$count, 1e6)
 })

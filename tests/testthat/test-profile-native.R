@@ -30,6 +30,16 @@ test_that("work of 3 to 1 is found on its lines, in three languages", {
                       "native_fortran.f90", c("heavy", "light"))
 })
 
+test_that("the comments of C and Fortran are not kept", {
+  kept <- function(ending, line, source = "costly") {
+    native_lines(withr::local_tempfile(lines = line, fileext = ending), source)
+  }
+  line <- "f(\"//\", !a /* key */, '\"'); // key"
+  expect_identical(kept(".c", line), "f(\"//\", !a, '\"');")
+  expect_identical(kept(".c", line, "all"), line)
+  expect_identical(kept(".f90", "s = a // '!' ! key"), "s = a // '!'")
+})
+
 test_that("threads are sampled under the R call that they work for", {
   skip_without_libdw()
   skip_without_perf()
@@ -83,7 +93,7 @@ test_that("R and native frames stand in their true order", {
   expect_identical(sum(heaviest_stack(p) == "call_function"), 2L)
   expect_gt(share_at(p, "inlined call", "native_c.c"), 0.8)
   expect_gt(share_at(p, "inlined loop", "native_c.c"), 0.8)
-  expect_match(summary(p, "line")$text[1L], "inlined loop")
+  expect_match(summary(p, "line")$text[1L], "x * 0.997", fixed = TRUE)
 
   loss <- function(x) c(inlining(1e6), sum((x - 3)^2))
   p <- papi.profile(optim(c(1, 1), loss), native = TRUE, gcFirst = FALSE)

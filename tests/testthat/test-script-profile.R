@@ -175,3 +175,14 @@ test_that("a call that a sample met by chance keeps no string", {
   expect_identical(without_idle_values(calls, 1:2, 2L),
                    c("a('***')", "b('two')"))
 })
+
+test_that("a call keeps all its text in a locale that lacks its letters", {
+  skip_if_not_installed("jsonlite")
+  call <- "spin(nchar('\u00f6\u20ac') / 50)"
+  file <- local_script()
+  cat("y <- ", file = file, append = TRUE)
+  writeBin(c(readBin(file, "raw", 1e4), charToRaw(paste0(call, "\n"))), file)
+  saved <- withr::local_tempfile(fileext = ".json")
+  rpapi("explain", "-o", saved, file, env = c(LC_ALL = "C"))
+  expect_true(call %in% papi.load(saved)$profile$calls$text)
+})
