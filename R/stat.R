@@ -287,6 +287,16 @@ stat_advice_lines <- function(x) {
   }
 }
 
+field_limit <- function(x, field) {
+  codes <- note_codes(kept_notes(x))
+  if (field == "peak_memory" && is.na(x[[field]])) {
+    "(an earlier peak)"
+  } else if (field == "proc_time" &&
+               any(c("clock_excess", "workers_left_out") %in% codes)) {
+    "(R and its children)"
+  }
+}
+
 stat_lines <- function(x, digits) {
   rows <- output_rows(x, digits)
   phrases <- metric_phrases(x, digits)
@@ -296,7 +306,7 @@ stat_lines <- function(x, digits) {
     size <- strsplit(format_bytes(bound %||% x[["peak_memory"]]), " ")[[1L]]
     rows$value[memory] <- paste0(if (length(bound)) "<= ", size[1L])
     rows$unit[memory] <- size[2L]
-    rows$origin[memory] <- if (length(bound)) "[earlier peak]" else "[this R]"
+    rows$origin[memory] <- "[this R]"
   }
   untold <- rows$value == "NA" & rows$label %in% names(field_units)
   rows <- table_rows(rows,
@@ -321,7 +331,8 @@ stat_lines <- function(x, digits) {
     }
     # A vendor's own name for an event promises no more than it counts.
     block(cells, c(limits(setdiff(cells$label, vendor_natives)),
-                   phrases$text[phrases$beside %in% cells$label]))
+                   phrases$text[phrases$beside %in% cells$label],
+                   field_limit(x, cells$label)))
   })
   loose <- lapply(which(is.na(phrases$beside)), function(at) {
     formula <- attr(x, "formulas")[match(phrases$metric[at], names(x))]

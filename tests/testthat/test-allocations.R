@@ -121,7 +121,8 @@ test_that("papi.stat() gives its own peak or a bound, and resets none", {
   expect_identical(found$inner$peak_memory, NA_real_)
   expect_near(c(attr(found$inner, "earlier_peak"), found$kernel), found$outer,
               2e6)
-  expect_printed(found$inner, "peak_memory <= [0-9]+ MB .earlier peak")
+  expect_printed(found$inner,
+                 "peak_memory <= [0-9]+ MB .this R. .an earlier peak")
 })
 
 test_that("papi.stat() tells starved from waiting", {
