@@ -36,7 +36,8 @@ plain_options <- list(
 chosen_for_display <- c("warn", "OutDec", "digits")
 
 # Until its caller returns, sets aside the options under which sound code warns,
-# even R's own, or writes 2 as 2e+00. No code of the user's may run meanwhile.
+# even R's own, or writes 2 as 2e+00, and a locale that writes 0.5 as 0,5. No
+# code of the user's may run meanwhile.
 local_lenience <- function(frame = parent.frame()) {
   strict <- c(.Options$check.bounds, .Options$warnPartialMatchArgs,
               .Options$warnPartialMatchAttr, .Options$warnPartialMatchDollar,
@@ -45,6 +46,16 @@ local_lenience <- function(frame = parent.frame()) {
     local_options(plain_options[!names(plain_options) %in% chosen_for_display],
                   frame)
   }
+  if (sprintf("%.1f", 0) != "0.0") {
+    undo_on_exit(as.call(list(use_numbers_of, Sys.getlocale("LC_NUMERIC"))),
+                 frame)
+    use_numbers_of("C")
+  }
+}
+
+# R warns of any locale but "C".
+use_numbers_of <- function(locale) {
+  suppressWarnings(Sys.setlocale("LC_NUMERIC", locale))
 }
 
 leniently <- function(code) {

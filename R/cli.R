@@ -2,6 +2,7 @@
 
 cli_main <- function() {
   options(plain_options)
+  use_numbers_of("C")
   settings <- take_settings()
   status <- tryCatch(cli_run(settings, commandArgs(trailingOnly = TRUE)),
                      error = cli_refuse)
@@ -157,6 +158,10 @@ judged_comparison <- function(before, after, events) {
 
 # Switches and migrations tell of the scheduler, so they count only if `named`.
 gate_status <- function(changes, percent, named) {
+  if ("unfinished" %in% note_codes(kept_notes(changes))) {
+    stop_papi("state", "--fail-above cannot be checked, as one of the runs ",
+              "did not finish. Save the result of a run that ends well.")
+  }
   totals <- total_changes(changes) %||% plain_table(changes)
   of_scheduler <- event_trait(totals$event, "per_thread") &
     !event_trait(totals$event, "sampled")

@@ -30,13 +30,9 @@ compare_profiles <- function(before, after) {
   costs <- with_both_places(costs, profiles$before$text, profiles$after$text)
   changes <- cost_changes(costs)
   if (!all(explained)) changes[c("part", "cause")] <- NULL
-  new_result(changes, "papi_comparison", c(
-    note("profiles_compared"),
-    notes_for("unfinished", side = names(sides)[
-      !vapply(profiles, `[[`, NA, "complete")
-    ]),
-    machine_note(sides)
-  ), stacks = both_stacks(profiles))
+  new_result(changes, "papi_comparison",
+             c(note("profiles_compared"), machine_note(sides)),
+             stacks = both_stacks(profiles))
 }
 
 # One profile by function, whose samples have the `side` 0 before and 1 after.

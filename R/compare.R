@@ -67,9 +67,18 @@ papi.compare <- function(before, after, by = NULL) {
 compare_results <- function(before, after, by, judged = FALSE) {
   if (is_string(before)) before <- papi.load(before, machine = TRUE)
   if (is_string(after)) after <- papi.load(after, machine = TRUE)
-  if (is.null(by) && is_profile_like(before) && is_profile_like(after)) {
-    return(compare_profiles(before, after))
+  changes <- if (is.null(by) && is_profile_like(before) &&
+                   is_profile_like(after)) {
+    compare_profiles(before, after)
+  } else {
+    compare_counts(before, after, by, judged)
   }
+  unfinished <- c(before = is_unfinished(before), after = is_unfinished(after))
+  notes <- notes_for("unfinished", side = names(which(unfinished)))
+  with_notes(changes, c(kept_notes(changes), notes))
+}
+
+compare_counts <- function(before, after, by, judged) {
   sides <- list(before = compared_side(before, "before"),
                 after = compared_side(after, "after"))
   if (inherits(before, "papi_script") && inherits(after, "papi_script")) {

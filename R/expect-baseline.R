@@ -90,6 +90,16 @@ baseline_rows_of <- function(counts, scope) {
   )
 }
 
+# Of the services that do not set CI.
+ci_variables <- c("JENKINS_URL", "TF_BUILD", "TEAMCITY_VERSION",
+                  "bamboo_buildKey", "GO_PIPELINE_NAME", "CODEBUILD_BUILD_ID")
+
+is_on_ci <- function() {
+  said <- tolower(Sys.getenv("CI"))
+  if (nzchar(said)) !said %in% c("false", "f", "0", "no", "off") else
+    any(nzchar(Sys.getenv(ci_variables)))
+}
+
 # Records counts that have no baseline. Gives the reason to skip, if any.
 record_missing <- function(rows, known, files) {
   if (nrow(rows) == 0L) {

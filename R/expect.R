@@ -23,7 +23,8 @@
 #' A test that has not failed is skipped, with the reason, if:
 #' * an event can be neither counted nor simulated, or its count is scaled;
 #' * part of the work was not counted: that of a cluster's workers, of child
-#'   processes under simulation, or of other threads with `threads = "main"`;
+#'   processes under simulation or for a measure of memory, or of other threads
+#'   with `threads = "main"`;
 #' * the first warm-up changed its input and did far more work than the second;
 #' * a counter reads 0 instructions, cycles or branches.
 #'
@@ -31,9 +32,10 @@
 #'
 #' @section Baselines:
 #' The first run records `tests/testthat/_counts/NAME.csv`, to be committed.
-#' On CI (where the variable `CI` is true) a missing baseline fails the test,
-#' which shows the lines that the file lacks. Under `R CMD check` elsewhere, as
-#' on CRAN, it is a skip.
+#' On CI a missing baseline fails the test, which shows the lines that the file
+#' lacks. Under `R CMD check` elsewhere, as on CRAN, it is a skip. CI is known
+#' by the variable `CI`, or by those of Jenkins, Azure Pipelines, TeamCity,
+#' Bamboo, GoCD and CodeBuild; `CI=false` overrules them.
 #'
 #' A baseline holds for one source, one value of `threads` and one platform:
 #' architecture, R version and operating system, and for hardware events other
@@ -72,7 +74,7 @@
 #'   }))
 #'   writeLines(deparse(test), file.path(tests, "test-sum.R"))
 #'   # On CI, a test with no baseline fails instead of recording one.
-#'   withr::with_envvar(c(CI = NA),
+#'   withr::with_envvar(c(CI = "false"),
 #'                      testthat::test_dir(tests, reporter = "summary"))
 #'   papi.accept(path = tests)
 #' }
@@ -117,7 +119,7 @@ expect_counts_stable <- function(expr, name, events = "PAPI_TOT_INS",
   now <- baseline_rows_of(counts, scope)
   old <- known$count[match_baseline(now, known)]
   lacking <- table_rows(now, is.na(old))
-  refused <- nrow(lacking) > 0L && isTRUE(as.logical(Sys.getenv("CI")))
+  refused <- nrow(lacking) > 0L && is_on_ci()
   unchecked <- if (!refused) record_missing(lacking, known, files)
   risen <- which(now$count > old * (1 + tolerance))
   fallen <- which(now$count < old * (1 - tolerance))
@@ -210,18 +212,18 @@ gate_counts <- function(origin, events, scope) {
   )
   counts <- bind_tables(parts)
   structure(table_rows(counts, match(events, counts$event)),
-            left_out = attr(parts[[2L]], "left_out"),
+            left_out = join_notes(lapply(parts, attr, "left_out")),
             caveat = attr(parts[[2L]], "caveat"))
 }
 
 memory_gate_counts <- function(origin, event) {
-  tryCatch(
-    new_counts(event, keeping_seed(added_peak(origin)), "r"),
-    papi_error_unavailable = function(error) {
-      new_counts(event, NA, NA, NA, NA,
-                 sub("[.]$", "", conditionMessage(error)))
-    }
-  )
+  tryCatch({
+    peak <- keeping_seed(added_peak(origin))
+    structure(new_counts(event, peak$bytes, "r"),
+              left_out = if (peak$has_others) note("peak_without_others"))
+  }, papi_error_unavailable = function(error) {
+    new_counts(event, NA, NA, NA, NA, sub("[.]$", "", conditionMessage(error)))
+  })
 }
 
 counter_gate_counts <- function(origin, events, scope) {
@@ -299,7 +301,7 @@ least_counts <- function(sets, origin, times) {
   }
   least <- order(counts$count)
   left_out <- lapply(runs, function(run) {
-    notes_with(run$notes, c(left_out_codes, "workers_left_out"))
+    notes_with(run$notes, c(left_out_codes, "workers_left_out", "forks_only"))
   })
   structure(
     table_rows(counts, least[!duplicated(counts$event[least])]),

@@ -88,6 +88,7 @@ papi.explain <- function(expr, ..., gcFirst = FALSE, keep.source = TRUE,
                                c(settings, list(cluster = cluster))))
   x <- NULL
   on.exit(if (is.null(x) && is.null(session$error)) {
+    if (isTRUE(session$is_lost)) explaining$last <- NULL
     keep_unfinished(session$result)
   })
   sampled <- run_profile(session, frame, FALSE, origin)

@@ -63,6 +63,13 @@ script_in <- function(arguments) {
 # In bytes; Inf if there is none.
 address_limit <- function() .Call(C_machine_address_limit)
 
+# Once R's radix sort has run out of memory, as it can under such a limit, its
+# next use crashes R. No result can be made without sorting.
+can_still_sort <- function() {
+  !is.finite(address_limit()) ||
+    .Call(C_machine_survives, quote(!is.unsorted(sort(tan(1:999)))))
+}
+
 # The folders of a process's control group for a `controller`, and of those
 # above.
 cgroup_folders <- function(pid, controller, root = "/sys/fs/cgroup",

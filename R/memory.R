@@ -8,8 +8,9 @@
 #' at its first use in a session, but never while the code runs. Looking at the
 #' variables forces no promise, runs no active binding or method, and expands no
 #' ALTREP object. The result has names and sizes, and no values. A path may
-#' name the one entry of a list or environment that is most of it, unless that
-#' name has digits or capitals and is not in your code.
+#' name the one entry of a list or environment that is most of it, but only if
+#' that name is in the code that is kept, or is made of R's own words, as
+#' `terms` is. Variables always have their names.
 #'
 #' @section Variables:
 #' An object counts once, for the first variable that leads to it: those of the
@@ -72,6 +73,7 @@ papi.memory <- function(expr, ..., gcFirst = TRUE, keep.source = TRUE,
                                c(memory_settings(), list(cluster = cluster))))
   sampled <- NULL
   on.exit({
+    if (isTRUE(session$is_lost)) weighing$last <- NULL
     if (is.null(sampled)) tell_of_failure(session$result$memory)
     # Else R takes its value for shared, and copies that at its next change.
     rm("expr")
@@ -133,8 +135,9 @@ memory_settings <- function(thorough = FALSE) {
   ))
 }
 
-# The most that `origin`'s code has alive beyond what there was at its start, in
-# whole megabytes. The first run loads and compiles what it needs.
+# The most `bytes` that `origin`'s code has alive beyond what there was at its
+# start, in whole megabytes, and whether it `has_others` processes work for it.
+# The first run loads and compiles what it needs.
 added_peak <- function(origin) {
   undo_on_exit(call("assign", "last", profiling$last, profiling))
   settings <- memory_settings(TRUE)
@@ -147,13 +150,16 @@ added_peak <- function(origin) {
     unfilled <- recorded$coming[match(censuses$id, recorded$id)] -
       censuses$coming
     alive <- alive + unfilled * (censuses$is_native != 1)
-    list(alive = alive[censuses$process == 1L])
+    list(alive = alive[censuses$process == 1L],
+         has_others = any(censuses$process != 1L) ||
+           length(workers_note(run)) > 0L)
   }
   for (run in 1:2) {
     session <- leniently(do.call(new_profile_session, settings))
     set.seed(1L, "Mersenne-Twister", "Inversion", "Rejection")
-    alive <- run_profile(session, final_frame(origin), TRUE,
-                         list(read = FALSE, source = "costly"))$alive
+    found <- run_profile(session, final_frame(origin), TRUE,
+                         list(read = FALSE, source = "costly"))
   }
-  1e6 * ceiling(max(alive - alive[1L], 1) / 1e6)
+  list(bytes = 1e6 * ceiling(max(found$alive - found$alive[1L], 1) / 1e6),
+       has_others = found$has_others)
 }

@@ -7,6 +7,7 @@
 #' | `other_threads`, `children_refused` | work was left out |
 #' | `children_unsimulated`, `x87_work` | so was this work |
 #' | `forks_only` | of other R processes, only forks have their bytes counted |
+#' | `peak_without_others` | a gate's peak memory leaves out workers |
 #' | `dead_counter` | a counter read 0, which no real program does |
 #' | `derived`, `caveat` | how a value was computed; what it leaves out |
 #' | `excessive_share` | a share came out above 100%, and is `NA` |
@@ -59,6 +60,9 @@ counting_notes <- list(
   forks_only = function() {
     paste("bytes-allocated covers this R and those that it forks meanwhile,",
           "not other processes.")
+  },
+  peak_without_others = function() {
+    "peak-memory covers this R, and other processes worked meanwhile."
   },
   dead_counter = function(events) {
     paste0(enumerate(events), " read exactly 0, which is not plausible. ",

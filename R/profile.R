@@ -135,6 +135,12 @@ abandon_profile <- function(session) {
         file = stderr())
   }
   stop_sampling(session)
+  session$is_lost <- !can_still_sort()
+  if (session$is_lost) {
+    profiling$last <- NULL
+    return(cat("There is no profile, as R's sort() is broken now. Restart R.\n",
+               file = stderr()))
+  }
   run <- stopped_run(session$set, .Call(C_watched_counts, session$set))
   run$notes <- c(note("unfinished"), run$notes)
   finish_profile(session, run, complete = FALSE)

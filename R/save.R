@@ -74,6 +74,9 @@ papi.save <- function(x, file, source = "costly") {
 # as.data.frame(x) with a plain vector in each column, or NULL if it has none.
 flat_table <- function(x) {
   table <- tryCatch(as.data.frame(x), error = function(error) NULL)
+  if (!is.data.frame(x) && !is.null(table[["reason"]]) && is_unfinished(x)) {
+    table <- limit_counts(table, TRUE, unfinished_label)
+  }
   if (length(table)) {
     table[] <- lapply(table, function(column) {
       if (is.list(column) || is.array(column)) {
@@ -154,4 +157,20 @@ find_object <- function(name, env) {
     stop_papi("argument", "There is no object named ", quoted(name), ".")
   }
   get(name, env)
+}
+
+# A table has no notes and no status, so its counts bear this mark.
+unfinished_label <- "of an unfinished run"
+
+# Such a run is cheap for the wrong reason.
+is_unfinished <- function(x) {
+  if (inherits(x, "papi_script")) {
+    return(if (is.na(x$status)) !all(x$statements$finished) else x$status != 0L)
+  }
+  if (inherits(x, "papi_memory")) {
+    return(x$ending != "finished")
+  }
+  codes <- c("unfinished", "script_failed", "script_killed", "exit_status")
+  any(codes %in% note_codes(kept_notes(x))) ||
+    (is.data.frame(x) && any(grepl(unfinished_label, x[["reason"]])))
 }

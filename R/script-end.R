@@ -10,7 +10,8 @@ end_watch <- function(watch) {
   lift_limits()
   delivered <- tryCatch({
     run <- result_of_watch(watch, last)
-    tryCatch(deliver_run(watch, run), finally = discard_recording(watch))
+    is.null(run) ||
+      tryCatch(deliver_run(watch, run), finally = discard_recording(watch))
   }, error = function(error) cli_complain(error))
   # A script's own failure comes first.
   if (!isTRUE(delivered) && !is.null(watch$target) &&
@@ -21,6 +22,8 @@ end_watch <- function(watch) {
 
 # The script has ended, and what it set or used up must not cost it its result.
 lift_limits <- function() {
+  gctorture(FALSE)
+  use_numbers_of("C")
   mem.maxNSize(Inf)
   mem.maxVSize(Inf)
   setTimeLimit()
@@ -63,6 +66,7 @@ close_spare_connections <- function(wanted = 8L) {
   }
 }
 
+# NULL leaves it to another R, which has the recording.
 result_of_watch <- function(watch, last) {
   usage <- usage_since(watch$usage)
   used <- script_clocks(watch) - watch$began
@@ -71,6 +75,10 @@ result_of_watch <- function(watch, last) {
     stop_sampling(profiling$session)
   }
   make_room()
+  add_facts(watch$recorded, list(ended = TRUE))
+  if (!can_still_sort()) {
+    return(NULL)
+  }
   course <- script_course(watch, last)
   if (watch$weighed) profiling$session$failed <- isTRUE(course$status != 0L)
   sampled <- if (watch$profiled) {

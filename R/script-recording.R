@@ -99,6 +99,10 @@ recorded_places <- function(recording) {
                       -1)
   sure <- cumsum(c(keys != steps$key & steps$failed == 0, FALSE)) == 0 &
     seq_len(nrow(steps) + 1L) <= length(parsed)
+  # R began no other after the one at which it halted.
+  if (!is.null(facts$ended) && isTRUE(utils::tail(steps$failed, 1L) > 0)) {
+    sure <- utils::head(sure, -1L)
+  }
   places <- attr(parsed, "srcref")[which(sure)]
   known <- function(f, absent) vapply(places, f, absent)[seq_along(sure)]
   list(lines = lines, starts = known(function(place) place[7L], 0L),
@@ -131,7 +135,7 @@ recorded_statements <- function(recording, places) {
   steps <- recording$steps
   readings <- matrix(c(steps$items$count, rep(NA, n)), n)
   each <- function(x) rep(x, each = n)
-  begun <- seq_len(ncol(readings) - 1L)
+  begun <- seq_len(min(ncol(readings) - 1L, length(places$starts)))
   counts <- new_counts(rep(facts$events, length(begun)),
                        c(readings[, begun + 1L] - readings[, begun]),
                        facts$sources,

@@ -47,6 +47,7 @@ watch_script <- function() {
     quit("no", 2L, FALSE)
   }
   local_options(c(plain_options, no_jit)) # the profile may have set others
+  local_lenience()
   watch <- tryCatch(prepare_watch(settings), error = refuse)
   record_steps(watch) # which no handler may surround
   tryCatch(begin_watch(watch), error = refuse)

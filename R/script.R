@@ -29,7 +29,8 @@
 #' @param stdout,stderr Where the script's output goes: `""` for where that of
 #'   this R goes, `FALSE` for nowhere, or the path of a file.
 #' @param repeats Whole number: how often to run the script. A run that fails is
-#'   the last, and is returned alone.
+#'   the last, and is returned alone. If standard input is a file, each run
+#'   reads it from the same place.
 #' @param source String: keep only the code that cost something (`"costly"`), or
 #'   `"all"` of it? A script may hold keys, and a result may be passed on. The
 #'   `code` of any other statement is a stub such as `<cheap 3fa2b1>`, and
@@ -231,9 +232,11 @@ unfinished_script <- function(file, path, status) {
 # drifts favours none. A run that fails is the last, and its script's result.
 run_in_turns <- function(runners, repeats, elapsed = TRUE) {
   runs <- lapply(runners, function(runner) list())
+  input <- .Call(C_script_input, NULL)
   for (round in seq_len(repeats)) {
     turns <- seq_along(runners)
     for (at in if (round %% 2L == 1L) turns else rev(turns)) {
+      rewind_input(input)
       run <- runners[[at]]()
       if (!identical(run$status, 0L) || is.null(run$total)) {
         stopped <- note("repeats_stopped", run = round, repeats = repeats)
@@ -245,6 +248,15 @@ run_in_turns <- function(runners, repeats, elapsed = TRUE) {
     }
   }
   lapply(runs, repeated_script, elapsed)
+}
+
+# Each run must read the same.
+rewind_input <- function(first) {
+  if (!identical(.Call(C_script_input, first), first)) {
+    stop_papi("state", "A run used up the pipe on standard input, so the next ",
+              "would read nothing. Save the input in a file, and give it as ",
+              "< FILE.")
+  }
 }
 
 # The run of median length, with the counts of all `runs` and their `intervals`.

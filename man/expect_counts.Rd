@@ -68,7 +68,8 @@ A test that has not failed is skipped, with the reason, if:
 \itemize{
 \item an event can be neither counted nor simulated, or its count is scaled;
 \item part of the work was not counted: that of a cluster's workers, of child
-processes under simulation, or of other threads with \code{threads = "main"};
+processes under simulation or for a measure of memory, or of other threads
+with \code{threads = "main"};
 \item the first warm-up changed its input and did far more work than the second;
 \item a counter reads 0 instructions, cycles or branches.
 }
@@ -79,9 +80,10 @@ It warns if two different expressions use one \code{name}.
 \section{Baselines}{
 
 The first run records \verb{tests/testthat/_counts/NAME.csv}, to be committed.
-On CI (where the variable \code{CI} is true) a missing baseline fails the test,
-which shows the lines that the file lacks. Under \verb{R CMD check} elsewhere, as
-on CRAN, it is a skip.
+On CI a missing baseline fails the test, which shows the lines that the file
+lacks. Under \verb{R CMD check} elsewhere, as on CRAN, it is a skip. CI is known
+by the variable \code{CI}, or by those of Jenkins, Azure Pipelines, TeamCity,
+Bamboo, GoCD and CodeBuild; \code{CI=false} overrules them.
 
 A baseline holds for one source, one value of \code{threads} and one platform:
 architecture, R version and operating system, and for hardware events other
@@ -107,7 +109,7 @@ if (requireNamespace("testthat", quietly = TRUE)) {
   }))
   writeLines(deparse(test), file.path(tests, "test-sum.R"))
   # On CI, a test with no baseline fails instead of recording one.
-  withr::with_envvar(c(CI = NA),
+  withr::with_envvar(c(CI = "false"),
                      testthat::test_dir(tests, reporter = "summary"))
   papi.accept(path = tests)
 }

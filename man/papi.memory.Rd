@@ -51,8 +51,9 @@ It collects garbage once before the code if \code{gcFirst} is true, and a little
 at its first use in a session, but never while the code runs. Looking at the
 variables forces no promise, runs no active binding or method, and expands no
 ALTREP object. The result has names and sizes, and no values. A path may
-name the one entry of a list or environment that is most of it, unless that
-name has digits or capitals and is not in your code.
+name the one entry of a list or environment that is most of it, but only if
+that name is in the code that is kept, or is made of R's own words, as
+\code{terms} is. Variables always have their names.
 }
 \section{Variables}{
 

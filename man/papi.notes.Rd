@@ -59,6 +59,7 @@ such as \verb{[scaled]} and \verb{[simulated]} stay.
    \code{other_threads}, \code{children_refused} \tab work was left out \cr
    \code{children_unsimulated}, \code{x87_work} \tab so was this work \cr
    \code{forks_only} \tab of other R processes, only forks have their bytes counted \cr
+   \code{peak_without_others} \tab a gate's peak memory leaves out workers \cr
    \code{dead_counter} \tab a counter read 0, which no real program does \cr
    \code{derived}, \code{caveat} \tab how a value was computed; what it leaves out \cr
    \code{excessive_share} \tab a share came out above 100\%, and is \code{NA} \cr

@@ -49,7 +49,8 @@ those of the environment variable \code{PAPI_EVENTS}, or else of \code{\link[=pa
 this R goes, \code{FALSE} for nowhere, or the path of a file.}
 
 \item{repeats}{Whole number: how often to run the script. A run that fails is
-the last, and is returned alone.}
+the last, and is returned alone. If standard input is a file, each run
+reads it from the same place.}
 
 \item{native, threads}{For the profile, as in \code{\link[=papi.profile]{papi.profile()}}. \code{TRUE} and
 \code{"all"} imply \code{profile = TRUE}. The counts are always those of all threads.}

@@ -47,7 +47,10 @@ under \code{--simulate}, it is Student's t interval, which is wide.
 
 \code{--fail-above} exits with 1 if a total rose by more than that percentage and its verdict is not \code{noise}.
 Context switches and migrations tell more of the machine than of the script, so they count only if \code{-e}
-names them. The status is 2 if a script fails or there is nothing to check.
+names them. The status is 2 if a script fails, if a saved result is of a run that did, or if there is
+nothing to check.
+
+If standard input is a file, as with \verb{< data.txt}, each run reads it anew. Runs that use up a pipe are refused.
 }
 
 \section{Two results}{

@@ -69,6 +69,8 @@ A spreadsheet may have saved the file again, with other separators, encodings or
 with titles or blank rows. If all numbers are like \verb{1,234}, the reader asks for \code{dec = ","} or \code{dec = "."}.
 A count that was shortened to \code{1.23457E+11} gives a warning. Text in \code{count}, a row without an event, a
 row named "Total" or a value in a nameless column is an error that names the row.
+
+If the code failed or was killed, each count's \code{reason} says \verb{of an unfinished run}.
 }
 
 \section{PAPI's region files}{

@@ -46,7 +46,7 @@ at peak  at end  made at  variable
 
 Nearly all of the peak is live, so \code{gc()} would not help. The path shows why: each fit's formula keeps
 the variables of \code{fit_day()}. In a path, \verb{[[i]]} is any element, \code{$} a named one, \code{@} an attribute, and
-\code{>} leads into an environment.
+\code{>} leads into an environment. A name that may have come from data is shown as \verb{[[i]]}.
 
 Put \code{rm(visits)} before the \code{lm()}, run it again with \verb{-o after.json}, and compare:
 

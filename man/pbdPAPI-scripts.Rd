@@ -78,7 +78,7 @@ started it dies.
 
 A job that was detached, as with \code{nohup} or \code{setsid}, lives on. So does one of another user or host, and
 a command that may have been detached: one that handles \code{SIGHUP} or cleared its environment, or any if
-\code{rpapi} ran under \code{nohup}.
+\code{rpapi} ran under \code{nohup}. A shell's \code{disown} leaves no mark on a job, so add \code{nohup}.
 }
 
 \section{Differences from Rscript}{
@@ -87,10 +87,10 @@ and \code{sys.nframe()} are as under \code{Rscript}. These differ:
 \itemize{
 \item The script can see a task callback, a global error handler, and wrappers of \code{quit()} and \code{q()} in
 \code{Autoloads}. The status of a \code{quit()} from a package is passed on, but is missing from the report.
-\item Its parent is \code{rpapi}, which passes signals on. The environment has the variable \code{PBDPAPI_RUN_...}, and
+\item Its parent is \code{rpapi}, which passes on the signals that it alone gets. The environment has the variable \code{PBDPAPI_RUN_...}, and
 under a profile \link[=pbdPAPI-parallel]{those for workers}.
 \item The package takes a few descriptors and some 30 MB of what \code{ulimit -v} allows. Its C library stays
-loaded if the script unloads it.
+loaded if the script unloads it. C code that closes every descriptor is taken for the script's death.
 \item With a byte-order mark, which \code{Rscript} refuses, R reads a copy, and \code{commandArgs()} has an extra \code{-f}.
 \item Statements have no line numbers if the script is read from a pipe.
 }

@@ -8,6 +8,10 @@
 #include "sources/generic_events.h"
 
 #include <errno.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 static SEXP machine_reference_hz(void) {
   return Rf_ScalarReal(na_if_nan(reference_hz()));
@@ -102,10 +106,36 @@ static SEXP machine_address_limit(void) {
   return Rf_ScalarReal(address_limit());
 }
 
+/* Tries `call` in a fork. FALSE if it gives that, or crashes. */
+static SEXP machine_survives(SEXP call) {
+  enum { PATIENCE_SECONDS = 10 };
+  const pid_t child = fork();
+  if (child == 0) {
+    static const int endings[] = {SIGSEGV, SIGBUS, SIGALRM};
+    for (size_t i = 0; i < sizeof endings / sizeof *endings; i++)
+      (void)signal(endings[i], SIG_DFL);
+    (void)setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    (void)alarm(PATIENCE_SECONDS);
+    int failed = 0;
+    SEXP value = R_tryEvalSilent(call, R_BaseEnv, &failed);
+    (void)raise(failed || Rf_asLogical(value) ? SIGKILL : SIGSEGV);
+  }
+  int status = SIGKILL;
+  while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
+    continue;
+  return Rf_ScalarLogical(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL);
+}
+
 const R_CallMethodDef machine_routines[] = {
-    ROUTINE(machine_reference_hz, 0),  ROUTINE(machine_generic_events, 0),
-    ROUTINE(machine_event_errno, 1),   ROUTINE(machine_resident, 0),
-    ROUTINE(machine_address_limit, 0), ROUTINE(machine_define_event, 2),
-    ROUTINE(machine_is_hybrid, 0),     ROUTINE(machine_timer_hz, 0),
-    ROUTINE(machine_starved, 0),       END_OF_ROUTINES,
+    ROUTINE(machine_reference_hz, 0),
+    ROUTINE(machine_generic_events, 0),
+    ROUTINE(machine_event_errno, 1),
+    ROUTINE(machine_resident, 0),
+    ROUTINE(machine_address_limit, 0),
+    ROUTINE(machine_define_event, 2),
+    ROUTINE(machine_is_hybrid, 0),
+    ROUTINE(machine_timer_hz, 0),
+    ROUTINE(machine_starved, 0),
+    ROUTINE(machine_survives, 1),
+    END_OF_ROUTINES,
 };

@@ -5,9 +5,11 @@
 #include "platform/process_tree.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -157,9 +159,31 @@ static SEXP script_is_file(SEXP path) {
       S_ISREG(about.st_mode));
 }
 
+/* Where standard input stands, after going `back` there unless that is NULL.
+ * A pipe has no place: it gives Inf once it is used up, and else NA. */
+static SEXP script_input(SEXP back) {
+  const double wanted = Rf_isNull(back) ? NA_REAL : Rf_asReal(back);
+  const off_t place = R_FINITE(wanted)
+                          ? lseek(STDIN_FILENO, (off_t)wanted, SEEK_SET)
+                          : lseek(STDIN_FILENO, 0, SEEK_CUR);
+  if (place >= 0)
+    return Rf_ScalarReal((double)place);
+  struct pollfd input = {.fd = STDIN_FILENO, .events = POLLIN};
+  int waiting = 0;
+  const bool is_used_up = poll(&input, 1, 0) > 0 &&
+                          ioctl(STDIN_FILENO, FIONREAD, &waiting) == 0 &&
+                          waiting == 0;
+  return Rf_ScalarReal(is_used_up ? R_PosInf : NA_REAL);
+}
+
 const R_CallMethodDef script_routines[] = {
-    ROUTINE(script_is_file, 1),    ROUTINE(script_launch, 1),
-    ROUTINE(script_end_with, 1),   ROUTINE(script_guard, 1),
-    ROUTINE(script_reserve, 0),    ROUTINE(script_release, 0),
-    ROUTINE(script_has_memory, 0), END_OF_ROUTINES,
+    ROUTINE(script_is_file, 1),
+    ROUTINE(script_launch, 1),
+    ROUTINE(script_end_with, 1),
+    ROUTINE(script_guard, 1),
+    ROUTINE(script_reserve, 0),
+    ROUTINE(script_release, 0),
+    ROUTINE(script_has_memory, 0),
+    ROUTINE(script_input, 1),
+    END_OF_ROUTINES,
 };

@@ -3,7 +3,7 @@ local_tests <- function(frame = parent.frame()) {
   folder <- withr::local_tempdir(.local_envir = frame)
   dir.create(file.path(folder, "tests", "testthat"), recursive = TRUE)
   withr::local_dir(file.path(folder, "tests", "testthat"), frame)
-  withr::local_envvar(CI = NA, `_R_CHECK_PACKAGE_NAME_` = NA,
+  withr::local_envvar(CI = "false", `_R_CHECK_PACKAGE_NAME_` = NA,
                       .local_envir = frame)
 }
 
@@ -77,6 +77,27 @@ test_that("a missing baseline fails on CI, until it is accepted", {
   expect_message(papi.accept("my pages"), "Accepted")
   expect_success(gate(100L))
   expect_failure(gate(100L, threads = "main"), "no baseline")
+})
+
+test_that("CI is known however its service tells of it", {
+  unset <- stats::setNames(rep(NA, length(ci_variables) + 1L),
+                           c("CI", ci_variables))
+  on_ci <- function(...) withr::with_envvar(c(unset, ...), is_on_ci())
+  expect_true(all(on_ci(CI = "1"), on_ci(CI = "woodpecker"),
+                  on_ci(JENKINS_URL = "x"), on_ci(TF_BUILD = "True")))
+  expect_false(any(on_ci(), on_ci(CI = "0"),
+                   on_ci(CI = "False", JENKINS_URL = "x")))
+})
+
+test_that("a budget of memory is no pass if another process had the work", {
+  budget <- function(code, event) {
+    max <- stats::setNames(2e7, event)
+    skip_reason(eval(bquote(expect_counts(.(substitute(code)), max))))
+  }
+  expect_match(budget(system2(rscript_path(), c("-e", "'x <- runif(5e6)'")),
+                      "bytes-allocated"), "not other processes")
+  expect_match(budget(parallel::mclapply(1:2, function(i) sum(runif(5e6))),
+                      "peak-memory"), "other processes worked")
 })
 
 test_that("a baseline of one thread is not compared with a count of all", {

@@ -99,3 +99,25 @@ test_that("strict options change no file, no table and no view", {
     ), plain)
   }
 })
+
+test_that("a locale with decimal commas changes no file, and stays", {
+  skip_if_not_installed("jsonlite")
+  skip_if(!nzchar(Sys.which("localedef")), "no localedef")
+  folder <- withr::local_tempdir()
+  # Its status tells of the categories that are left out.
+  system2("localedef", c("-c", file.path(folder, "comma")), FALSE, FALSE,
+          input = c("LC_NUMERIC", "decimal_point \",\"", "thousands_sep \"\"",
+                    "grouping -1", "END LC_NUMERIC"))
+  saved <- file.path(folder, c("inner.json", "outer.json"))
+  script <- local_script(
+    "invisible(suppressWarnings(Sys.setlocale('LC_NUMERIC', 'comma')))",
+    "x <- pbdPAPI::system.event(spin(0.01), 'task-clock')",
+    sprintf("pbdPAPI::papi.save(data.frame(as.data.frame(x), y = 0.25), '%s')",
+            saved[1L]),
+    "cat(sprintf('%.1f', 0.5))"
+  )
+  run <- rpapi("stat", "-o", saved[2L], script, env = c(LOCPATH = folder))
+  expect_identical(run$stdout, "0,5")
+  expect_identical(papi.load(saved[1L])$y, 0.25)
+  expect_gt(papi.load(saved[2L])$total$real_time, 0.01)
+})

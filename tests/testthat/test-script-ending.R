@@ -201,6 +201,66 @@ test_that("a script that runs out of memory has its result and its status", {
                       "ulimit -v 600000")
 })
 
+test_that("a sort that runs out of memory leads to no crash", {
+  skip_if_not_installed("jsonlite")
+  # There is room for the vector and its order, but not for the work.
+  setup <- "x <- runif(3e7)"
+  limited <- function(...) {
+    run_command("sh", c("-c", 'ulimit -v 800000; exec "$@"', "sh", ...),
+                c(OPENBLAS_NUM_THREADS = "1", LANGUAGE = "en"))
+  }
+  saved <- withr::local_tempfile(fileext = ".json")
+  file <- withr::local_tempfile(lines = c(setup, "order(x)", "never()"))
+  run <- limited(rpapi_path(), "profile", "-o", saved, file)
+  expect_match(run$stderr, "working memory")
+  expect_identical(run$status, 1L)
+  expect_identical(unique(papi.load(saved)$statements$line), 1:2)
+
+  writeLines(con = file, c(
+    "library(pbdPAPI); earlier <- papi.explain(1)", setup,
+    "try(papi.explain(order(x)))", "cat(class(try(papi.last.explanation())))"
+  ))
+  run <- limited(rscript_path(), file)
+  expect_match(run$stderr, "working memory")
+  expect_identical(run$stdout, "try-error")
+})
+
+test_that("a signal to the whole process group reaches a script once", {
+  skip_if_not_installed("processx")
+  file <- withr::local_tempfile(lines = c(
+    "for (turn in 1:8) tryCatch({",
+    "  cat('ready\\n'); repeat runif(100)",
+    "}, interrupt = function(condition) Sys.sleep(0.25))"
+  ))
+  job <- processx::process$new(
+    rpapi_path(), c("stat", file), stdout = "|",
+    env = c("current", R_TESTS = "",
+            R_LIBS = paste(.libPaths(), collapse = ":"))
+  )
+  withr::defer(job$kill_tree())
+  # processx makes it the leader of a group. The last goes to rpapi alone.
+  for (target in paste0(c(rep("-", 7L), ""), job$get_pid())) {
+    job$poll_io(6e4)
+    if (!nzchar(job$read_output())) break
+    system(paste("kill -s INT --", target))
+  }
+  job$wait(2e4)
+  expect_identical(job$get_exit_status(), 0L)
+})
+
+test_that("the file of R_TESTS runs in a script and in the R that it starts", {
+  startup <- withr::local_tempfile(lines = "started <- 'yes'")
+  file <- withr::local_tempfile(lines = c(
+    "cat(started, '')",
+    "system(paste0(R.home('bin'), '/Rscript -e \"cat(started)\"'))"
+  ))
+  for (command in c("stat", "explain")) {
+    run <- run_command("env", c(paste0("R_TESTS=", startup), rpapi_path(),
+                                command, file))
+    expect_identical(run$stdout, "yes yes")
+  }
+})
+
 test_that("counting a script takes little address space", {
   file <- withr::local_tempfile(
     lines = "cat(scan('/proc/self/statm', n = 1L, quiet = TRUE))"
@@ -231,6 +291,7 @@ test_that("what a script uses up or removes does not cost it its result", {
     expect_result_after(c(litter, "quit(status = 3)"), 3L, command = command)
   }
   expect_result_after(c("limit_descriptors(60L)", litter), 0L)
+  expect_result_after("gctorture(TRUE)", 0L)
   expect_result_after(c("options(expressions = 25)",
                         "setSessionTimeLimit(elapsed = 0.1)", "repeat {}"), 1L)
   run <- papi.script(local_script(litter, "stop()"), stdout = FALSE)

@@ -33,6 +33,34 @@ test_that("a script is repeated, until a run fails", {
   expect_length(readLines(log), 4L)
 })
 
+test_that("each run reads the same input, or the runs are refused", {
+  input <- withr::local_tempfile(lines = c("a", "b"))
+  reader <- local_script("cat(readLines('stdin'), '')")
+  repeated <- function(shell, file) {
+    run_command("sh", c("-c", shell, input, rpapi_path(), "stat", "-r3", file))
+  }
+  expect_identical(repeated('"$@" < "$0"', reader)$stdout, "a b a b a b ")
+  piped <- repeated('cat "$0" | "$@"', reader)
+  expect_identical(piped[c("status", "stdout")],
+                   list(status = 2L, stdout = "a b "))
+  expect_identical(repeated('cat "$0" | "$@"', local_script())$status, 0L)
+})
+
+test_that("the result of a run that failed passes no gate", {
+  skip_if_not_installed("jsonlite")
+  commands <- c(json = "stat", json = "explain", csv = "stat")
+  for (at in seq_along(commands)) {
+    command <- commands[[at]]
+    files <- file.path(withr::local_tempdir(),
+                       paste0(c("good.", "bad."), names(commands)[at]))
+    rpapi(command, "-o", files[1L], local_script("spin(0.1)"))
+    rpapi(command, "-o", files[2L], local_script("spin(0.05)", "stop()"))
+    expect_note(papi.compare(files[1L], files[2L]), "unfinished")
+    expect_false("unfinished" %in% codes_of(papi.compare(files[1L], files[1L])))
+    expect_identical(rpapi("compare", "--fail-above", "10", files)$status, 2L)
+  }
+})
+
 test_that("rpapi compare runs two scripts in turns, and can fail a job", {
   skip_if_not_installed("jsonlite")
   log <- withr::local_tempfile()

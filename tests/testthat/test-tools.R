@@ -18,7 +18,7 @@ local_project <- function(tests = character(), dependencies = character(),
 # Runs the shell `command` in `project`, with the tools' functions defined.
 run_in <- function(project, command, ...) {
   env <- c(TEST_JOBS = "1", UPDATE_SNAPSHOTS = "", PBDPAPI_WITHOUT = "",
-           CI = "")
+           CI = "false")
   env[names(c(...))] <- c(...)
   run <- run_command( # nolint: object_usage_linter.
     "bash", c("-c", paste(". tools/lib/common.sh; make_scratch;", command)),

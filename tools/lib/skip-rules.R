@@ -91,7 +91,7 @@ could_run <- list(
   "Capstone" = function(name) has_header("capstone/capstone.h"),
   "[Vv]algrind|^built without simulation$" = function(name) can_simulate(),
   "^no (callgrind_annotate|chromium|firefox-esr|mpirun|pandoc)$" = has_command,
-  "^no (go|javac|/usr/bin/python3-config)$" = has_command,
+  "^no (go|javac|localedef|/usr/bin/python3-config)$" = has_command,
   "^under the sanitizers$" = function(name) {
     !grepl("libasan", Sys.getenv("LD_PRELOAD"), fixed = TRUE)
   },
