@@ -94,14 +94,13 @@ test_that("system() commands and running children are counted", {
   found <- in_fresh_r(vars = list(sources = sources), {
     cluster <- parallel::makeForkCluster(1)
     # Long enough to dwarf its exit, which only the resource usage includes.
-    millions <- if (grepl("libasan", Sys.getenv("LD_PRELOAD"))) 3L else 1L
-    command <- sprintf("dd if=/dev/zero of=/dev/null bs=1 count=%d 2>/dev/null",
-                       1000000L * millions)
+    command <- "(i=0; while [ $i -lt 400000 ]; do i=$((i + 1)); done); true"
     lapply(sources, function(source) {
       options(pbdPAPI.source = source)
       ratios <- replicate(3L, {
         clock <- system.event(time <- system.time(system(command), FALSE),
                               "task-clock", FALSE)
+        stopifnot(sum(time[4:5]) > 0.05)
         clock[[1]] / 1e9 / sum(time[4:5])
       })
       faults <- system.event(
