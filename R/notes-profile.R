@@ -13,7 +13,7 @@
 #' | `sources_mixed` | equal code in several places may be summed |
 #' | `no_symbols` | a library has no names or lines |
 #' | `children_unsampled`, `threads_by_cpu` | how the work of others is shown |
-#' | `cluster_needed`, `workers_unread` | some workers were not sampled |
+#' | `cluster_needed`, `workers_unread`, `workers_lost` | workers lack samples |
 #' | `from_outside`, `another_r`, `never_stopped` | what attaching cannot tell |
 #' | `workers_watched` | the bytes of workers are not known |
 #' | `target_ended` | the process ended while it was watched |
@@ -107,6 +107,10 @@ profile_notes <- list(
   },
   workers_unread = function(workers) {
     paste0("The kernel does not let ", workers, " of its workers be read.")
+  },
+  workers_lost = function(workers) {
+    paste0("The samples of ", workers, " of the cluster's workers are ",
+           "missing: they died, or an interrupt cut their answer.")
   },
   from_outside = function() {
     paste("Seen from outside: allocations, counters and other threads' calls",

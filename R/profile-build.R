@@ -6,7 +6,7 @@ take_recording <- function(session) {
   if (is.null(recording$records) || isTRUE(session$lost)) {
     stop_papi("unavailable", "There was no memory left for the profile.")
   }
-  fetched <- vapply(session$fetched, function(one) !is.null(one$process), NA)
+  fetched <- were_fetched(session)
   recording <- if (any(fetched)) {
     with_fetched(recording, session$fetched[fetched], session$lags[fetched])
   } else {

@@ -82,5 +82,23 @@ ask_worker <- function(node, verb, request) {
       reply <- unserialize(node[[1L]]$con)$value
     }
     reply[[1L]]
-  }, error = function(error) NULL)
+  }, error = function(error) {
+    try(skip_past(node[[1L]]$con, tag), silent = TRUE)
+    NULL
+  })
+}
+
+# R takes an interrupt in the middle of a message too, whose rest then hides
+# where the next begins. This drops all up to the end of the one with `tag`.
+skip_past <- function(connection, tag, most = 1e6) {
+  undo_on_exit(call("socketTimeout", connection, socketTimeout(connection)))
+  socketTimeout(connection, 1L)
+  last <- raw()
+  is_past <- FALSE
+  while (socketSelect(list(connection), timeout = if (is_past) 0)) {
+    bytes <- readBin(connection, "raw", most)
+    if (length(bytes) == 0L) break # the worker has died
+    last <- c(utils::tail(last, nchar(tag, "bytes")), bytes)
+    is_past <- is_past || length(grepRaw(tag, last, fixed = TRUE)) > 0L
+  }
 }

@@ -29,9 +29,17 @@ counting_notes_of <- function(run, recording, session, samples) {
   )
 }
 
+# For each worker of a `cluster`: have its samples arrived?
+were_fetched <- function(session) {
+  vapply(session$fetched, function(one) !is.null(one$process), NA)
+}
+
 others_notes <- function(recording, session, samples) {
   kinds <- recording$processes$kind[samples$process]
   c(
+    if (!all(were_fetched(session))) {
+      note("workers_lost", workers = sum(!were_fetched(session)))
+    },
     if (session$causes && !isTRUE(recording$is_unfinished) &&
           any(samples$count[kinds == "watched"] > 0)) {
       note("workers_watched")

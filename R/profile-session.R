@@ -210,7 +210,7 @@ start_sampling <- function(session, owner) {
 
 stop_sampling <- function(session) {
   if (!isTRUE(session$sampling)) {
-    return()
+    return(stop_cluster_sampling(session))
   }
   suspendInterrupts({
     session$sampling <- FALSE

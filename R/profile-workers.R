@@ -62,19 +62,24 @@ start_cluster_sampling <- function(session) {
       c(reply, time = as.double(Sys.time()))
     })
   }
-  ask_all("worker_prepare_sampling")
   session$asking <- TRUE
+  ask_all("worker_prepare_sampling")
   begun <- do.call(rbind, ask_all("worker_start_sampling"))
   session$asked_pids <- begun[, "pid"]
   session$lags <- as.double(Sys.time()) - begun[, "time"]
 }
 
+# After one interrupt, a later call asks the rest. A second leaves them.
 stop_cluster_sampling <- function(session) {
   if (isTRUE(session$asking) && session$pid == Sys.getpid()) {
+    session$asking <- !isTRUE(session$is_last_try)
+    session$is_last_try <- TRUE
+    while (length(session$fetched) < length(session$cluster)) {
+      node <- session$cluster[length(session$fetched) + 1L]
+      reply <- ask_worker(node, "worker_stop_sampling", NULL)
+      session$fetched <- c(session$fetched, list(reply))
+    }
     session$asking <- FALSE
-    session$fetched <- lapply(seq_along(session$cluster), function(at) {
-      ask_worker(session$cluster[at], "worker_stop_sampling", NULL)
-    })
   }
 }
 

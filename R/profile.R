@@ -131,6 +131,7 @@ abandon_profile <- function(session) {
   }
   require_still_open(session$set)
   if (isTRUE(session$asking)) {
+    session$is_last_try <- TRUE
     cat("Waiting for the workers' tasks to end. Interrupt to leave them.\n",
         file = stderr())
   }

@@ -102,7 +102,7 @@ such as \verb{[scaled]} and \verb{[simulated]} stay.
    \code{sources_mixed} \tab equal code in several places may be summed \cr
    \code{no_symbols} \tab a library has no names or lines \cr
    \code{children_unsampled}, \code{threads_by_cpu} \tab how the work of others is shown \cr
-   \code{cluster_needed}, \code{workers_unread} \tab some workers were not sampled \cr
+   \code{cluster_needed}, \code{workers_unread}, \code{workers_lost} \tab workers lack samples \cr
    \code{from_outside}, \code{another_r}, \code{never_stopped} \tab what attaching cannot tell \cr
    \code{workers_watched} \tab the bytes of workers are not known \cr
    \code{target_ended} \tab the process ended while it was watched \cr

@@ -118,18 +118,48 @@ test_that("after an interrupt, no sampler runs on, and the next one works", {
 })
 
 test_that("after an interrupt, a cluster is in step, and counts no more", {
-  setup <- quote(cl <- parallel::makeForkCluster(2L))
+  # A fork's first full collection copies its heap, in thousands of faults.
+  setup <- quote({
+    cl <- parallel::makeForkCluster(2L)
+    parallel::clusterEvalQ(cl, gc())
+  })
   check <- quote({
-    sets <- parallel::clusterEvalQ(cl, length(pbdPAPI:::worker_sets))
+    sets <- parallel::clusterEvalQ(cl, {
+      length(pbdPAPI:::worker_sets) + .Call(pbdPAPI:::C_profile_is_open)
+    })
     stopifnot(identical(sets, list(0L, 0L)))
     papi.cluster(cl, parallel::clusterEvalQ(cl, touch_pages(300L)),
                  "page-faults")$count[2L]
   })
-  calls <- alist(papi.cluster(cl, NULL, "page-faults"))
-  expect_identical(
-    after_interrupts(calls, 3L * rounds, setup = setup, check = check),
-    character()
-  )
+  wrong <- function(call, rounds) {
+    after_interrupts(list(call), rounds, setup = setup, check = check)
+  }
+  expect_identical(c(
+    wrong(quote(papi.cluster(cl, NULL, "page-faults")), 3L * rounds),
+    wrong(quote(papi.explain(touch_pages(1L), cluster = cl)), rounds %/% 4L)
+  ), character())
+})
+
+test_that("a cluster is in step after a message that was read in part", {
+  answers <- in_fresh_r({
+    cl <- parallel::makeForkCluster(2L)
+    try(silent = TRUE, papi.cluster(cl, events = "page-faults", {
+      parallel:::sendCall(cl[[1L]], numeric, list(3e5))
+      readBin(cl[[1L]]$con, "raw", 5000L)
+      stop("as an interrupt would")
+    }))
+    parallel::clusterEvalQ(cl, length(pbdPAPI:::worker_sets))
+  })
+  expect_identical(answers, list(0L, 0L))
+})
+
+test_that("a profile tells of a worker whose samples it did not get", {
+  x <- in_fresh_r({
+    cl <- parallel::makeForkCluster(2L)
+    pid <- parallel::clusterEvalQ(cl, Sys.getpid())[[2L]]
+    papi.explain(c(tools::pskill(pid, 9L), spin(0.05)), cluster = cl)
+  })
+  expect_note(x, "workers_lost")
 })
 
 test_that("after an interrupt, the next simulation works", {
