@@ -91,11 +91,12 @@ ask_worker <- function(node, verb, request) {
 # R takes an interrupt in the middle of a message too, whose rest then hides
 # where the next begins. This drops all up to the end of the one with `tag`.
 skip_past <- function(connection, tag, most = 1e6) {
-  undo_on_exit(call("socketTimeout", connection, socketTimeout(connection)))
+  patience <- socketTimeout(connection)
+  undo_on_exit(call("socketTimeout", connection, patience))
   socketTimeout(connection, 1L)
   last <- raw()
   is_past <- FALSE
-  while (socketSelect(list(connection), timeout = if (is_past) 0)) {
+  while (socketSelect(list(connection), FALSE, if (is_past) 0 else patience)) {
     bytes <- readBin(connection, "raw", most)
     if (length(bytes) == 0L) break # the worker has died
     last <- c(utils::tail(last, nchar(tag, "bytes")), bytes)
