@@ -8,13 +8,21 @@ local_regions <- function(..., events = "page-faults", env = parent.frame()) {
 
 test_that("nested regions split their counts into total and self", {
   for (source in working_sources()) {
-    local_regions(pbdPAPI.source = source)
-    papi.region.begin("outer")
-    touch_pages(1000L)
-    for (i in 1:3) papi.region("inner", touch_pages(2000L))
-    papi.region.end("outer")
-    papi.region("inner", touch_pages(500L))
-    x <- papi.regions()
+    # In this R, each page that is written to after an earlier test's fork would
+    # fault too. The first turn loads what regions need.
+    x <- in_fresh_r(vars = list(source = source), {
+      options(pbdPAPI.events = "page-faults", pbdPAPI.source = source)
+      compiler::enableJIT(0L)
+      for (turn in 1:2) {
+        papi.regions(reset = TRUE)
+        papi.region.begin("outer")
+        touch_pages(1000L)
+        for (i in 1:3) papi.region("inner", touch_pages(2000L))
+        papi.region.end("outer")
+        papi.region("inner", touch_pages(500L))
+      }
+      papi.regions()
+    })
     expect_equal(x$path, c("outer", "outer/inner", "inner"))
     expect_equal(x$parent, c(NA, "outer", NA))
     expect_equal(x$calls, c(1, 3, 1))
