@@ -1,10 +1,6 @@
 # Comparing two profiles, explanations or results of papi.memory(), line by
 # line. Pure.
 
-is_profile_like <- function(x) {
-  inherits(x, c("papi_profile", "papi_explanation", "papi_memory"))
-}
-
 compare_profiles <- function(before, after) {
   sides <- list(before = before, after = after)
   explained <- vapply(sides, inherits, NA, "papi_explanation")

@@ -80,8 +80,10 @@ others_note <- function(share, setting) {
 left_out_codes <- c("other_threads", "children_refused", "children_unsimulated")
 
 # Counts that could not follow threads bear their label from the start.
-stay_on_thread <- function(counts) {
-  any(grepl(one_thread_label, counts$reason, fixed = TRUE))
+stay_on_thread <- function(counts) has_limit(counts, one_thread_label)
+
+has_limit <- function(counts, label) {
+  any(grepl(label, counts[["reason"]], fixed = TRUE))
 }
 
 left_out_note <- function(trouble, counts = NULL) {

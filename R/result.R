@@ -89,3 +89,7 @@ check_current <- function(x) {
   }
   x
 }
+
+is_profile_like <- function(x) {
+  inherits(x, c("papi_profile", "papi_explanation", "papi_memory"))
+}

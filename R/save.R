@@ -164,13 +164,14 @@ unfinished_label <- "of an unfinished run"
 
 # Such a run is cheap for the wrong reason.
 is_unfinished <- function(x) {
-  if (inherits(x, "papi_script")) {
-    return(if (is.na(x$status)) !all(x$statements$finished) else x$status != 0L)
-  }
-  if (inherits(x, "papi_memory")) {
-    return(x$ending != "finished")
-  }
   codes <- c("unfinished", "script_failed", "script_killed", "exit_status")
-  any(codes %in% note_codes(kept_notes(x))) ||
-    (is.data.frame(x) && any(grepl(unfinished_label, x[["reason"]])))
+  if (any(codes %in% note_codes(kept_notes(x)))) {
+    TRUE
+  } else if (inherits(x, "papi_script")) {
+    if (is.na(x$status)) !all(x$statements$finished) else x$status != 0L
+  } else if (is_profile_like(x)) {
+    !(x[["profile"]] %||% x)$complete
+  } else {
+    is.data.frame(x) && has_limit(x, unfinished_label)
+  }
 }

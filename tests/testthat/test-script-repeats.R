@@ -61,6 +61,12 @@ test_that("the result of a run that failed passes no gate", {
   }
 })
 
+test_that("the profile of a killed script is compared as unfinished", {
+  file <- local_script("spin(0.3)", "tools::pskill(Sys.getpid(), 9L)")
+  profile <- papi.script(file, profile = "elapsed", stdout = FALSE)$profile
+  expect_note(papi.compare(profile, profile), "unfinished")
+})
+
 test_that("rpapi compare runs two scripts in turns, and can fail a job", {
   skip_if_not_installed("jsonlite")
   log <- withr::local_tempfile()
